@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+project(griffin VERSION 0.1.0 LANGUAGES CXX)
+
+option(GRIFFIN_CUDA "Build the CUDA back ends" OFF)
+option(GRIFFIN_PROGRAM "Build the griffin program" ${PROJECT_IS_TOP_LEVEL})
+option(GRIFFIN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(GRIFFIN_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+add_subdirectory(src/core)
+add_subdirectory(src/ec)
+add_subdirectory(src/nn)
+
+if(GRIFFIN_PROGRAM)
+  add_subdirectory(bench)
+  add_subdirectory(cli)
+endif()
+
+if(GRIFFIN_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

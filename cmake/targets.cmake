@@ -1,0 +1,40 @@
+# How every target of the project is compiled.
+
+set(griffin_warnings -Wall -Wextra $<$<BOOL:${GRIFFIN_WERROR}>:-Werror>)
+
+# sm_90a code runs on Hopper alone. Every other GPU from sm_80 up compiles the PTX on first use.
+set(griffin_nvcc_flags
+  -std=c++20 --expt-relaxed-constexpr
+  -gencode=arch=compute_90a,code=sm_90a -gencode=arch=compute_80,code=compute_80
+  -Xcompiler=-Wall,-Wextra $<$<BOOL:${GRIFFIN_WERROR}>:--Werror=all-warnings>)
+
+# Adds SOURCES, and CUDA_SOURCES in a CUDA build, to a target, with the project's flags.
+function(griffin_configure target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA_SOURCES;LINK")
+  target_sources(${target} PRIVATE ${arg_SOURCES})
+  set_target_properties(${target} PROPERTIES
+    CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(${target} PRIVATE GRIFFIN_WITH_CUDA=$<BOOL:${GRIFFIN_CUDA}>)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:${griffin_warnings}>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:${griffin_nvcc_flags}>")
+  target_link_libraries(${target} PRIVATE fmt::fmt OpenMP::OpenMP_CXX ${arg_LINK})
+  if(GRIFFIN_CUDA)
+    target_sources(${target} PRIVATE ${arg_CUDA_SOURCES})
+    target_link_libraries(${target} PRIVATE CUDA::cudart_static)
+  endif()
+endfunction()
+
+# The library griffin_<name>, which users link as griffin::<name>.
+function(griffin_add_library name)
+  add_library(griffin_${name} STATIC)
+  add_library(griffin::${name} ALIAS griffin_${name})
+  griffin_configure(griffin_${name} ${ARGN})
+  target_include_directories(griffin_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  if(NOT name STREQUAL core)
+    target_link_libraries(griffin_${name} PUBLIC griffin::core)
+  endif()
+  # For users alone: CMake 3.25.1 would apply it to our CUDA sources too, and can't.
+  target_compile_features(griffin_${name} INTERFACE $<INSTALL_INTERFACE:cxx_std_20>)
+endfunction()

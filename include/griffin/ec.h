@@ -1,0 +1,127 @@
+/// Batch arithmetic on secp256k1.
+///
+/// Every operand is a contiguous uint8 tensor with one big-endian value a row, at any alignment.
+/// A bad row fails alone: its result is all zero bytes, and its status says why.
+///
+/// With operands on a GPU, a call is queued on `stream` and returns at once. With operands on the
+/// host it returns when the results are there, whichever device computed them.
+///
+/// Unless `Options::constant_time` is set, running time and memory addresses depend on the scalars.
+/// Whoever shares the machine may be able to recover secret keys from that.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "griffin/buffer.h"
+#include "griffin/device.h"
+#include "griffin/stream.h"
+#include "griffin/tensor.h"
+
+namespace griffin::ec {
+
+/// SEC 1 compressed or uncompressed, or BIP 340 x-only (which, as an input, means an even y).
+enum class Format : std::uint8_t { compressed, uncompressed, xonly };
+
+inline constexpr std::int64_t kScalarSize = 32;
+
+constexpr std::int64_t point_size(Format format) {
+  return format == Format::compressed ? 33 : format == Format::uncompressed ? 65 : 32;
+}
+
+/// The byte written to `status` for each row. A row with two faults reports its point.
+enum class Status : std::uint8_t {
+  ok = 0,
+  invalid_scalar = 1,  ///< From the group order n up; or zero, except as a tweak.
+  invalid_point = 2,   ///< A wrong prefix, a coordinate from p up, or not on the curve.
+  infinity = 3,        ///< The result is the point at infinity, which has no encoding.
+};
+
+/// The cause in words, for an error message.
+std::string to_string(Status status);
+
+/// How the table of multiples of G is sized.
+struct TableOptions {
+  /// Bits of the scalar that one table entry covers at most, from 4 to 26. Wider is faster, but
+  /// takes more memory and time to build. 0 picks the fastest for the batch that fits.
+  int window = 0;
+  /// A cap in bytes on the table plus a call's scratch. 0 leaves it to the free memory.
+  std::int64_t max_memory = 0;
+};
+
+namespace detail {
+struct Table;
+}
+
+/// Precomputed multiples of G on one device. Keep one to spare many calls from building their own.
+/// It holds nothing secret and never changes, so copies share it, and so may threads and streams.
+class KeyTable {
+ public:
+  /// `expected_rows` is the total over all the calls that will use the table.
+  KeyTable(Device device, std::int64_t expected_rows, const TableOptions& options = {});
+
+  [[nodiscard]] Device device() const;
+  [[nodiscard]] int window() const;
+  [[nodiscard]] std::int64_t size() const;  ///< In bytes.
+
+ private:
+  friend struct detail::Table;
+  std::shared_ptr<const detail::Table> table_;
+};
+
+/// Which results of a call on host operands are computed again with libsecp256k1. A mismatch
+/// throws. Operands on a GPU never visit the host, so they cannot be verified.
+enum class Verify : std::uint8_t { none, sample, all };
+
+/// Where the time of a call on host operands went, in seconds. On a GPU the stages overlap, so
+/// they add up to more than `total`.
+struct Stats {
+  double table = 0;
+  double prepare = 0;  ///< Copies between pageable and pinned memory.
+  double upload = 0;
+  double compute = 0;
+  double download = 0;
+  double verify = 0;
+  double total = 0;
+  std::int64_t verified_rows = 0;
+};
+
+struct Options {
+  Format format = Format::compressed;
+  /// What computes on host operands. By default the device of `table`, or else the CPU.
+  std::optional<Device> device{};
+  /// Runs libsecp256k1 on the CPU's threads instead of Griffin's variable-time kernels.
+  bool constant_time = false;
+  /// Without one, `public_keys` and `tweak_add` build a table for the call, by `table_options`.
+  const KeyTable* table = nullptr;
+  TableOptions table_options{};
+  Verify verify = Verify::sample;
+  /// If set, the call adds its times to it.
+  Stats* stats = nullptr;
+};
+
+/// out[i] = scalars[i]·G.
+/// scalars: [rows, 32]; out: [rows, point_size(options.format)]; status: [rows].
+void public_keys(const ConstTensorView& scalars, const TensorView& out, const TensorView& status,
+                 const Options& options = {}, const Workspace& workspace = {},
+                 StreamView stream = {});
+
+/// out[i] = scalars[i]·points[i].
+/// points: [rows, 33, 65 or 32], the width giving their format. Either operand may be a single
+/// value with no row dimension, such as [32], which then serves every row.
+void multiply(const ConstTensorView& points, const ConstTensorView& scalars, const TensorView& out,
+              const TensorView& status, const Options& options = {},
+              const Workspace& workspace = {}, StreamView stream = {});
+
+/// out[i] = points[i] + scalars[i]·G, with the shapes of `multiply`. Zero is a valid tweak.
+void tweak_add(const ConstTensorView& points, const ConstTensorView& scalars, const TensorView& out,
+               const TensorView& status, const Options& options = {},
+               const Workspace& workspace = {}, StreamView stream = {});
+
+/// The bytes of workspace that serve any of the three for up to `rows` rows in `device`'s memory.
+/// A table built for the call is not part of it.
+std::int64_t workspace_size(std::int64_t rows, Device device, const Options& options = {});
+
+}  // namespace griffin::ec

@@ -1,0 +1,75 @@
+#include "core/cpu.h"
+
+#include <omp.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <exception>
+#include <fstream>
+#include <optional>
+#include <string>
+
+namespace griffin::core {
+namespace {
+
+/// The value on the first "key: value" line of a file.
+std::optional<std::string> find_field(const char* path, std::string_view key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (!line.starts_with(key)) continue;
+    const std::size_t value = line.find_first_not_of(" \t:", key.size());
+    if (value != std::string::npos) return line.substr(value);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> read_number(const char* path) {
+  std::int64_t number = 0;
+  if (std::ifstream(path) >> number) return number;
+  return std::nullopt;
+}
+
+std::int64_t pages_in_bytes(int sysconf_name) {
+  return std::int64_t{sysconf(sysconf_name)} * sysconf(_SC_PAGESIZE);
+}
+
+}  // namespace
+
+int cpu_threads() { return omp_get_max_threads(); }
+
+DeviceInfo cpu_info() {
+  static const std::string name = find_field("/proc/cpuinfo", "model name").value_or("CPU");
+  return {.device = Device::cpu(),
+          .name = name,
+          .processors = cpu_threads(),
+          .memory = pages_in_bytes(_SC_PHYS_PAGES)};
+}
+
+std::int64_t free_host_memory() {
+  const auto kibibytes = find_field("/proc/meminfo", "MemAvailable");
+  const std::int64_t available =
+      kibibytes ? std::stoll(*kibibytes) * 1024 : pages_in_bytes(_SC_AVPHYS_PAGES);
+  return std::min(available, read_number("/sys/fs/cgroup/memory.max").value_or(available));
+}
+
+void run_workers(int workers, const std::function<void(int)>& work) {
+  if (workers == 1) return work(0);
+  std::exception_ptr failure;
+#pragma omp parallel for num_threads(workers) schedule(static, 1)
+  for (int worker = 0; worker < workers; ++worker) {
+    try {
+      work(worker);
+    } catch (...) {
+#pragma omp critical(griffin_worker_failure)
+      if (!failure) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+void wipe(void* data, std::int64_t bytes) {
+  if (bytes > 0) explicit_bzero(data, static_cast<std::size_t>(bytes));
+}
+
+}  // namespace griffin::core

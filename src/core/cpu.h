@@ -1,0 +1,26 @@
+/// The host processor and its memory.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "griffin/device.h"
+
+namespace griffin::core {
+
+/// Threads that a CPU call may use. OpenMP decides, so OMP_NUM_THREADS applies.
+int cpu_threads();
+
+DeviceInfo cpu_info();
+
+/// Bytes that can be allocated without swapping or passing the process's control-group limit.
+std::int64_t free_host_memory();
+
+/// Runs `work(worker)` for each worker in [0, workers), and rethrows the first exception.
+/// The calls may share a thread, so they must not wait for each other.
+void run_workers(int workers, const std::function<void(int)>& work);
+
+/// Zeroes memory in a way that the compiler cannot drop.
+void wipe(void* data, std::int64_t bytes);
+
+}  // namespace griffin::core

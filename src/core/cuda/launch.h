@@ -1,0 +1,38 @@
+/// The one way kernels are launched, so that each launch is logged and checked.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "core/cuda/runtime.h"
+
+namespace griffin::core::cuda {
+
+struct Launch {
+  std::string_view operation;  ///< The public function.
+  std::string_view kernel;
+  dim3 grid;
+  dim3 block;
+  std::int64_t shared_bytes = 0;
+  StreamView stream{};
+  unsigned cluster = 1;  ///< Blocks in a cluster, along x.
+  /// Lets the kernel start while the one before it drains. It must then run
+  /// `griddepcontrol.wait` before it touches memory that earlier work uses.
+  bool overlap_previous = false;
+};
+
+void launch_untyped(const Launch& launch, const void* kernel, void** arguments);
+
+/// Queues `kernel` on the current device.
+template <class... Parameters>
+void launch(const Launch& launch, void (*kernel)(Parameters...),
+            std::type_identity_t<Parameters>... arguments) {
+  std::array<void*, sizeof...(Parameters)> addresses{&arguments...};
+  launch_untyped(launch, reinterpret_cast<const void*>(kernel), addresses.data());
+}
+
+}  // namespace griffin::core::cuda

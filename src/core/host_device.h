@@ -1,0 +1,17 @@
+/// Marks code that is one source for the host and the GPU.
+#pragma once
+
+#ifdef __CUDACC__
+#define GRIFFIN_HOST_DEVICE __host__ __device__ __forceinline__
+#else
+#define GRIFFIN_HOST_DEVICE inline __attribute__((always_inline))
+#endif
+
+// On the GPU, an array stays in registers only if every index is a constant.
+#ifdef __CUDA_ARCH__
+#define GRIFFIN_UNROLL _Pragma("unroll")
+#define GRIFFIN_NO_UNROLL _Pragma("unroll 1")
+#else
+#define GRIFFIN_UNROLL
+#define GRIFFIN_NO_UNROLL
+#endif

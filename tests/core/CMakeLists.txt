@@ -1,0 +1,1 @@
+griffin_add_tests(core SOURCES buffer_test.cpp)
