@@ -1,0 +1,64 @@
+#!/usr/bin/env bash
+# Usage: bundle.sh [--from BUILD] [--to FOLDER] [--host HOST [STEP...]]
+# Puts the programs of a CUDA build (build/cuda) in a folder (build/bundle) that runs on a machine
+# with only a driver, such as Ubuntu 24.04. With --host, copies the folder there over ssh, runs
+# gpu-check.sh with the STEPs, and removes it again.
+set -euo pipefail
+
+root=$(realpath "$(dirname "$0")/..")
+build=$root/build/cuda
+bundle=$root/build/bundle
+host=
+
+die() {
+  echo "bundle: $*" >&2
+  exit 2
+}
+
+while [[ ${1:-} == -* ]]; do
+  (($# >= 2)) || die "usage: bundle.sh [--from BUILD] [--to FOLDER] [--host HOST [STEP...]]"
+  case $1 in
+    --from) build=$2 ;;
+    --to) bundle=$2 ;;
+    --host) host=$2 ;;
+    *) die "there is no option $1" ;;
+  esac
+  shift 2
+done
+[[ -n $host || $# == 0 ]] || die "steps need --host. Here, run $bundle/gpu-check.sh $*"
+[[ -x $build/griffin ]] || die "$build/griffin is missing. Build it with: make bundle"
+
+# The C and C++ run-time libraries come from the target, whose driver depends on its own.
+libraries_to_carry() {
+  ldd "$@" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|gomp|cu[a-zA-Z]*)\.so/ { print $3 }' |
+    sort -u
+}
+
+make_bundle() {
+  if [[ -e $bundle && ! -e $bundle/gpu-check.sh && -n $(ls -A "$bundle") ]]; then
+    die "$bundle holds something other than a bundle, so it is not replaced"
+  fi
+  rm -rf "$bundle"
+  mkdir -p "$bundle/lib"
+  cp "$root/scripts/gpu-check.sh" "$bundle"
+  shopt -s nullglob
+  local programs=("$build"/griffin "$build"/griffin_dem[o] "$build"/*_tests) program
+  for program in "${programs[@]}"; do strip -o "$bundle/${program##*/}" "$program"; done
+  libraries_to_carry "${programs[@]}" | xargs --no-run-if-empty cp --dereference -t "$bundle/lib"
+  echo "Made $bundle ($(du -sh "$bundle" | cut -f1))"
+}
+
+run_on_host() {
+  local remote status=0
+  remote=$(ssh -- "$host" mktemp -d /tmp/griffin.XXXXXX | tail -n 1)
+  [[ $remote =~ ^/tmp/griffin\.[[:alnum:]]+$ ]] || die "could not make a folder on $host"
+  local command=(env "SUITES=${SUITES:-}" "BENCHMARKS=${BENCHMARKS:-}"
+    bash "$remote/bundle/gpu-check.sh" "$@")
+  scp -Cqpr -- "$(realpath "$bundle")" "$host:$remote/bundle" &&
+    ssh -- "$host" "${command[*]@Q}" || status=$?
+  ssh -- "$host" rm -rf "$remote"
+  return $status
+}
+
+make_bundle
+if [[ -n $host ]]; then run_on_host "$@"; fi

@@ -1,0 +1,105 @@
+#!/usr/bin/env bash
+# Usage: gpu-check.sh [FOLDER] [STEP...]
+# Checks the programs in FOLDER (by default, beside this script) on this machine's GPU.
+#
+# Steps, all by default:
+#   tests      the GPU tests
+#   portable   those not named Large again, from the embedded PTX, as a GPU after Hopper runs them
+#   checked    those not named Large again, with GRIFFIN_CHECK=1
+#   memcheck   those not named Large, under compute-sanitizer
+#   racecheck  likewise
+#   bench      griffin bench
+#
+# SUITES="ec nn" narrows the test steps to those programs, and BENCHMARKS="NAME..." the last step.
+set -euo pipefail
+
+readonly all_steps=(tests portable checked memcheck racecheck bench)
+readonly gpu_tests='*cuda*:*Cuda*'
+readonly quick_gpu_tests="$gpu_tests-*Large*"
+
+folder=$(dirname "$0")
+if [[ ${1:-} == */* || ${1:-} == . ]]; then
+  folder=$1
+  shift
+fi
+folder=$(realpath "$folder")
+
+steps=("$@")
+((${#steps[@]} > 0)) || steps=("${all_steps[@]}")
+for step in "${steps[@]}"; do
+  if [[ " ${all_steps[*]} " != *" $step "* ]]; then
+    echo "gpu-check: '$step' is not one of: ${all_steps[*]}" >&2
+    exit 2
+  fi
+done
+
+programs=("$folder"/*_tests)
+if [[ -n ${SUITES:-} ]]; then
+  programs=()
+  for suite in $SUITES; do programs+=("$folder/${suite}_tests"); done
+fi
+
+export GRIFFIN_REQUIRE_GPU=1
+export PATH=$PATH:${CUDA_HOME:-/usr/local/cuda}/bin
+if [[ -d $folder/lib ]]; then
+  export LD_LIBRARY_PATH=$folder/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+fi
+
+# Usage: run_tests FILTER [WRAPPER...]
+# One process runs all of a program's tests, because CUDA is slow to start.
+run_tests() {
+  local filter=$1 program status=0
+  shift
+  for program in "${programs[@]}"; do
+    echo "-- ${program##*/}"
+    "$@" "$program" --gtest_filter="$filter" --gtest_brief=1 || status=1
+  done
+  return $status
+}
+
+# A CUDA call that returns an error is no finding: Griffin checks each one, and tests provoke some.
+# The programs that cli_tests starts run the same kernels as ec_tests, so they are not followed.
+sanitize() {
+  if ! command -v compute-sanitizer >/dev/null; then
+    echo "compute-sanitizer is missing. It comes with the CUDA toolkit." >&2
+    return 1
+  fi
+  local all=("${programs[@]}") program
+  local programs=()
+  for program in "${all[@]}"; do [[ $program == */cli_tests ]] || programs+=("$program"); done
+  run_tests "$quick_gpu_tests" compute-sanitizer --error-exitcode 1 "$@"
+}
+
+run_step() {
+  case $1 in
+    tests) run_tests "$gpu_tests" ;;
+    portable) run_tests "$quick_gpu_tests" env CUDA_FORCE_PTX_JIT=1 GRIFFIN_PORTABLE=1 ;;
+    checked) run_tests "$quick_gpu_tests" env GRIFFIN_CHECK=1 ;;
+    memcheck) sanitize --tool memcheck --report-api-errors no ;;
+    racecheck) sanitize --tool racecheck ;;
+    bench)
+      read -ra names <<<"${BENCHMARKS:-}"
+      "$folder/griffin" bench --device cuda "${names[@]}"
+      ;;
+  esac
+}
+
+devices=$("$folder/griffin" devices)
+echo "$devices"
+if ! grep --quiet '^cuda:' <<<"$devices"; then
+  echo "gpu-check: this machine has no GPU to check. To use another's: make gpu-check GPU_HOST=NAME" >&2
+  exit 1
+fi
+
+summary=()
+status=0
+for step in "${steps[@]}"; do
+  echo "== $step"
+  SECONDS=0
+  if run_step "$step"; then outcome=passed; else outcome=FAILED status=1; fi
+  summary+=("$step: $outcome in $SECONDS s")
+  echo "== ${summary[-1]}"
+done
+echo
+printf '%s\n' "${summary[@]}"
+exit $status

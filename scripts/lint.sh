@@ -1,0 +1,58 @@
+#!/usr/bin/env bash
+# Usage: lint.sh cpu|cuda
+# Runs every linter, and fails if any of them found something. The preset decides which host files
+# clang-tidy sees: cuda adds those that call the CUDA runtime.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+
+preset=$1
+readonly python_tools=(ruff==0.14.0 mypy==1.18.2)
+
+# Files under version control, and new ones that are not ignored.
+sources() {
+  git ls-files --cached --others --exclude-standard -- "$@" | while read -r file; do
+    if [[ -f $file ]]; then echo "$file"; fi
+  done
+}
+
+lint_format() { sources '*.h' '*.cpp' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror; }
+
+lint_shell() { sources '*.sh' .ci/run | xargs shellcheck; }
+
+lint_python() {
+  [[ -n $(sources '*.py') ]] || return 0
+  local tools=build/lint/python
+  scripts/install-packages.sh python3-venv &&
+    python3 -m venv $tools &&
+    $tools/bin/pip install --quiet --disable-pip-version-check "${python_tools[@]}" &&
+    sources '*.py' | xargs $tools/bin/ruff check &&
+    sources '*.py' | xargs $tools/bin/ruff format --check &&
+    sources '*.py' ':!tests' | xargs --no-run-if-empty $tools/bin/mypy
+}
+
+# clang can read neither CUDA 13's device code nor GCC's precompiled headers, so it gets the .cpp
+# files of a configuration of its own.
+lint_cpp() {
+  local database=build/lint/$preset
+  cmake --preset "$preset" -B "$database" -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON --log-level=WARNING \
+    >/dev/null &&
+    sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' "$database/compile_commands.json" | sort -ru |
+    xargs --delimiter='\n' --max-args=1 --max-procs="$(nproc)" clang-tidy --quiet -p "$database" 2>&1 |
+      sed '/^[0-9]* warnings\? generated\.$/d'
+}
+
+status=0
+
+# Usage: report NAME EXIT_STATUS
+report() {
+  local outcome=passed
+  if (($2 != 0)); then outcome=FAILED status=1; fi
+  echo "lint $1: $outcome in $SECONDS s"
+  SECONDS=0
+}
+
+lint_format; report format $?
+lint_shell; report shell $?
+lint_python; report python $?
+lint_cpp; report c++ $?
+exit $status
