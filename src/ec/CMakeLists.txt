@@ -1,0 +1,7 @@
+griffin_add_library(ec
+  SOURCES api.cpp dispatch.cpp plan.cpp reference.cpp table.cpp cpu/backend.cpp cpu/table.cpp
+  LINK PkgConfig::secp256k1)
+
+# Limbs belong in general registers: vectorising their copies only adds store-forwarding stalls.
+set_source_files_properties(cpu/backend.cpp cpu/table.cpp PROPERTIES
+  COMPILE_OPTIONS -fno-tree-vectorize)

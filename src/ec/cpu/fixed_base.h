@@ -1,0 +1,108 @@
+/// public_keys and tweak_add for one batch: every row adds one window's entry, then the next's.
+#pragma once
+
+#include <span>
+
+#include "ec/cpu/batch.h"
+#include "ec/job.h"
+
+namespace griffin::ec::cpu {
+
+/// Below this, an inversion a window costs more than affine additions save.
+inline constexpr std::int64_t kLeastAffineBatch = 48;
+
+/// The complete path, with an inversion of its own. It also gives invalid rows their status.
+template <class Field>
+[[gnu::noinline]] void add_generator_multiple_alone(const Job& job, const TableView& table,
+                                                    std::int64_t row) {
+  Jacobian<Field> start{};
+  const Uint256 k = load_big_endian(job.scalars[row]);
+  if (job.operation == Operation::tweak_add) {
+    Affine<Field> point;
+    if (!decode(job.points[row], job.point_format, point)) {
+      return job.reject(row, Status::invalid_point);
+    }
+    start = {point.x, point.y, one<Field>()};
+  }
+  if (!(job.operation == Operation::tweak_add ? is_valid_tweak(k) : is_valid_key(k))) {
+    return job.reject(row, Status::invalid_scalar);
+  }
+  const Jacobian<Field> sum = add_multiple_variable_time(start, k, table);
+  if (is_zero(sum.z)) return job.reject(row, Status::infinity);
+  encode_point(normalize(sum), job.out_format, job.out_row(row));
+  job.status[row] = Status::ok;
+}
+
+/// Leaves k·G in each regular row.
+template <class Field>
+void sum_windows(const Job& job, const TableView& table, std::span<Row<Field>> rows) {
+  // An entry is asked for a whole pass before it is needed, which hides the trip to memory.
+  const auto look_up = [table](Row<Field>& row, int window) {
+    row.digit = window_digit(row.signed_bits, table.layout, window);
+    __builtin_prefetch(table.entries + row.digit.index, 0, 2);
+  };
+  const auto entry_of = [rows, entries = table.entries](std::size_t i) {
+    const Digit digit = rows[i].digit;
+    const TableEntry& entry = entries[digit.index];
+    return negate_if(digit.negative, Affine<Field>{Field::from(entry.x), Field::from(entry.y)});
+  };
+
+  for (std::int64_t i = 0; i < job.rows; ++i) {
+    const Uint256 k = load_big_endian(job.scalars[i]);
+    rows[i].irregular = !is_valid_key(k);
+    rows[i].signed_bits = to_signed_bits(k);  // Any bits at all index within the table.
+    look_up(rows[i], 0);
+  }
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    rows[i].point = entry_of(i);
+    look_up(rows[i], 1);
+  }
+  const int windows = table.layout.count();
+  for (int window = 1; window < windows; ++window) {
+    add_together(rows, entry_of, [=](std::size_t i) {
+      if (window + 1 < windows) look_up(rows[i], window + 1);
+    });
+  }
+}
+
+/// Adds each row's own point, or the one that they share.
+template <class Field>
+void add_given_points(const Job& job, std::span<Row<Field>> rows) {
+  // The digits are spent, so their place keeps the point's y between the two passes.
+  Affine<Field> given;
+  bool valid = false;
+  invert_together(
+      rows,
+      [&](std::size_t i) {
+        if (i == 0 || !job.points.is_shared()) {
+          valid = decode(job.points[static_cast<std::int64_t>(i)], job.point_format, given);
+        }
+        rows[i].signed_bits = canonical(given.y);
+        return valid ? given.x - rows[i].point.x : Field{};
+      },
+      [&](std::size_t i, const Field& run_inverse) {
+        Affine<Field>& point = rows[i].point;
+        const Field slope = (Field::from(rows[i].signed_bits) - point.y) * run_inverse;
+        point = add_along(slope, point, point.x + point.x + rows[i].denominator);
+      });
+}
+
+template <class Field>
+[[gnu::noinline]] void add_generator_multiples(const Job& job, const TableView& table,
+                                               std::span<Row<Field>> rows) {
+  const bool together = job.rows >= kLeastAffineBatch;
+  if (together) {
+    sum_windows(job, table, rows);
+    if (job.operation == Operation::tweak_add) add_given_points(job, rows);
+  }
+  for (std::int64_t i = 0; i < job.rows; ++i) {
+    if (together && !rows[i].irregular) {
+      encode_point(rows[i].point, job.out_format, job.out_row(i));
+      job.status[i] = Status::ok;
+    } else {
+      add_generator_multiple_alone<Field>(job, table, i);
+    }
+  }
+}
+
+}  // namespace griffin::ec::cpu

@@ -1,0 +1,89 @@
+/// multiply for one batch: a ladder a row, and one inversion for them all.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "ec/cpu/batch.h"
+#include "ec/job.h"
+#include "ec/math/variable_base.h"
+
+namespace griffin::ec::cpu {
+
+/// With a wNAF, eight more multiples cost as much as the six additions they save.
+inline constexpr int kWnafWindow = 4;
+
+/// Either recoding, spelled out, so that one copy of the ladder serves both.
+class StepList {
+ public:
+  template <class Recoding>
+  void assign(const Recoding& recoding) {
+    ladder_ = recoding.ladder();
+    size_ = recoding.size();
+    for (int i = 0; i < size_; ++i) steps_[i] = recoding[i];
+  }
+
+  [[nodiscard]] Ladder ladder() const { return ladder_; }
+  [[nodiscard]] int size() const { return size_; }
+  Step operator[](int step) const { return steps_[step]; }
+
+ private:
+  std::array<Step, 2 * kHalfBits> steps_{};
+  Ladder ladder_{};
+  int size_ = 0;
+};
+
+inline void recode(const Uint256& k, bool shared, Ladder ladder, StepList& steps) {
+  using Container = Words<WnafRecoding<Word*>::kContainerWords>;
+  Container words;
+  if (shared) {
+    WnafRecoding<Container>::write(k, kWnafWindow, words);
+    steps.assign(WnafRecoding(kWnafWindow, words));
+  } else {
+    steps.assign(RegularRecoding(k, ladder, words));
+  }
+}
+
+template <class Field>
+[[gnu::noinline]] Jacobian<Field> multiply_row(const Affine<Field>& point, const Uint256& k,
+                                               const StepList& steps) {
+  LocalMultiples<Field> multiples;
+  const Jacobian<Field> product = multiply_distinct(point, steps, multiples);
+  if (is_zero(product.z)) [[unlikely]] {
+    return multiply_any_variable_time(point, k);
+  }
+  return product;
+}
+
+template <class Field>
+[[gnu::noinline]] void multiply_batch(const Job& job, Ladder ladder, std::span<Row<Field>> rows) {
+  StepList steps;
+  Affine<Field> point;
+  bool valid_point = false;
+  const auto find_product = [&](std::size_t i) {
+    const auto row = static_cast<std::int64_t>(i);
+    const Uint256 k = load_big_endian(job.scalars[row]);
+    if (i == 0 || !job.scalars.is_shared()) recode(k, job.scalars.is_shared(), ladder, steps);
+    if (i == 0 || !job.points.is_shared()) {
+      valid_point = decode(job.points[row], job.point_format, point);
+    }
+    rows[i].irregular = false;
+    if (!valid_point || !is_valid_key(k)) {
+      job.reject(row, valid_point ? Status::invalid_scalar : Status::invalid_point);
+      return Field{};
+    }
+    // The group's order is prime, so this is finite.
+    const Jacobian<Field> product = multiply_row(point, k, steps);
+    rows[i].point = {product.x, product.y};
+    return product.z;
+  };
+  invert_together(rows, find_product, [&](std::size_t i, const Field& z_inverse) {
+    if (rows[i].irregular) return;
+    const Jacobian<Field> product{rows[i].point.x, rows[i].point.y, rows[i].denominator};
+    encode_point(to_affine(product, z_inverse), job.out_format,
+                 job.out_row(static_cast<std::int64_t>(i)));
+    job.status[i] = Status::ok;
+  });
+}
+
+}  // namespace griffin::ec::cpu

@@ -1,0 +1,88 @@
+#include "ec/plan.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace griffin::ec {
+namespace {
+
+/// In seconds. Only their ratios matter, and those change little from one processor to the next.
+struct Costs {
+  double table;
+  double table_entry;
+  double row_window;
+};
+
+constexpr Costs kCpuCosts{.table = 1.5e-3, .table_entry = 110e-9, .row_window = 85e-9};
+constexpr Costs kGpuCosts{.table = 0.5e-3, .table_entry = 0.15e-9, .row_window = 0.095e-9};
+
+/// Starving the scratch costs more than a narrower window does, so it is first given up to this
+/// part of the memory.
+constexpr std::int64_t kScratchOnePartIn = 4;
+
+/// Left for the application, when Griffin chooses.
+constexpr std::int64_t kSpareOnePartIn = 8;
+
+int fastest_window(const Request& request, std::int64_t table_room) {
+  int best = kNarrowestWindow;
+  for (int window = kNarrowestWindow + 1; window <= kWidestWindow; ++window) {
+    if (table_bytes(WindowLayout(window)) <= table_room &&
+        estimate_seconds(request.device, window, request.rows) <
+            estimate_seconds(request.device, best, request.rows)) {
+      best = window;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+void check_table_options(std::string_view operation, const TableOptions& options) {
+  if (options.window != 0 &&
+      (options.window < kNarrowestWindow || options.window > kWidestWindow)) {
+    core::fail(operation, "window is {}, but must be from {} to {}, or 0 to let Griffin choose",
+               options.window, kNarrowestWindow, kWidestWindow);
+  }
+  if (options.max_memory < 0) {
+    core::fail(operation, "max_memory is {}, which is negative", options.max_memory);
+  }
+}
+
+double estimate_seconds(Device device, int window, std::int64_t rows) {
+  const Costs& costs = device.is_cpu() ? kCpuCosts : kGpuCosts;
+  const WindowLayout layout(window);
+  const bool resident = device.is_cpu() && window == kResidentWindow;
+  const double building =
+      resident ? 0 : costs.table + costs.table_entry * static_cast<double>(layout.entries());
+  return building + costs.row_window * layout.count() * static_cast<double>(rows);
+}
+
+Plan make_plan(const Request& request) {
+  const std::int64_t cap = request.options.max_memory > 0 ? request.options.max_memory : kUnlimited;
+  const std::int64_t free = request.free_memory - request.free_memory / kSpareOnePartIn;
+  const auto [least, best] = request.scratch;
+
+  Plan plan;
+  if (!request.given_table) {
+    const std::int64_t room = std::min(cap, free);
+    const std::int64_t reserved = std::clamp(room / kScratchOnePartIn, least, best);
+    plan.window = request.options.window != 0 ? request.options.window
+                                              : fastest_window(request, room - reserved);
+  }
+
+  const std::int64_t table = request.given_table.value_or(plan.table_size());
+  if (table + least > cap) {
+    const std::string which = request.given_table ? "the table"
+                              : request.options.window != 0
+                                  ? fmt::format("the table for window {}", plan.window)
+                                  : "the smallest table";
+    const std::string share = table == 0 ? "" : fmt::format("{} bytes for {} and ", table, which);
+    core::fail(request.operation, "max_memory is {} bytes, but it takes {}{} bytes of scratch", cap,
+               share, least);
+  }
+  plan.scratch = std::clamp(std::min(cap - table, free - plan.table_size()), least, best);
+  return plan;
+}
+
+}  // namespace griffin::ec
