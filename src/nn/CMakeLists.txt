@@ -1,0 +1,16 @@
+set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake 3.25.1 does not know it.
+
+griffin_add_library(nn
+  SOURCES checks.cpp gemm.cpp packed_weight.cpp staging.cpp swiglu_mlp.cpp
+          cpu/copy_strided.cpp cpu/gemm.cpp cpu/kernels.cpp cpu/pack_panels.cpp
+          cuda/hopper/plan.cpp
+  CUDA_SOURCES cuda/copy_strided.cu cuda/cublaslt.cpp cuda/cublaslt_library.cpp cuda/gemm.cpp
+               cuda/silu_mul.cu
+               cuda/hopper/gemm.cpp cuda/hopper/gemm_kernel.cu cuda/hopper/tensor_map.cpp
+  LINK hwy::hwy ${CMAKE_DL_LIBS})
+if(GRIFFIN_CUDA)
+  set_source_files_properties(cuda/cublaslt_library.cpp PROPERTIES
+    COMPILE_DEFINITIONS GRIFFIN_CUDA_LIBRARY_DIR="${CUDAToolkit_LIBRARY_DIR}")
+  # Tensor maps are passed by value, which draws a note about a change in GCC 4.6.
+  set_source_files_properties(cuda/hopper/gemm.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
+endif()

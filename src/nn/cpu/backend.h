@@ -1,0 +1,17 @@
+/// What the operators ask of the CPU. Arguments have been checked, and outputs are not empty.
+#pragma once
+
+#include "griffin/buffer.h"
+#include "nn/gemm.h"
+
+namespace griffin::nn::cpu {
+
+std::int64_t gemm_scratch_size(const GemmShape& shape);
+void run_gemm(const Gemm& gemm, std::byte* scratch);
+
+/// `weight` in WeightLayout::panels, and still of its own type. It may be empty.
+Buffer pack_panels(const ConstMatrix& weight);
+
+void copy_strided(const ConstTensorView& source, const TensorView& destination);
+
+}  // namespace griffin::nn::cpu

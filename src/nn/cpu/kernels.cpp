@@ -1,0 +1,180 @@
+#include "nn/cpu/kernels.h"
+
+#include <algorithm>
+#include <array>
+
+#include "nn/cpu/blocking.h"
+#include "nn/cpu/float16.h"
+#include "nn/cpu/targets.h"
+
+// Highway compiles the rest of this file again for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "nn/cpu/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace griffin::nn::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::CappedTag<float, kPanelColumns>;
+using Vector = hn::Vec<Tag>;
+constexpr Tag kTag;
+constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
+
+/// Vectors of sums for each row of a strip: four where there are 32 registers.
+constexpr int kVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
+
+/// The sums of kRows rows by kVectors vectors, from `column` of the block on.
+template <int kRows>
+HWY_INLINE void multiply_tile(const ConstMatrix& strip, Block block, std::int64_t column, bool add,
+                              float* sums) {
+  const auto* input = static_cast<const float*>(strip.data);
+  const std::int64_t pitch = strip.pitch;
+  const float* panel = block.data + column / kPanelColumns * block.stride + column % kPanelColumns;
+  Vector tile[kRows][kVectors];
+  for (auto& row : tile) {
+    for (Vector& sum : row) sum = hn::Zero(kTag);
+  }
+
+#pragma GCC unroll 4
+  for (const float* end = input + strip.columns; input != end; ++input, panel += kPanelColumns) {
+    Vector weights[kVectors];
+    for (int v = 0; v < kVectors; ++v) {
+      const std::int64_t at = v * kLanes;
+      weights[v] = hn::Load(kTag, panel + at / kPanelColumns * block.stride + at % kPanelColumns);
+    }
+    for (int row = 0; row < kRows; ++row) {
+      const Vector value = hn::Set(kTag, input[row * pitch]);
+      for (int v = 0; v < kVectors; ++v) tile[row][v] = hn::MulAdd(value, weights[v], tile[row][v]);
+    }
+  }
+
+#pragma GCC unroll 8
+  for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) {
+      float* sum = sums + row * kBlockColumns + column + v * kLanes;
+      hn::Store(add ? hn::Add(tile[row][v], hn::Load(kTag, sum)) : tile[row][v], kTag, sum);
+    }
+  }
+}
+
+template <int kRows = kStripRows>
+void multiply(const ConstMatrix& strip, Block block, bool add, float* sums) {
+  if constexpr (kRows > 1) {
+    if (strip.rows < kRows) return multiply<kRows - 1>(strip, block, add, sums);
+  }
+  for (std::int64_t column = 0; column < kBlockColumns; column += kVectors * kLanes) {
+    multiply_tile<kRows>(strip, block, column, add, sums);
+  }
+}
+
+HWY_INLINE Vector silu(Vector x) {
+  // Exp is defined up to here, and has overflowed to infinity well before.
+  const Vector exponent = hn::Min(hn::Neg(x), hn::Set(kTag, 104.0F));
+  return hn::Div(x, hn::Add(hn::Set(kTag, 1.0F), hn::Exp(kTag, exponent)));
+}
+
+void silu_mul(const float* gate, float* sums, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    hn::Store(hn::Mul(silu(hn::Load(kTag, gate + i)), hn::Load(kTag, sums + i)), kTag, sums + i);
+  }
+}
+
+template <class Element>
+void widen_all(const void* source, std::int64_t count, float* HWY_RESTRICT destination) {
+  const auto* elements = static_cast<const Element*>(source);
+  for (std::int64_t i = 0; i < count; ++i) destination[i] = widen(elements[i]);
+}
+
+void to_floats(const void* source, DType dtype, std::int64_t count, float* destination) {
+  if (dtype == DType::float32) return widen_all<float>(source, count, destination);
+  if (dtype == DType::float16) return widen_all<Float16>(source, count, destination);
+  widen_all<BFloat16>(source, count, destination);
+}
+
+using FourRows = std::array<const float*, 4>;
+
+/// Writes the rows as four adjacent columns of a panel.
+HWY_INLINE void transpose_four(const FourRows& rows, std::int64_t depth, float* panel) {
+  std::int64_t step = 0;
+#if HWY_TARGET != HWY_SCALAR
+  const hn::Full128<float> four;
+  for (; step + 4 <= depth; step += 4) {
+    const auto a = hn::LoadU(four, rows[0] + step);
+    const auto b = hn::LoadU(four, rows[1] + step);
+    const auto c = hn::LoadU(four, rows[2] + step);
+    const auto d = hn::LoadU(four, rows[3] + step);
+    const auto ac_low = hn::InterleaveLower(four, a, c);
+    const auto bd_low = hn::InterleaveLower(four, b, d);
+    const auto ac_high = hn::InterleaveUpper(four, a, c);
+    const auto bd_high = hn::InterleaveUpper(four, b, d);
+    float* line = panel + step * kPanelColumns;
+    hn::Store(hn::InterleaveLower(four, ac_low, bd_low), four, line);
+    hn::Store(hn::InterleaveUpper(four, ac_low, bd_low), four, line + kPanelColumns);
+    hn::Store(hn::InterleaveLower(four, ac_high, bd_high), four, line + 2 * kPanelColumns);
+    hn::Store(hn::InterleaveUpper(four, ac_high, bd_high), four, line + 3 * kPanelColumns);
+  }
+#endif
+  for (; step < depth; ++step) {
+    for (int row = 0; row < 4; ++row) panel[step * kPanelColumns + row] = rows[row][step];
+  }
+}
+
+void transpose(const ConstMatrix& weights, float* panels) {
+  static constexpr std::array<float, kBlockDepth> kZeros{};
+  const std::int64_t depth = weights.columns;
+  HWY_ALIGN float widened[4][kBlockDepth];
+  const auto as_floats = [&](std::int64_t row) -> const float* {
+    if (row >= weights.rows) return kZeros.data();
+    const void* source = weights.at(row, 0);
+    if (weights.dtype == DType::float32) return static_cast<const float*>(source);
+    to_floats(source, weights.dtype, depth, widened[row % 4]);
+    return widened[row % 4];
+  };
+  for (std::int64_t row = 0; row < kBlockColumns; row += 4) {
+    transpose_four({as_floats(row), as_floats(row + 1), as_floats(row + 2), as_floats(row + 3)},
+                   depth,
+                   panels + row / kPanelColumns * depth * kPanelColumns + row % kPanelColumns);
+  }
+}
+
+template <class Element>
+void narrow_all(const float* sums, const Matrix& out) {
+  const std::int64_t columns = out.columns;
+  for (std::int64_t row = 0; row < out.rows; ++row, sums += kBlockColumns) {
+    auto* elements = static_cast<Element*>(out.at(row, 0));
+    for (std::int64_t i = 0; i < columns; ++i) elements[i] = narrow<Element>(sums[i]);
+  }
+}
+
+void store(const float* sums, const Matrix& out) {
+  if (out.dtype == DType::float32) return narrow_all<float>(sums, out);
+  if (out.dtype == DType::float16) return narrow_all<Float16>(sums, out);
+  narrow_all<BFloat16>(sums, out);
+}
+
+const Kernels* target_kernels() {
+  static const Kernels table{
+      hwy::TargetName(HWY_TARGET), multiply, silu_mul, transpose, to_floats, store};
+  return &table;
+}
+
+}  // namespace
+}  // namespace griffin::nn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace griffin::nn::cpu {
+
+HWY_EXPORT(target_kernels);
+
+const Kernels& kernels() { return *HWY_DYNAMIC_DISPATCH(target_kernels)(); }
+
+}  // namespace griffin::nn::cpu
+#endif

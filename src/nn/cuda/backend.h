@@ -1,0 +1,18 @@
+/// What the operators ask of a GPU. Arguments have been checked, and outputs are not empty.
+#pragma once
+
+#include "nn/gemm.h"
+
+namespace griffin::nn::cuda {
+
+std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape);
+void run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream);
+
+/// out = silu(gate) * up, on the current device. `out` may be either input.
+void silu_mul(std::string_view operation, const ConstMatrix& gate, const ConstMatrix& up,
+              const Matrix& out, StreamView stream);
+
+void copy_strided(std::string_view operation, const ConstTensorView& source,
+                  const TensorView& destination, StreamView stream);
+
+}  // namespace griffin::nn::cuda

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cublasLt.h>
+
+#include <vector>
+
+#include "nn/cuda/cublaslt_library.h"
+#include "nn/gemm.h"
+
+namespace griffin::nn::cuda {
+
+/// The bytes of workspace that NVIDIA recommends from Hopper on.
+inline constexpr std::int64_t kCublasWorkspace = 32 << 20;
+
+/// The type in which an algorithm that splits the depth may add up its parts.
+enum class PartialSums : std::uint8_t { float32, any };
+
+/// out = input·weightᵀ by cuBLASLt on the current device. float32 is never rounded to TF32.
+class CublasProduct {
+ public:
+  CublasProduct(std::string_view operation, const ConstMatrix& input, const ConstMatrix& weight,
+                const Matrix& out);
+
+  /// From one to `most`, with the one that cuBLASLt expects to be fastest first.
+  [[nodiscard]] std::vector<cublasLtMatmulAlgo_t> algorithms(int most, PartialSums sums) const;
+
+  /// `workspace` has kCublasWorkspace bytes.
+  void run(const cublasLtMatmulAlgo_t& algorithm, void* workspace, StreamView stream) const;
+
+ private:
+  std::string_view operation_;
+  const CublasLibrary& library_;
+  ConstMatrix input_;
+  ConstMatrix weight_;
+  Matrix out_;
+  // cuBLASLt only reads these, but takes them by pointers that are not const.
+  mutable cublasLtMatmulDescOpaque_t description_{};
+  mutable cublasLtMatrixLayoutOpaque_t input_layout_{};
+  mutable cublasLtMatrixLayoutOpaque_t weight_layout_{};
+  mutable cublasLtMatrixLayoutOpaque_t out_layout_{};
+};
+
+}  // namespace griffin::nn::cuda

@@ -1,0 +1,47 @@
+#include "nn/cuda/hopper/tensor_map.h"
+
+#include <array>
+
+#include "core/cuda/runtime.h"
+#include "core/fail.h"
+
+namespace griffin::nn::hopper {
+namespace {
+
+using Encode = decltype(&cuTensorMapEncodeTiled);
+
+/// Linking the driver's library instead would keep the program from starting where there is none.
+Encode find_encoder(std::string_view operation) {
+  constexpr unsigned kSinceCudaVersion = 12000;
+  void* function = nullptr;
+  GRIFFIN_CUDA_CHECK(operation,
+                     cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function,
+                                                      kSinceCudaVersion, cudaEnableDefault));
+  if (function == nullptr) core::fail(operation, "the driver has no cuTensorMapEncodeTiled");
+  return reinterpret_cast<Encode>(function);
+}
+
+}  // namespace
+
+CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matrix, int box_rows) {
+  static const Encode encode = find_encoder(operation);
+  constexpr cuuint32_t kBoxColumns = 128 / sizeof(std::uint16_t);
+  const std::array sides{static_cast<cuuint64_t>(matrix.columns),
+                         static_cast<cuuint64_t>(matrix.rows)};
+  const cuuint64_t pitch = matrix.pitch * sizeof(std::uint16_t);
+  const std::array box{kBoxColumns, static_cast<cuuint32_t>(box_rows)};
+  const std::array<cuuint32_t, 2> steps{1, 1};
+  CUtensorMap map{};
+  const CUresult result =
+      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, sides.size(), const_cast<void*>(matrix.data),
+             sides.data(), &pitch, box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+             CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+             CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  if (result != CUDA_SUCCESS) {
+    core::fail(operation, "cuTensorMapEncodeTiled failed with error {} for [{}, {}], pitch {}",
+               static_cast<int>(result), matrix.rows, matrix.columns, matrix.pitch);
+  }
+  return map;
+}
+
+}  // namespace griffin::nn::hopper

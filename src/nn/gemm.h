@@ -1,0 +1,101 @@
+/// The matrix product that every dense layer is made of, on any device.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "core/partition.h"
+#include "griffin/stream.h"
+#include "griffin/tensor.h"
+
+namespace griffin::nn {
+
+/// GPU kernels move this many bytes at a time.
+inline constexpr std::int64_t kVectorBytes = 16;
+
+/// Rows of adjacent elements, `pitch` elements apart. On a GPU `data` is aligned to kVectorBytes,
+/// and so is every row unless there are no gaps between them.
+template <class Void>
+struct BasicMatrix {
+  Void* data = nullptr;
+  DType dtype = DType::float32;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t pitch = columns;
+
+  [[nodiscard]] Void* at(std::int64_t row, std::int64_t column) const {
+    using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+    return static_cast<Byte*>(data) + (row * pitch + column) * element_size(dtype);
+  }
+
+  [[nodiscard]] BasicMatrix part(core::Range of_rows, core::Range of_columns) const {
+    return {at(of_rows.begin, of_columns.begin), dtype, of_rows.size(), of_columns.size(), pitch};
+  }
+
+  [[nodiscard]] BasicMatrix<const void> as_const() const {
+    return {data, dtype, rows, columns, pitch};
+  }
+};
+
+using Matrix = BasicMatrix<void>;
+using ConstMatrix = BasicMatrix<const void>;
+
+enum class WeightLayout : std::uint8_t {
+  out_in,  ///< A row for each column of the result.
+  panels,  ///< See cpu/blocking.h. The pitch means nothing.
+};
+
+struct Weight {
+  ConstMatrix matrix;
+  WeightLayout layout = WeightLayout::out_in;
+};
+
+/// What happens to the sums on their way out.
+enum class Epilogue : std::uint8_t {
+  none,    ///< out = input·weightᵀ
+  swiglu,  ///< out = silu(input·gateᵀ) * (input·weightᵀ)
+};
+
+constexpr int weight_count(Epilogue epilogue) { return epilogue == Epilogue::swiglu ? 2 : 1; }
+
+constexpr std::string_view name_of(Epilogue epilogue) {
+  return epilogue == Epilogue::swiglu ? "swiglu" : "plain";
+}
+
+/// All that the choice of a kernel depends on.
+struct GemmShape {
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t depth = 0;
+  DType dtype = DType::float32;  ///< Of the weights.
+  Epilogue epilogue = Epilogue::none;
+};
+
+struct Gemm {
+  std::string_view operation;  ///< The public function.
+  Device device;
+  ConstMatrix input;  ///< [rows, depth], of gemm_input_dtype.
+  Weight weight;      ///< [columns, depth]
+  Matrix out;         ///< [rows, columns], of the weight's type or the input's. Overlaps nothing.
+  Epilogue epilogue = Epilogue::none;
+  Weight gate{};  ///< Like `weight`, for Epilogue::swiglu.
+
+  [[nodiscard]] GemmShape shape() const {
+    return {out.rows, out.columns, input.columns, weight.matrix.dtype, epilogue};
+  }
+};
+
+/// The type in which a device reads the input that goes with weights of type `dtype`.
+constexpr DType gemm_input_dtype(Device device, DType dtype) {
+  return device.is_cpu() ? DType::float32 : dtype;
+}
+
+/// It never shrinks as rows are added.
+std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape);
+
+/// Any size may be zero. `scratch` is aligned like a Buffer.
+void run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream);
+
+}  // namespace griffin::nn

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "griffin/nn.h"
+
+namespace griffin::nn::detail {
+
+/// The library's way into a WeightView.
+struct WeightAccess {
+  /// Of a packed weight, this gives all but the order of the elements.
+  static const ConstTensorView& view(const WeightView& weight) { return weight.view_; }
+  static bool is_packed(const WeightView& weight) { return weight.packed_; }
+};
+
+}  // namespace griffin::nn::detail
