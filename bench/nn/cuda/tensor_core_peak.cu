@@ -1,0 +1,106 @@
+#include <memory>
+
+#include "bench/nn/rivals.h"
+#include "core/cuda/launch.h"
+#include "core/gpu.h"
+#include "nn/cuda/hopper/gemm.h"
+#include "nn/cuda/hopper/wgmma.cuh"
+
+namespace griffin::bench {
+namespace {
+
+namespace hopper = nn::hopper;
+
+constexpr std::string_view kOperation = "bench";
+constexpr int kThreads = 256;
+
+/// A step multiplies one stage of the GEMM's wide tile, whichever instruction does it.
+struct Operands {
+  hopper::SwizzledTile<hopper::kTileRows> left;
+  hopper::SwizzledTile<hopper::kWideTile> right;
+};
+constexpr double kStepOperations = 2.0 * hopper::kTileRows * hopper::kWideTile * hopper::kTileDepth;
+
+#if GRIFFIN_HOPPER_CODE
+
+__device__ float multiply_repeatedly(const Operands& operands, int steps) {
+  const int first_row = hopper::warp_index() / hopper::kWarpgroupWarps * hopper::kWgmmaRows;
+  hopper::publish_shared_writes();
+  __syncthreads();
+  hopper::Sums<hopper::kWideTile> sums{};
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step) {
+    hopper::start_tile_product<DType::bfloat16>(sums, operands.left, first_row, operands.right,
+                                                step > 0);
+    hopper::wait_for_products<1>();
+  }
+  hopper::finish_products(sums);
+  return sums.values[0];
+}
+
+#else
+
+__device__ float multiply_repeatedly(const Operands& operands, int steps) {
+  constexpr int kChains = 8;
+  constexpr int kPerStep = kStepOperations / (2 * 16 * 8 * 16) / (kThreads / hopper::kWarpThreads);
+  __syncthreads();
+  const uint4* row = operands.right.chunks[threadIdx.x];
+  const uint4 left = operands.left.chunks[threadIdx.x % hopper::kTileRows][0];
+  float sums[kChains][4] = {};
+  uint4 right[kChains];
+#pragma unroll
+  for (int i = 0; i < kChains; ++i) right[i] = row[i];
+  for (std::int64_t done = 0; done < std::int64_t{steps} * kPerStep; done += kChains) {
+#pragma unroll
+    for (int i = 0; i < kChains; ++i) {
+      asm volatile(
+          "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
+          " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+          : "+f"(sums[i][0]), "+f"(sums[i][1]), "+f"(sums[i][2]), "+f"(sums[i][3])
+          : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(right[i].x), "r"(right[i].y));
+    }
+  }
+  float total = 0;
+#pragma unroll
+  for (const auto& chain : sums) total += chain[0];
+  return total;
+}
+
+#endif
+
+__global__ void __launch_bounds__(kThreads, 1)
+    peak_kernel(const uint4* random, int steps, float* kept) {
+  __shared__ Operands operands;
+  for (unsigned i = threadIdx.x; i < sizeof(Operands) / sizeof(uint4); i += kThreads) {
+    reinterpret_cast<uint4*>(&operands)[i] = random[i];
+  }
+  kept[blockIdx.x * kThreads + threadIdx.x] = multiply_repeatedly(operands, steps);
+}
+
+}  // namespace
+
+Contender tensor_core_peak(Device device, double operations) {
+  const core::cuda::DeviceScope scope(kOperation, device);
+  const int blocks = core::require_gpu(kOperation, device).processors;
+  const int steps = static_cast<int>(operations / kStepOperations / blocks) + 1;
+  const auto values = reference::random_matrix(DType::bfloat16, 1, sizeof(Operands) / 2, 1, 1);
+  const auto random = std::make_shared<Buffer>(sizeof(Operands), device);
+  const auto kept = std::make_shared<Buffer>(blocks * kThreads * sizeof(float), device);
+  copy(values.view(), random->view(values.dtype, values.view().shape));
+  synchronize(device);
+
+  const auto work = [=](StreamView stream) {
+    const core::cuda::DeviceScope on_device(kOperation, device);
+    core::cuda::launch({.operation = kOperation,
+                        .kernel = "tensor_core_peak",
+                        .grid = blocks,
+                        .block = kThreads,
+                        .stream = stream},
+                       peak_kernel, static_cast<const uint4*>(random->data()), steps,
+                       static_cast<float*>(kept->data()));
+  };
+  return {hopper::is_loaded(kOperation) ? "tensor cores (wgmma)" : "tensor cores (mma.sync)", work,
+          kStepOperations * steps * blocks};
+}
+
+}  // namespace griffin::bench

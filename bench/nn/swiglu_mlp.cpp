@@ -1,0 +1,112 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "bench/benchmark.h"
+#include "bench/nn/rivals.h"
+#include "bench/nn/swiglu_demo.h"
+#include "core/gpu.h"
+#include "griffin/nn.h"
+
+namespace griffin::bench {
+namespace {
+
+struct Case {
+  MlpShape shape;
+  Timing timing;
+  bool packed = true;
+};
+
+// The layers of SmolLM2-135M and Llama-3-8B. A GPU's rounds are long enough, and run for long
+// enough, that its clock settles where the power limit puts it.
+constexpr MlpShape kSmallPrompt{512, 576, 1536, DType::float32};
+constexpr Timing kCpuTiming{.rounds = 21, .calls_per_round = 2};
+
+constexpr Case kCpuCases[] = {{kSmallPrompt, kCpuTiming}, {kSmallPrompt, kCpuTiming, false}};
+constexpr Case kGpuCases[] = {{{4096, 4096, 14336, DType::bfloat16}, {Clock::graph, 25, 10}, false},
+                              {{512, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}, false},
+                              {{8192, 576, 1536, DType::bfloat16}, {Clock::graph, 15, 100}, false}};
+
+constexpr Case kCpuDemo{kSmallPrompt, {.rounds = 9}};
+constexpr Case kGpuDemo{{4096, 2048, 8192, DType::bfloat16}, {Clock::graph, 9, 10}, false};
+
+Contender griffin_mlp(MlpCase& mlp, bool packed) {
+  const auto [tokens, hidden, intermediate, dtype] = mlp.shape();
+  const auto workspace = std::make_shared<Buffer>(
+      nn::swiglu_mlp_workspace_size(tokens, hidden, intermediate, dtype, mlp.device()),
+      mlp.device());
+  const auto with = [&](auto gate, auto up, auto down) -> Work {
+    return [=, x = mlp.x(), out = mlp.out()](StreamView stream) {
+      nn::swiglu_mlp(x, gate, up, down, out, *workspace, stream);
+    };
+  };
+  return {"Griffin",
+          packed ? with(nn::PackedWeight(mlp.gate()), nn::PackedWeight(mlp.up()),
+                        nn::PackedWeight(mlp.down()))
+                 : with(mlp.gate(), mlp.up(), mlp.down()),
+          mlp.shape().operations()};
+}
+
+std::optional<Contender> find_peer(MlpCase& mlp) {
+  if constexpr (core::kCudaBuilt) {
+    if (mlp.device().is_cuda()) return cublaslt_mlp(mlp);
+  }
+  return openblas_mlp(mlp);
+}
+
+Contender find_ceiling(Device device, double operations) {
+  if constexpr (core::kCudaBuilt) {
+    if (device.is_cuda()) return tensor_core_peak(device, operations);
+  }
+  return fma_peak(operations);
+}
+
+std::string describe(const Case& test, Device device) {
+  const auto [tokens, hidden, intermediate, dtype] = test.shape;
+  const std::string sizes =
+      fmt::format("{} tokens, {} x {}, {}", tokens, hidden, intermediate, to_string(dtype));
+  return device.is_cpu() ? sizes + (test.packed ? ", packed" : ", unpacked") : sizes;
+}
+
+Record measure(const Case& test, Device device, bool with_peer) {
+  MlpCase mlp(test.shape, device);
+  const Contender ours = griffin_mlp(mlp, test.packed);
+  const Contender ceiling = find_ceiling(device, ours.operations);
+  const std::optional<Contender> peer = with_peer ? find_peer(mlp) : std::nullopt;
+
+  std::vector<Work> works{ours.work, ceiling.work};
+  if (peer) works.push_back(peer->work);
+  const std::vector<double> seconds = time_in_turns(device, works, test.timing);
+  mlp.verify(ours.name, ours.work);
+  if (peer) mlp.verify(peer->name, peer->work);
+
+  const double unit = device.is_cpu() ? 1e9 : 1e12;
+  Record record{.benchmark = "swiglu_mlp",
+                .detail = describe(test, device),
+                .unit = device.is_cpu() ? "GFLOP/s" : "TFLOP/s",
+                .seconds = seconds[0],
+                .rate = ours.operations / seconds[0] / unit,
+                .ceilings = {{ceiling.name, ceiling.operations / seconds[1] / unit}},
+                .verified = mlp.verified()};
+  if (peer) record.peers.push_back({peer->name, peer->operations / seconds[2] / unit});
+  return record;
+}
+
+void run_swiglu_mlp(Device device, const Report& report) {
+  using Cases = std::span<const Case>;
+  for (const Case& test : device.is_cpu() ? Cases(kCpuCases) : Cases(kGpuCases)) {
+    report(measure(test, device, true));
+  }
+}
+
+}  // namespace
+
+Record swiglu_mlp_demo(Device device) {
+  return measure(device.is_cpu() ? kCpuDemo : kGpuDemo, device, false);
+}
+
+std::vector<Benchmark> nn_benchmarks() {
+  return {{"swiglu_mlp", "The fused SwiGLU MLP, beside cuBLASLt or OpenBLAS", run_swiglu_mlp}};
+}
+
+}  // namespace griffin::bench
