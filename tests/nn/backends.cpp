@@ -1,0 +1,43 @@
+#include "nn/backends.h"
+
+#include <omp.h>
+
+#include <cstdlib>
+
+#include "nn/cpu/targets.h"
+
+#include <hwy/targets.h>
+
+namespace griffin::test {
+
+std::vector<Backend> all_backends() {
+  std::vector<Backend> backends;
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    backends.push_back({std::string("cpu_") + hwy::TargetName(target), Device::cpu(), target});
+  }
+  backends.push_back({"cuda", Device::cuda()});
+  backends.push_back({"cuda_portable", Device::cuda(), 0, true});
+  return backends;
+}
+
+bool runs_hopper_code(Device device) {
+  const char* from_ptx = std::getenv("CUDA_FORCE_PTX_JIT");
+  return device_info(device).compute_capability == 90 &&
+         (from_ptx == nullptr || std::string_view(from_ptx) != "1");
+}
+
+void BackendTest::SetUp() {
+  threads_ = omp_get_max_threads();
+  omp_set_num_threads(3);  // Shares come out uneven, and alike on every machine.
+  hwy::SetSupportedTargetsForTest(GetParam().cpu_target);
+  core::settings().portable = GetParam().portable;
+  skip_without(device());
+}
+
+void BackendTest::TearDown() {
+  core::settings() = settings_;
+  hwy::SetSupportedTargetsForTest(0);
+  omp_set_num_threads(threads_);
+}
+
+}  // namespace griffin::test

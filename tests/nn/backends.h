@@ -1,0 +1,47 @@
+/// Running one test on every back end: each instruction set of the CPU, and both paths of a GPU.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "core/settings.h"
+#include "griffin/tensor.h"
+#include "support/devices.h"
+
+namespace griffin::test {
+
+inline constexpr std::array kFloatTypes{DType::float32, DType::float16, DType::bfloat16};
+
+struct Backend {
+  std::string name;
+  Device device;
+  std::int64_t cpu_target = 0;  ///< One of Highway's.
+  bool portable = false;
+};
+
+// NOLINTNEXTLINE(readability-identifier-naming): GoogleTest looks for this name.
+inline void PrintTo(const Backend& backend, std::ostream* out) { *out << backend.name; }
+
+std::vector<Backend> all_backends();
+
+/// Whether Hopper's own kernels ought to run, judged without asking the library.
+bool runs_hopper_code(Device device);
+
+/// Instantiate it with GRIFFIN_ON_EVERY_BACKEND. A test may change the settings.
+class BackendTest : public testing::TestWithParam<Backend> {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+  static Device device() { return GetParam().device; }
+
+ private:
+  core::Settings settings_ = core::settings();
+  int threads_ = 0;
+};
+
+}  // namespace griffin::test
+
+#define GRIFFIN_ON_EVERY_BACKEND(suite)                                                 \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(::griffin::test::all_backends()), \
+                           testing::PrintToStringParamName())

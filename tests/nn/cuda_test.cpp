@@ -1,0 +1,140 @@
+#include <cuda_runtime_api.h>
+
+#include <algorithm>
+
+#include "core/cuda/runtime.h"
+#include "griffin/nn.h"
+#include "nn/backends.h"
+#include "nn/cuda/hopper/gemm.h"
+#include "nn/gemm_case.h"
+
+namespace griffin::test {
+namespace {
+
+namespace hopper = nn::hopper;
+using reference::exact_rows;
+using reference::find_mismatches;
+using reference::HostMatrix;
+using reference::Mlp;
+
+constexpr std::string_view kOperation = "test";
+
+using CudaHopperGemm = CudaTest;
+
+TEST_F(CudaHopperGemm, IsLoadedOnlyWhereItCanRun) {
+  EXPECT_EQ(hopper::is_loaded(kOperation), runs_hopper_code(kGpu));
+}
+
+// With two blocks, each takes many tiles, and the ring wraps at a different stage in each.
+TEST_F(CudaHopperGemm, EveryPlanMatchesFloat64) {
+  if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    for (const nn::Epilogue epilogue : {nn::Epilogue::none, nn::Epilogue::swiglu}) {
+      const nn::GemmShape shape{330, 328, 424, dtype, epilogue};
+      const GemmCase product(shape, kGpu);
+      for (const int tile_width : {hopper::kNarrowTile, hopper::kWideTile}) {
+        for (const int cluster : {1, 2}) {
+          SCOPED_TRACE(fmt::format("tile width {}, cluster {}", tile_width, cluster));
+          product.check(kDense, [&](const nn::Gemm& gemm) {
+            hopper::run_gemm(gemm, hopper::make_plan(shape, tile_width, cluster, 2), {});
+          });
+        }
+      }
+    }
+  }
+}
+
+class CudaSwigluMlp : public CudaTest {
+ protected:
+  void TearDown() override { core::settings() = settings_; }
+
+  /// Captures a call with no warm-up, changes its input, and replays it on another stream.
+  static void check_replay(DType dtype, const Placement& placement) {
+    const Mlp mlp(dtype, 130, 72, 136);
+    const PlacedTensor gate(mlp.gate, kGpu, placement);
+    const PlacedTensor up(mlp.up, kGpu, placement);
+    const PlacedTensor down(mlp.down, kGpu, placement);
+    const auto x = PlacedTensor::output(dtype, 130, 72, kGpu);
+    const auto out = PlacedTensor::output(dtype, 130, 72, kGpu, placement);
+
+    const Stream stream(kGpu);
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t replay = nullptr;
+    GRIFFIN_CUDA_CHECK(kOperation, cudaStreamBeginCapture(core::cuda::native(stream),
+                                                          cudaStreamCaptureModeGlobal));
+    EXPECT_NO_THROW(
+        nn::swiglu_mlp(x.view(), gate.view(), up.view(), down.view(), out.view(), {}, stream));
+    GRIFFIN_CUDA_CHECK(kOperation, cudaStreamEndCapture(core::cuda::native(stream), &graph));
+    GRIFFIN_CUDA_CHECK(kOperation, cudaGraphInstantiate(&replay, graph));
+    for (const std::uint64_t seed : {7, 8}) {
+      const HostMatrix input = reference::random_matrix(dtype, 130, 72, 1, seed);
+      copy(input.view(), x.view());
+      GRIFFIN_CUDA_CHECK(kOperation, cudaGraphLaunch(replay, nullptr));
+      EXPECT_EQ(find_mismatches(out.read(), mlp.result(exact_rows(input))), "") << placement.name;
+    }
+    GRIFFIN_CUDA_CHECK(kOperation, cudaGraphExecDestroy(replay));
+    GRIFFIN_CUDA_CHECK(kOperation, cudaGraphDestroy(graph));
+  }
+
+ private:
+  core::Settings settings_ = core::settings();
+};
+
+TEST_F(CudaSwigluMlp, AGraphReplaysOnNewInput) {
+  core::settings().check = true;  // It must hold back while the stream is being captured.
+  for (const DType dtype : {DType::bfloat16, DType::float32}) {
+    check_replay(dtype, kDense);
+    check_replay(dtype, {.name = "transposed", .transposed = true});
+  }
+}
+
+// Each call's first product overwrites the activations that the call before has just read.
+TEST_F(CudaSwigluMlp, LargeChainOfCallsMatchesOneAtATime) {
+  const Mlp mlp(DType::bfloat16, 4500, 512, 2056);
+  const PlacedTensor gate(mlp.gate, kGpu);
+  const PlacedTensor up(mlp.up, kGpu);
+  const PlacedTensor down(mlp.down, kGpu);
+  Buffer workspace(nn::swiglu_mlp_workspace_size(4500, 512, 2056, mlp.x.dtype, kGpu), kGpu);
+  const auto run_in_place = [&](int calls, bool pause) {
+    const PlacedTensor x(mlp.x, kGpu);
+    for (int call = 0; call < calls; ++call) {
+      nn::swiglu_mlp(x.view(), gate.view(), up.view(), down.view(), x.view(), workspace);
+      if (pause) synchronize(kGpu);
+    }
+    return x.read();
+  };
+  std::vector<std::int64_t> rows;
+  for (std::int64_t row = 4499; row >= 0; row -= 61) rows.push_back(row);
+  EXPECT_EQ(find_mismatches(run_in_place(1, true), mlp.result(exact_rows(mlp.x, rows)), rows), "");
+  EXPECT_TRUE(run_in_place(4, false).bytes == run_in_place(4, true).bytes);
+}
+
+TEST_F(CudaSwigluMlp, LargeOffsetsPassTwoToThe31) {
+  constexpr DType kType = DType::bfloat16;
+  constexpr std::int64_t kWidth = 256;
+  constexpr std::int64_t kTokens = (std::int64_t{1} << 31) / kWidth + 3;
+  constexpr std::int64_t kRowBytes = kWidth * element_size(kType);
+  if (device_info(kGpu).memory < 4 * kTokens * kRowBytes) GTEST_SKIP() << "it needs 16 GiB";
+  const Mlp mlp(kType, 1, kWidth, kWidth);
+  const PlacedTensor gate(mlp.gate, kGpu);
+  const PlacedTensor up(mlp.up, kGpu);
+  const PlacedTensor down(mlp.down, kGpu);
+  Buffer memory(kTokens * kRowBytes, kGpu);
+  const TensorView x = memory.view(kType, {kTokens, kWidth});
+  const TensorView last_row(static_cast<std::byte*>(x.data) + memory.size() - kRowBytes, kType,
+                            {1, kWidth}, kGpu);
+  for (const bool portable : {false, true}) {
+    core::settings().portable = portable;
+    GRIFFIN_CUDA_CHECK(kOperation, cudaMemset(x.data, 0, memory.size()));
+    copy(mlp.x.view(), last_row);
+    nn::swiglu_mlp(x, gate.view(), up.view(), down.view(), x);
+    HostMatrix result{kType, 1, kWidth};
+    copy(last_row, result.view());
+    synchronize(kGpu);
+    EXPECT_EQ(find_mismatches(result, mlp.result(exact_rows(mlp.x))), "")
+        << "portable " << portable;
+  }
+}
+
+}  // namespace
+}  // namespace griffin::test

@@ -1,0 +1,44 @@
+#include "nn/gemm.h"
+
+#include "nn/backends.h"
+#include "nn/gemm_case.h"
+
+namespace griffin::test {
+namespace {
+
+using nn::Epilogue;
+
+// Rows, columns and depth: on and around the edges of every back end's tiles.
+constexpr nn::GemmShape kShapes[] = {{1, 1, 1},      {1, 8, 8},      {2, 15, 3},     {3, 16, 64},
+                                     {4, 17, 17},    {5, 63, 72},    {6, 64, 768},   {7, 65, 769},
+                                     {13, 72, 1544}, {128, 256, 64}, {129, 264, 72}, {577, 24, 776},
+                                     {3, 50257, 8},  {2, 8, 3584},   {5, 24, 0}};
+
+class Gemm : public BackendTest {
+ protected:
+  static void run(const nn::Gemm& gemm) {
+    GuardedBuffer scratch(nn::gemm_scratch_size("test", device(), gemm.shape()), device());
+    nn::run_gemm(gemm, static_cast<std::byte*>(scratch.data()), {});
+    static_cast<void>(scratch.read());
+  }
+
+  static void check_every_shape(Epilogue epilogue) {
+    for (const DType dtype : kFloatTypes) {
+      for (nn::GemmShape shape : kShapes) {
+        shape.dtype = dtype;
+        shape.epilogue = epilogue;
+        const bool can_pad = shape.columns % 8 == 0 && shape.depth % 8 == 0;
+        GemmCase(shape, device()).check(can_pad ? kPadded : kDense, run);
+      }
+    }
+  }
+};
+
+TEST_P(Gemm, PlainMatchesFloat64) { check_every_shape(Epilogue::none); }
+
+TEST_P(Gemm, SwigluMatchesFloat64) { check_every_shape(Epilogue::swiglu); }
+
+GRIFFIN_ON_EVERY_BACKEND(Gemm);
+
+}  // namespace
+}  // namespace griffin::test

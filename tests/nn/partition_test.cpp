@@ -1,0 +1,98 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "nn/cpu/blocking.h"
+#include "nn/cuda/hopper/plan.h"
+
+namespace griffin::nn {
+namespace {
+
+constexpr DType kType = DType::bfloat16;
+constexpr int kProcessors = 132;
+
+TEST(CpuBlocking, PiecesCoverEveryResultOnce) {
+  for (const GemmShape shape : {GemmShape{1, 1, 1}, {7, 130, 1}, {577, 64, 1}, {1300, 200, 1}}) {
+    for (const int threads : {1, 2, 7, 64}) {
+      std::vector<int> visits(shape.rows * shape.columns);
+      const auto visit = [&](const cpu::Piece& piece) {
+        EXPECT_LE(piece.rows.size(), cpu::kBandRows);
+        for (std::int64_t i = 0; i < piece.rows.size() * piece.columns.size(); ++i) {
+          ++visits.at((piece.rows.begin + i % piece.rows.size()) * shape.columns +
+                      piece.columns.begin + i / piece.rows.size());
+        }
+      };
+      for (int thread = 0; thread < threads; ++thread)
+        cpu::for_each_piece(shape, threads, thread, visit);
+      EXPECT_THAT(visits, testing::Each(1));
+    }
+  }
+}
+
+TEST(CpuBlocking, ThreadsGrowWithTheWork) {
+  EXPECT_EQ(cpu::thread_count({1, 64, 64}, 16), 1);
+  EXPECT_EQ(cpu::thread_count({1, 576, 1536}, 16), 6);
+  EXPECT_EQ(cpu::thread_count({512, 576, 1536}, 16), 16);
+}
+
+TEST(HopperPlan, OrderVisitsEveryStackOnce) {
+  for (const hopper::StackOrder order :
+       {hopper::StackOrder{1, 1, 1}, {16, 7, 8}, {19, 5, 8}, {3, 9, 3}}) {
+    std::vector<int> visits(order.count());
+    for (int i = 0; i < order.count(); ++i) {
+      ASSERT_THAT(order[i].column, testing::AllOf(testing::Ge(0), testing::Lt(order.columns)));
+      ++visits.at(order[i].row * order.columns + order[i].column);
+    }
+    EXPECT_THAT(visits, testing::Each(1));
+  }
+}
+
+TEST(HopperPlan, AWaveCoversACompactPatch) {
+  const hopper::Plan plan = hopper::choose_plan({8192, 8192, 8192, kType}, kProcessors);
+  std::set<int> rows;
+  std::set<int> columns;
+  for (int i = 0; i < plan.blocks / plan.cluster; ++i) {
+    rows.insert(plan.order[i].row);
+    columns.insert(plan.order[i].column);
+  }
+  EXPECT_LE(rows.size() + columns.size(), 17);
+}
+
+TEST(HopperPlan, LargeProductsTakeWideTilesInPairs) {
+  for (const GemmShape shape :
+       {GemmShape{4096, 14336, 4096, kType, Epilogue::swiglu}, {4096, 4096, 14336, kType}}) {
+    const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
+    EXPECT_EQ(plan.tile_width, hopper::kWideTile);
+    EXPECT_EQ(plan.cluster, 2);
+    EXPECT_EQ(plan.blocks, kProcessors);
+  }
+}
+
+TEST(HopperPlan, FewTilesAreCutNarrower) {
+  const hopper::Plan plan = hopper::choose_plan({512, 4096, 14336, kType}, kProcessors);
+  EXPECT_EQ(plan.tile_width, hopper::kNarrowTile);
+  EXPECT_EQ(plan.blocks, 128);
+}
+
+TEST(HopperPlan, BlocksFormWholeClustersAndFitTheCard) {
+  for (const int processors : {1, 7, 114, 132}) {
+    for (const std::int64_t rows : {1, 128, 129, 5000}) {
+      const hopper::Plan plan = hopper::choose_plan({rows, 4096, 64, kType}, processors);
+      EXPECT_THAT(plan.blocks, testing::AllOf(testing::Ge(1), testing::Le(processors)));
+      EXPECT_EQ(plan.blocks % plan.cluster, 0);
+      EXPECT_TRUE(rows > hopper::kTileRows || plan.cluster == 1);
+    }
+  }
+}
+
+TEST(HopperPlan, LeavesWhatTheCopyEngineCannotAddress) {
+  EXPECT_TRUE(hopper::can_serve({1, 8, 8, DType::float16}));
+  EXPECT_FALSE(hopper::can_serve({1, 8, 8, DType::float32}));
+  EXPECT_FALSE(hopper::can_serve({1, 50257, 8, kType}));
+  EXPECT_FALSE(hopper::can_serve({1, 8, 12, kType}));
+  EXPECT_FALSE(hopper::can_serve({std::int64_t{1} << 31, 8, 8, kType}));
+}
+
+}  // namespace
+}  // namespace griffin::nn
