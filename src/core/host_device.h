@@ -15,3 +15,5 @@
 #define GRIFFIN_UNROLL
 #define GRIFFIN_NO_UNROLL
 #endif
+
+#define GRIFFIN_RARELY(condition) (__builtin_expect(static_cast<long>(condition), 0) != 0)

@@ -1,5 +1,8 @@
 griffin_add_library(ec
   SOURCES api.cpp dispatch.cpp plan.cpp reference.cpp table.cpp cpu/backend.cpp cpu/table.cpp
+          cuda/shape.cpp
+  CUDA_SOURCES cuda/backend.cpp cuda/pipeline.cpp cuda/decode.cu cuda/fixed_base.cu
+               cuda/slow_rows.cu cuda/table.cu cuda/variable_base.cu
   LINK PkgConfig::secp256k1)
 
 # Limbs belong in general registers: vectorising their copies only adds store-forwarding stalls.

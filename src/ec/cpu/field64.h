@@ -66,6 +66,10 @@ struct Field64 {
 
   friend GRIFFIN_HOST_DEVICE Field64 operator-(const Field64& a) { return Field64{} - a; }
 
+  friend GRIFFIN_HOST_DEVICE Field64 negate_if(bool negate, const Field64& a) {
+    return select(negate, -a, a);
+  }
+
   friend GRIFFIN_HOST_DEVICE Field64 half(const Field64& a) {
     const Limb odd = 0 - (a.limbs[0] & 1);
     Limbs even = a.limbs;
@@ -82,10 +86,10 @@ struct Field64 {
     return reduce(Chains::square(a.limbs));
   }
 
-  /// a·b + c·d. Two wide products don't fit the registers, so each has its own reduction.
-  friend GRIFFIN_HOST_DEVICE Field64 sum_of_products(const Field64& a, const Field64& b,
+  /// a·b - c·d. Two wide products don't fit the registers, so each has its own reduction.
+  friend GRIFFIN_HOST_DEVICE Field64 difference_of_products(const Field64& a, const Field64& b,
                                                      const Field64& c, const Field64& d) {
-    return a * b + c * d;
+    return a * b - c * d;
   }
 
  private:

@@ -18,23 +18,43 @@ struct Field32 {
 
 namespace detail {
 
+// Folding a carry back in changes only the lowest words, except about once in 2^22 times. The rest of
+// each fold is behind a branch, so that the usual case does not pay for it.
+
 /// 2^256 = 2^32 + kFold (mod p).
 inline constexpr Word kFold = 977;
 
-/// 2^256 mod p if `mask` is all ones, or zero if it is zero.
-GRIFFIN_HOST_DEVICE Uint256 fold_if(Word mask) { return {mask & kFold, mask & 1}; }
+/// value += amount·2^(32·first), for an amount below 2^64 or so.
+GRIFFIN_HOST_DEVICE void finish_carry(Uint256& value, Uint256 pending) {
+  GRIFFIN_NO_UNROLL
+  while (add_to(value, pending) != 0) pending = {kFold, 1};
+}
 
-/// Makes up for a carry out of 2^256, which must have left `value` below 2^95.
-GRIFFIN_HOST_DEVICE Field32 fold_last_carry(Uint256 value, Word carry) {
+GRIFFIN_HOST_DEVICE void finish_borrow(Uint256& value, Uint256 pending) {
+  GRIFFIN_NO_UNROLL
+  while (subtract_from(value, pending) != 0) pending = {kFold, 1};
+}
+
+/// value + carry·2^256, for a carry of 0 or 1.
+GRIFFIN_HOST_DEVICE Field32 fold_carry(Uint256 value, Word carry) {
   CarryChain chain;
   value[0] = chain.add(value[0], carry != 0 ? kFold : 0);
   value[1] = chain.add(value[1], carry);
-  value[2] = chain.add(value[2], 0);
+  if (GRIFFIN_RARELY(chain.carry() != 0)) finish_carry(value, {0, 0, 1});
   return {value};
 }
 
-/// wide + overflow·2^512, for an overflow of 0 or 1. 9 multiplications.
-GRIFFIN_HOST_DEVICE Field32 reduce(const Words<2 * kWords>& wide, Word overflow = 0) {
+/// value - 2^256 if `borrow` is all ones, or value if it is zero.
+GRIFFIN_HOST_DEVICE Field32 fold_borrow(Uint256 value, Word borrow, Word fold = kFold) {
+  BorrowChain chain;
+  value[0] = chain.subtract(value[0], borrow & fold);
+  value[1] = chain.subtract(value[1], borrow & 1);
+  if (GRIFFIN_RARELY(chain.borrow_mask() != 0)) finish_borrow(value, {0, 0, 1});
+  return {value};
+}
+
+/// 9 multiplications.
+GRIFFIN_HOST_DEVICE Field32 reduce(const Words<2 * kWords>& wide) {
   // low + high·2^32 is already a split sum; high·977 goes on top of it.
   SplitSum<kWords + 2> sum;
   Uint256 high;
@@ -43,28 +63,27 @@ GRIFFIN_HOST_DEVICE Field32 reduce(const Words<2 * kWords>& wide, Word overflow 
     sum.even[i] = wide[i];
     sum.odd[i] = high[i] = wide[kWords + i];
   }
-  sum.add_alternate(high, 0, kFold, 0, true);
-  sum.add_alternate(high, 1, kFold, 0, true);
-  sum.even[kWords] += overflow != 0 ? kFold : 0;
-  sum.odd[kWords] += overflow;
+  sum.even[kWords] = sum.add_alternate(high, 0, kFold, 0);
+  sum.odd[kWords] = sum.add_alternate(high, 1, kFold, 0);
   const Words<kWords + 2> folded = sum.merged();
 
-  // The two top words are below 2^34. Fold them the same way.
+  // What is left above 2^256 is at most 2^32 + 978. Fold it the same way.
   const Word top = folded[kWords];
   const Word tip = folded[kWords + 1];
-  Uint256 excess{0, top, tip};
-  CarryChain chain;
-  chain.add_product(excess[0], excess[1], top, kFold);
-  excess[2] = chain.add(excess[2], 0);
-  CarryChain tip_chain;
-  excess[1] = tip_chain.add(excess[1], tip * kFold);
-  excess[2] = tip_chain.add(excess[2], 0);
-
   Uint256 result;
   GRIFFIN_UNROLL
   for (int i = 0; i < kWords; ++i) result[i] = folded[i];
-  const Word carry = add_to(result, excess);
-  return fold_last_carry(result, carry);
+  CarryChain times_977;
+  times_977.add_product(result[0], result[1], top, kFold);
+  const Word first_carry = times_977.carry();
+  CarryChain shifted;
+  result[1] = shifted.add(result[1], top);
+  result[2] = shifted.add(result[2], first_carry);
+  const Word unfinished = shifted.add(tip, tip);
+  if (GRIFFIN_RARELY(unfinished != 0)) {
+    finish_carry(result, {0, (unfinished >> 1) * kFold, unfinished >> 1, unfinished & 1});
+  }
+  return {result};
 }
 
 }  // namespace detail
@@ -86,21 +105,23 @@ GRIFFIN_HOST_DEVICE Field32 select(bool condition, const Field32& if_true,
 
 GRIFFIN_HOST_DEVICE Field32 operator+(Field32 a, const Field32& b) {
   const Word carry = add_to(a.words, b.words);
-  const Word second_carry = add_to(a.words, detail::fold_if(0 - carry));
-  return detail::fold_last_carry(a.words, second_carry);
+  return detail::fold_carry(a.words, carry);
 }
 
 GRIFFIN_HOST_DEVICE Field32 operator-(Field32 a, const Field32& b) {
   const Word borrow = subtract_from(a.words, b.words);
-  // A second borrow leaves the value within 2^33 of 2^256, so a third fold stops at two words.
-  const Uint256 last = detail::fold_if(subtract_from(a.words, detail::fold_if(borrow)));
-  BorrowChain chain;
-  a.words[0] = chain.subtract(a.words[0], last[0]);
-  a.words[1] = chain.subtract(a.words[1], last[1]);
-  return a;
+  return detail::fold_borrow(a.words, borrow);
 }
 
 GRIFFIN_HOST_DEVICE Field32 operator-(const Field32& a) { return Field32{} - a; }
+
+GRIFFIN_HOST_DEVICE Field32 negate_if(bool negate, Field32 a) {
+  // Inverting the bits gives 2^256 - 1 - a, which is -a + 2^32 + 976.
+  const Word mask = negate ? ~Word{0} : 0;
+  GRIFFIN_UNROLL
+  for (int i = 0; i < kWords; ++i) a.words[i] ^= mask;
+  return detail::fold_borrow(a.words, mask, detail::kFold - 1);
+}
 
 GRIFFIN_HOST_DEVICE Field32 half(Field32 a) {
   const Word carry = add_to(a.words, select(is_odd(a.words), field_prime(), {}));
@@ -119,16 +140,24 @@ GRIFFIN_HOST_DEVICE Field32 square(const Field32& a) {
   return detail::reduce(wide_square(a.words));
 }
 
-/// a·b + c·d, under one reduction.
-GRIFFIN_HOST_DEVICE Field32 sum_of_products(const Field32& a, const Field32& b, const Field32& c,
-                                            const Field32& d) {
-  Words<2 * kWords> sum = wide_product(a.words, b.words);
+/// a·b - c·d, under one reduction.
+GRIFFIN_HOST_DEVICE Field32 difference_of_products(const Field32& a, const Field32& b,
+                                                   const Field32& c, const Field32& d) {
+  Words<2 * kWords> wide = wide_product(a.words, b.words);
   const Words<2 * kWords> second = wide_product(c.words, d.words);
-  CarryChain chain;
+  BorrowChain chain;
   GRIFFIN_UNROLL
-  for (int i = 0; i < 2 * kWords; ++i) sum[i] = chain.add(sum[i], second[i]);
-  const Word overflow = chain.carry();
-  return detail::reduce(sum, overflow);
+  for (int i = 0; i < 2 * kWords; ++i) wide[i] = chain.subtract(wide[i], second[i]);
+  const Word borrow = chain.borrow_mask();
+
+  // The upper half only matters modulo p, so the borrow folds into it.
+  Uint256 high;
+  GRIFFIN_UNROLL
+  for (int i = 0; i < kWords; ++i) high[i] = wide[kWords + i];
+  high = detail::fold_borrow(high, borrow).words;
+  GRIFFIN_UNROLL
+  for (int i = 0; i < kWords; ++i) wide[kWords + i] = high[i];
+  return detail::reduce(wide);
 }
 
 }  // namespace griffin::ec

@@ -40,7 +40,7 @@ GRIFFIN_HOST_DEVICE Affine<Field> generator() {
 
 template <class Field>
 GRIFFIN_HOST_DEVICE Affine<Field> negate_if(bool negate, const Affine<Field>& a) {
-  return {a.x, select(negate, -a.y, a.y)};
+  return {a.x, negate_if(negate, a.y)};
 }
 
 /// a + b, given the slope of the line through them and the sum of their x. 1M + 1S.
@@ -67,7 +67,7 @@ GRIFFIN_HOST_DEVICE Chord<Field> follow_chord(const Field& x, const Field& y, co
   const Field run_cubed = run_squared * run;
   const Field scaled_x = x * run_squared;
   const Field sum_x = square(rise) - run_cubed - scaled_x - scaled_x;
-  return {sum_x, sum_of_products(rise, scaled_x - sum_x, -y, run_cubed), run_squared, run_cubed};
+  return {sum_x, difference_of_products(rise, scaled_x - sum_x, y, run_cubed), run_squared, run_cubed};
 }
 
 }  // namespace detail

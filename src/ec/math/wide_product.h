@@ -9,39 +9,25 @@
 namespace griffin::ec {
 namespace detail {
 
-/// The value even + odd·2^32.
+/// The value even + odd·2^32, of N words.
 template <int N>
 struct SplitSum {
-  Words<N + 1> even{};
-  Words<N + 1> odd{};
+  Words<N> even{};
+  Words<N> odd{};
 
-  /// Adds a[j]·factor at word `offset + j`, for j = first, first + 2, ... Nothing above the last
-  /// product may have been written yet, as the carry is stored there and goes no further.
+  /// Adds a[j]·factor at word `offset + j`, for j = first, first + 2, and so on. Returns the carry
+  /// out of the last, which is not added.
   template <std::size_t M>
-  GRIFFIN_HOST_DEVICE void add_alternate(const std::array<Word, M>& a, int first, Word factor,
-                                         int offset, bool can_carry) {
-    Words<N + 1>& sum = (offset + first) % 2 == 0 ? even : odd;
+  GRIFFIN_HOST_DEVICE Word add_alternate(const std::array<Word, M>& a, int first, Word factor,
+                                         int offset) {
+    Words<N>& sum = (offset + first) % 2 == 0 ? even : odd;
     int at = (offset + first) / 2 * 2;
     CarryChain chain;
     GRIFFIN_UNROLL
     for (int j = first; j < static_cast<int>(M); j += 2, at += 2) {
       chain.add_product(sum[at], sum[at + 1], a[j], factor);
     }
-    if (can_carry) sum[at] = chain.carry();
-  }
-
-  /// Adds the words of `a` from `first` up, times `factor`, at word `offset`. Call it with
-  /// offsets 0, 1, 2, ... Then the chain that ends at a's last word ends on a pair holding at most
-  /// a carry, so it cannot overflow.
-  template <std::size_t M>
-  GRIFFIN_HOST_DEVICE void add_row(const std::array<Word, M>& a, int first, Word factor,
-                                   int offset) {
-    constexpr int kLast = static_cast<int>(M) - 1;
-    GRIFFIN_UNROLL
-    for (int start = first; start < first + 2; ++start) {
-      const bool reaches_last = (kLast - start) % 2 == 0;
-      if (start <= kLast) add_alternate(a, start, factor, offset, offset > 0 && !reaches_last);
-    }
+    return chain.carry();
   }
 
   [[nodiscard]] GRIFFIN_HOST_DEVICE Words<N> merged() const {
@@ -54,25 +40,42 @@ struct SplitSum {
   }
 };
 
+/// The sum of a[j]·b[i] at word i + j: over all pairs, or with `AboveDiagonal` those with j > i.
+///
+/// Each row i makes two chains. The one that ends at a's last word ends on a pair that holds no
+/// product yet, so it cannot overflow. The other's carry belongs at word i + M. The odd sum goes
+/// first, so that all those carries can wait in the even sum, where two share a pair.
+template <bool AboveDiagonal, std::size_t M, std::size_t N>
+GRIFFIN_HOST_DEVICE Words<M + N> sum_rows(const std::array<Word, M>& a,
+                                          const std::array<Word, N>& b) {
+  constexpr int kLength = static_cast<int>(M);
+  SplitSum<M + N> sum;
+  GRIFFIN_UNROLL
+  for (int parity = 1; parity >= 0; --parity) {
+    GRIFFIN_UNROLL
+    for (int i = 0; i < static_cast<int>(N); ++i) {
+      const int least = AboveDiagonal ? i + 1 : 0;
+      const int first = least + (least + i + parity) % 2;
+      if (first >= kLength) continue;
+      const Word carry = sum.add_alternate(a, first, b[i], i);
+      if (i > 0 && (kLength - first) % 2 == 0) sum.even[i + kLength] = carry;
+    }
+  }
+  return sum.merged();
+}
+
 }  // namespace detail
 
 /// a·b, in M·N multiplications. M is at least 2.
 template <std::size_t M, std::size_t N>
 GRIFFIN_HOST_DEVICE Words<M + N> wide_product(const std::array<Word, M>& a,
                                               const std::array<Word, N>& b) {
-  detail::SplitSum<M + N> sum;
-  GRIFFIN_UNROLL
-  for (int i = 0; i < static_cast<int>(N); ++i) sum.add_row(a, 0, b[i], i);
-  return sum.merged();
+  return detail::sum_rows<false>(a, b);
 }
 
 /// a², in 36 multiplications: the 28 cross terms, doubled, plus the 8 squares.
 GRIFFIN_HOST_DEVICE Words<2 * kWords> wide_square(const Uint256& a) {
-  detail::SplitSum<2 * kWords> sum;
-  GRIFFIN_UNROLL
-  for (int i = 0; i < kWords - 1; ++i) sum.add_row(a, i + 1, a[i], i);
-  const Words<2 * kWords> cross = sum.merged();
-
+  const Words<2 * kWords> cross = detail::sum_rows<true>(a, a);
   Words<2 * kWords> total{};
   GRIFFIN_UNROLL
   for (int i = 1; i < 2 * kWords; ++i) total[i] = shift_pair_right(cross[i - 1], cross[i], 31);

@@ -71,12 +71,10 @@ GRIFFIN_HOST_DEVICE TableEntry to_entry(const Affine<Field>& point) {
   return {canonical(point.x), canonical(point.y)};
 }
 
-/// The entry's point, or its negative. Cheaper than `negate_if`, since y is canonical.
+/// The entry's point, or its negative.
 template <class Field>
 GRIFFIN_HOST_DEVICE Affine<Field> to_point(const TableEntry& entry, bool negative = false) {
-  Uint256 negated = field_prime();
-  subtract_from(negated, entry.y);
-  return {Field::from(entry.x), Field::from(select(negative, negated, entry.y))};
+  return {Field::from(entry.x), negate_if(negative, Field::from(entry.y))};
 }
 
 /// The bits that spell k, or k - n if k is even. k is below n.

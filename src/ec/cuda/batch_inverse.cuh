@@ -1,0 +1,51 @@
+/// One inversion shared by many threads, by Montgomery's trick: 1/a is the product of all the other
+/// values over the product of all. No value may be zero.
+#pragma once
+
+#include "ec/cuda/shape.h"
+#include "ec/math/field32.h"
+#include "ec/math/group.h"
+#include "ec/math/safegcd.h"
+
+namespace griffin::ec::cuda {
+
+struct WarpProduct {
+  Field32 all;
+  Field32 others;  ///< Of every lane but this one.
+};
+
+/// 10M. Every lane of the warp must call it.
+__device__ inline WarpProduct multiply_across_warp(const Field32& value) {
+  WarpProduct product{value, one<Field32>()};
+#pragma unroll 1
+  for (int distance = 1; distance < kWarpSize; distance *= 2) {
+    Field32 partner;
+#pragma unroll
+    for (int i = 0; i < kWords; ++i) {
+      partner.words[i] = __shfl_xor_sync(kAllLanes, product.all.words[i], distance);
+    }
+    product = {product.all * partner, product.others * partner};
+  }
+  return product;
+}
+
+/// 1/value, for 11M a thread and one warp's time to invert. Every thread of the block must call it.
+__device__ inline Field32 invert_across_block(const Field32& value) {
+  __shared__ Field32 warp_totals[kBlockWarps];
+  const unsigned warp = threadIdx.x / kWarpSize;
+  const unsigned lane = threadIdx.x % kWarpSize;
+
+  const WarpProduct product = multiply_across_warp(value);
+  if (lane == 0) warp_totals[warp] = product.all;
+  __syncthreads();
+  // Blocks use different warps for this, and so different schedulers of a multiprocessor.
+  if (warp == blockIdx.x % kBlockWarps && lane < kBlockWarps) {
+    warp_totals[lane] = invert_variable_time(warp_totals[lane]);
+  }
+  __syncthreads();
+  const Field32 total_inverse = warp_totals[warp];
+  __syncwarp();  // Before a next call overwrites it.
+  return product.others * total_inverse;
+}
+
+}  // namespace griffin::ec::cuda

@@ -1,0 +1,34 @@
+// Validates and decompresses a pass's points, which keeps square roots out of the hot kernels.
+#include "core/cuda/launch.h"
+#include "ec/cuda/entry_readers.cuh"
+#include "ec/cuda/kernels.h"
+#include "ec/math/encoding.h"
+
+namespace griffin::ec::cuda {
+namespace {
+
+constexpr int kThreads = 128;
+
+__global__ void __launch_bounds__(kThreads)
+    decode_kernel(Column encoded, Format format, int count, TableEntry* points) {
+  const int row = blockIdx.x * kThreads + threadIdx.x;
+  if (row >= count) return;
+  Affine<Field32> point;
+  if (!decode_point(encoded[row], format, point)) point = {};
+  store_entry(points + row, to_entry(point));
+}
+
+}  // namespace
+
+void launch_decode(const Pass& pass, StreamView stream) {
+  const Job& job = pass.job;
+  const int count = job.points.is_shared() ? 1 : static_cast<int>(job.rows);
+  core::cuda::launch({.operation = name_of(job.operation),
+                      .kernel = "decode points",
+                      .grid = static_cast<unsigned>(core::ceil_div(count, kThreads)),
+                      .block = kThreads,
+                      .stream = stream},
+                     decode_kernel, job.points, job.point_format, count, pass.points);
+}
+
+}  // namespace griffin::ec::cuda

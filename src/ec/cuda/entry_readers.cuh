@@ -1,0 +1,86 @@
+/// Two ways for a thread to get table entries: `request` one, do other work, then `take` it.
+/// Whole warps call both, with one request open at a time.
+#pragma once
+
+#include <cuda_pipeline.h>
+
+#include "ec/cuda/columns.cuh"
+#include "ec/cuda/shape.h"
+#include "ec/math/windows.h"
+
+namespace griffin::ec::cuda {
+
+/// An entry is four 16-byte quarters.
+inline constexpr int kQuarters = sizeof(TableEntry) / sizeof(uint4);
+
+/// In shared memory, a fifth keeps neighbouring entries in different banks.
+inline constexpr int kPaddedQuarters = kQuarters + 1;
+
+__device__ __forceinline__ TableEntry load_entry(const void* source) {
+  const auto* quarters = static_cast<const uint4*>(source);
+  return {load_halves(quarters), load_halves(quarters + 2)};
+}
+
+__device__ __forceinline__ void store_entry(TableEntry* destination, const TableEntry& entry) {
+  auto* quarters = reinterpret_cast<uint4*>(destination);
+  store_halves(quarters, entry.x);
+  store_halves(quarters + 2, entry.y);
+}
+
+/// Copies entries from device memory in the background. Four lanes fetch each entry together, as one
+/// request: memory serves twice as many entries a second that way as with a lane each.
+class GlobalTableReader {
+ public:
+  using Storage = uint4[kBlockThreads][kPaddedQuarters];
+
+  __device__ GlobalTableReader(const TableEntry* entries, Storage& staging)
+      : entries_(entries),
+        staging_(staging) {}
+
+  __device__ void request(Word index) {
+    const unsigned first_of_four = threadIdx.x / kQuarters * kQuarters;
+#pragma unroll
+    for (int owner = 0; owner < kQuarters; ++owner) {
+      const Word wanted = __shfl_sync(kAllLanes, index, owner, kQuarters);
+      __pipeline_memcpy_async(&staging_[first_of_four + owner][threadIdx.x % kQuarters],
+                              reinterpret_cast<const uint4*>(entries_ + wanted) + threadIdx.x % kQuarters, sizeof(uint4));
+    }
+    __pipeline_commit();
+  }
+
+  __device__ TableEntry take() {
+    __pipeline_wait_prior(0);
+    __syncwarp();
+    const TableEntry entry = load_entry(staging_[threadIdx.x]);
+    __syncwarp();  // Before a neighbour's next request overwrites it.
+    return entry;
+  }
+
+ private:
+  const TableEntry* entries_;
+  Storage& staging_;
+};
+
+/// Keeps the whole table of the narrowest window in shared memory.
+class SharedTableReader {
+ public:
+  static constexpr int kEntries = WindowLayout(kNarrowestWindow).entries();
+  using Storage = uint4[kEntries][kPaddedQuarters];
+
+  /// The whole block constructs it together.
+  __device__ SharedTableReader(const TableEntry* entries, Storage& table) : table_(table) {
+    for (unsigned i = threadIdx.x; i < kEntries * kQuarters; i += kBlockThreads) {
+      table[i / kQuarters][i % kQuarters] = reinterpret_cast<const uint4*>(entries)[i];
+    }
+    __syncthreads();
+  }
+
+  __device__ void request(Word index) { index_ = index; }
+  __device__ TableEntry take() { return load_entry(table_[index_]); }
+
+ private:
+  Storage& table_;
+  Word index_ = 0;
+};
+
+}  // namespace griffin::ec::cuda

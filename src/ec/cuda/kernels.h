@@ -1,0 +1,49 @@
+/// Launches of the curve kernels, on the current device.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ec/cuda/shape.h"
+#include "ec/job.h"
+#include "ec/math/recoding.h"
+#include "ec/math/variable_base.h"
+#include "ec/math/windows.h"
+
+namespace griffin::ec::cuda {
+
+/// At most `shape.pass_rows` rows of a job, with the memory that their kernels share.
+struct Pass {
+  Job job;
+  TableView table;
+  Shape shape;
+  bool* has_slow_rows;  ///< One for each block.
+  /// The job's points, decoded: one a row, or one for all. An invalid one is all zeros.
+  TableEntry* points;
+  std::byte* slots;
+  std::byte* thread_elements;
+
+  [[nodiscard]] constexpr const TableEntry* point_of(std::int64_t row) const {
+    return points + (job.points.is_shared() ? 0 : row);
+  }
+};
+
+inline constexpr int kFixedBaseSlotElements = 7;
+inline constexpr int kVariableBaseSlotElements = 4;
+
+constexpr int elements_for_multiples(Ladder ladder) { return ladder.multiples() * kCoordinates; }
+
+/// Fills `pass.points`.
+void launch_decode(const Pass& pass, StreamView stream);
+
+/// The fast path of public_keys and tweak_add.
+void launch_fixed_base(const Pass& pass, StreamView stream);
+
+/// The fast path of multiply. A shared scalar always uses GLV.
+void launch_variable_base(const Pass& pass, Ladder ladder, StreamView stream);
+
+/// Settles the rows that a fast path left: invalid ones, and those that met an equal or opposite
+/// point.
+void launch_slow_rows(const Pass& pass, StreamView stream);
+
+}  // namespace griffin::ec::cuda

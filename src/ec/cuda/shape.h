@@ -1,0 +1,60 @@
+/// How the curve kernels divide a batch. Plain host code, so that it is tested without a GPU.
+///
+/// Each multiprocessor runs one block, which owns a contiguous share of the rows and works through
+/// it in tiles. In a tile, warps compute 32 rows at a time as fractions and park them in slots of
+/// scratch; one inversion serves the whole block; then the warps finish the rows. With one block, a
+/// multiprocessor is in one phase at a time, and each phase's code fits its instruction cache.
+#pragma once
+
+#include <cstdint>
+
+namespace griffin::ec::cuda {
+
+inline constexpr int kWarpSize = 32;
+inline constexpr unsigned kAllLanes = 0xffffffff;
+
+#ifndef X_THREADS
+#define X_THREADS 512
+#endif
+#ifndef X_BLOCKS
+#define X_BLOCKS 1
+#endif
+/// Leaves a thread 128 registers, which hold a point addition without spills.
+inline constexpr int kBlockThreads = X_THREADS;
+inline constexpr int kBlockWarps = kBlockThreads / kWarpSize;
+inline constexpr int kBlocksPerProcessor = X_BLOCKS;
+
+/// The most slots that a block has.
+inline constexpr int kMostSlots = 128 * kBlockWarps;
+
+/// One 32-byte field element for each lane of a warp.
+inline constexpr int kWarpElementBytes = 32 * kWarpSize;
+
+/// What a kernel keeps in scratch.
+struct Footprint {
+  int slot_elements = 0;    ///< For each row of a tile.
+  int thread_elements = 0;  ///< For each thread.
+  bool points = false;      ///< Whether rows have a point to decode.
+};
+
+struct Shape {
+  int blocks = 0;
+  int slots = 0;               ///< A block's, and so the length of its tiles in warps.
+  std::int64_t pass_rows = 0;  ///< The most rows of one launch.
+};
+
+/// Where each part of the scratch starts, in bytes. It begins with a flag for each block.
+struct ScratchLayout {
+  std::int64_t points = 0;
+  std::int64_t slots = 0;
+  std::int64_t thread_elements = 0;
+  std::int64_t size = 0;
+};
+
+ScratchLayout lay_out_scratch(const Footprint& footprint, const Shape& shape);
+
+/// The fastest shape for `rows` rows whose scratch fits `budget` bytes, or else the smallest.
+Shape choose_shape(const Footprint& footprint, std::int64_t rows, int processors,
+                   std::int64_t budget);
+
+}  // namespace griffin::ec::cuda

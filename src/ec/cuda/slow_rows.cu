@@ -1,0 +1,53 @@
+// The rows that a fast path left, a thread each, by formulas that hold for every input. Random rows
+// never come here, and a block with nothing left returns at once.
+#include "core/cuda/launch.h"
+#include "ec/cuda/kernels.h"
+#include "ec/cuda/tiles.cuh"
+
+namespace griffin::ec::cuda {
+namespace {
+
+constexpr int kThreads = 256;
+
+__device__ void settle(const Pass& pass, std::int64_t row) {
+  const Job& job = pass.job;
+  Affine<Field32> point{};
+  if (job.operation != Operation::public_keys) {
+    point = to_point<Field32>(*pass.point_of(row));
+    if (is_zero(point.y)) return job.reject(row, Status::invalid_point);
+  }
+  const bool tweak = job.operation == Operation::tweak_add;
+  const Uint256 k = load_big_endian(job.scalars[row]);
+  if (!(tweak ? is_valid_tweak(k) : is_valid_key(k))) {
+    return job.reject(row, Status::invalid_scalar);
+  }
+
+  const Jacobian<Field32> start{point.x, point.y, select(tweak, one<Field32>(), Field32{})};
+  const Jacobian<Field32> result = job.operation == Operation::multiply
+                                       ? multiply_any_variable_time(point, k)
+                                       : add_multiple_variable_time(start, k, pass.table);
+  if (is_zero(result.z)) return job.reject(row, Status::infinity);
+  encode_point(to_affine_variable_time(result), job.out_format, job.out_row(row));
+  job.status[row] = Status::ok;
+}
+
+__global__ void __launch_bounds__(kThreads) slow_rows_kernel(const __grid_constant__ Pass pass) {
+  if (!pass.has_slow_rows[blockIdx.x]) return;
+  const core::Range share = rows_of_block(pass.job.rows);
+  for (std::int64_t row = share.begin + threadIdx.x; row < share.end; row += kThreads) {
+    if (pass.job.status[row] == kUnfinished) settle(pass, row);
+  }
+}
+
+}  // namespace
+
+void launch_slow_rows(const Pass& pass, StreamView stream) {
+  core::cuda::launch({.operation = name_of(pass.job.operation),
+                      .kernel = "slow rows",
+                      .grid = static_cast<unsigned>(pass.shape.blocks),
+                      .block = kThreads,
+                      .stream = stream},
+                     slow_rows_kernel, pass);
+}
+
+}  // namespace griffin::ec::cuda
