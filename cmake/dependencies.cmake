@@ -36,5 +36,9 @@ if(GRIFFIN_CUDA)
   endif()
   set(CMAKE_CUDA_ARCHITECTURES OFF)  # CMake 3.25 can't spell sm_90a; targets.cmake passes the flags.
   enable_language(CUDA)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)  # It does not know that nvcc has C++20.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  endif()
   find_package(CUDAToolkit REQUIRED)
 endif()

@@ -4,7 +4,7 @@ set(griffin_warnings -Wall -Wextra $<$<BOOL:${GRIFFIN_WERROR}>:-Werror>)
 
 # sm_90a code runs on Hopper alone. Every other GPU from sm_80 up compiles the PTX on first use.
 set(griffin_nvcc_flags
-  -std=c++20 --expt-relaxed-constexpr
+  --expt-relaxed-constexpr
   -gencode=arch=compute_90a,code=sm_90a -gencode=arch=compute_80,code=compute_80
   -Xcompiler=-Wall,-Wextra $<$<BOOL:${GRIFFIN_WERROR}>:--Werror=all-warnings>)
 
@@ -13,7 +13,8 @@ function(griffin_configure target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA_SOURCES;LINK")
   target_sources(${target} PRIVATE ${arg_SOURCES})
   set_target_properties(${target} PROPERTIES
-    CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+    CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF
+    CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON POSITION_INDEPENDENT_CODE ON)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(${target} PRIVATE GRIFFIN_WITH_CUDA=$<BOOL:${GRIFFIN_CUDA}>)
   target_compile_options(${target} PRIVATE

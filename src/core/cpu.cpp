@@ -50,13 +50,18 @@ std::int64_t free_host_memory() {
   const auto kibibytes = find_field("/proc/meminfo", "MemAvailable");
   const std::int64_t available =
       kibibytes ? std::stoll(*kibibytes) * 1024 : pages_in_bytes(_SC_AVPHYS_PAGES);
-  return std::min(available, read_number("/sys/fs/cgroup/memory.max").value_or(available));
+  const auto limit = read_number("/sys/fs/cgroup/memory.max");
+  if (!limit) return available;
+  // The rest of the group's use is mostly file cache, which gives way.
+  const auto used = find_field("/sys/fs/cgroup/memory.stat", "anon ");
+  return std::clamp<std::int64_t>(*limit - (used ? std::stoll(*used) : 0), 0, available);
 }
 
 void run_workers(int workers, const std::function<void(int)>& work) {
+  if (workers < 1) return;
   if (workers == 1) return work(0);
   std::exception_ptr failure;
-#pragma omp parallel for num_threads(workers) schedule(static, 1)
+#pragma omp parallel for num_threads(std::min(workers, cpu_threads())) schedule(static, 1)
   for (int worker = 0; worker < workers; ++worker) {
     try {
       work(worker);

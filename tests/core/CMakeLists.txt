@@ -1,1 +1,5 @@
-griffin_add_tests(core SOURCES buffer_test.cpp)
+griffin_add_tests(core
+  SOURCES device_test.cpp memory_test.cpp tensor_test.cpp workers_test.cpp
+  CUDA_SOURCES cuda/kernels.cu cuda/launch_test.cpp)
+# Nothing here loops for long, and the matchers are slow to optimise.
+target_compile_options(core_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
