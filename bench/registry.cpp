@@ -1,0 +1,27 @@
+#include "bench/registry.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace griffin::bench {
+
+std::vector<Benchmark> all_benchmarks() { return nn_benchmarks(); }
+
+std::vector<Benchmark> select_benchmarks(const std::vector<std::string>& names) {
+  std::vector<Benchmark> all = all_benchmarks();
+  if (names.empty()) {
+    std::erase_if(all, [](const Benchmark& benchmark) { return !benchmark.by_default; });
+    return all;
+  }
+  std::vector<Benchmark> selected;
+  for (const std::string& name : names) {
+    const auto found = std::find_if(all.begin(), all.end(),
+                                    [&](const Benchmark& known) { return known.name == name; });
+    if (found == all.end()) core::fail("bench", "there is no benchmark named '{}'", name);
+    selected.push_back(*found);
+  }
+  return selected;
+}
+
+}  // namespace griffin::bench

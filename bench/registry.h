@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "bench/benchmark.h"
+
+namespace griffin::bench {
+
+std::vector<Benchmark> all_benchmarks();
+
+/// The benchmarks of these names, in their order; or, given none, those that run by default.
+std::vector<Benchmark> select_benchmarks(const std::vector<std::string>& names);
+
+}  // namespace griffin::bench

@@ -1,0 +1,30 @@
+#include "cli/messages.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <string>
+
+#include "cli/hex.h"
+#include "core/fail.h"
+
+namespace griffin::cli {
+
+void print_message(std::string_view message) {
+  constexpr std::size_t kLongestShown = 31;
+  std::string line = "griffin: ";
+  while (!message.empty()) {
+    const std::size_t digits = count_hex_digits(message);
+    const std::string_view piece = message.substr(0, std::max<std::size_t>(digits, 1));
+    line += digits > kLongestShown ? fmt::format("<{} hex digits>", digits) : std::string(piece);
+    message.remove_prefix(piece.size());
+  }
+  std::fputs((line + '\n').c_str(), stderr);
+}
+
+void fail_from_errno(std::string_view name, std::string_view action) {
+  core::fail(name, "cannot {}: {}", action, std::strerror(errno));
+}
+
+}  // namespace griffin::cli

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/cpu.h"
+#include "griffin/buffer.h"
+
+namespace griffin::cli {
+
+/// Host memory that can grow, and is wiped before it is released.
+class SecretBuffer {
+ public:
+  SecretBuffer() = default;
+  SecretBuffer(const SecretBuffer&) = delete;
+  SecretBuffer& operator=(const SecretBuffer&) = delete;
+  ~SecretBuffer() { core::wipe(memory_.data(), memory_.size()); }
+
+  /// Makes room for `bytes`, pinned if `device` is a GPU. Only the first `kept` bytes are
+  /// preserved.
+  void reserve(std::int64_t bytes, Device device = Device::cpu(), std::int64_t kept = 0) {
+    if (bytes <= memory_.size() && pinned_ == device.is_cuda()) return;
+    // Blocks of input differ a little in size, and pinning is slow: leave room for the next one.
+    bytes += bytes / 16;
+    Buffer larger = device.is_cuda() ? Buffer::pinned(bytes) : Buffer(bytes);
+    std::copy_n(data(), kept, static_cast<std::uint8_t*>(larger.data()));
+    core::wipe(memory_.data(), memory_.size());
+    memory_ = std::move(larger);
+    pinned_ = device.is_cuda();
+  }
+
+  [[nodiscard]] std::uint8_t* data() { return static_cast<std::uint8_t*>(memory_.data()); }
+  [[nodiscard]] const std::uint8_t* data() const {
+    return static_cast<const std::uint8_t*>(memory_.data());
+  }
+  [[nodiscard]] char* text() { return static_cast<char*>(memory_.data()); }
+
+ private:
+  Buffer memory_;
+  bool pinned_ = false;
+};
+
+}  // namespace griffin::cli

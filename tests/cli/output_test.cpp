@@ -1,0 +1,107 @@
+// Nothing is lost, and nothing partial poses as complete.
+#include <csignal>
+
+#include "oracle.h"
+#include "program.h"
+
+namespace griffin::test {
+namespace {
+
+class Output : public testing::Test {
+ protected:
+  Output() {
+    folder_.write("keys", join(keys_));
+    folder_.write("out", "old\n");
+  }
+
+  void expect_nothing_changed() const {
+    EXPECT_EQ(folder_.read("keys"), join(keys_));
+    EXPECT_EQ(folder_.read("out"), "old\n");
+    EXPECT_THAT(folder_.run("ls -A"), prints("keys\nout\n"));
+  }
+
+  Folder folder_;
+  std::vector<std::string> keys_ = random_keys(100);
+  std::string results_ = public_keys(keys_);
+};
+
+TEST_F(Output, ReplacesAFileAndKeepsItsMode) {
+  EXPECT_THAT(folder_.run("chmod 640 out; griffin pubkeys keys -o out; stat -c %a out; ls -A"),
+              prints("640\nkeys\nout\n"));
+  EXPECT_EQ(folder_.read("out"), results_);
+}
+
+TEST_F(Output, SharedSecretsAreForTheOwnerAlone) {
+  const std::string multiply = "griffin multiply keys --point " + public_key(kOne);
+  EXPECT_THAT(folder_.run("umask 022; griffin pubkeys keys -o public; " + multiply +
+                          " -o secret; " + multiply + " -o out; stat -c %a public secret out"),
+              prints("644\n600\n600\n"));
+  EXPECT_EQ(folder_.read("secret"), results_);
+}
+
+TEST_F(Output, IsUntouchedAfterAnInvalidRow) {
+  EXPECT_THAT(folder_.run("griffin pubkeys -o out", join({kOne, kZero})), stops_with("line 2"));
+  EXPECT_THAT(folder_.run("griffin pubkeys -o new", join({kOne, "12"})), stops_with("line 2"));
+  expect_nothing_changed();
+}
+
+TEST_F(Output, IsUntouchedWhenThereIsNoRoom) {
+  EXPECT_THAT(folder_.run("ulimit -f 1; griffin pubkeys keys -o out"),
+              stops_with("out: cannot write: File too large"));
+  EXPECT_THAT(folder_.run("griffin pubkeys keys >/dev/full"), stops_with("No space left"));
+  expect_nothing_changed();
+}
+
+TEST_F(Output, IsUntouchedAfterAKill) {
+  // The pipe holds far less than is sent, so the program is under way when the sending ends.
+  const Outcome outcome = folder_.run(
+      "coproc { exec griffin pubkeys -o out; }; pid=$COPROC_PID\n"
+      "for i in {1..100}; do cat keys; done >&${COPROC[1]}; kill -KILL $pid; wait $pid");
+  EXPECT_EQ(outcome.status, 128 + SIGKILL);
+  EXPECT_EQ(folder_.read("out"), "old\n");
+}
+
+TEST_F(Output, IsNeverAnInput) {
+  const std::string refusal = "this file is also an input";
+  EXPECT_THAT(folder_.run("griffin pubkeys keys -o ./keys"), stops_with(refusal));
+  EXPECT_THAT(folder_.run("griffin pubkeys -o keys <keys"), stops_with(refusal));
+  EXPECT_THAT(folder_.run("griffin pubkeys keys >>keys"), stops_with(refusal));
+  expect_nothing_changed();
+  EXPECT_THAT(folder_.run("ln -s keys link; griffin pubkeys keys -o link"), stops_with(refusal));
+  folder_.write("scalar", kOne);
+  EXPECT_THAT(folder_.run("griffin multiply --scalar-file scalar -o scalar"), stops_with(refusal));
+}
+
+TEST_F(Output, FollowsALinkInsteadOfReplacingIt) {
+  EXPECT_THAT(folder_.run("mkdir a; ln -s ../new a/link; griffin pubkeys keys -o a/link; "
+                          "readlink a/link"),
+              prints("../new\n"));
+  EXPECT_EQ(folder_.read("new"), results_);
+}
+
+TEST_F(Output, AFifoIsWrittenInPlace) {
+  EXPECT_THAT(
+      folder_.run("mkfifo fifo; cat fifo & griffin pubkeys keys -o fifo; wait; test -p fifo"),
+      prints(results_));
+}
+
+TEST_F(Output, AnOpenFileIsWrittenInPlace) {
+  EXPECT_THAT(folder_.run("griffin pubkeys keys -o /dev/fd/3 3>>out"), prints(""));
+  EXPECT_EQ(folder_.read("out"), "old\n" + results_);
+}
+
+TEST_F(Output, ThatCannotBeWrittenIsNamed) {
+  EXPECT_THAT(folder_.run("griffin pubkeys keys -o absent/out"),
+              stops_with("absent/out: cannot create a file in its folder: No such file"));
+  EXPECT_THAT(folder_.run("griffin pubkeys keys -o ."), stops_with("Is a directory"));
+  EXPECT_THAT(folder_.run("griffin pubkeys keys -o ''"), stops_with("name is empty"));
+  expect_nothing_changed();
+}
+
+TEST_F(Output, AClosedPipeEndsTheRunQuietly) {
+  EXPECT_EQ(folder_.run("griffin pubkeys | head -n 1", join(std::vector(20'000, kOne))),
+            (Outcome{128 + SIGPIPE, public_keys({kOne}), ""}));
+}
+
+}  // namespace
+}  // namespace griffin::test
