@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: lint.sh cpu|cuda
-# Runs every linter, and fails if any of them found something. The preset decides which host files
-# clang-tidy sees: cuda adds those that call the CUDA runtime.
+# Runs every linter, and fails if any of them found something. The preset, which must be
+# configured, decides which host files clang-tidy sees: cuda adds those that call CUDA.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
@@ -21,7 +21,7 @@ lint_shell() { sources '*.sh' .ci/run | xargs shellcheck; }
 
 lint_python() {
   [[ -n $(sources '*.py') ]] || return 0
-  local tools=build/lint/python
+  local tools=build/python-linters
   scripts/install-packages.sh python3-venv &&
     python3 -m venv $tools &&
     $tools/bin/pip install --quiet --disable-pip-version-check "${python_tools[@]}" &&
@@ -30,15 +30,12 @@ lint_python() {
     sources '*.py' ':!tests' | xargs --no-run-if-empty $tools/bin/mypy
 }
 
-# clang can read neither CUDA 13's device code nor GCC's precompiled headers, so it gets the .cpp
-# files of a configuration of its own.
+# clang-tidy cannot read CUDA 13's device code, so it gets the .cpp files alone.
 lint_cpp() {
-  local database=build/lint/$preset
-  cmake --preset "$preset" -B "$database" -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON --log-level=WARNING \
-    >/dev/null &&
-    sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' "$database/compile_commands.json" | sort -ru |
+  local database=build/$preset
+  sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' "$database/compile_commands.json" | sort -ru |
     xargs --delimiter='\n' --max-args=1 --max-procs="$(nproc)" clang-tidy --quiet -p "$database" 2>&1 |
-      sed '/^[0-9]* warnings\? generated\.$/d'
+    sed '/^[0-9]* warnings\? generated\.$/d'
 }
 
 status=0
