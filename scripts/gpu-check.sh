@@ -4,9 +4,9 @@
 #
 # Steps, all by default:
 #   tests      the GPU tests
-#   portable   those not named Large again, from the embedded PTX, as a GPU after Hopper runs them
-#   checked    those not named Large again, with GRIFFIN_CHECK=1
-#   memcheck   those not named Large, under compute-sanitizer
+#   portable   the quick ones again, from the embedded PTX, as a GPU other than Hopper runs them
+#   checked    the quick ones again, with GRIFFIN_CHECK=1
+#   memcheck   the quick ones under compute-sanitizer
 #   racecheck  likewise
 #   bench      griffin bench
 #
@@ -15,7 +15,6 @@ set -euo pipefail
 
 readonly all_steps=(tests portable checked memcheck racecheck bench)
 readonly gpu_tests='*cuda*:*Cuda*'
-readonly quick_gpu_tests="$gpu_tests-*Large*"
 
 folder=$(dirname "$0")
 if [[ ${1:-} == */* || ${1:-} == . ]]; then
@@ -45,12 +44,15 @@ if [[ -d $folder/lib ]]; then
   export LD_LIBRARY_PATH=$folder/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 fi
 
-# Usage: run_tests FILTER [WRAPPER...]
-# One process runs all of a program's tests, because CUDA is slow to start.
+# Usage: run_tests all|quick [WRAPPER...]
+# One process runs all of a program's tests, because CUDA is slow to start. Quick leaves out those
+# named Large, and cli_tests, which starts many processes to run the same kernels as ec_tests.
 run_tests() {
-  local filter=$1 program status=0
+  local extent=$1 filter=$gpu_tests program status=0
   shift
+  if [[ $extent == quick ]]; then filter+='-*Large*'; fi
   for program in "${programs[@]}"; do
+    if [[ $extent == quick && $program == */cli_tests ]]; then continue; fi
     echo "-- ${program##*/}"
     "$@" "$program" --gtest_filter="$filter" --gtest_brief=1 || status=1
   done
@@ -58,25 +60,20 @@ run_tests() {
 }
 
 # A CUDA call that returns an error is no finding: Griffin checks each one, and tests provoke some.
-# The programs that cli_tests starts run the same kernels as ec_tests, so they are not followed.
 sanitize() {
   if ! command -v compute-sanitizer >/dev/null; then
     echo "compute-sanitizer is missing. It comes with the CUDA toolkit." >&2
     return 1
   fi
-  local all=("${programs[@]}") program
-  local programs=()
-  for program in "${all[@]}"; do [[ $program == */cli_tests ]] || programs+=("$program"); done
-  run_tests "$quick_gpu_tests" compute-sanitizer --error-exitcode 1 "$@"
+  run_tests quick compute-sanitizer --error-exitcode 1 --report-api-errors no --tool "$1"
 }
 
 run_step() {
   case $1 in
-    tests) run_tests "$gpu_tests" ;;
-    portable) run_tests "$quick_gpu_tests" env CUDA_FORCE_PTX_JIT=1 GRIFFIN_PORTABLE=1 ;;
-    checked) run_tests "$quick_gpu_tests" env GRIFFIN_CHECK=1 ;;
-    memcheck) sanitize --tool memcheck --report-api-errors no ;;
-    racecheck) sanitize --tool racecheck ;;
+    tests) run_tests all ;;
+    portable) run_tests quick env CUDA_FORCE_PTX_JIT=1 GRIFFIN_PORTABLE=1 ;;
+    checked) run_tests quick env GRIFFIN_CHECK=1 ;;
+    memcheck | racecheck) sanitize "$1" ;;
     bench)
       read -ra names <<<"${BENCHMARKS:-}"
       "$folder/griffin" bench --device cuda "${names[@]}"
