@@ -2,15 +2,23 @@
 
 set(griffin_warnings -Wall -Wextra $<$<BOOL:${GRIFFIN_WERROR}>:-Werror>)
 
-# sm_90a code runs on Hopper alone. Every other GPU from sm_80 up compiles the PTX on first use.
 set(griffin_nvcc_flags
   --expt-relaxed-constexpr
-  -gencode=arch=compute_90a,code=sm_90a -gencode=arch=compute_80,code=compute_80
   -Xcompiler=-Wall,-Wextra $<$<BOOL:${GRIFFIN_WERROR}>:--Werror=all-warnings>)
 
+# Any GPU from sm_80 up that has no machine code here compiles the PTX on first use. Code with no
+# Hopper instructions needs only the one PTX, which halves its compile time.
+set(griffin_gpus -gencode=arch=compute_80,code=compute_80)
+set(griffin_gpus_with_hopper_code ${griffin_gpus} -gencode=arch=compute_90a,code=sm_90a)
+list(APPEND griffin_gpus -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_80,code=sm_90)
+
 # Adds SOURCES, and CUDA_SOURCES in a CUDA build, to a target, with the project's flags.
+# NO_HOPPER_CODE says that none of its CUDA sources needs sm_90a.
 function(griffin_configure target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;CUDA_SOURCES;LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_HOPPER_CODE" "" "SOURCES;CUDA_SOURCES;LINK")
+  if(NOT arg_NO_HOPPER_CODE)
+    set(griffin_gpus ${griffin_gpus_with_hopper_code})
+  endif()
   target_sources(${target} PRIVATE ${arg_SOURCES})
   set_target_properties(${target} PROPERTIES
     CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF
@@ -19,7 +27,7 @@ function(griffin_configure target)
   target_compile_definitions(${target} PRIVATE GRIFFIN_WITH_CUDA=$<BOOL:${GRIFFIN_CUDA}>)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:${griffin_warnings}>"
-    "$<$<COMPILE_LANGUAGE:CUDA>:${griffin_nvcc_flags}>")
+    "$<$<COMPILE_LANGUAGE:CUDA>:${griffin_nvcc_flags};${griffin_gpus}>")
   target_link_libraries(${target} PRIVATE fmt::fmt OpenMP::OpenMP_CXX ${arg_LINK})
   if(GRIFFIN_CUDA)
     target_sources(${target} PRIVATE ${arg_CUDA_SOURCES})

@@ -1,4 +1,4 @@
-griffin_add_library(ec
+griffin_add_library(ec NO_HOPPER_CODE
   SOURCES api.cpp dispatch.cpp plan.cpp reference.cpp table.cpp cpu/backend.cpp cpu/table.cpp
           cuda/shape.cpp
   CUDA_SOURCES cuda/backend.cpp cuda/pipeline.cpp cuda/decode.cu cuda/fixed_base.cu

@@ -53,9 +53,16 @@ class SharedColumn {
 
   __device__ Word& operator[](unsigned i) const { return start_[i * kBlockThreads]; }
 
-  __device__ void assign(const Words<N>& words) const {
+  __device__ void store(const Words<N>& words) const {
 #pragma unroll
     for (int i = 0; i < N; ++i) (*this)[i] = words[i];
+  }
+
+  [[nodiscard]] __device__ Words<N> load() const {
+    Words<N> words;
+#pragma unroll
+    for (int i = 0; i < N; ++i) words[i] = (*this)[i];
+    return words;
   }
 
  private:

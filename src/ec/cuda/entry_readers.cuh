@@ -27,15 +27,17 @@ __device__ __forceinline__ void store_entry(TableEntry* destination, const Table
   store_halves(quarters + 2, entry.y);
 }
 
-/// Copies entries from device memory in the background. Four lanes fetch each entry together, as one
-/// request: memory serves twice as many entries a second that way as with a lane each.
+/// Copies entries from device memory in the background. Four lanes fetch each entry together, as
+/// one request: memory serves twice as many entries a second that way as with a lane each.
 class GlobalTableReader {
  public:
   using Storage = uint4[kBlockThreads][kPaddedQuarters];
 
   __device__ GlobalTableReader(const TableEntry* entries, Storage& staging)
-      : entries_(entries),
-        staging_(staging) {}
+      : first_quarter_(reinterpret_cast<const uint4*>(entries) + threadIdx.x % kQuarters),
+        staging_(staging) {
+    asm("" : "+l"(first_quarter_));  // Or the compiler adds the lane's offset anew for every entry.
+  }
 
   __device__ void request(Word index) {
     const unsigned first_of_four = threadIdx.x / kQuarters * kQuarters;
@@ -43,7 +45,7 @@ class GlobalTableReader {
     for (int owner = 0; owner < kQuarters; ++owner) {
       const Word wanted = __shfl_sync(kAllLanes, index, owner, kQuarters);
       __pipeline_memcpy_async(&staging_[first_of_four + owner][threadIdx.x % kQuarters],
-                              reinterpret_cast<const uint4*>(entries_ + wanted) + threadIdx.x % kQuarters, sizeof(uint4));
+                              first_quarter_ + std::size_t{wanted} * kQuarters, sizeof(uint4));
     }
     __pipeline_commit();
   }
@@ -57,7 +59,7 @@ class GlobalTableReader {
   }
 
  private:
-  const TableEntry* entries_;
+  const uint4* first_quarter_;  ///< The part of entry 0 that this lane would fetch.
   Storage& staging_;
 };
 

@@ -7,6 +7,7 @@
 #include "ec/cuda/shape.h"
 #include "ec/job.h"
 #include "ec/math/recoding.h"
+#include "ec/math/term_sum.h"
 #include "ec/math/variable_base.h"
 #include "ec/math/windows.h"
 
@@ -28,8 +29,8 @@ struct Pass {
   }
 };
 
-inline constexpr int kFixedBaseSlotElements = 7;
-inline constexpr int kVariableBaseSlotElements = 4;
+inline constexpr int kFixedBaseSlotElements = TermSum::kElements;
+inline constexpr int kVariableBaseSlotElements = 3;
 
 constexpr int elements_for_multiples(Ladder ladder) { return ladder.multiples() * kCoordinates; }
 

@@ -1,6 +1,6 @@
-// Host operands on a GPU. Chunks rotate through three sets of buffers, so that while one is uploaded
-// the one before is computed and the one before that downloaded, each on a stream of its own.
-// Meanwhile the host verifies finished chunks, and copies pageable memory to and from pinned.
+// Host operands on a GPU. Chunks rotate through three sets of buffers, so that while one is
+// uploaded the one before is computed and the one before that downloaded, each on a stream of its
+// own. Meanwhile the host verifies finished chunks, and copies pageable memory to and from pinned.
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -135,7 +135,8 @@ class Pipeline {
       staged_[part] = sizes[part] >= job.rows && !is_pinned(operation(), addresses[part]);
     }
     const bool any_staged = std::find(staged_.begin(), staged_.end(), true) != staged_.end();
-    int depth = staged_[kPoints] || staged_[kScalars] || staged_[kOut] ? kPageableDepth : kPinnedDepth;
+    int depth =
+        staged_[kPoints] || staged_[kScalars] || staged_[kOut] ? kPageableDepth : kPinnedDepth;
     while (depth > 1 && need_at(depth, job.operation, job.rows, device()).best > scratch.size) {
       depth /= 2;
     }
@@ -173,9 +174,8 @@ class Pipeline {
     };
     wait_for(upload_stream());
     wait_for(download_stream());
-    core::cuda::warn_on_failure(
-        "cudaMemsetAsync",
-        cudaMemsetAsync(scratch_.data, 0, scratch_.size, native(compute_stream_)));
+    core::cuda::warn_on_failure("cudaMemsetAsync", cudaMemsetAsync(scratch_.data, 0, scratch_.size,
+                                                                   native(compute_stream_)));
     for (Lane& lane : lanes_) core::wipe(lane.staging.data(), lane.staging.size());
     wait_for(compute_stream_);
   }
@@ -224,7 +224,8 @@ class Pipeline {
   void prepare(const void* source, void* destination, std::int64_t bytes) {
     const auto start = std::chrono::steady_clock::now();
     copy_on_all_threads(source, destination, bytes);
-    stats_.prepare += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    stats_.prepare +=
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 
   void start(std::int64_t chunk) {

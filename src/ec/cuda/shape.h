@@ -13,33 +13,23 @@ namespace griffin::ec::cuda {
 inline constexpr int kWarpSize = 32;
 inline constexpr unsigned kAllLanes = 0xffffffff;
 
-#ifndef X_THREADS
-#define X_THREADS 512
-#endif
-#ifndef X_BLOCKS
-#define X_BLOCKS 1
-#endif
 /// Leaves a thread 128 registers, which hold a point addition without spills.
-inline constexpr int kBlockThreads = X_THREADS;
+inline constexpr int kBlockThreads = 512;
 inline constexpr int kBlockWarps = kBlockThreads / kWarpSize;
-inline constexpr int kBlocksPerProcessor = X_BLOCKS;
-
-/// The most slots that a block has.
-inline constexpr int kMostSlots = 128 * kBlockWarps;
 
 /// One 32-byte field element for each lane of a warp.
 inline constexpr int kWarpElementBytes = 32 * kWarpSize;
 
 /// What a kernel keeps in scratch.
 struct Footprint {
-  int slot_elements = 0;    ///< For each row of a tile.
+  int slot_elements = 0;    ///< For each row of a tile, besides its denominator.
   int thread_elements = 0;  ///< For each thread.
   bool points = false;      ///< Whether rows have a point to decode.
 };
 
 struct Shape {
   int blocks = 0;
-  int slots = 0;               ///< A block's, and so the length of its tiles in warps.
+  int depth = 0;               ///< Rows for each thread in a tile.
   std::int64_t pass_rows = 0;  ///< The most rows of one launch.
 };
 

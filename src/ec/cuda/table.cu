@@ -1,6 +1,6 @@
-// Builds the key table in two steps. A window's entry is an odd multiple of its base, and so the sum
-// of a coarse and a fine multiple. The few of those, the seeds, are computed the slow way; then each
-// entry costs one affine addition.
+// Builds the key table in two steps. A window's entry is an odd multiple of its base, and so the
+// sum of a coarse and a fine multiple. The few of those, the seeds, are computed the slow way; then
+// each entry costs one affine addition.
 #include "core/cuda/launch.h"
 #include "core/scratch.h"
 #include "ec/cuda/backend.h"
@@ -56,7 +56,7 @@ __global__ void __launch_bounds__(kSeedThreads) seed_kernel(WindowLayout layout,
   store_entry(seeds.fine(window) + seed, to_entry(negate_if(factor < 0, point)));
 }
 
-__global__ void __launch_bounds__(kBlockThreads, kBlocksPerProcessor)
+__global__ void __launch_bounds__(kBlockThreads, 1)
     entry_kernel(WindowLayout layout, Seeds seeds, TableEntry* table) {
   const int window = blockIdx.y;
   const int first = blockIdx.x * kEntriesPerBlock;

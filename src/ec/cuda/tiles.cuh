@@ -16,79 +16,84 @@ __device__ __forceinline__ core::Range rows_of_block(std::int64_t rows) {
   return core::share_of(rows, gridDim.x, blockIdx.x, kWarpSize);
 }
 
+/// Asks the L2 cache for `Bytes` bytes, a line a lane.
+template <int Bytes>
+__device__ __forceinline__ void prefetch_by_warp(const std::byte* start) {
+  constexpr int kLine = 128;
+#pragma unroll
+  for (int first = 0; first < Bytes; first += kWarpSize * kLine) {
+    const int at = first + static_cast<int>(threadIdx.x % kWarpSize) * kLine;
+    if (at < Bytes) asm volatile("prefetch.global.L2 [%0];" ::"l"(start + at));
+  }
+}
+
 /// Runs this block's rows through a method, which has:
-///   Field32 begin(row, prefix, slot): parks a row's result as a fraction, with `prefix` multiplied
+///   kSlotElements: how many field elements a row parks.
+///   Field32 begin(row, prefix, slot): parks a row's result as a fraction, with `prefix()`
+///   multiplied
 ///     into its numerator, and returns the denominator: zero if the row is invalid or special.
 ///   Affine<Field32> finish(inverse, slot): the result, given 1 / (prefix · denominator).
-/// Element 0 of a slot is the denominator; the method has the rest.
 template <class Method>
 __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method) {
-  constexpr int kSlotBytes = Method::kSlotElements * kWarpElementBytes;
-  constexpr int kNone = -1;
-  __shared__ int next_slot;
-  __shared__ std::int16_t slot_before[kMostSlots];
-
+  constexpr int kDenominator = Method::kSlotElements;
+  constexpr int kSlotBytes = (Method::kSlotElements + 1) * kWarpElementBytes;
   const Job& job = pass.job;
   const core::Range share = rows_of_block(job.rows);
   // A pass is short enough to count its rows in 32 bits, which saves registers.
   const auto end = static_cast<int>(share.end);
-  const int lane = static_cast<int>(threadIdx.x % kWarpSize);
-  const int capacity = pass.shape.slots;
-  std::byte* const slots = pass.slots + std::size_t{blockIdx.x} * capacity * kSlotBytes;
+  const auto lane = static_cast<int>(threadIdx.x % kWarpSize);
+  // Through a shuffle, so that the compiler knows that all lanes agree on it.
+  const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarpSize, 0);
+  const auto slot_at = [&](int step) {
+    const unsigned index = (blockIdx.x * kBlockWarps + warp) * pass.shape.depth + step;
+    return pass.slots + std::size_t{index} * kSlotBytes;
+  };
+  // The product of a thread's denominators so far. The methods have no registers to spare for it.
+  __shared__ SharedColumn<kWords>::Storage product_storage;
+  const SharedColumn<kWords> running_product(product_storage);
+  const auto prefix = [&] { return Field32{running_product.load()}; };
   if (threadIdx.x == 0) pass.has_slow_rows[blockIdx.x] = false;
-
-#ifndef X_NOSTAGGER
-  int count = share.size() > capacity * kWarpSize ? capacity * (blockIdx.x % 4 + 1) / 4 : capacity;
-#else
-  int count = capacity;
-#endif
-  if (threadIdx.x == 0) next_slot = 0;
   __syncthreads();
-  for (auto tile = static_cast<int>(share.begin); tile < end; tile += count * kWarpSize, count = capacity) {
-    Field32 product = one<Field32>();
-    int newest = kNone;
-    while (true) {
-#ifdef X_STATIC
-      const int index = newest == kNone ? threadIdx.x / kWarpSize : newest + kBlockWarps;
-#else
-      const int index = __shfl_sync(kAllLanes, lane == 0 ? atomicAdd(&next_slot, 1) : 0, 0);
-#endif
-      if (index >= count || tile + index * kWarpSize >= end) break;
-      if (lane == 0) slot_before[index] = newest;
-      newest = index;
-      const int row = tile + index * kWarpSize + lane;
-      const ScratchColumn slot(slots + index * kSlotBytes);
+
+  // Finishing rows is bound by memory. First tiles of different lengths keep the blocks from all
+  // doing it at once.
+  int depth = pass.shape.depth;
+  if (share.size() > depth * kBlockThreads) depth -= depth * static_cast<int>(blockIdx.x % 4) / 4;
+
+  for (auto tile = static_cast<int>(share.begin); tile < end;) {
+    const auto first_row_at = [&](int step) {
+      return tile + step * kBlockThreads + warp * kWarpSize;
+    };
+    running_product.store({1});
+    int step = 0;
+    for (; step < depth && first_row_at(step) < end; ++step) {
+      const ScratchColumn slot(slot_at(step));
       // Lanes past the end repeat the last row, since their warp may need them to fetch.
-      Field32 denominator = method.begin(min(row, end - 1), product, slot);
+      Field32 denominator = method.begin(min(first_row_at(step) + lane, end - 1), prefix, slot);
       const bool slow = is_zero(denominator);
+      const int row = first_row_at(step) + lane;
       if (row < end) job.status[row] = slow ? kUnfinished : Status::ok;
       if (slow) {
         pass.has_slow_rows[blockIdx.x] = true;
         denominator = one<Field32>();
       }
-      slot.put(0, denominator);
-      product = product * denominator;
+      slot.put(kDenominator, denominator);
+      running_product.store((prefix() * denominator).words);
     }
 
-    Field32 inverse = invert_across_block(product);
-    if (threadIdx.x == 0) next_slot = 0;
-    while (newest != kNone) {
-      const int row = tile + newest * kWarpSize + lane;
-      const ScratchColumn slot(slots + newest * kSlotBytes);
-      newest = slot_before[newest];
-#ifndef X_NOPREFETCH
-      if (newest != kNone) {
-        for (int at = lane * 128; at < kSlotBytes; at += kWarpSize * 128) {
-          asm volatile("prefetch.global.L2 [%0];" ::"l"(slots + newest * kSlotBytes + at));
-        }
-      }
-#endif
-      const Field32 denominator = slot.get(0);
+    Field32 inverse = invert_across_block(prefix());
+    while (step-- > 0) {
+      if (step > 0) prefetch_by_warp<kSlotBytes>(slot_at(step - 1));
+      const ScratchColumn slot(slot_at(step));
+      const Field32 denominator = slot.get(kDenominator);
       const Affine<Field32> result = Method::finish(inverse, slot);
       inverse = inverse * denominator;
+      const int row = first_row_at(step) + lane;
       if (row < end) encode_point(result, job.out_format, job.out_row(row));
     }
-    __syncthreads();
+    __syncthreads();  // Keeps the block to one phase, and so in the instruction cache.
+    tile += depth * kBlockThreads;
+    depth = pass.shape.depth;
   }
 }
 

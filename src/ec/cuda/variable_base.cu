@@ -40,14 +40,14 @@ class VariableBase {
   __device__ VariableBase(const Pass& pass, Ladder ladder, Recode recode)
       : pass_(pass), multiples_(pass, ladder), recode_(recode) {}
 
-  __device__ __forceinline__ Field32 begin(int row, const Field32& prefix,
-                                           const ScratchColumn& slot) {
+  template <class Prefix>
+  __device__ __forceinline__ Field32 begin(int row, Prefix prefix, const ScratchColumn& slot) {
     const Uint256 scalar = load_big_endian(pass_.job.scalars[row]);
     const TableEntry point = load_entry(pass_.point_of(row));
     const bool valid = is_valid_key(scalar) && !is_zero(point.y);
-    slot.put(kPrefix, prefix);
     const Jacobian<Field32> product =
         multiply_distinct(to_point<Field32>(point), recode_(scalar), multiples_);
+    slot.put(kPrefix, prefix());
     slot.put(kX, product.x);
     slot.put(kY, product.y);
     return select(valid, product.z, Field32{});
@@ -55,18 +55,19 @@ class VariableBase {
 
   __device__ __forceinline__ static Affine<Field32> finish(const Field32& inverse,
                                                            const ScratchColumn& slot) {
-    return to_affine(Jacobian<Field32>{slot.get(kX), slot.get(kY), {}}, inverse * slot.get(kPrefix));
+    return to_affine(Jacobian<Field32>{slot.get(kX), slot.get(kY), {}},
+                     inverse * slot.get(kPrefix));
   }
 
  private:
-  enum Element { kPrefix = 1, kX, kY };
+  enum Element { kPrefix, kX, kY };
 
   const Pass& pass_;
   ScratchMultiples multiples_;
   Recode recode_;
 };
 
-__global__ void __launch_bounds__(kBlockThreads, kBlocksPerProcessor)
+__global__ void __launch_bounds__(kBlockThreads, 1)
     scalar_per_row_kernel(const __grid_constant__ Pass pass, Ladder ladder) {
   using Digits = SharedColumn<RegularRecoding<Word*>::kContainerWords>;
   __shared__ Digits::Storage storage;
@@ -77,7 +78,7 @@ __global__ void __launch_bounds__(kBlockThreads, kBlocksPerProcessor)
   run_tiles(pass, method);
 }
 
-__global__ void __launch_bounds__(kBlockThreads, kBlocksPerProcessor)
+__global__ void __launch_bounds__(kBlockThreads, 1)
     shared_scalar_kernel(const __grid_constant__ Pass pass, Ladder ladder) {
   constexpr int kLength = WnafRecoding<Word*>::kContainerWords;
   using Recoding = WnafRecoding<Word[kLength]>;

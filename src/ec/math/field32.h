@@ -18,13 +18,12 @@ struct Field32 {
 
 namespace detail {
 
-// Folding a carry back in changes only the lowest words, except about once in 2^22 times. The rest of
-// each fold is behind a branch, so that the usual case does not pay for it.
-
 /// 2^256 = 2^32 + kFold (mod p).
 inline constexpr Word kFold = 977;
 
-/// value += amount·2^(32·first), for an amount below 2^64 or so.
+// Folding changes only the lowest words, in all but about one case in 2^22. A branch guards the
+// rest of each fold, so that the usual case does not pay for it. The two below are that rest.
+
 GRIFFIN_HOST_DEVICE void finish_carry(Uint256& value, Uint256 pending) {
   GRIFFIN_NO_UNROLL
   while (add_to(value, pending) != 0) pending = {kFold, 1};
@@ -44,7 +43,7 @@ GRIFFIN_HOST_DEVICE Field32 fold_carry(Uint256 value, Word carry) {
   return {value};
 }
 
-/// value - 2^256 if `borrow` is all ones, or value if it is zero.
+/// value - (2^32 + fold) if `borrow` is all ones, or value if it is zero.
 GRIFFIN_HOST_DEVICE Field32 fold_borrow(Uint256 value, Word borrow, Word fold = kFold) {
   BorrowChain chain;
   value[0] = chain.subtract(value[0], borrow & fold);
@@ -79,7 +78,7 @@ GRIFFIN_HOST_DEVICE Field32 reduce(const Words<2 * kWords>& wide) {
   CarryChain shifted;
   result[1] = shifted.add(result[1], top);
   result[2] = shifted.add(result[2], first_carry);
-  const Word unfinished = shifted.add(tip, tip);
+  const Word unfinished = shifted.add(tip, tip);  // Twice the tip, plus the carry into word 3.
   if (GRIFFIN_RARELY(unfinished != 0)) {
     finish_carry(result, {0, (unfinished >> 1) * kFold, unfinished >> 1, unfinished & 1});
   }

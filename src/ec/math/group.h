@@ -16,16 +16,10 @@ struct Affine {
   Field x, y;
 };
 
-/// (x/z², y/z³); infinity if z is zero. Doubles fastest.
+/// (x/z², y/z³); infinity if z is zero.
 template <class Field>
 struct Jacobian {
   Field x, y, z;
-};
-
-/// (x/zz, y/zzz), where zz³ = zzz². Adds fastest.
-template <class Field>
-struct Xyzz {
-  Field x, y, zz, zzz;
 };
 
 template <class Field>
@@ -51,8 +45,6 @@ GRIFFIN_HOST_DEVICE Affine<Field> add_along(const Field& slope, const Affine<Fie
   return {x, slope * (a.x - x) - a.y};
 }
 
-namespace detail {
-
 template <class Field>
 struct Chord {
   Field x, y;
@@ -67,23 +59,8 @@ GRIFFIN_HOST_DEVICE Chord<Field> follow_chord(const Field& x, const Field& y, co
   const Field run_cubed = run_squared * run;
   const Field scaled_x = x * run_squared;
   const Field sum_x = square(rise) - run_cubed - scaled_x - scaled_x;
-  return {sum_x, difference_of_products(rise, scaled_x - sum_x, y, run_cubed), run_squared, run_cubed};
-}
-
-}  // namespace detail
-
-/// 4M + 2S.
-template <class Field>
-GRIFFIN_HOST_DEVICE Xyzz<Field> add_distinct(const Affine<Field>& a, const Affine<Field>& b) {
-  const auto sum = detail::follow_chord(a.x, a.y, b.x - a.x, b.y - a.y);
-  return {sum.x, sum.y, sum.run_squared, sum.run_cubed};
-}
-
-/// 8M + 2S.
-template <class Field>
-GRIFFIN_HOST_DEVICE Xyzz<Field> add_distinct(const Xyzz<Field>& a, const Affine<Field>& b) {
-  const auto sum = detail::follow_chord(a.x, a.y, b.x * a.zz - a.x, b.y * a.zzz - a.y);
-  return {sum.x, sum.y, a.zz * sum.run_squared, a.zzz * sum.run_cubed};
+  return {sum_x, difference_of_products(rise, scaled_x - sum_x, y, run_cubed), run_squared,
+          run_cubed};
 }
 
 /// 8M + 3S.
@@ -91,7 +68,7 @@ template <class Field>
 GRIFFIN_HOST_DEVICE Jacobian<Field> add_distinct(const Jacobian<Field>& a, const Affine<Field>& b) {
   const Field zz = square(a.z);
   const Field run = b.x * zz - a.x;
-  const auto sum = detail::follow_chord(a.x, a.y, run, b.y * (zz * a.z) - a.y);
+  const auto sum = follow_chord(a.x, a.y, run, b.y * (zz * a.z) - a.y);
   return {sum.x, sum.y, a.z * run};
 }
 
