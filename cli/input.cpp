@@ -11,6 +11,7 @@
 #include "cli/hex.h"
 #include "cli/lines.h"
 #include "cli/messages.h"
+#include "cli/row.h"
 #include "core/fail.h"
 
 namespace griffin::cli {
@@ -26,8 +27,10 @@ constexpr int kForever = -1;
 File open_for_reading(const std::string& path) {
   File file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY));
   if (file.is_open()) return file;
-  const std::string_view digits = std::string_view(path).substr(path.starts_with("0x") ? 2 : 0);
-  if (errno == ENOENT && digits.size() == 64 && count_hex_digits(digits) == 64) {
+  const std::string_view digits = digits_of(path);
+  const bool is_key =
+      std::ssize(digits) == 2 * ec::kScalarSize && count_hex_digits(digits) == digits.size();
+  if (errno == ENOENT && is_key) {
     core::fail(path,
                "no such file. Keys are read from a file or standard input, because other "
                "users and the shell's history can see arguments");

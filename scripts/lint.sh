@@ -33,7 +33,10 @@ lint_python() {
 # clang-tidy cannot read CUDA 13's device code, so it gets the .cpp files alone.
 lint_cpp() {
   local database=build/$preset
-  sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' "$database/compile_commands.json" | sort -ru |
+  {
+    sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' "$database/compile_commands.json"
+    echo "$PWD/src/core/no_gpu.cpp" # The one file that a CUDA build leaves out.
+  } | sort -ru |
     xargs --delimiter='\n' --max-args=1 --max-procs="$(nproc)" clang-tidy --quiet -p "$database" 2>&1 |
     sed '/^[0-9]* warnings\? generated\.$/d'
 }
