@@ -14,7 +14,7 @@ struct Costs {
   double row_window;
 };
 
-constexpr Costs kCpuCosts{.table = 1.5e-3, .table_entry = 110e-9, .row_window = 85e-9};
+constexpr Costs kCpuCosts{.table = 1.5e-3, .table_entry = 150e-9, .row_window = 90e-9};
 constexpr Costs kGpuCosts{.table = 0.5e-3, .table_entry = 0.15e-9, .row_window = 0.095e-9};
 
 /// Starving the scratch costs more than a narrower window does, so it is first given up to this

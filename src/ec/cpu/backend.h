@@ -18,6 +18,9 @@ ScratchNeed scratch_need(std::int64_t rows);
 /// For a scalar a row. 26 windows cover a half, against 33 with four bits: worth the larger table.
 inline constexpr Ladder kLadder{.glv = true, .window = 5};
 
+/// For a shared scalar. Eight more multiples cost as much as the six additions they save.
+inline constexpr int kWnafWindow = 4;
+
 /// `scratch` lies between `scratch_need`'s figures, and is wiped. Only the benchmark changes
 /// `ladder`.
 void run(const Job& job, const TableView& table, const Workspace& scratch, Ladder ladder = kLadder);

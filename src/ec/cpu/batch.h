@@ -17,7 +17,7 @@ template <class Field>
 struct Row {
   Affine<Field> point;
   Field denominator;
-  Field product_before;  ///< Of the denominators of the earlier rows.
+  Field quotient;
   Uint256 signed_bits;
   Digit digit;
   bool irregular;  ///< `point` is meaningless: the row is invalid, or takes the slow path.
@@ -40,11 +40,10 @@ template <class Field>
   return decode_point(bytes, format, point);
 }
 
-/// Calls `use(i, 1 / denominator_of(i))` for each row, last row first. A row whose denominator is
-/// zero becomes irregular and goes on with a denominator of one, so that it spoils no other.
-template <class Field, class DenominatorOf, class Use>
-[[gnu::noinline]] void invert_together(std::span<Row<Field>> rows, DenominatorOf denominator_of,
-                                       Use use) {
+/// Sets each row's `denominator` to `denominator_of(i)`, and its `quotient` to the inverse of that.
+/// A zero makes its row irregular and counts as one, so that it spoils no other row. 3M a row.
+template <class Field, class DenominatorOf>
+GRIFFIN_HOST_DEVICE void invert_together(std::span<Row<Field>> rows, DenominatorOf denominator_of) {
   Field product = one<Field>();
   for (std::size_t i = 0; i < rows.size(); ++i) {
     Field denominator = denominator_of(i);
@@ -53,28 +52,39 @@ template <class Field, class DenominatorOf, class Use>
       denominator = one<Field>();
     }
     rows[i].denominator = denominator;
-    rows[i].product_before = product;
+    rows[i].quotient = product;
     product = product * denominator;
   }
-  Field inverse = invert(Field{product});
+  Field inverse =
+      invert(Field{product});  // Lending `product` itself would take it out of registers.
   for (std::size_t i = rows.size(); i-- > 0;) {
-    const Field own = inverse * rows[i].product_before;
+    rows[i].quotient = inverse * rows[i].quotient;
     inverse = inverse * rows[i].denominator;
-    use(i, own);
   }
 }
 
 /// Adds `addend_of(i)` to each row's point, and then calls `after(i)`. 5M + 1S a row.
+///
+/// This is `add_along` with a loop for each product. Each waits for the one before it, and only in
+/// loops this short does the processor reach the next row meanwhile.
 template <class Field, class AddendOf, class After>
-void add_together(std::span<Row<Field>> rows, AddendOf addend_of, After after) {
-  invert_together(
-      rows, [=](std::size_t i) { return addend_of(i).x - rows[i].point.x; },
-      [=](std::size_t i, const Field& run_inverse) {
-        const Affine<Field> addend = addend_of(i);
-        Affine<Field>& point = rows[i].point;
-        point = add_along((addend.y - point.y) * run_inverse, point, point.x + addend.x);
-        after(i);
-      });
+[[gnu::noinline, gnu::flatten]] void add_together(std::span<Row<Field>> rows, AddendOf addend_of,
+                                                  After after) {
+  invert_together(rows, [=](std::size_t i) { return addend_of(i).x - rows[i].point.x; });
+  constexpr auto kSlope = &Row<Field>::quotient;
+  constexpr auto kNextX = &Row<Field>::denominator;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const Affine<Field> addend = addend_of(i);
+    Row<Field>& row = rows[i];
+    row.*kSlope = row.quotient * (addend.y - row.point.y);
+    row.*kNextX = row.point.x + addend.x;
+  }
+  for (Row<Field>& row : rows) row.*kNextX = square(row.*kSlope) - row.*kNextX;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    Row<Field>& row = rows[i];
+    row.point = {row.*kNextX, row.*kSlope * (row.point.x - row.*kNextX) - row.point.y};
+    after(i);
+  }
 }
 
 }  // namespace griffin::ec::cpu

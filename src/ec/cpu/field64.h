@@ -22,7 +22,9 @@ struct Field64 {
   Limbs limbs;
 
   GRIFFIN_HOST_DEVICE static Field64 from(const Uint256& value) {
-    return {std::bit_cast<Limbs>(value)};
+    // Limb by limb: compilers move a whole array through vector registers and the stack.
+    const auto limb = [&value](int i) { return Limb{value[2 * i + 1]} << 32 | value[2 * i]; };
+    return {{limb(0), limb(1), limb(2), limb(3)}};
   }
 
   /// The residue in [0, p).
@@ -38,12 +40,9 @@ struct Field64 {
     return a.limbs[0] == kLowOfP && a.has_top_of_p();
   }
 
-  /// By masks, since the sign of a digit would defeat the branch predictor.
   friend GRIFFIN_HOST_DEVICE Field64 select(bool condition, const Field64& if_true,
-                                            Field64 if_false) {
-    const Limb mask = 0 - static_cast<Limb>(condition);
-    for (int i = 0; i < 4; ++i) if_false.limbs[i] ^= (if_false.limbs[i] ^ if_true.limbs[i]) & mask;
-    return if_false;
+                                            const Field64& if_false) {
+    return condition ? if_true : if_false;
   }
 
   friend GRIFFIN_HOST_DEVICE Field64 operator+(Field64 a, const Field64& b) {
@@ -56,18 +55,17 @@ struct Field64 {
   }
 
   friend GRIFFIN_HOST_DEVICE Field64 operator-(Field64 a, const Field64& b) {
-    Limbs& rest = a.limbs;
-    const Limb fold = Chains::subtract(rest, b.limbs) & kFold;
-    if (__builtin_sub_overflow(rest[0], fold, rest.data())) [[unlikely]] {
-      if (rest[1]-- == 0 && rest[2]-- == 0 && rest[3]-- == 0) rest[0] -= kFold;
-    }
-    return a;
+    const Limb borrow = Chains::subtract(a.limbs, b.limbs);
+    return a.less_small(borrow & kFold);
   }
 
   friend GRIFFIN_HOST_DEVICE Field64 operator-(const Field64& a) { return Field64{} - a; }
 
-  friend GRIFFIN_HOST_DEVICE Field64 negate_if(bool negate, const Field64& a) {
-    return select(negate, -a, a);
+  friend GRIFFIN_HOST_DEVICE Field64 negate_if(bool negate, Field64 a) {
+    // No branch, since a digit's sign is unpredictable. Inverting the bits gives 2^256 - 1 - a.
+    const Limb mask = 0 - static_cast<Limb>(negate);
+    for (Limb& limb : a.limbs) limb ^= mask;
+    return a.less_small(mask & (kFold - 1));
   }
 
   friend GRIFFIN_HOST_DEVICE Field64 half(const Field64& a) {
@@ -88,7 +86,7 @@ struct Field64 {
 
   /// a·b - c·d. Two wide products don't fit the registers, so each has its own reduction.
   friend GRIFFIN_HOST_DEVICE Field64 difference_of_products(const Field64& a, const Field64& b,
-                                                     const Field64& c, const Field64& d) {
+                                                            const Field64& c, const Field64& d) {
     return a * b - c * d;
   }
 
@@ -98,6 +96,15 @@ struct Field64 {
 
   [[nodiscard]] GRIFFIN_HOST_DEVICE bool has_top_of_p() const {
     return (limbs[1] & limbs[2] & limbs[3]) == ~Limb{0};
+  }
+
+  /// For an amount of at most kFold.
+  [[nodiscard]] GRIFFIN_HOST_DEVICE Field64 less_small(Limb amount) const {
+    Limbs rest = limbs;
+    if (__builtin_sub_overflow(rest[0], amount, rest.data())) [[unlikely]] {
+      if (rest[1]-- == 0 && rest[2]-- == 0 && rest[3]-- == 0) rest[0] -= kFold;
+    }
+    return {rest};
   }
 
   GRIFFIN_HOST_DEVICE static Field64 reduce(const WideLimbs& wide) {

@@ -42,9 +42,7 @@ void sum_windows(const Job& job, const TableView& table, std::span<Row<Field>> r
     __builtin_prefetch(table.entries + row.digit.index, 0, 2);
   };
   const auto entry_of = [rows, entries = table.entries](std::size_t i) {
-    const Digit digit = rows[i].digit;
-    const TableEntry& entry = entries[digit.index];
-    return negate_if(digit.negative, Affine<Field>{Field::from(entry.x), Field::from(entry.y)});
+    return to_point<Field>(entries[rows[i].digit.index], rows[i].digit.negative);
   };
 
   for (std::int64_t i = 0; i < job.rows; ++i) {
@@ -71,20 +69,17 @@ void add_given_points(const Job& job, std::span<Row<Field>> rows) {
   // The digits are spent, so their place keeps the point's y between the two passes.
   Affine<Field> given;
   bool valid = false;
-  invert_together(
-      rows,
-      [&](std::size_t i) {
-        if (i == 0 || !job.points.is_shared()) {
-          valid = decode(job.points[static_cast<std::int64_t>(i)], job.point_format, given);
-        }
-        rows[i].signed_bits = canonical(given.y);
-        return valid ? given.x - rows[i].point.x : Field{};
-      },
-      [&](std::size_t i, const Field& run_inverse) {
-        Affine<Field>& point = rows[i].point;
-        const Field slope = (Field::from(rows[i].signed_bits) - point.y) * run_inverse;
-        point = add_along(slope, point, point.x + point.x + rows[i].denominator);
-      });
+  invert_together(rows, [&](std::size_t i) {
+    if (i == 0 || !job.points.is_shared()) {
+      valid = decode(job.points[static_cast<std::int64_t>(i)], job.point_format, given);
+    }
+    rows[i].signed_bits = canonical(given.y);
+    return valid ? given.x - rows[i].point.x : Field{};
+  });
+  for (Row<Field>& row : rows) {
+    const Field slope = (Field::from(row.signed_bits) - row.point.y) * row.quotient;
+    row.point = add_along(slope, row.point, row.point.x + row.point.x + row.denominator);
+  }
 }
 
 template <class Field>

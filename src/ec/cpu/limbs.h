@@ -26,7 +26,7 @@ struct PortableLimbs {
   static bool is_supported() { return true; }
 
   /// a += b. Returns all ones if it carried, or else zero.
-  GRIFFIN_HOST_DEVICE static Limb add(Limbs& a, const Limbs& b) {
+  static Limb add(Limbs& a, const Limbs& b) {
     Pair sum = 0;
     for (int i = 0; i < 4; ++i) {
       sum = (sum >> 64) + a[i] + b[i];
@@ -36,7 +36,7 @@ struct PortableLimbs {
   }
 
   /// a -= b. Returns all ones if it borrowed, or else zero.
-  GRIFFIN_HOST_DEVICE static Limb subtract(Limbs& a, const Limbs& b) {
+  static Limb subtract(Limbs& a, const Limbs& b) {
     Pair difference = 0;
     for (int i = 0; i < 4; ++i) {
       difference = Pair{a[i]} - b[i] - (difference >> 127);
@@ -55,7 +55,7 @@ struct PortableLimbs {
   }
 
   /// sum += a·factor. Returns the fifth limb.
-  GRIFFIN_HOST_DEVICE static Limb add_row(Limbs& sum, const Limbs& a, Limb factor) {
+  static Limb add_row(Limbs& sum, const Limbs& a, Limb factor) {
     Pair column = 0;
     for (int i = 0; i < 4; ++i) {
       column = Pair{a[i]} * factor + sum[i] + static_cast<Limb>(column >> 64);

@@ -4,14 +4,12 @@
 #include <array>
 #include <span>
 
+#include "ec/cpu/backend.h"
 #include "ec/cpu/batch.h"
 #include "ec/job.h"
 #include "ec/math/variable_base.h"
 
 namespace griffin::ec::cpu {
-
-/// With a wNAF, eight more multiples cost as much as the six additions they save.
-inline constexpr int kWnafWindow = 4;
 
 /// Either recoding, spelled out, so that one copy of the ladder serves both.
 class StepList {
@@ -77,13 +75,14 @@ template <class Field>
     rows[i].point = {product.x, product.y};
     return product.z;
   };
-  invert_together(rows, find_product, [&](std::size_t i, const Field& z_inverse) {
-    if (rows[i].irregular) return;
-    const Jacobian<Field> product{rows[i].point.x, rows[i].point.y, rows[i].denominator};
-    encode_point(to_affine(product, z_inverse), job.out_format,
-                 job.out_row(static_cast<std::int64_t>(i)));
+  invert_together(rows, find_product);
+  for (std::int64_t i = 0; i < job.rows; ++i) {
+    const Row<Field>& row = rows[i];
+    if (row.irregular) continue;
+    const Jacobian<Field> product{row.point.x, row.point.y, row.denominator};
+    encode_point(to_affine(product, row.quotient), job.out_format, job.out_row(i));
     job.status[i] = Status::ok;
-  });
+  }
 }
 
 }  // namespace griffin::ec::cpu
