@@ -1,0 +1,29 @@
+#include "bench/benchmark.h"
+#include "bench/ec/cases.h"
+#include "bench/ec/cuda/ceilings.h"
+#include "core/gpu.h"
+
+namespace griffin::bench {
+
+std::vector<Benchmark> ec_benchmarks() {
+  const auto inversions = []([[maybe_unused]] Device device,
+                             [[maybe_unused]] const Report& report) {
+    if constexpr (core::kCudaBuilt) {
+      if (device.is_cuda()) run_inversions(device, report);
+    }
+  };
+  return {
+      {"public_keys", "k*G for random scalars", run_public_keys},
+      {"pipeline", "k*G on a GPU, from host memory to host memory", run_pipeline},
+      {"multiply", "k*P, with a scalar a row and with one for all", run_multiply},
+      {"tweak_add", "P + k*G, with a point a row and with one for all", run_tweak_add},
+      {"multiply_variants", "k*P with and without GLV, at each window", run_multiply_variants,
+       false},
+      {"windows", "k*G and the time to build its table, at each window", run_windows, false},
+      {"inversions", "field inversions on a GPU, alone and batched", inversions, false},
+      {"public_keys_exhaustive", "100 million keys from a GPU, each compared with libsecp256k1's",
+       run_exhaustive, false},
+  };
+}
+
+}  // namespace griffin::bench

@@ -1,0 +1,17 @@
+/// The functions behind ec_benchmarks().
+#pragma once
+
+#include "bench/benchmark.h"
+
+namespace griffin::bench {
+
+void run_public_keys(Device device, const Report& report);
+void run_pipeline(Device device, const Report& report);
+void run_windows(Device device, const Report& report);
+void run_exhaustive(Device device, const Report& report);
+
+void run_multiply(Device device, const Report& report);
+void run_multiply_variants(Device device, const Report& report);
+void run_tweak_add(Device device, const Report& report);
+
+}  // namespace griffin::bench

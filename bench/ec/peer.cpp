@@ -1,0 +1,99 @@
+#include "bench/ec/peer.h"
+
+#include "bench/ec/measure.h"
+#include "core/cpu.h"
+#include "core/fail.h"
+
+namespace griffin::bench {
+namespace {
+
+using ec::Operation;
+
+constexpr std::int64_t kRowsPerThread = 1024;
+
+Shape sized_for_peer(Shape shape) {
+  shape.rows = kRowsPerThread * core::cpu_threads();
+  return shape;
+}
+
+template <class Visit>
+void for_each_row(std::int64_t rows, Visit visit) {
+  const int workers = core::cpu_threads();
+  core::run_workers(workers, [&](int worker) {
+    const core::Range share = core::share_of(rows, workers, worker);
+    for (std::int64_t row = share.begin; row < share.end; ++row) visit(row);
+  });
+}
+
+void require(int success) {
+  if (success == 0) core::fail("bench", "libsecp256k1 refused a row");
+}
+
+std::string name_of_peer(Operation operation) {
+  return fmt::format("libsecp256k1 pubkey_{}", operation == Operation::public_keys ? "create"
+                                               : operation == Operation::multiply  ? "tweak_mul"
+                                                                                   : "tweak_add");
+}
+
+}  // namespace
+
+Peer::Peer(Shape shape)
+    : workload_(sized_for_peer(shape), Device::cpu()),
+      job_(workload_.job()),
+      context_(secp256k1_context_create(SECP256K1_CONTEXT_NONE), secp256k1_context_destroy) {
+  if (job_.operation == Operation::public_keys) return;
+  parsed_.resize(job_.rows);
+  for_each_row(job_.rows, [this](std::int64_t row) { parsed_[row] = parse(row); });
+}
+
+secp256k1_pubkey Peer::parse(std::int64_t row) const {
+  secp256k1_pubkey point;
+  require(secp256k1_ec_pubkey_parse(context_.get(), &point, job_.points[row],
+                                    ec::point_size(job_.point_format)));
+  return point;
+}
+
+void Peer::apply(std::int64_t row, secp256k1_pubkey& point) const {
+  const auto function = job_.operation == Operation::public_keys ? secp256k1_ec_pubkey_create
+                        : job_.operation == Operation::multiply  ? secp256k1_ec_pubkey_tweak_mul
+                                                                 : secp256k1_ec_pubkey_tweak_add;
+  require(function(context_.get(), &point, job_.scalars[row]));
+}
+
+void Peer::run() {
+  for_each_row(job_.rows, [this](std::int64_t row) {
+    secp256k1_pubkey point;
+    if (!parsed_.empty()) point = job_.points.is_shared() ? parsed_[0] : parse(row);
+    apply(row, point);
+    std::size_t size = ec::point_size(job_.out_format);
+    secp256k1_ec_pubkey_serialize(context_.get(), job_.out_row(row), &size, &point,
+                                  SECP256K1_EC_COMPRESSED);
+    job_.status[row] = ec::Status::ok;
+  });
+}
+
+void Peer::run_without_encoding() {
+  for_each_row(job_.rows, [this](std::int64_t row) {
+    secp256k1_pubkey point = parsed_[row];
+    apply(row, point);
+  });
+}
+
+Figure Peer::figure(double seconds) {
+  workload_.verify();
+  return {fmt::format("{}, {}", name_of_peer(job_.operation), describe_threads()),
+          millions_a_second(job_.rows, seconds)};
+}
+
+Figure Peer::figure_without_encoding(double seconds) const {
+  return {name_of_peer(job_.operation) + ", neither parsing nor serialising",
+          millions_a_second(job_.rows, seconds)};
+}
+
+Figure time_peer(const Shape& shape) {
+  Peer peer(shape);
+  return peer.figure(
+      time_alone(Device::cpu(), [&](StreamView /*unused*/) { peer.run(); }, {.rounds = 3}));
+}
+
+}  // namespace griffin::bench
