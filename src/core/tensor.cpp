@@ -21,6 +21,12 @@ std::string to_string(DType dtype) {
       return "bfloat16";
     case DType::uint8:
       return "uint8";
+    case DType::int32:
+      return "int32";
+    case DType::int64:
+      return "int64";
+    case DType::boolean:
+      return "boolean";
   }
   return fmt::format("unknown type {}", static_cast<int>(dtype));
 }
