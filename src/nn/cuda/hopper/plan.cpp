@@ -15,16 +15,14 @@ constexpr std::int64_t kLongestSide = (std::int64_t{1} << 31) - 1024;
 /// About the side of the square that a wave of wide tiles covers. No shape reads less.
 constexpr int kBandHeight = 2048;
 
-/// A multiprocessor's rates a cycle: multiply-adds, and elements from L2 while all others read too.
-constexpr double kMultiplyAdds = 2048;
-constexpr double kElementsRead = 18;
+/// Narrow tiles read more for each multiplication, and take about this much longer over it.
+constexpr double kNarrowSlowdown = 1.08;
 
-/// Cycles for each unit of depth: the tensor cores' or L2's, whichever is slower, over all waves.
+/// In proportion to the time. A wave takes as long when it is nearly empty as when it is full.
 double cost_of(const Plan& plan) {
-  const double multiplying = kTileRows * plan.tile_width / kMultiplyAdds;
-  const double reading = (kTileRows + 1.0 * plan.tile_width / plan.cluster) / kElementsRead;
   const std::int64_t waves = ceil_div(plan.order.count(), plan.blocks / plan.cluster);
-  return static_cast<double>(waves) * std::max(multiplying, reading);
+  return static_cast<double>(waves * plan.tile_width) *
+         (plan.tile_width == kNarrowTile ? kNarrowSlowdown : 1);
 }
 
 }  // namespace
