@@ -9,6 +9,14 @@
 #include <hwy/targets.h>
 
 namespace griffin::test {
+namespace {
+
+bool runs_ptx_only() {
+  const char* forced = std::getenv("CUDA_FORCE_PTX_JIT");
+  return forced != nullptr && std::string_view(forced) == "1";
+}
+
+}  // namespace
 
 std::vector<Backend> all_backends() {
   std::vector<Backend> backends;
@@ -21,9 +29,14 @@ std::vector<Backend> all_backends() {
 }
 
 bool runs_hopper_code(Device device) {
-  const char* from_ptx = std::getenv("CUDA_FORCE_PTX_JIT");
-  return device_info(device).compute_capability == 90 &&
-         (from_ptx == nullptr || std::string_view(from_ptx) != "1");
+  return device_info(device).compute_capability == 90 && !runs_ptx_only();
+}
+
+void skip_without_products(Device device) {
+  if (device.is_cuda() && runs_ptx_only()) {
+    GTEST_SKIP() << "cuBLASLt cannot start under CUDA_FORCE_PTX_JIT=1: its PTX is for later GPUs";
+  }
+  skip_without(device);
 }
 
 void BackendTest::SetUp() {
@@ -31,7 +44,7 @@ void BackendTest::SetUp() {
   omp_set_num_threads(3);  // Shares come out uneven, and alike on every machine.
   hwy::SetSupportedTargetsForTest(GetParam().cpu_target);
   core::settings().portable = GetParam().portable;
-  skip_without(device());
+  skip_without_products(device());
 }
 
 void BackendTest::TearDown() {

@@ -5,6 +5,7 @@
 #include "core/cuda/runtime.h"
 #include "griffin/nn.h"
 #include "nn/backends.h"
+#include "nn/cuda/backend.h"
 #include "nn/cuda/hopper/gemm.h"
 #include "nn/gemm_case.h"
 
@@ -18,6 +19,40 @@ using reference::HostMatrix;
 using reference::Mlp;
 
 constexpr std::string_view kOperation = "test";
+
+using CudaKernels = CudaTest;
+
+TEST_F(CudaKernels, SiluMulMatchesFloat64) {
+  for (const DType dtype : kFloatTypes) {
+    // Several blocks a row, in vectors and not; and more rows than a grid has.
+    for (const Dims& shape : {Dims{3, 2056}, Dims{3, 259}, Dims{65537, 1}}) {
+      const HostMatrix gate = reference::random_matrix(dtype, shape[0], shape[1], 5, 1);
+      const HostMatrix up = reference::random_matrix(dtype, shape[0], shape[1], 1, 2);
+      const auto out = PlacedTensor::output(dtype, shape[0], shape[1], kGpu,
+                                            shape[1] % 8 == 0 ? kPadded : kDense);
+      const PlacedTensor placed_gate(gate, kGpu);
+      const PlacedTensor placed_up(up, kGpu);
+      nn::cuda::silu_mul(kOperation, placed_gate.matrix().as_const(), placed_up.matrix().as_const(),
+                         out.matrix(), {});
+      EXPECT_EQ(
+          find_mismatches(out.read(), reference::silu_mul(exact_rows(gate), exact_rows(up), dtype)),
+          "");
+    }
+  }
+}
+
+TEST_F(CudaKernels, CopyStridedMovesEveryElement) {
+  for (const DType dtype : {DType::float32, DType::float16}) {
+    const HostMatrix values = reference::random_matrix(dtype, 13, 37, 1, 1);
+    for (const Placement& placement : kOddPlacements) {
+      const PlacedTensor source(values, kGpu, placement);
+      const auto out =
+          PlacedTensor::output(dtype, 13, 37, kGpu, {.name = "sparse", .column_step = 3});
+      nn::cuda::copy_strided(kOperation, source.view(), out.view(), {});
+      EXPECT_TRUE(out.read().bytes == values.bytes) << placement.name;
+    }
+  }
+}
 
 using CudaHopperGemm = CudaTest;
 
@@ -46,6 +81,7 @@ TEST_F(CudaHopperGemm, EveryPlanMatchesFloat64) {
 
 class CudaSwigluMlp : public CudaTest {
  protected:
+  void SetUp() override { skip_without_products(kGpu); }
   void TearDown() override { core::settings() = settings_; }
 
   /// Captures a call with no warm-up, changes its input, and replays it on another stream.

@@ -11,18 +11,21 @@ using nn::Epilogue;
 // Rows, columns and depth: on and around the edges of every back end's tiles.
 constexpr nn::GemmShape kShapes[] = {{1, 1, 1},      {1, 8, 8},      {2, 15, 3},     {3, 16, 64},
                                      {4, 17, 17},    {5, 63, 72},    {6, 64, 768},   {7, 65, 769},
-                                     {13, 72, 1544}, {128, 256, 64}, {129, 264, 72}, {577, 24, 776},
+                                     {13, 72, 1544}, {128, 256, 64}, {129, 264, 72}, {577, 8, 1544},
                                      {3, 50257, 8},  {2, 8, 3584},   {5, 24, 0}};
 
 class Gemm : public BackendTest {
  protected:
-  static void run(const nn::Gemm& gemm) {
-    GuardedBuffer scratch(nn::gemm_scratch_size("test", device(), gemm.shape()), device());
-    nn::run_gemm(gemm, static_cast<std::byte*>(scratch.data()), {});
-    static_cast<void>(scratch.read());
-  }
-
   static void check_every_shape(Epilogue epilogue) {
+    // It is slow to poison, so all cases share it. Each gets the end of it, next to the guard.
+    constexpr std::int64_t kScratchBytes = 33 << 20;
+    GuardedBuffer scratch(kScratchBytes, device());
+    const auto run = [&](const nn::Gemm& gemm) {
+      const std::int64_t size =
+          core::round_up(nn::gemm_scratch_size("test", device(), gemm.shape()), 256);
+      ASSERT_LE(size, kScratchBytes);
+      nn::run_gemm(gemm, static_cast<std::byte*>(scratch.data()) + kScratchBytes - size, {});
+    };
     for (const DType dtype : kFloatTypes) {
       for (nn::GemmShape shape : kShapes) {
         shape.dtype = dtype;
@@ -31,6 +34,7 @@ class Gemm : public BackendTest {
         GemmCase(shape, device()).check(can_pad ? kPadded : kDense, run);
       }
     }
+    static_cast<void>(scratch.read());
   }
 };
 
