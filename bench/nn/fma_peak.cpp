@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <atomic>
+
 #include "bench/nn/rivals.h"
 #include "core/cpu.h"
 #include "nn/cpu/targets.h"
@@ -34,15 +36,19 @@ float run_chains(std::int64_t steps, float factor) {
   return hn::GetLane(hn::SumOfLanes(tag, total));
 }
 
+/// Threads take small jobs as they come free, so that one slow core does not lower the peak.
 Contender target_peak(double operations) {
   const int threads = core::cpu_threads();
+  const int jobs = 64 * threads;
   const double per_step =
-      2.0 * kChains * threads * static_cast<double>(hn::Lanes(hn::ScalableTag<float>()));
+      2.0 * kChains * jobs * static_cast<double>(hn::Lanes(hn::ScalableTag<float>()));
   const auto steps = static_cast<std::int64_t>(operations / per_step) + 1;
   const auto work = [=](StreamView /*unused*/) {
-    core::run_workers(threads, [=](int /*thread*/) {
-      volatile float kept = -0.999F;  // Volatile, so that the compiler can't skip the work.
-      kept = run_chains(steps, kept);
+    std::atomic<int> taken = 0;
+    core::run_workers(threads, [&](int /*thread*/) {
+      volatile float factor = -0.999F;  // Volatile, so that the compiler can't skip the work.
+      [[maybe_unused]] volatile float total = 0;
+      while (taken++ < jobs) total = run_chains(steps, factor);
     });
   };
   return {fmt::format("{} FMA", hwy::TargetName(HWY_TARGET)), work,

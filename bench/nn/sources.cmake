@@ -1,5 +1,3 @@
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake 3.25.1 does not know it.
-
 griffin_configure(griffin_bench
   SOURCES nn/fma_peak.cpp nn/mlp_case.cpp nn/openblas_mlp.cpp nn/reference.cpp nn/swiglu_mlp.cpp
   CUDA_SOURCES nn/cuda/cublaslt_mlp.cpp nn/cuda/tensor_core_peak.cu

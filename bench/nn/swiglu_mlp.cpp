@@ -20,7 +20,7 @@ struct Case {
 // The layers of SmolLM2-135M and Llama-3-8B. A GPU's rounds are long enough, and run for long
 // enough, that its clock settles where the power limit puts it.
 constexpr MlpShape kSmallPrompt{512, 576, 1536, DType::float32};
-constexpr Timing kCpuTiming{.rounds = 21, .calls_per_round = 2};
+constexpr Timing kCpuTiming{.rounds = 15, .calls_per_round = 4};
 
 constexpr Case kCpuCases[] = {{kSmallPrompt, kCpuTiming}, {kSmallPrompt, kCpuTiming, false}};
 constexpr Case kGpuCases[] = {{{4096, 4096, 14336, DType::bfloat16}, {Clock::graph, 25, 10}, false},
@@ -74,9 +74,12 @@ Record measure(const Case& test, Device device, bool with_peer) {
   const Contender ceiling = find_ceiling(device, ours.operations);
   const std::optional<Contender> peer = with_peer ? find_peer(mlp) : std::nullopt;
 
-  std::vector<Work> works{ours.work, ceiling.work};
+  // A GPU's ceiling runs apart: the power it draws would slow whoever came next.
+  std::vector<Work> works{ours.work};
   if (peer) works.push_back(peer->work);
-  const std::vector<double> seconds = time_in_turns(device, works, test.timing);
+  if (device.is_cpu()) works.push_back(ceiling.work);
+  std::vector<double> seconds = time_in_turns(device, works, test.timing);
+  if (device.is_cuda()) seconds.push_back(time_alone(device, ceiling.work, test.timing));
   mlp.verify(ours.name, ours.work);
   if (peer) mlp.verify(peer->name, peer->work);
 
@@ -86,9 +89,9 @@ Record measure(const Case& test, Device device, bool with_peer) {
                 .unit = device.is_cpu() ? "GFLOP/s" : "TFLOP/s",
                 .seconds = seconds[0],
                 .rate = ours.operations / seconds[0] / unit,
-                .ceilings = {{ceiling.name, ceiling.operations / seconds[1] / unit}},
+                .ceilings = {{ceiling.name, ceiling.operations / seconds.back() / unit}},
                 .verified = mlp.verified()};
-  if (peer) record.peers.push_back({peer->name, peer->operations / seconds[2] / unit});
+  if (peer) record.peers.push_back({peer->name, peer->operations / seconds[1] / unit});
   return record;
 }
 

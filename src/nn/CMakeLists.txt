@@ -1,8 +1,6 @@
-set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)  # CMake 3.25.1 does not know it.
-
 griffin_add_library(nn
   SOURCES checks.cpp gemm.cpp packed_weight.cpp staging.cpp swiglu_mlp.cpp
-          cpu/copy_strided.cpp cpu/gemm.cpp cpu/kernels.cpp cpu/pack_panels.cpp
+          cpu/copy_strided.cpp cpu/gemm.cpp cpu/kernels.cpp cpu/pack_panels.cpp cpu/schedule.cpp
           cuda/hopper/plan.cpp
   CUDA_SOURCES cuda/copy_strided.cu cuda/cublaslt.cpp cuda/cublaslt_library.cpp cuda/gemm.cpp
                cuda/silu_mul.cu

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "nn/cpu/blocking.h"
+#include "nn/cpu/schedule.h"
 #include "nn/cuda/hopper/plan.h"
 
 namespace griffin::nn {
@@ -12,7 +13,7 @@ namespace {
 constexpr DType kType = DType::bfloat16;
 constexpr int kProcessors = 132;
 
-TEST(CpuBlocking, PiecesCoverEveryResultOnce) {
+TEST(CpuSchedule, PiecesCoverEveryResultOnce) {
   for (const GemmShape shape : {GemmShape{1, 1, 1}, {7, 130, 1}, {577, 64, 1}, {1300, 200, 1}}) {
     for (const int threads : {1, 2, 7, 64}) {
       std::vector<int> visits(shape.rows * shape.columns);
@@ -23,14 +24,24 @@ TEST(CpuBlocking, PiecesCoverEveryResultOnce) {
                       piece.columns.begin + i / piece.rows.size());
         }
       };
-      for (int thread = 0; thread < threads; ++thread)
-        cpu::for_each_piece(shape, threads, thread, visit);
+      // One after another, so that the first helps all the others as far as it can.
+      cpu::Schedule schedule(shape, threads);
+      for (int thread = 0; thread < threads; ++thread) {
+        while (const auto piece = schedule.take(thread)) visit(*piece);
+      }
       EXPECT_THAT(visits, testing::Each(1));
     }
   }
 }
 
-TEST(CpuBlocking, ThreadsGrowWithTheWork) {
+TEST(CpuSchedule, AFastThreadTakesOverFromAStalledOne) {
+  cpu::Schedule schedule({600, 64, 1}, 2);
+  std::int64_t rows = 0;
+  while (const auto piece = schedule.take(1)) rows += piece->rows.size();
+  EXPECT_GE(rows, 570);
+}
+
+TEST(CpuSchedule, ThreadsGrowWithTheWork) {
   EXPECT_EQ(cpu::thread_count({1, 64, 64}, 16), 1);
   EXPECT_EQ(cpu::thread_count({1, 576, 1536}, 16), 6);
   EXPECT_EQ(cpu::thread_count({512, 576, 1536}, 16), 16);
@@ -73,6 +84,9 @@ TEST(HopperPlan, FewTilesAreCutNarrower) {
   const hopper::Plan plan = hopper::choose_plan({512, 4096, 14336, kType}, kProcessors);
   EXPECT_EQ(plan.tile_width, hopper::kNarrowTile);
   EXPECT_EQ(plan.blocks, 128);
+  // Wide tiles would leave most of their fourth wave idle.
+  const GemmShape gated{512, 14336, 4096, kType, Epilogue::swiglu};
+  EXPECT_EQ(hopper::choose_plan(gated, kProcessors).tile_width, hopper::kNarrowTile);
 }
 
 TEST(HopperPlan, BlocksFormWholeClustersAndFitTheCard) {

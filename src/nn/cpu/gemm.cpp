@@ -1,16 +1,22 @@
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "core/cpu.h"
 #include "core/log.h"
 #include "nn/cpu/backend.h"
 #include "nn/cpu/blocking.h"
 #include "nn/cpu/kernels.h"
+#include "nn/cpu/schedule.h"
 
 namespace griffin::nn::cpu {
 namespace {
 
 using core::Range;
+
+std::int64_t block_depth(const GemmShape& shape) {
+  return kBlockDepth / weight_count(shape.epilogue);
+}
 
 /// The floats that one thread needs for each weight matrix.
 struct ScratchLayout {
@@ -18,10 +24,10 @@ struct ScratchLayout {
   std::int64_t sums = 0;
 
   explicit ScratchLayout(const GemmShape& shape)
-      : block(kBlockColumns * std::min(shape.depth, kBlockDepth)),
+      : block(kBlockColumns * std::min(shape.depth, block_depth(shape))),
         // Sums outlive their strip only if the depth takes several passes.
         sums(kBlockColumns *
-             std::min(shape.rows, shape.depth > kBlockDepth ? kBandRows : kStripRows)) {}
+             std::min(shape.rows, shape.depth > block_depth(shape) ? kBandRows : kStripRows)) {}
 
   [[nodiscard]] std::int64_t size() const { return block + sums; }
 };
@@ -35,6 +41,8 @@ class Multiplier {
 
   /// Packed float32 weights are used where they lie. Any others become such panels first.
   void fetch_block(Range columns, Range depth) {
+    const std::pair corner(columns.begin, depth.begin);
+    if (std::exchange(fetched_corner_, corner) == corner) return;
     const ConstMatrix& matrix = weight_.matrix;
     block_ = {panels_, depth.size() * kPanelColumns};
     if (weight_.layout == WeightLayout::out_in) {
@@ -68,32 +76,52 @@ class Multiplier {
   float* panels_;
   float* sums_;
   Block block_;
+  std::pair<std::int64_t, std::int64_t> fetched_corner_{-1, -1};
 };
 
-void compute_piece(const Kernels& kernels, const Gemm& gemm, const Piece& piece, float* scratch) {
-  const ScratchLayout layout(gemm.shape());
-  const bool gated = gemm.epilogue == Epilogue::swiglu;
-  Multiplier by_weight(kernels, gemm.weight, layout, scratch);
-  Multiplier by_gate(kernels, gemm.gate, layout, gated ? scratch + layout.size() : scratch);
+/// One thread's part in a product.
+class Worker {
+ public:
+  Worker(const Kernels& kernels, const Gemm& gemm, float* scratch)
+      : kernels_(kernels),
+        gemm_(gemm),
+        layout_(gemm.shape()),
+        gated_(gemm.epilogue == Epilogue::swiglu),
+        by_weight_(kernels, gemm.weight, layout_, scratch),
+        by_gate_(kernels, gemm.gate, layout_, gated_ ? scratch + layout_.size() : scratch) {}
 
-  const std::int64_t passes = core::ceil_div(gemm.input.columns, kBlockDepth);
-  for (std::int64_t pass = 0; pass < passes; ++pass) {
-    const Range depth = core::share_of(gemm.input.columns, passes, pass, kPanelColumns);
-    by_weight.fetch_block(piece.columns, depth);
-    if (gated) by_gate.fetch_block(piece.columns, depth);
+  void compute(const Piece& piece) {
+    const std::int64_t passes = core::ceil_div(gemm_.input.columns, block_depth(gemm_.shape()));
+    for (std::int64_t pass = 0; pass < passes; ++pass) {
+      const Range depth = core::share_of(gemm_.input.columns, passes, pass, kPanelColumns);
+      by_weight_.fetch_block(piece.columns, depth);
+      if (gated_) by_gate_.fetch_block(piece.columns, depth);
 
-    for (std::int64_t top = piece.rows.begin; top < piece.rows.end; top += kStripRows) {
-      const Range rows{top, std::min(top + kStripRows, piece.rows.end)};
-      const ConstMatrix strip = gemm.input.part(rows, depth);
-      const std::int64_t slot = passes > 1 ? top - piece.rows.begin : 0;
-      float* sums = by_weight.multiply(strip, slot, pass > 0);
-      const float* gate = gated ? by_gate.multiply(strip, slot, pass > 0) : nullptr;
-      if (pass + 1 < passes) continue;
-      if (gated) kernels.silu_mul(gate, sums, rows.size() * kBlockColumns);
-      kernels.store(sums, gemm.out.part(rows, piece.columns));
+      for (std::int64_t top = piece.rows.begin; top < piece.rows.end; top += kStripRows) {
+        const Range rows{top, std::min(top + kStripRows, piece.rows.end)};
+        const ConstMatrix strip = gemm_.input.part(rows, depth);
+        const std::int64_t slot = passes > 1 ? top - piece.rows.begin : 0;
+        float* sums = by_weight_.multiply(strip, slot, pass > 0);
+        const float* gate = gated_ ? by_gate_.multiply(strip, slot, pass > 0) : nullptr;
+        if (pass + 1 == passes) finish(sums, gate, gemm_.out.part(rows, piece.columns));
+      }
     }
   }
-}
+
+ private:
+  /// The epilogue, on one strip's sums.
+  void finish(float* sums, const float* gate, const Matrix& out) const {
+    if (gated_) kernels_.silu_mul(gate, sums, out.rows * kBlockColumns);
+    kernels_.store(sums, out);
+  }
+
+  const Kernels& kernels_;
+  const Gemm& gemm_;
+  ScratchLayout layout_;
+  bool gated_;
+  Multiplier by_weight_;
+  Multiplier by_gate_;  ///< Idle unless `gated_`.
+};
 
 void fill_with_zeros(const Matrix& out) {
   for (std::int64_t row = 0; row < out.rows; ++row) {
@@ -121,10 +149,11 @@ void run_gemm(const Gemm& gemm, std::byte* scratch) {
                   chosen.target, name_of(shape.epilogue), shape.rows, shape.columns, shape.depth,
                   gemm.weight.layout == WeightLayout::panels ? "packed" : "unpacked",
                   to_string(shape.dtype), threads);
+  Schedule schedule(shape, threads);
   core::run_workers(threads, [&](int thread) {
-    float* own = reinterpret_cast<float*>(scratch) + thread * floats_per_thread(shape);
-    for_each_piece(shape, threads, thread,
-                   [&](const Piece& piece) { compute_piece(chosen, gemm, piece, own); });
+    Worker worker(chosen, gemm,
+                  reinterpret_cast<float*>(scratch) + thread * floats_per_thread(shape));
+    while (const std::optional<Piece> piece = schedule.take(thread)) worker.compute(*piece);
   });
 }
 
