@@ -15,7 +15,7 @@ ifeq ($(PRESET),)
 endif
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config libfmt-dev libhwy-dev libsecp256k1-dev \
-                  libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev
+                  libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libgmp-dev
 LINT_PACKAGES := git clang-format clang-tidy libomp-dev shellcheck
 
 COMPILE = cmake --build --preset $(PRESET)

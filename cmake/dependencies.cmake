@@ -26,6 +26,8 @@ if(GRIFFIN_PROGRAM OR GRIFFIN_TESTS)
 endif()
 if(GRIFFIN_TESTS)
   griffin_find_package(GTest "libgtest-dev libgmock-dev" CONFIG)
+  pkg_check_modules(gmp QUIET IMPORTED_TARGET gmpxx)
+  griffin_require("${gmp_FOUND}" GMP libgmp-dev)
 endif()
 
 if(GRIFFIN_CUDA)

@@ -1,0 +1,72 @@
+/// Calls on a GPU's own operands never wait, so a CUDA graph can capture them.
+#include <cuda_runtime_api.h>
+
+#include "core/cuda/runtime.h"
+#include "ec/support/call.h"
+
+namespace griffin::test {
+namespace {
+
+using core::cuda::native;
+
+using CudaEcGraph = CudaTest;
+
+/// Captures a call on zeros, and replays it on the example.
+void check_replay(const Example& example, const ec::Options& options, const Workspace& workspace) {
+  Call call(example.batch, kCuda);
+  call.options = options;
+  call.scalars.write(Bytes(example.batch.scalars.size()));
+
+  const Stream stream(kCuda.compute);
+  ASSERT_EQ(cudaStreamBeginCapture(native(stream), cudaStreamCaptureModeGlobal), cudaSuccess);
+  EXPECT_NO_THROW(call.run(workspace, stream));
+  cudaGraph_t graph = nullptr;
+  ASSERT_EQ(cudaStreamEndCapture(native(stream), &graph), cudaSuccess);
+  cudaGraphExec_t replay = nullptr;
+  ASSERT_EQ(cudaGraphInstantiate(&replay, graph), cudaSuccess);
+
+  EXPECT_EQ(cudaGraphLaunch(replay, native(stream)), cudaSuccess);
+  stream.synchronize();
+  call.scalars.write(example.batch.scalars);
+  EXPECT_EQ(cudaGraphLaunch(replay, native(stream)), cudaSuccess);
+  stream.synchronize();
+  call.expect(example.expected);
+  EXPECT_EQ(cudaGraphExecDestroy(replay), cudaSuccess);
+  EXPECT_EQ(cudaGraphDestroy(graph), cudaSuccess);
+}
+
+TEST_F(CudaEcGraph, ReplaysWithTheCallersTableAndWorkspace) {
+  const ec::KeyTable table(kGpu, 1000);
+  Buffer workspace(ec::workspace_size(2000, kGpu), kGpu);
+  for (const ec::Operation operation : kOperations) {
+    check_replay(mixed_example(operation), {.table = &table}, workspace);
+  }
+}
+
+TEST_F(CudaEcGraph, ReplaysWithBorrowedMemory) {
+  for (const ec::Operation operation : kOperations) check_replay(mixed_example(operation), {}, {});
+}
+
+TEST_F(CudaEcGraph, ReplaysWithATableLargeEnoughToAskForFreeMemory) {
+  check_replay(mixed_example(ec::Operation::public_keys), {.table_options = {.window = 16}}, {});
+}
+
+TEST_F(CudaEcGraph, ReadsASharedScalarWhenItIsReplayed) {
+  Batch batch = mixed_example(ec::Operation::multiply).resized(100).batch;
+  batch.scalars.resize(ec::kScalarSize);
+  batch.shared_scalar = true;
+  check_replay(Example(batch), {}, {});
+}
+
+TEST_F(CudaEcGraph, RefusesToCaptureHostOperands) {
+  Call call(mixed_example(ec::Operation::public_keys).batch, kCudaPinned);
+  const Stream stream(kGpu);
+  ASSERT_EQ(cudaStreamBeginCapture(native(stream), cudaStreamCaptureModeGlobal), cudaSuccess);
+  EXPECT_THAT([&] { call.run({}, stream); }, fails_with("a graph cannot capture it"));
+  cudaGraph_t graph = nullptr;
+  ASSERT_EQ(cudaStreamEndCapture(native(stream), &graph), cudaSuccess);
+  EXPECT_EQ(cudaGraphDestroy(graph), cudaSuccess);
+}
+
+}  // namespace
+}  // namespace griffin::test

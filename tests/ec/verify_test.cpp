@@ -1,0 +1,96 @@
+/// Checking host calls against libsecp256k1, and their statistics.
+#include "ec/reference.h"
+#include "ec/support/call.h"
+#include "ec/table.h"
+
+namespace griffin::test {
+namespace {
+
+using ec::Operation;
+using ec::Verify;
+
+using EcVerify = RouteTest;
+GRIFFIN_ON_ROUTES(EcVerify, kCpu, kCudaPageable, kCudaPinned);
+
+/// Moves every entry one place up, as an indexing fault would.
+void corrupt(const ec::KeyTable& table) {
+  const auto entry = std::int64_t{sizeof(ec::TableEntry)};
+  const Dims shape{table.size() - entry};
+  // Only a test may write to a table.
+  auto* bytes =
+      static_cast<std::uint8_t*>(const_cast<void*>(ec::detail::Table::of(table).memory.data()));
+  Buffer saved(shape[0], table.device());
+  copy({bytes, DType::uint8, shape, table.device()}, saved.view(DType::uint8, shape));
+  copy(saved.view(DType::uint8, shape), {bytes + entry, DType::uint8, shape, table.device()});
+  synchronize(table.device());
+}
+
+TEST_P(EcVerify, CountsTheRowsThatEachModeChecks) {
+  for (const Operation operation : kOperations) {
+    const Example example = mixed_example(operation).resized(800);
+    Call call(example.batch, route());
+    ec::Stats stats;
+    call.options.stats = &stats;
+    for (const auto& [mode, total] :
+         {std::pair{Verify::none, 0}, {Verify::sample, 1}, {Verify::all, 801}}) {
+      call.options.verify = mode;
+      call.run();
+      EXPECT_EQ(stats.verified_rows, total);
+    }
+    call.expect(example.expected);
+    EXPECT_GT(stats.compute, 0);
+    EXPECT_GT(stats.verify, 0);
+    EXPECT_GE(stats.total, stats.table + stats.verify);
+  }
+}
+
+TEST_P(EcVerify, CatchesACorruptTableAndShowsNoSecret) {
+  const ec::KeyTable table(route().compute, 1, {.window = 8});
+  corrupt(table);
+  const Batch batch{.scalars = to_bytes(random_numbers(100, 30))};
+  Call call(batch, route());
+  call.options.table = &table;
+  EXPECT_NO_THROW(call.run());
+  for (const Verify mode : {Verify::sample, Verify::all}) {
+    call.options.verify = mode;
+    EXPECT_THAT([&] { call.run(); },
+                testing::ThrowsMessage<Error>(testing::MatchesRegex(
+                    "public_keys: verification failed: the row at index [0-9]{1,2} differs from "
+                    "libsecp256k1's. Trust no result of this call")));
+  }
+}
+
+class EcVerifyRows : public testing::Test {
+ protected:
+  const Example example_ = mixed_example(Operation::public_keys).resized(20);
+  Bytes out_ = example_.expected.in(ec::Format::compressed);
+  std::vector<ec::Status> status_ = example_.expected.status;
+  const ec::Job job_{.rows = 20,
+                     .scalars = {example_.batch.scalars.data(), ec::kScalarSize},
+                     .out = out_.data(),
+                     .status = status_.data()};
+};
+
+TEST_F(EcVerifyRows, FindsOneWrongBitOfAResult) {
+  EXPECT_EQ(ec::reference::verify(job_, {0, 20}, Verify::all), 20);
+  out_[14 * 33 - 1] ^= 1;
+  EXPECT_EQ(ec::reference::verify(job_, {14, 20}, Verify::all), 6);
+  EXPECT_THAT([&] { ec::reference::verify(job_, {10, 20}, Verify::all); }, fails_with("index 13 "));
+}
+
+TEST_F(EcVerifyRows, FindsAWrongStatus) {
+  ASSERT_EQ(status_[5], ec::Status::invalid_scalar);
+  status_[5] = ec::Status::ok;
+  EXPECT_THAT([&] { ec::reference::verify(job_, {5, 6}, Verify::sample); }, fails_with("index 5 "));
+}
+
+TEST_F(EcVerifyRows, SamplesDifferentRowsEachTime) {
+  status_[19] = ec::Status::infinity;
+  const auto sample_often = [&] {
+    for (int i = 0; i < 2000; ++i) ec::reference::verify(job_, {0, 20}, Verify::sample);
+  };
+  EXPECT_THAT(sample_often, fails_with("index 19 "));  // It escapes once in 10^44 runs.
+}
+
+}  // namespace
+}  // namespace griffin::test
