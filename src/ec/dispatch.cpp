@@ -98,7 +98,7 @@ void run_variable_time(const Job& job, Placement placement, const Options& optio
   std::optional<Stopwatch> table_watch(stats.table);
   const CallMemory memory(make_request(job, placement, options, workspace), workspace, stream);
   const TableView table = memory.prepare_table(options.table);
-  // Only timing the table needs this wait. Without it, the first upload overlaps the building.
+  // A GPU builds the table in stream order, so only timing it needs this wait.
   if (options.stats != nullptr && placement.operands.is_cpu()) {
     synchronize(placement.compute, stream);
   }
