@@ -16,6 +16,7 @@ add_subdirectory(src/nn)
 if(GRIFFIN_PROGRAM)
   add_subdirectory(bench)
   add_subdirectory(cli)
+  add_subdirectory(examples)
 endif()
 
 if(GRIFFIN_TESTS)

@@ -6,7 +6,11 @@
 
 namespace griffin::bench {
 
-std::vector<Benchmark> all_benchmarks() { return nn_benchmarks(); }
+std::vector<Benchmark> all_benchmarks() {
+  std::vector<Benchmark> all = ec_benchmarks();
+  for (Benchmark& benchmark : nn_benchmarks()) all.push_back(std::move(benchmark));
+  return all;
+}
 
 std::vector<Benchmark> select_benchmarks(const std::vector<std::string>& names) {
   std::vector<Benchmark> all = all_benchmarks();

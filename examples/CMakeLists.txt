@@ -1,0 +1,3 @@
+add_executable(griffin_demo)
+griffin_configure(griffin_demo SOURCES demo.cpp LINK griffin_bench)
+set_target_properties(griffin_demo PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
