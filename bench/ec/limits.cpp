@@ -38,8 +38,7 @@ Count decoding(const Shape& shape) {
   return Count{1, 2} + (shape.point_format == ec::Format::uncompressed ? Count{} : Count{13, 253});
 }
 
-Count ladder(const Shape& shape, int regular_window) {
-  const int window = shape.shared_scalar ? ec::cpu::kWnafWindow : regular_window;
+Count ladder(const Shape& shape, int window) {
   const int digits = (ec::kHalfBits + window - 1) / window;
   const double additions =
       shape.shared_scalar ? 2.0 * ec::kHalfBits / (window + 2) : 2 * digits - 1;
@@ -69,9 +68,10 @@ double seconds_per_step(Step step) {
 Figure cpu_ceiling(const Shape& shape, int window) {
   const int points = shape.operation == Operation::tweak_add ? 1 : 0;
   const Count count =
-      decoding(shape) + (shape.operation == Operation::multiply
-                             ? ladder(shape, ec::cpu::kLadder.window)
-                             : (ec::WindowLayout(window).count() + points - 1) * kAffineAddition);
+      decoding(shape) +
+      (shape.operation == Operation::multiply
+           ? ladder(shape, shape.shared_scalar ? ec::cpu::kWnafWindow : ec::cpu::kLadder.window)
+           : (ec::WindowLayout(window).count() + points - 1) * kAffineAddition);
   const double seconds = ec::cpu::with_best_field([count](auto zero) {
     using Field = decltype(zero);
     const Field factor = Field::from(ec::generator_y());
@@ -92,7 +92,7 @@ Figure GpuLimits::ceiling(const Shape& shape, [[maybe_unused]] int window) const
   };
   double per_row = in_multiply_adds(decoding(shape));
   if (shape.operation == Operation::multiply) {
-    per_row += in_multiply_adds(ladder(shape, ec::cuda::MultiplyVariant{}.window));
+    per_row += in_multiply_adds(ladder(shape, ec::cuda::kLadder.window));
   } else if constexpr (core::kCudaBuilt) {
     const int points = shape.operation == Operation::tweak_add ? 1 : 0;
     per_row += fixed_base_multiply_adds(ec::WindowLayout(window).count() + points);

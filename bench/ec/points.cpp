@@ -51,7 +51,7 @@ void run_ladder(const ec::Job& job, ec::Ladder ladder, Buffer& scratch,
   if (scratch.device().is_cpu()) {
     ec::cpu::run(job, {nullptr, ec::WindowLayout(ec::kNarrowestWindow)}, scratch, ladder);
   } else if constexpr (core::kCudaBuilt) {
-    ec::cuda::run_variant(job, {.glv = ladder.glv, .window = ladder.window}, scratch, stream);
+    ec::cuda::run_with_ladder(job, ladder, scratch, stream);
   }
 }
 
@@ -79,8 +79,8 @@ void run_multiply_variants(Device device, const Report& report) {
   const std::int64_t rows = device.is_cpu() ? 2048 : kMega;
   Workload workload({Operation::multiply, rows, Format::uncompressed}, device);
   const ThreadLimit limit(device.is_cpu() ? 1 : core::cpu_threads());
-  // The widest ladder has twice the multiples of the usual one.
-  Buffer scratch(2 * ec::scratch_need(Operation::multiply, rows, device, false).best, device);
+  static_assert(ec::cuda::kLadder.window == ec::kWidestLadderWindow, "Its scratch serves all.");
+  Buffer scratch(ec::scratch_need(Operation::multiply, rows, device, false).best, device);
   for (const bool glv : {false, true}) {
     for (int window = 1; window <= ec::kWidestLadderWindow; ++window) {
       workload.reset(rows);

@@ -11,9 +11,6 @@
 namespace griffin::ec::cuda {
 namespace {
 
-/// The fastest of `griffin bench multiply_variants`.
-constexpr Ladder kLadder{.glv = true, .window = 4};
-
 Footprint footprint_of(Operation operation, Ladder ladder) {
   if (operation == Operation::multiply) {
     return {.slot_elements = kVariableBaseSlotElements,
@@ -80,11 +77,9 @@ void run(const Job& job, const TableView& table, const Workspace& scratch, Strea
   queue_wipe(name_of(job.operation), scratch, stream);
 }
 
-void run_variant(const Job& job, MultiplyVariant variant, const Workspace& scratch,
-                 StreamView stream) {
+void run_with_ladder(const Job& job, Ladder ladder, const Workspace& scratch, StreamView stream) {
   const core::cuda::DeviceScope scope(name_of(job.operation), scratch.device);
-  queue_with_ladder(job, {nullptr, WindowLayout(kNarrowestWindow)}, {variant.glv, variant.window},
-                    scratch, stream);
+  queue_with_ladder(job, {nullptr, WindowLayout(kNarrowestWindow)}, ladder, scratch, stream);
   queue_wipe(name_of(job.operation), scratch, stream);
 }
 

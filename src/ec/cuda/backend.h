@@ -6,10 +6,14 @@
 #include <string_view>
 
 #include "ec/job.h"
+#include "ec/math/recoding.h"
 #include "ec/math/windows.h"
 #include "griffin/ec.h"
 
 namespace griffin::ec::cuda {
+
+/// The fastest of `griffin bench multiply_variants`.
+inline constexpr Ladder kLadder{.glv = true, .window = 5};
 
 /// Queues the filling of `entries`.
 void build_table(std::string_view operation, const WindowLayout& layout, TableEntry* entries,
@@ -37,14 +41,7 @@ ScratchNeed pipeline_scratch_need(Operation operation, std::int64_t rows, Device
 void run_from_host(const Job& job, const TableView& table, const Workspace& scratch,
                    StreamView stream, const std::function<void(core::Range)>& verify, Stats& stats);
 
-/// Options of the variable-base kernel that only the benchmark changes, to show what each gains.
-struct MultiplyVariant {
-  bool glv = true;
-  int window = 4;  ///< From 1 to 5.
-};
-
-/// `run`, for a multiply job with a scalar a row.
-void run_variant(const Job& job, MultiplyVariant variant, const Workspace& scratch,
-                 StreamView stream);
+/// `run`, for a multiply job on another ladder than `kLadder`, to measure what each choice gains.
+void run_with_ladder(const Job& job, Ladder ladder, const Workspace& scratch, StreamView stream);
 
 }  // namespace griffin::ec::cuda

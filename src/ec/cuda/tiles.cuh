@@ -16,17 +16,6 @@ __device__ __forceinline__ core::Range rows_of_block(std::int64_t rows) {
   return core::share_of(rows, gridDim.x, blockIdx.x, kWarpSize);
 }
 
-/// Asks the L2 cache for `Bytes` bytes, a line a lane.
-template <int Bytes>
-__device__ __forceinline__ void prefetch_by_warp(const std::byte* start) {
-  constexpr int kLine = 128;
-#pragma unroll
-  for (int first = 0; first < Bytes; first += kWarpSize * kLine) {
-    const int at = first + static_cast<int>(threadIdx.x % kWarpSize) * kLine;
-    if (at < Bytes) asm volatile("prefetch.global.L2 [%0];" ::"l"(start + at));
-  }
-}
-
 /// Runs this block's rows through a method, which has:
 ///   kSlotElements: how many field elements a row parks.
 ///   Field32 begin(row, prefix, slot): parks a row's result as a fraction, with `prefix()`
@@ -46,7 +35,7 @@ __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method) {
   const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarpSize, 0);
   const auto slot_at = [&](int step) {
     const unsigned index = (blockIdx.x * kBlockWarps + warp) * pass.shape.depth + step;
-    return pass.slots + std::size_t{index} * kSlotBytes;
+    return ScratchColumn(pass.slots + std::size_t{index} * kSlotBytes);
   };
   // The product of a thread's denominators so far. The methods have no registers to spare for it.
   __shared__ SharedColumn<kWords>::Storage product_storage;
@@ -55,19 +44,15 @@ __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method) {
   if (threadIdx.x == 0) pass.has_slow_rows[blockIdx.x] = false;
   __syncthreads();
 
-  // Finishing rows is bound by memory. First tiles of different lengths keep the blocks from all
-  // doing it at once.
-  int depth = pass.shape.depth;
-  if (share.size() > depth * kBlockThreads) depth -= depth * static_cast<int>(blockIdx.x % 4) / 4;
-
-  for (auto tile = static_cast<int>(share.begin); tile < end;) {
+  const int tile_rows = pass.shape.depth * kBlockThreads;
+  for (auto tile = static_cast<int>(share.begin); tile < end; tile += tile_rows) {
     const auto first_row_at = [&](int step) {
       return tile + step * kBlockThreads + warp * kWarpSize;
     };
     running_product.store({1});
     int step = 0;
-    for (; step < depth && first_row_at(step) < end; ++step) {
-      const ScratchColumn slot(slot_at(step));
+    for (; step < pass.shape.depth && first_row_at(step) < end; ++step) {
+      const ScratchColumn slot = slot_at(step);
       // Lanes past the end repeat the last row, since their warp may need them to fetch.
       Field32 denominator = method.begin(min(first_row_at(step) + lane, end - 1), prefix, slot);
       const bool slow = is_zero(denominator);
@@ -83,17 +68,13 @@ __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method) {
 
     Field32 inverse = invert_across_block(prefix());
     while (step-- > 0) {
-      if (step > 0) prefetch_by_warp<kSlotBytes>(slot_at(step - 1));
-      const ScratchColumn slot(slot_at(step));
+      const ScratchColumn slot = slot_at(step);
       const Field32 denominator = slot.get(kDenominator);
       const Affine<Field32> result = Method::finish(inverse, slot);
       inverse = inverse * denominator;
       const int row = first_row_at(step) + lane;
       if (row < end) encode_point(result, job.out_format, job.out_row(row));
     }
-    __syncthreads();  // Keeps the block to one phase, and so in the instruction cache.
-    tile += depth * kBlockThreads;
-    depth = pass.shape.depth;
   }
 }
 

@@ -60,7 +60,9 @@ class VariableBase {
   }
 
  private:
-  enum Element { kPrefix, kX, kY };
+  static constexpr int kPrefix = 0;
+  static constexpr int kX = 1;
+  static constexpr int kY = 2;
 
   const Pass& pass_;
   ScratchMultiples multiples_;

@@ -43,11 +43,11 @@ GRIFFIN_HOST_DEVICE Field32 fold_carry(Uint256 value, Word carry) {
   return {value};
 }
 
-/// value - (2^32 + fold) if `borrow` is all ones, or value if it is zero.
+/// value - (2^32 + fold) unless `borrow` is zero.
 GRIFFIN_HOST_DEVICE Field32 fold_borrow(Uint256 value, Word borrow, Word fold = kFold) {
   BorrowChain chain;
-  value[0] = chain.subtract(value[0], borrow & fold);
-  value[1] = chain.subtract(value[1], borrow & 1);
+  value[0] = chain.subtract(value[0], borrow != 0 ? fold : 0);
+  value[1] = chain.subtract(value[1], borrow != 0 ? 1 : 0);
   if (GRIFFIN_RARELY(chain.borrow_mask() != 0)) finish_borrow(value, {0, 0, 1});
   return {value};
 }
@@ -55,7 +55,7 @@ GRIFFIN_HOST_DEVICE Field32 fold_borrow(Uint256 value, Word borrow, Word fold = 
 /// 9 multiplications.
 GRIFFIN_HOST_DEVICE Field32 reduce(const Words<2 * kWords>& wide) {
   // low + high·2^32 is already a split sum; high·977 goes on top of it.
-  SplitSum<kWords + 2> sum;
+  SplitSum<kWords + 1> sum;
   Uint256 high;
   GRIFFIN_UNROLL
   for (int i = 0; i < kWords; ++i) {
@@ -63,12 +63,12 @@ GRIFFIN_HOST_DEVICE Field32 reduce(const Words<2 * kWords>& wide) {
     sum.odd[i] = high[i] = wide[kWords + i];
   }
   sum.even[kWords] = sum.add_alternate(high, 0, kFold, 0);
-  sum.odd[kWords] = sum.add_alternate(high, 1, kFold, 0);
-  const Words<kWords + 2> folded = sum.merged();
+  sum.add_alternate(high, 1, kFold, 0);
+  const Words<kWords + 1> folded = sum.merged();
 
-  // What is left above 2^256 is at most 2^32 + 978. Fold it the same way.
+  // What is left above 2^256 is the top word of `high` plus less than 1000. Fold it the same way.
   const Word top = folded[kWords];
-  const Word tip = folded[kWords + 1];
+  const bool top_wrapped = top < high[kWords - 1];
   Uint256 result;
   GRIFFIN_UNROLL
   for (int i = 0; i < kWords; ++i) result[i] = folded[i];
@@ -78,9 +78,9 @@ GRIFFIN_HOST_DEVICE Field32 reduce(const Words<2 * kWords>& wide) {
   CarryChain shifted;
   result[1] = shifted.add(result[1], top);
   result[2] = shifted.add(result[2], first_carry);
-  const Word unfinished = shifted.add(tip, tip);  // Twice the tip, plus the carry into word 3.
-  if (GRIFFIN_RARELY(unfinished != 0)) {
-    finish_carry(result, {0, (unfinished >> 1) * kFold, unfinished >> 1, unfinished & 1});
+  const Word carry = shifted.carry();
+  if (GRIFFIN_RARELY(carry != 0 || top_wrapped)) {
+    finish_carry(result, {0, top_wrapped ? kFold : 0, top_wrapped ? 1U : 0, carry});
   }
   return {result};
 }

@@ -13,7 +13,14 @@
 namespace griffin::ec {
 
 struct TermSum {
-  enum Element { kNumerator, kRun, kRise, kScaledXSum, kLastX, kLastY, kElements };
+  // The elements of a slot.
+  static constexpr int kNumerator = 0;
+  static constexpr int kRun = 1;
+  static constexpr int kRise = 2;
+  static constexpr int kScaledXSum = 3;
+  static constexpr int kLastX = 4;
+  static constexpr int kLastY = 5;
+  static constexpr int kElements = 6;
 
   /// Sums `next_term(0)` to `next_term(count - 1)`, three or more, as far as it can without
   /// dividing. Returns the denominator, which is zero if any addition met an equal or opposite
