@@ -10,4 +10,8 @@ namespace griffin::nn::hopper {
 /// swizzled in shared memory. Beyond the matrix's edges, it reads zeros and writes nothing.
 CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matrix, int box_rows);
 
+/// The same for a stack of matrices, of rank 2 to 5. A box lies within one matrix.
+CUtensorMap make_tensor_map(std::string_view operation, const ConstTensorView& tensor,
+                            int box_rows);
+
 }  // namespace griffin::nn::hopper
