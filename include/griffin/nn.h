@@ -13,6 +13,7 @@
 
 #include "griffin/buffer.h"
 #include "griffin/device.h"
+#include "griffin/nn/attention.h"
 #include "griffin/stream.h"
 #include "griffin/tensor.h"
 

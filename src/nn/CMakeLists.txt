@@ -12,3 +12,4 @@ if(GRIFFIN_CUDA)
   # Tensor maps are passed by value, which draws a note about a change in GCC 4.6.
   set_source_files_properties(cuda/hopper/gemm.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 endif()
+include(attention/sources.cmake)

@@ -1,0 +1,44 @@
+/// Scaled dot-product attention, for prompts and for decoding from a cache.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "griffin/buffer.h"
+#include "griffin/device.h"
+#include "griffin/stream.h"
+#include "griffin/tensor.h"
+
+namespace griffin::nn {
+
+/// A query sees a key only if `causal`, `mask` and `key_lengths` all let it.
+struct AttentionOptions {
+  /// The last query sees every key of its sequence, and each query before it one fewer.
+  /// PyTorch's `is_causal` aligns at the first query instead.
+  bool causal = false;
+
+  /// Multiplies q·kᵀ. The default is 1 / sqrt(size).
+  std::optional<float> scale{};
+
+  /// Broadcasts to [batch, heads, queries, keys]. A boolean is true to attend. A mask in float32 or
+  /// q's type is added to the scaled scores, and hides a key where it is minus infinity.
+  std::optional<ConstTensorView> mask{};
+
+  /// int32 [batch], on q's device: how many of its keys each sequence uses, clamped to [0, keys].
+  /// The rest of k and v may hold anything. A captured graph reads the lengths on each replay.
+  std::optional<ConstTensorView> key_lengths{};
+};
+
+/// out = softmax(scale·q·kᵀ + mask)·v, and zeros for a query that sees no key.
+/// q, out: [batch, heads, queries, size]; k, v: [batch, kv_heads, keys, size]; size is at most 256.
+/// Head h reads key head h / (heads / kv_heads). `out` overlaps no input.
+void attention(const ConstTensorView& q, const ConstTensorView& k, const ConstTensorView& v,
+               const TensorView& out, const AttentionOptions& options = {},
+               const Workspace& workspace = {}, StreamView stream = {});
+
+/// The bytes of workspace that serve `attention` for up to this batch, heads and queries, with any
+/// keys and options. Copies of strided or unaligned operands are not part of it.
+std::int64_t attention_workspace_size(std::int64_t batch, std::int64_t heads, std::int64_t queries,
+                                      std::int64_t size, DType dtype, Device device);
+
+}  // namespace griffin::nn

@@ -1,0 +1,96 @@
+#include "nn/attention/arguments.h"
+
+#include <cmath>
+
+#include "core/arguments.h"
+#include "core/fail.h"
+#include "nn/attention/problem.h"
+#include "nn/checks.h"
+
+namespace griffin::nn::attend {
+namespace {
+
+using core::fail;
+
+void check_keys(const Dims& k, const Dims& q) {
+  if (k.rank() != 4 || k[0] != q[0] || k[3] != q[3]) {
+    fail(kOperation, "k has shape {}, but must be [{}, kv_heads, keys, {}] to match q's {}",
+         to_string(k), q[0], q[3], to_string(q));
+  }
+  if (q[1] != 0 && (k[1] == 0 || q[1] % k[1] != 0)) {
+    fail(kOperation, "k has {} heads, which does not divide q's {}", k[1], q[1]);
+  }
+  if (k[2] > kMostRows) fail(kOperation, "k has {} keys, but the most is {}", k[2], kMostRows);
+}
+
+/// For an input whose type is not q's.
+void check_side_input(const Operand& input, const ConstTensorView& out,
+                      const Workspace& workspace) {
+  core::check_same_device(kOperation, input.name, input.view, "q", out.device);
+  core::check_view(kOperation, input.name, input.view);
+  core::check_disjoint(kOperation, "out", out, input.name, input.view);
+  if (workspace.data == nullptr) return;
+  core::check_disjoint(kOperation, "workspace",
+                       {workspace.data, DType::uint8, {workspace.size}, workspace.device},
+                       input.name, input.view);
+}
+
+void check_mask(const ConstTensorView& mask, const Dims& scores, DType dtype) {
+  if (mask.dtype != DType::boolean && mask.dtype != DType::float32 && mask.dtype != dtype) {
+    fail(kOperation, "mask is {}, but must be {}, float32 or q's type", to_string(mask.dtype),
+         to_string(DType::boolean));
+  }
+  bool broadcasts = mask.shape.rank() <= scores.rank();
+  for (int axis = -1; broadcasts && -axis <= mask.shape.rank(); --axis) {
+    broadcasts = mask.shape[axis] == 1 || mask.shape[axis] == scores[axis];
+  }
+  if (broadcasts) return;
+  fail(kOperation, "mask has shape {}, which does not broadcast to {}", to_string(mask.shape),
+       to_string(scores));
+}
+
+}  // namespace
+
+void check_query_shape(const Dims& shape) {
+  if (shape.rank() != 4 || *std::ranges::min_element(shape) < 0) {
+    fail(kOperation, "q has shape {}, but must be [batch, heads, queries, size]", to_string(shape));
+  }
+  if (shape[3] > kLargestHead) {
+    fail(kOperation, "q has head size {}, but the most is {}", shape[3], kLargestHead);
+  }
+  const double rows =
+      static_cast<double>(shape[0]) * static_cast<double>(shape[1]) * static_cast<double>(shape[2]);
+  if (rows > kMostRows) {
+    fail(kOperation, "q has shape {}, but its heads together may have at most {} queries",
+         to_string(shape), kMostRows);
+  }
+}
+
+void check_arguments(const ConstTensorView& q, const ConstTensorView& k, const ConstTensorView& v,
+                     const ConstTensorView& out, const AttentionOptions& options,
+                     const Workspace& workspace) {
+  check_operands(kOperation, {{"q", q}, {"k", k}, {"v", v}, {"out", out}}, workspace);
+  check_query_shape(q.shape);
+  check_keys(k.shape, q.shape);
+  core::check_shape(kOperation, "v", v, k.shape);
+  core::check_shape(kOperation, "out", out, q.shape);
+  check_writable(kOperation, {"out", out});
+  core::check_disjoint(kOperation, "out", out, "q", q);
+  core::check_disjoint(kOperation, "out", out, "k", k);
+  core::check_disjoint(kOperation, "out", out, "v", v);
+
+  if (options.scale && !std::isfinite(*options.scale)) {
+    fail(kOperation, "scale is {}, but must be finite", *options.scale);
+  }
+  if (options.mask) {
+    check_side_input({"mask", *options.mask}, out, workspace);
+    check_mask(*options.mask, {q.shape[0], q.shape[1], q.shape[2], k.shape[2]}, q.dtype);
+  }
+  if (options.key_lengths) {
+    check_side_input({"key_lengths", *options.key_lengths}, out, workspace);
+    core::check_dtype(kOperation, "key_lengths", *options.key_lengths, DType::int32);
+    core::check_shape(kOperation, "key_lengths", *options.key_lengths, {q.shape[0]});
+  }
+}
+
+}  // namespace griffin::nn::attend

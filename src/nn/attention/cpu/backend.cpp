@@ -1,0 +1,119 @@
+#include <atomic>
+
+#include "core/cpu.h"
+#include "core/log.h"
+#include "core/scratch.h"
+#include "nn/attention/backends.h"
+#include "nn/attention/cpu/kernels.h"
+#include "nn/attention/cpu/rows.h"
+
+namespace griffin::nn::attend {
+namespace {
+
+/// Each thread's buffers come first, and then the partial results.
+std::int64_t scratch_bytes(const ThreadLayout& layout, int threads, std::int64_t partial_rows,
+                           int size) {
+  return (std::int64_t{layout.floats} * threads + partial_rows * (kPartialHeader + size)) *
+         std::int64_t{sizeof(float)};
+}
+
+Buffers buffers_at(float* memory, const ThreadLayout& layout) {
+  return {.pitch = layout.pitch,
+          .queries = memory + layout.queries,
+          .sums = memory + layout.sums,
+          .maxima = memory + layout.maxima,
+          .totals = memory + layout.totals,
+          .keys = memory + layout.keys,
+          .values = memory + layout.values,
+          .scores = memory + layout.scores};
+}
+
+/// Head after head, and each head's longest causal tile first.
+Task task_at(const Problem& problem, const CpuPlan& plan, std::int64_t index) {
+  const Shape& shape = problem.shape;
+  const auto tile = static_cast<int>(index / plan.splits);
+  Task task{.batch = tile / plan.row_tiles / shape.kv_heads,
+            .kv_head = tile / plan.row_tiles % shape.kv_heads,
+            .first_row = (plan.row_tiles - 1 - tile % plan.row_tiles) * plan.tile_rows,
+            .keys = {}};
+  task.rows = std::min(plan.tile_rows, shape.group_rows() - task.first_row);
+  task.length = problem.key_length(task.batch);
+  const int last_query = (task.first_row + task.rows - 1) / shape.group();
+  task.keys = core::share_of(problem.key_end(last_query, task.length), plan.splits,
+                             index % plan.splits, plan.decoding ? kDecodingKeys : 1);
+  return task;
+}
+
+/// Partial results are indexed by key head, row and split.
+float* partial_at(float* partials, const Shape& shape, int splits, std::int64_t index, int row) {
+  const std::int64_t slot = (index / splits * shape.group_rows() + row) * splits + index % splits;
+  return partials + slot * (kPartialHeader + shape.size);
+}
+
+void deliver_decoded(const Problem& problem, int splits, const Task& task, std::int64_t index,
+                     const Buffers& buffers, float* partials) {
+  for (int row = 0; row < task.rows; ++row) {
+    const float* sums = buffers.sums + row * buffers.pitch;
+    if (splits == 1) {
+      write_result(problem, problem.group_row(task.batch, task.kv_head, row), sums, 1,
+                   buffers.totals[row]);
+      continue;
+    }
+    float* partial = partial_at(partials, problem.shape, splits, index, row);
+    partial[0] = buffers.maxima[row];
+    partial[1] = buffers.totals[row];
+    std::copy_n(sums, problem.shape.size, partial + kPartialHeader);
+  }
+}
+
+void merge_all(const Problem& problem, const CpuPlan& plan, float* partials) {
+  for (std::int64_t index = 0; index < plan.tasks(problem.shape); index += plan.splits) {
+    const Task task = task_at(problem, plan, index);
+    for (int row = 0; row < task.rows; ++row) {
+      merge_splits(problem, problem.group_row(task.batch, task.kv_head, row),
+                   partial_at(partials, problem.shape, plan.splits, index, row), plan.splits);
+    }
+  }
+}
+
+}  // namespace
+
+std::int64_t cpu_workspace_size(std::int64_t rows, int size) {
+  const int threads = core::cpu_threads();
+  const ThreadLayout layout(rows <= kMostDecodingRows ? kMostDecodingRows : kMostTileRows, size);
+  return scratch_bytes(layout, threads, most_cpu_partial_rows(threads), size);
+}
+
+void run_on_cpu(const Problem& problem, const Workspace& workspace) {
+  const Shape& shape = problem.shape;
+  const CpuPlan plan = plan_cpu(shape, core::cpu_threads());
+  const CpuKernels& kernels = cpu_kernels();
+  core::log_debug(kOperation, "cpu_{}_attention<{}>: {} threads, tiles of {} rows, {} splits",
+                  plan.decoding ? "decoding" : "prompt", kernels.target, plan.threads,
+                  plan.tile_rows, plan.splits);
+  const ThreadLayout layout(plan.tile_rows, shape.size);
+  const std::int64_t partial_rows = plan.splits == 1 ? 0 : shape.rows() * plan.splits;
+  const core::Scratch scratch(kOperation,
+                              scratch_bytes(layout, plan.threads, partial_rows, shape.size),
+                              Device::cpu(), workspace, {});
+  auto* memory = reinterpret_cast<float*>(scratch.data());
+  float* partials = memory + std::int64_t{layout.floats} * plan.threads;
+
+  // Causal tiles and key lengths make tasks unequal, so threads take them as they come free.
+  std::atomic<std::int64_t> next{0};
+  core::run_workers(plan.threads, [&](int thread) {
+    const Buffers buffers = buffers_at(memory + std::int64_t{layout.floats} * thread, layout);
+    for (std::int64_t index = next++; index < plan.tasks(shape); index = next++) {
+      const Task task = task_at(problem, plan, index);
+      if (plan.decoding) {
+        kernels.decode(problem, task, buffers);
+        deliver_decoded(problem, plan.splits, task, index, buffers, partials);
+      } else {
+        kernels.prompt(problem, task, buffers);
+      }
+    }
+  });
+  if (plan.splits > 1) merge_all(problem, plan, partials);
+}
+
+}  // namespace griffin::nn::attend

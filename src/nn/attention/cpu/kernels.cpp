@@ -1,0 +1,377 @@
+#include "nn/attention/cpu/kernels.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "nn/attention/cpu/rows.h"
+#include "nn/cpu/float16.h"
+#include "nn/cpu/targets.h"
+
+// Highway compiles the rest of this file again for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "nn/attention/cpu/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace griffin::nn::attend::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::CappedTag<float, kLineFloats>;
+using Vector = hn::Vec<Tag>;
+constexpr Tag kTag;
+constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
+
+/// A panel is this many vectors wide: four where there are 32 registers.
+constexpr int kVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
+constexpr int kPanel = kVectors * kLanes;
+constexpr int kStripRows = 6;
+
+/// The maximum of a row with no scores yet. It is finite, so that hidden scores get no NaN from it.
+constexpr float kLowest = std::numeric_limits<float>::lowest();
+
+/// e^x for x up to 0, within 3 units in the last place. It is zero below -80, which keeps denormals
+/// out of the products.
+HWY_INLINE Vector exponential(Vector x) {
+  const Vector log2_e = hn::Set(kTag, 1.44269504F);
+  // Adding this rounds to a whole number, and leaves its biased exponent in the lowest bits.
+  const Vector shift = hn::Set(kTag, 0x1.8p23F + 127);
+  const Vector shifted = hn::MulAdd(x, log2_e, shift);
+  const Vector fraction = hn::MulSub(x, log2_e, hn::Sub(shifted, shift));
+  Vector power = hn::Set(kTag, 1.5403530e-4F);
+  for (const float term :
+       {1.3333558e-3F, 9.6181291e-3F, 5.5504109e-2F, 0.24022651F, 0.69314718F, 1.0F}) {
+    power = hn::MulAdd(power, fraction, hn::Set(kTag, term));
+  }
+  const hn::RebindToUnsigned<Tag> bits;
+  const Vector whole = hn::BitCast(kTag, hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Set(kTag, -80.0F)), hn::Mul(power, whole));
+}
+
+template <class Element>
+HWY_INLINE void widen_row(const std::byte* source, int size, float* HWY_RESTRICT row) {
+  const auto* elements = reinterpret_cast<const Element*>(source);
+  int i = 0;
+  if constexpr (std::is_same_v<Element, float>) {
+    for (; i + kLanes <= size; i += kLanes) hn::Store(hn::LoadU(kTag, elements + i), kTag, row + i);
+  }
+  for (; i < size; ++i) row[i] = cpu::widen(elements[i]);
+}
+
+/// Copies keys or values into float32 rows, padded with zeros to whole vectors.
+void fetch(const Shape& shape, const InputRows& source, Position first, std::int64_t count,
+           float* rows, std::int64_t pitch) {
+  const std::byte* from = source[first];
+  for (std::int64_t i = 0; i < count; ++i, from += source.stride, rows += pitch) {
+    if (shape.size % kLanes != 0)
+      hn::Store(hn::Zero(kTag), kTag, rows + shape.size / kLanes * kLanes);
+    if (shape.dtype == DType::float32) widen_row<float>(from, shape.size, rows);
+    if (shape.dtype == DType::float16) widen_row<cpu::Float16>(from, shape.size, rows);
+    if (shape.dtype == DType::bfloat16) widen_row<cpu::BFloat16>(from, shape.size, rows);
+  }
+}
+
+// A prompt's queries, scores and sums are kept transposed, in panels of kPanel rows. So keys and
+// values need no transposing, and the softmax needs no sums across a vector.
+
+/// The matrix whose elements a product broadcasts.
+struct Scalars {
+  const float* data;
+  std::int64_t row_step;
+  std::int64_t depth_step;
+};
+
+/// result = left·panel, for kRows rows, plus the old result times `factors` if there are any.
+template <int kRows>
+HWY_INLINE void multiply_strip(Scalars left, const float* panel, std::int64_t depth,
+                               const float* factors, float* result) {
+  Vector tile[kRows][kVectors];
+  for (auto& row : tile) {
+    for (Vector& sum : row) sum = hn::Zero(kTag);
+  }
+#pragma GCC unroll 2
+  for (const float* end = panel + depth * kPanel; panel != end; panel += kPanel) {
+    Vector right[kVectors];
+    for (int v = 0; v < kVectors; ++v) right[v] = hn::Load(kTag, panel + v * kLanes);
+    for (int row = 0; row < kRows; ++row) {
+      const Vector value = hn::Set(kTag, left.data[row * left.row_step]);
+      for (int v = 0; v < kVectors; ++v) tile[row][v] = hn::MulAdd(value, right[v], tile[row][v]);
+    }
+    left.data += left.depth_step;
+  }
+#pragma GCC unroll 8
+  for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) {
+      float* sum = result + row * kPanel + v * kLanes;
+      Vector value = tile[row][v];
+      if (factors != nullptr) {
+        value = hn::MulAdd(hn::Load(kTag, sum), hn::Load(kTag, factors + v * kLanes), value);
+      }
+      hn::Store(value, kTag, sum);
+    }
+  }
+}
+
+/// Rows are rounded up to an even number, for which every buffer has room.
+HWY_NOINLINE void multiply(Scalars left, std::int64_t rows, const float* panel, std::int64_t depth,
+                           const float* factors, float* result) {
+  for (; rows >= kStripRows - 1; rows -= kStripRows) {
+    multiply_strip<kStripRows>(left, panel, depth, factors, result);
+    left.data += kStripRows * left.row_step;
+    result += std::int64_t{kStripRows} * kPanel;
+  }
+  if (rows > 2) return multiply_strip<4>(left, panel, depth, factors, result);
+  if (rows > 0) multiply_strip<2>(left, panel, depth, factors, result);
+}
+
+/// Turns a panel's scores into weights. `factors` will bring earlier sums to the new maxima.
+void weigh_panel(float* scores, std::int64_t keys, float* maxima, float* totals, float* factors) {
+  Vector largest[kVectors];
+  for (int v = 0; v < kVectors; ++v) largest[v] = hn::Load(kTag, maxima + v * kLanes);
+  for (std::int64_t key = 0; key < keys; ++key) {
+    for (int v = 0; v < kVectors; ++v) {
+      largest[v] = hn::Max(largest[v], hn::Load(kTag, scores + key * kPanel + v * kLanes));
+    }
+  }
+  for (int v = 0; v < kVectors; ++v) {
+    const std::int64_t at = v * kLanes;
+    const Vector maximum = largest[v];
+    Vector total = hn::Zero(kTag);
+    for (float* score = scores + at; score < scores + keys * kPanel; score += kPanel) {
+      const Vector weight = exponential(hn::Sub(hn::Load(kTag, score), maximum));
+      hn::Store(weight, kTag, score);
+      total = hn::Add(total, weight);
+    }
+    const Vector factor = exponential(hn::Sub(hn::Load(kTag, maxima + at), maximum));
+    hn::Store(factor, kTag, factors + at);
+    hn::Store(maximum, kTag, maxima + at);
+    hn::Store(hn::MulAdd(hn::Load(kTag, totals + at), factor, total), kTag, totals + at);
+  }
+}
+
+Position position_of(const Problem& problem, const Task& task, int row) {
+  return problem.group_row(task.batch, task.kv_head, task.first_row + row);
+}
+
+/// Takes one panel through the fetched block of keys. `hid_values` says whether a panel has
+/// cleared some of the fetched values.
+void attend_panel(const Problem& problem, const Task& task, const Buffers& buffers, int first_row,
+                  core::Range keys, bool& hid_values) {
+  const int size = problem.shape.size;
+  const int rows = std::min(kPanel, task.rows - first_row);
+  const auto key_end = [&](int row) {
+    return problem.key_end(position_of(problem, task, first_row + row).index, task.length);
+  };
+  keys.end = std::min<std::int64_t>(keys.end, key_end(rows - 1));
+  if (keys.size() <= 0) return;
+  multiply({buffers.keys, buffers.pitch, 1}, keys.size(),
+           buffers.queries + first_row * buffers.pitch, size, nullptr, buffers.scores);
+
+  std::array<bool, kPromptKeys> seen{};
+  if (problem.mask.exists() || key_end(0) < keys.end) {
+    for (int row = 0; row < rows; ++row) {
+      hide_keys(problem, position_of(problem, task, first_row + row), task.length, keys,
+                buffers.scores + row, kPanel, seen.data());
+    }
+  }
+  // A weight of zero would not keep a NaN in a hidden value out of the sums.
+  for (std::int64_t key = 0; problem.mask.exists() && key < keys.size(); ++key) {
+    float* value = buffers.values + key * buffers.pitch;
+    if (!seen[key]) {
+      std::fill_n(value, size, 0.0F);
+      hid_values = true;
+    }
+  }
+
+  HWY_ALIGN float factors[kPanel];
+  weigh_panel(buffers.scores, keys.size(), buffers.maxima + first_row, buffers.totals + first_row,
+              factors);
+  multiply({buffers.values, 1, buffers.pitch}, size, buffers.scores, keys.size(), factors,
+           buffers.sums + first_row * buffers.pitch);
+}
+
+void start_sums(const Buffers& buffers, std::int64_t rows) {
+  std::fill_n(buffers.sums, rows * buffers.pitch, 0.0F);
+  std::fill_n(buffers.maxima, rows, kLowest);
+  std::fill_n(buffers.totals, rows, 0.0F);
+}
+
+void prompt(const Problem& problem, const Task& task, const Buffers& buffers) {
+  const auto offset_of = [&](int row) {
+    return row / kPanel * kPanel * buffers.pitch + row % kPanel;
+  };
+  const std::int64_t whole_rows = core::round_up(task.rows, kPanel);
+  start_sums(buffers, whole_rows);
+  std::fill_n(buffers.queries + (whole_rows - kPanel) * buffers.pitch, kPanel * buffers.pitch,
+              0.0F);
+  for (int row = 0; row < task.rows; ++row) {
+    read_query(problem, position_of(problem, task, row), buffers.queries + offset_of(row), kPanel);
+  }
+  for (int first_key = 0; first_key < task.keys.end; first_key += kPromptKeys) {
+    const core::Range keys{first_key,
+                           std::min<std::int64_t>(first_key + kPromptKeys, task.keys.end)};
+    const Position first{task.batch, task.kv_head, first_key};
+    fetch(problem.shape, problem.k, first, keys.size(), buffers.keys, buffers.pitch);
+    bool needs_values = true;
+    for (int row = 0; row < task.rows; row += kPanel) {
+      if (std::exchange(needs_values, false)) {
+        fetch(problem.shape, problem.v, first, keys.size(), buffers.values, buffers.pitch);
+      }
+      attend_panel(problem, task, buffers, row, keys, needs_values);
+    }
+  }
+  for (int row = 0; row < task.rows; ++row) {
+    write_result(problem, position_of(problem, task, row), buffers.sums + offset_of(row), kPanel,
+                 buffers.totals[row]);
+  }
+}
+
+// In decoding, vectors run along the head, and a float32 cache is read where it lies.
+
+struct FloatRows {
+  const float* data;
+  std::int64_t pitch;
+};
+
+FloatRows as_floats(const Shape& shape, const InputRows& source, Position first, std::int64_t count,
+                    float* buffer, std::int64_t pitch) {
+  if (shape.dtype == DType::float32 && shape.size % kLanes == 0) {
+    return {reinterpret_cast<const float*>(source[first]),
+            source.stride / std::int64_t{sizeof(float)}};
+  }
+  fetch(shape, source, first, count, buffer, pitch);
+  return {buffer, pitch};
+}
+
+/// One key's scores with kRows queries.
+template <int kRows>
+HWY_INLINE void score_key(const float* key, FloatRows queries, int size, float* scores) {
+  Vector sums[kRows];
+  for (Vector& sum : sums) sum = hn::Zero(kTag);
+  for (std::int64_t i = 0; i < size; i += kLanes) {
+    const Vector right = hn::LoadU(kTag, key + i);
+    for (int row = 0; row < kRows; ++row) {
+      sums[row] =
+          hn::MulAdd(hn::Load(kTag, queries.data + row * queries.pitch + i), right, sums[row]);
+    }
+  }
+  for (std::int64_t row = 0; row < kRows; ++row) {
+    scores[row * kDecodingKeys] = hn::GetLane(hn::SumOfLanes(kTag, sums[row]));
+  }
+}
+
+/// Turns a row's scores into weights, and returns what brings its earlier sums to the new maximum.
+float weigh_row(float* scores, float& maximum, float& total) {
+  Vector largest = hn::Set(kTag, maximum);
+  for (int i = 0; i < kDecodingKeys; i += kLanes)
+    largest = hn::Max(largest, hn::Load(kTag, scores + i));
+  largest = hn::MaxOfLanes(kTag, largest);
+  Vector sum = hn::Zero(kTag);
+  for (int i = 0; i < kDecodingKeys; i += kLanes) {
+    const Vector weights = exponential(hn::Sub(hn::Load(kTag, scores + i), largest));
+    hn::Store(weights, kTag, scores + i);
+    sum = hn::Add(sum, weights);
+  }
+  const float factor = hn::GetLane(exponential(hn::Sub(hn::Set(kTag, maximum), largest)));
+  maximum = hn::GetLane(largest);
+  total = total * factor + hn::GetLane(hn::SumOfLanes(kTag, sum));
+  return factor;
+}
+
+/// sums = factor·sums + weights·values, over `vectors` vectors of a row, kCount at a time.
+template <int kCount = 8>
+void add_values(const float* weights, std::int64_t keys, FloatRows values, std::int64_t vectors,
+                float factor, float* sums) {
+  for (; vectors >= kCount; vectors -= kCount) {
+    Vector added[kCount];
+    for (Vector& sum : added) sum = hn::Zero(kTag);
+    for (std::int64_t key = 0; key < keys; ++key) {
+      if (weights[key] == 0) continue;  // A hidden value may hold NaN.
+      const Vector weight = hn::Set(kTag, weights[key]);
+      const float* value = values.data + key * values.pitch;
+      for (int v = 0; v < kCount; ++v) {
+        added[v] = hn::MulAdd(weight, hn::LoadU(kTag, value + v * kLanes), added[v]);
+      }
+    }
+#pragma GCC unroll 8
+    for (int v = 0; v < kCount; ++v, sums += kLanes) {
+      hn::Store(hn::MulAdd(hn::Set(kTag, factor), hn::Load(kTag, sums), added[v]), kTag, sums);
+    }
+    values.data += kCount * kLanes;
+  }
+  if constexpr (kCount > 1) {
+    if (vectors > 0) add_values<kCount / 2>(weights, keys, values, vectors, factor, sums);
+  }
+}
+
+HWY_INLINE void prefetch_row(const std::byte* row, std::int64_t bytes) {
+  for (std::int64_t i = 0; i < bytes; i += kLineFloats * sizeof(float))
+    __builtin_prefetch(row + i, 0, 2);
+}
+
+void decode(const Problem& problem, const Task& task, const Buffers& buffers) {
+  const Shape& shape = problem.shape;
+  const std::int64_t pitch = buffers.pitch;
+  const std::int64_t row_bytes = shape.size * element_size(shape.dtype);
+  start_sums(buffers, task.rows);
+  std::fill_n(buffers.queries, task.rows * pitch, 0.0F);
+  for (int row = 0; row < task.rows; ++row) {
+    read_query(problem, position_of(problem, task, row), buffers.queries + row * pitch, 1);
+  }
+  for (std::int64_t first_key = task.keys.begin; first_key < task.keys.end;
+       first_key += kDecodingKeys) {
+    const std::int64_t count = std::min<std::int64_t>(kDecodingKeys, task.keys.end - first_key);
+    const Position first{task.batch, task.kv_head, static_cast<int>(first_key)};
+    const FloatRows keys = as_floats(shape, problem.k, first, count, buffers.keys, pitch);
+    for (std::int64_t key = 0; key < count; ++key) {
+      // The processor's own prefetching stops at each page, and idles while the sums are taken.
+      prefetch_row(problem.v[first] + key * problem.v.stride, row_bytes);
+      if (first_key + kDecodingKeys + key < task.keys.end) {
+        prefetch_row(problem.k[first] + (kDecodingKeys + key) * problem.k.stride, row_bytes);
+      }
+      for (std::int64_t row = 0; row < task.rows;) {
+        const FloatRows queries{buffers.queries + row * pitch, pitch};
+        float* scores = buffers.scores + row * kDecodingKeys + key;
+        const bool has_four = row + 4 <= task.rows;
+        if (has_four) score_key<4>(keys.data + key * keys.pitch, queries, shape.size, scores);
+        if (!has_four) score_key<1>(keys.data + key * keys.pitch, queries, shape.size, scores);
+        row += has_four ? 4 : 1;
+      }
+    }
+    const FloatRows values = as_floats(shape, problem.v, first, count, buffers.values, pitch);
+    for (int row = 0; row < task.rows; ++row) {
+      float* scores = buffers.scores + std::int64_t{row} * kDecodingKeys;
+      std::array<bool, kDecodingKeys> seen{};
+      std::fill(scores + count, scores + kDecodingKeys, kHiddenScore);
+      hide_keys(problem, position_of(problem, task, row), task.length,
+                {first_key, first_key + count}, scores, 1, seen.data());
+      const float factor = weigh_row(scores, buffers.maxima[row], buffers.totals[row]);
+      add_values(scores, count, values, core::ceil_div(shape.size, kLanes), factor,
+                 buffers.sums + row * pitch);
+    }
+  }
+}
+
+const CpuKernels* target_kernels() {
+  static const CpuKernels table{hwy::TargetName(HWY_TARGET), prompt, decode};
+  return &table;
+}
+
+}  // namespace
+}  // namespace griffin::nn::attend::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace griffin::nn::attend {
+
+HWY_EXPORT(target_kernels);
+
+const CpuKernels& cpu_kernels() { return *HWY_DYNAMIC_DISPATCH(target_kernels)(); }
+
+}  // namespace griffin::nn::attend
+#endif

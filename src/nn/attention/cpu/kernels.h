@@ -1,0 +1,45 @@
+/// The vector code, compiled once for each instruction set.
+#pragma once
+
+#include <string_view>
+
+#include "nn/attention/cpu/plan.h"
+
+namespace griffin::nn::attend {
+
+/// Some of the rows that share a key head, and some of their keys.
+struct Task {
+  int batch = 0;
+  int kv_head = 0;
+  int first_row = 0;
+  int rows = 0;
+  int length = 0;  ///< The keys that the sequence uses.
+  core::Range keys;
+};
+
+/// One thread's buffers, as ThreadLayout places them.
+struct Buffers {
+  std::int64_t pitch;
+  float* queries;
+  float* sums;
+  float* maxima;
+  float* totals;
+  float* keys;
+  float* values;
+  float* scores;
+};
+
+struct CpuKernels {
+  std::string_view target;
+
+  /// Writes the task's rows of the result. The task has all of their keys.
+  void (*prompt)(const Problem& problem, const Task& task, const Buffers& buffers);
+
+  /// Leaves each row's sums, largest score and total weight in the buffers.
+  void (*decode)(const Problem& problem, const Task& task, const Buffers& buffers);
+};
+
+/// For the best instruction set that this processor has.
+const CpuKernels& cpu_kernels();
+
+}  // namespace griffin::nn::attend

@@ -1,0 +1,91 @@
+#include "nn/attention/cpu/rows.h"
+
+#include <array>
+#include <cmath>
+
+#include "nn/cpu/float16.h"
+
+namespace griffin::nn::attend {
+namespace {
+
+using cpu::widen;
+
+template <class Work>
+void with_element_type(DType dtype, Work work) {
+  if (dtype == DType::float32) return work(float{});
+  if (dtype == DType::float16) return work(cpu::Float16{});
+  work(cpu::BFloat16{});
+}
+
+template <class Element>
+float bias_of(Element element) {
+  if constexpr (std::is_same_v<Element, std::uint8_t>) {
+    return element == 0 ? kHiddenScore : 0;
+  } else {
+    return widen(element);
+  }
+}
+
+}  // namespace
+
+void read_query(const Problem& problem, Position at, float* query, std::int64_t step) {
+  with_element_type(problem.shape.dtype, [&]<class Element>(Element) {
+    const auto* elements = reinterpret_cast<const Element*>(problem.q[at]);
+    const float scale = problem.scale;
+    for (int i = 0; i < problem.shape.size; ++i) query[i * step] = widen(elements[i]) * scale;
+  });
+}
+
+void hide_keys(const Problem& problem, Position at, int length, core::Range keys, float* scores,
+               std::int64_t step, bool* seen) {
+  const std::int64_t visible =
+      std::clamp<std::int64_t>(problem.key_end(at.index, length) - keys.begin, 0, keys.size());
+  for (std::int64_t i = visible; i < keys.size(); ++i) scores[i * step] = kHiddenScore;
+  const Mask& mask = problem.mask;
+  if (!mask.exists()) return;
+  const auto add_mask = [&]<class Element>(Element) {
+    const std::int64_t stride = mask.key_stride / std::int64_t{sizeof(Element)};
+    const Element* elements = reinterpret_cast<const Element*>(mask.rows[at]) + keys.begin * stride;
+    for (std::int64_t i = 0; i < visible; ++i) {
+      const float bias = bias_of(elements[i * stride]);
+      // A hidden key may hold NaN, which adding would keep.
+      if (bias == kHiddenScore) {
+        scores[i * step] = kHiddenScore;
+      } else {
+        scores[i * step] += bias;
+        seen[i] = true;
+      }
+    }
+  };
+  if (mask.dtype == DType::boolean) return add_mask(std::uint8_t{});
+  with_element_type(mask.dtype, add_mask);
+}
+
+void write_result(const Problem& problem, Position at, const float* sums, std::int64_t step,
+                  float total) {
+  const float normalizer = total == 0 ? 0 : 1 / total;
+  with_element_type(problem.shape.dtype, [&]<class Element>(Element) {
+    auto* elements = reinterpret_cast<Element*>(problem.out[at]);
+    for (int i = 0; i < problem.shape.size; ++i) {
+      elements[i] = cpu::narrow<Element>(sums[i * step] * normalizer);
+    }
+  });
+}
+
+void merge_splits(const Problem& problem, Position at, const float* partials, int splits) {
+  const int size = problem.shape.size;
+  const std::int64_t pitch = kPartialHeader + size;
+  float maximum = std::numeric_limits<float>::lowest();
+  for (int split = 0; split < splits; ++split) maximum = std::max(maximum, partials[split * pitch]);
+  std::array<float, kLargestHead> sums{};
+  float total = 0;
+  for (int split = 0; split < splits; ++split) {
+    const float* partial = partials + split * pitch;
+    const float factor = std::exp(partial[0] - maximum);
+    total += factor * partial[1];
+    for (int i = 0; i < size; ++i) sums[i] += factor * partial[kPartialHeader + i];
+  }
+  write_result(problem, at, sums.data(), 1, total);
+}
+
+}  // namespace griffin::nn::attend

@@ -1,0 +1,364 @@
+// One producer thread streams queries, keys and values into rings in shared memory. Each consumer
+// warpgroup owns 64 queries. In a step it starts the scores of one block of keys and the weighted
+// values of the block before, and takes the softmax of the first while the second runs. Steps run
+// on from one tile of queries into the next, so the pipeline fills and drains once a launch.
+//
+// Blocks of keys are counted back from the last key that a tile sees. So no unused slot of a cache
+// is ever loaded: the ragged block is the one that starts before key 0, where loads give zeros.
+#include "nn/attention/cuda/fragments.cuh"
+#include "nn/attention/cuda/hopper_products.cuh"
+#include "nn/attention/cuda/kernels.h"
+#include "nn/cuda/hopper/ring.cuh"
+
+namespace griffin::nn::attend {
+namespace {
+
+using namespace hopper;
+
+constexpr int kConsumers = kHopperRows / kWgmmaRows;
+constexpr int kConsumerWarps = kConsumers * kWarpgroupWarps;
+constexpr int kThreads = (kWarpgroupWarps + kConsumerWarps) * kWarpThreads;
+
+/// A tile of queries, as the producer describes it to the consumers.
+struct Tile {
+  Position first;
+  int key_end;        ///< Of its last query.
+  int first_key_end;  ///< Of its first query, were it not clamped to the keys.
+  bool is_last;
+};
+
+template <int kSize>
+struct SharedMemory {
+  using QueryRing = Ring<HeadTile<kHopperRows, kSize>, 2>;
+  /// Keys and values share it, in the order of their use. It takes what is left of 227 KiB.
+  using KeyRing = Ring<HeadTile<kHopperKeys, kSize>, kSize == 64 ? 8 : 4>;
+
+  QueryRing queries;
+  KeyRing keys;
+  HeadTile<kHopperWarpRows, kSize> results[kConsumerWarps];
+  /// Two laps of them, so that one can be written before its stage is free.
+  Tile tiles[2][2];
+};
+
+#if GRIFFIN_HOPPER_CODE
+
+/// Three warpgroups start with 168 registers a thread, and deal them out again.
+constexpr int kProducerRegisters = 40;
+constexpr int kConsumerRegisters = 232;
+
+template <int kSize>
+__device__ __forceinline__ void produce(const HopperArguments& arguments,
+                                        SharedMemory<kSize>& shared) {
+  const Problem& problem = arguments.problem;
+  const TileOrder& order = arguments.order;
+  typename SharedMemory<kSize>::QueryRing::Cursor query_cursor;
+  typename SharedMemory<kSize>::KeyRing::Cursor key_cursor;
+  const auto load = [&](const CUtensorMap& map, Position first) {
+    shared.keys[key_cursor].load(map, first, shared.keys.claim(key_cursor));
+    key_cursor.advance();
+  };
+
+  Position values_due{.batch = -1};
+  int turn = 0;
+  for (TileOrder::Tile next = order.take(blockIdx.x, turn); next.head < order.heads;) {
+    const Position first{next.head / problem.shape.heads, next.head % problem.shape.heads,
+                         next.index * kHopperRows};
+    next = order.take(blockIdx.x, turn);
+    const int length = problem.key_length(first.batch);
+    const int key_end = problem.key_end(first.index + kHopperRows - 1, length);
+    shared.tiles[query_cursor.lap][query_cursor.index] = {
+        first, key_end, problem.causal ? first.index + 1 + length - problem.shape.queries : length,
+        next.head >= order.heads};
+    shared.queries[query_cursor].load(arguments.q, first, shared.queries.claim(query_cursor));
+    query_cursor.advance();
+
+    Position block{first.batch, first.head / problem.shape.group(), key_end};
+    do {
+      block.index -= kHopperKeys;
+      load(arguments.k, block);
+      if (values_due.batch >= 0) load(arguments.v, values_due);
+      values_due = block;
+    } while (block.index > 0);
+  }
+  load(arguments.v, values_due);
+  shared.keys.drain(key_cursor);
+}
+
+/// Warpgroups start their products in turn, so that one's softmax runs beside another's products.
+class Turns {
+ public:
+  __device__ explicit Turns(int consumer) : consumer_(consumer) {
+    if (consumer == kConsumers - 1) pass();
+  }
+
+  __device__ void wait() const {
+    asm volatile("bar.sync %0, %1;" ::"r"(1 + consumer_), "n"(kParties) : "memory");
+  }
+
+  __device__ void pass() const {
+    const int next = consumer_ == kConsumers - 1 ? 0 : consumer_ + 1;
+    asm volatile("bar.arrive %0, %1;" ::"r"(1 + next), "n"(kParties) : "memory");
+  }
+
+  /// Takes up the last turn that was passed, so that no barrier is left half full.
+  __device__ ~Turns() {
+    if (consumer_ == 0) wait();
+  }
+
+ private:
+  static constexpr int kParties = 2 * kWarpgroupWarps * kWarpThreads;
+  int consumer_;
+};
+
+template <DType kType, int kSize>
+class Consumer {
+ public:
+  __device__ Consumer(const HopperArguments& arguments, SharedMemory<kSize>& shared, int warp)
+      : arguments_(arguments),
+        shared_(shared),
+        warp_(warp),
+        turns_(warp / kWarpgroupWarps),
+        scale_(arguments.problem.scale * kLog2E) {}
+
+  __device__ __forceinline__ void run() {
+    open_tile();
+    shared_.keys.wait_until_filled(cursor_);
+    start_next_scores();
+    turns_.pass();
+    finish_scores<0>();
+    weigh<true>();
+    round_weights();
+    shared_.keys.wait_until_filled(cursor_);
+    while (true) {
+      bool has_sums = false;
+#pragma unroll 1
+      for (; first_key_ > 0; has_sums = true) {
+        start_next_scores();
+        start_values(has_sums);
+        finish_scores<1>();
+        weigh<false>();
+        finish_values<false>();
+        if (grew_) rescale();
+        round_weights();
+      }
+      const Position finished = tile_.first;
+      const float totals[2] = {totals_[0], totals_[1]};
+      if (tile_.is_last) {
+        turns_.wait();
+        start_values(has_sums);
+        finish_values<true>();
+        write(finished, totals);
+        break;
+      }
+      query_cursor_.advance();
+      open_tile();
+      start_next_scores();
+      start_values(has_sums);
+      finish_scores<1>();
+      weigh<true>();
+      finish_values<false>();
+      write(finished, totals);
+      round_weights();
+    }
+    wait_for_stores<0>();
+  }
+
+ private:
+  using KeyCursor = typename SharedMemory<kSize>::KeyRing::Cursor;
+
+  /// Weights may reach 2 to this power before the sums are rescaled, which then is rare.
+  static constexpr float kHeadroom = 8;
+
+  __device__ __forceinline__ void open_tile() {
+    shared_.queries.wait_until_filled(query_cursor_);
+    tile_ = shared_.tiles[query_cursor_.lap][query_cursor_.index];
+    // The shuffles tell the compiler that the whole warp takes the same branches.
+    first_key_ = __shfl_sync(~0U, tile_.key_end, 0);
+    tile_.first_key_end = __shfl_sync(~0U, tile_.first_key_end, 0);
+    tile_.is_last = __any_sync(~0U, tile_.is_last);
+  }
+
+  __device__ __forceinline__ void start_next_scores() {
+    first_key_ -= kHopperKeys;
+    keys_at_ = cursor_;
+    cursor_.advance();
+    turns_.wait();
+    start_scores<kType>(scores_, shared_.queries[query_cursor_],
+                        warp_ / kWarpgroupWarps * kWgmmaRows, shared_.keys[keys_at_]);
+  }
+
+  __device__ __forceinline__ void start_values(bool add) {
+    start_weighted_sums<kType>(sums_, weights_, shared_.keys.wait_until_filled(cursor_), add);
+    turns_.pass();
+  }
+
+  template <int kPending>
+  __device__ __forceinline__ void finish_scores() {
+    wait_for_products<kPending>();
+    pin(scores_);
+    shared_.keys.release(keys_at_, 1);
+    if (first_key_ <= 0) shared_.queries.release(query_cursor_, 1);
+  }
+
+  template <bool kIsLast>
+  __device__ __forceinline__ void finish_values() {
+    const KeyCursor values_at = cursor_;
+    cursor_.advance();
+    pin(scores_);
+    // Waiting here for the next keys also ends a basic block. Without that, ptxas moves the wait
+    // for the products ahead of the softmax, and the two no longer overlap.
+    if (!kIsLast) shared_.keys.wait_until_filled(cursor_);
+    wait_for_products<0>();
+    pin(sums_);
+    pin(weights_);
+    shared_.keys.release(values_at, 1);
+  }
+
+  __device__ __forceinline__ void hide_unseen_keys() {
+    const int warp_end = tile_.first_key_end + warp_ * kHopperWarpRows - first_key_;
+    if (warp_end < kHopperKeys) {
+      hide_from(scores_.values, 0, warp_end + quad_index());
+      hide_from(scores_.values, 1, warp_end + quad_index() + 8);
+    }
+    if (first_key_ < 0) {
+      const int own_start = -first_key_ - 2 * quad_lane();
+#pragma unroll
+      for (int i = 0; i < kHopperKeys / 2; ++i) {
+        if (column_of(i) < own_start) scores_.values[i] = kHidden;
+      }
+    }
+  }
+
+  /// Turns the scores into weights, in place.
+  template <bool kOpensTile>
+  __device__ __forceinline__ void weigh() {
+    hide_unseen_keys();
+    float largest[2];
+#pragma unroll
+    for (int half = 0; half < 2; ++half) largest[half] = row_maximum(scores_.values, half) * scale_;
+    const bool grew[2] = {largest[0] > maxima_[0] + kHeadroom, largest[1] > maxima_[1] + kHeadroom};
+    if (!kOpensTile) grew_ = __any_sync(~0U, grew[0] || grew[1]);
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const float maximum = kOpensTile || grew[half] ? largest[half] : maxima_[half];
+      const float origin = origin_for(maximum);
+      factors_[half] = kOpensTile ? 0 : power_of_two(maxima_[half] - origin);
+      maxima_[half] = maximum;
+      float chains[2];
+#pragma unroll
+      for (int n = 0; n < kHopperKeys / 4; ++n) {
+        float& score = scores_.values[value_index(half, n)];
+        score = power_of_two(fmaf(score, scale_, -origin));
+        chains[n % 2] = n < 2 ? score : chains[n % 2] + score;
+      }
+      const float total = chains[0] + chains[1];
+      totals_[half] = kOpensTile ? total : fmaf(totals_[half], factors_[half], total);
+    }
+  }
+
+  __device__ __forceinline__ void rescale() {
+#pragma unroll
+    for (int i = 0; i < kSize / 2; ++i) sums_.values[i] *= factors_[half_of(i)];
+    pin(sums_);
+  }
+
+  __device__ __forceinline__ void round_weights() {
+#pragma unroll
+    for (int i = 0; i < kHopperKeys / 4; ++i) {
+      weights_.pairs[i] = round_pair<kType>(scores_.values[2 * i], scores_.values[2 * i + 1]);
+    }
+    pin(weights_);
+  }
+
+  /// Sends out this warp's rows, without waiting for any other warp.
+  __device__ __forceinline__ void write(Position first, const float (&totals)[2]) {
+    auto& results = shared_.results[warp_];
+    const float normalizers[2] = {normalizer_for(quad_sum(totals[0])),
+                                  normalizer_for(quad_sum(totals[1]))};
+    wait_for_stores<0>();
+    __syncwarp();
+#pragma unroll
+    for (int square = 0; square < kSize / 16; ++square) {
+      std::uint32_t pairs[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        const float* pair = &sums_.values[8 * square + 2 * i];
+        pairs[i] = round_pair<kType>(pair[0] * normalizers[i % 2], pair[1] * normalizers[i % 2]);
+      }
+      store_matrices(
+          results.slabs[square / 4].chunk(lane_index() % 16, square % 4 * 2 + lane_index() / 16),
+          pairs);
+    }
+    publish_shared_writes();
+    __syncwarp();
+    first.index += warp_ * kHopperWarpRows;
+    if (elect_one()) results.store(arguments_.out, first);
+  }
+
+  const HopperArguments& arguments_;
+  SharedMemory<kSize>& shared_;
+  const int warp_;
+  const Turns turns_;
+  const float scale_;  ///< Into powers of two.
+
+  typename SharedMemory<kSize>::QueryRing::Cursor query_cursor_;
+  KeyCursor cursor_;
+  KeyCursor keys_at_;
+  Tile tile_;
+  int first_key_ = 0;  ///< Of the block whose scores were started last.
+
+  Sums<kHopperKeys> scores_{};
+  Weights<kHopperKeys> weights_;
+  Sums<kSize> sums_{};
+  float maxima_[2] = {};   ///< Scaled, and up to kHeadroom short of the truth.
+  float totals_[2] = {};   ///< Of this thread's weights.
+  float factors_[2] = {};  ///< What brings earlier sums to the present maxima.
+  bool grew_ = false;      ///< Whether any of the warp's maxima has just changed.
+};
+
+#endif  // GRIFFIN_HOPPER_CODE
+
+template <DType kType, int kSize>
+__global__ void __launch_bounds__(kThreads, 1)
+    hopper_attention([[maybe_unused]] const __grid_constant__ HopperArguments arguments) {
+#if GRIFFIN_HOPPER_CODE
+  extern __shared__ __align__(1024) std::byte memory[];
+  auto& shared = *reinterpret_cast<SharedMemory<kSize>*>(memory);
+  const int warp = warp_index();
+  if (threadIdx.x == 0) {
+    prefetch_map(arguments.q);
+    prefetch_map(arguments.k);
+    prefetch_map(arguments.v);
+    prefetch_map(arguments.out);
+    shared.queries.initialize(kConsumerWarps, 1);
+    shared.keys.initialize(kConsumerWarps, 1);
+  }
+  publish_barriers();
+  follow_previous_kernel();
+
+  if (warp < kWarpgroupWarps) {
+    shrink_registers<kProducerRegisters>();
+    if (warp == 0 && elect_one()) produce(arguments, shared);
+  } else {
+    grow_registers<kConsumerRegisters>();
+    Consumer<kType, kSize>(arguments, shared, warp - kWarpgroupWarps).run();
+  }
+#else
+  __trap();
+#endif
+}
+
+template <DType kType>
+HopperKernel with_size(int size) {
+  if (size == 64) return {hopper_attention<kType, 64>, kThreads, sizeof(SharedMemory<64>)};
+  return {hopper_attention<kType, 128>, kThreads, sizeof(SharedMemory<128>)};
+}
+
+}  // namespace
+
+HopperKernel find_hopper_kernel(DType dtype, int size) {
+  return dtype == DType::float16 ? with_size<DType::float16>(size)
+                                 : with_size<DType::bfloat16>(size);
+}
+
+}  // namespace griffin::nn::attend

@@ -1,0 +1,114 @@
+#include "nn/attention/cuda/launch.h"
+
+#include <fmt/core.h>
+
+#include "core/cuda/launch.h"
+#include "core/partition.h"
+#include "core/scratch.h"
+#include "core/settings.h"
+#include "nn/attention/backends.h"
+#include "nn/attention/cuda/kernels.h"
+#include "nn/cuda/hopper/gemm.h"
+#include "nn/cuda/hopper/tensor_map.h"
+
+namespace griffin::nn::attend {
+namespace {
+
+constexpr unsigned kWarpThreads = 32;
+
+bool runs_hopper_code() { return !core::settings().portable && hopper::is_loaded(kOperation); }
+
+template <class Byte>
+CUtensorMap map_of(const Rows<Byte>& rows, const Shape& shape, int heads, int length,
+                   int box_rows) {
+  const std::int64_t bytes = element_size(shape.dtype);
+  const Dims strides{rows.batch_stride / bytes, rows.head_stride / bytes, rows.stride / bytes, 1};
+  const Dims extents{shape.batch, heads, length, shape.size};
+  return hopper::make_tensor_map(
+      kOperation, ConstTensorView(rows.data, shape.dtype, extents, strides, {}), box_rows);
+}
+
+}  // namespace
+
+void run_portable(const Problem& problem, const PortablePlan& plan, std::byte* scratch,
+                  StreamView stream) {
+  const Shape& shape = problem.shape;
+  PortableArguments arguments{problem, plan, {}};
+  if (plan.splits > 1) {
+    auto* sums = reinterpret_cast<float*>(scratch);
+    arguments.partials = {sums, sums + shape.rows() * plan.splits * shape.size};
+  }
+  const PortableTile tile = portable_tile(shape.dtype, shape.size, plan.decoding);
+  const std::string name =
+      fmt::format("{}_attention<{}, {}>", plan.decoding ? "decoding" : "portable",
+                  to_string(shape.dtype), tile.size);
+  const bool overlap = runs_hopper_code();
+  core::cuda::launch({.operation = kOperation,
+                      .kernel = name,
+                      .grid = static_cast<unsigned>(plan.blocks(shape)),
+                      .block = tile.warps * kWarpThreads,
+                      .shared_bytes = tile.shared_bytes(),
+                      .stream = stream,
+                      .overlap_previous = overlap},
+                     shape.dtype == DType::float32
+                         ? find_float32_kernel(tile.size, plan.decoding)
+                         : find_mma_kernel(shape.dtype, tile.size, plan.decoding),
+                     arguments);
+  if (plan.splits == 1) return;
+  const std::int64_t warps = shape.rows() * core::ceil_div(shape.size, kMergeColumns);
+  core::cuda::launch({.operation = kOperation,
+                      .kernel = "merge_splits",
+                      .grid = static_cast<unsigned>(core::ceil_div(warps, kMergeWarps)),
+                      .block = kMergeWarps * kWarpThreads,
+                      .stream = stream,
+                      .overlap_previous = overlap},
+                     find_merge_kernel(shape.dtype), arguments);
+}
+
+void run_hopper(const Problem& problem, const TileOrder& order, StreamView stream) {
+  const Shape& shape = problem.shape;
+  const HopperArguments arguments{
+      .q = map_of(problem.q, shape, shape.heads, shape.queries, kHopperRows),
+      .k = map_of(problem.k, shape, shape.kv_heads, shape.keys, kHopperKeys),
+      .v = map_of(problem.v, shape, shape.kv_heads, shape.keys, kHopperKeys),
+      .out = map_of(problem.out, shape, shape.heads, shape.queries, kHopperWarpRows),
+      .problem = problem,
+      .order = order};
+  const HopperKernel kernel = find_hopper_kernel(shape.dtype, shape.size);
+  const std::string name =
+      fmt::format("hopper_attention<{}, {}>", to_string(shape.dtype), shape.size);
+  core::cuda::launch({.operation = kOperation,
+                      .kernel = name,
+                      .grid = static_cast<unsigned>(order.blocks),
+                      .block = kernel.threads,
+                      .shared_bytes = kernel.shared_bytes,
+                      .stream = stream,
+                      .overlap_previous = true},
+                     kernel.function, arguments);
+}
+
+std::int64_t gpu_workspace_size(std::int64_t rows, int size, Device device) {
+  return partial_bytes(most_partial_rows(rows, core::require_gpu(kOperation, device)), size);
+}
+
+void run_on_gpu(const Problem& problem, Device device, const Workspace& workspace,
+                StreamView stream) {
+  const core::cuda::DeviceScope scope(kOperation, device);
+  const core::GpuInfo& gpu = core::require_gpu(kOperation, device);
+  const Shape& shape = problem.shape;
+  if (suits_hopper(problem, gpu) && runs_hopper_code()) {
+    return run_hopper(problem, order_tiles(shape, problem.causal, gpu), stream);
+  }
+  const PortablePlan plan = plan_portable(shape, gpu);
+  const std::int64_t partial_rows = plan.splits == 1 ? 0 : shape.rows() * plan.splits;
+  const core::Scratch scratch(kOperation, partial_bytes(partial_rows, shape.size), device,
+                              workspace, stream);
+  run_portable(problem, plan, scratch.data(), stream);
+}
+
+void fill_with_zeros(void* data, std::int64_t bytes, Device gpu, StreamView stream) {
+  const core::cuda::DeviceScope scope(kOperation, gpu);
+  GRIFFIN_CUDA_CHECK(kOperation, cudaMemsetAsync(data, 0, bytes, core::cuda::native(stream)));
+}
+
+}  // namespace griffin::nn::attend

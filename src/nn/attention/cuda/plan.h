@@ -1,0 +1,106 @@
+/// The choice of kernel, tile, split and order on a GPU. It is plain host code.
+#pragma once
+
+#include <cstdint>
+
+#include "core/gpu.h"
+#include "nn/attention/problem.h"
+
+namespace griffin::nn::attend {
+
+/// The rows of one mma.sync.
+inline constexpr int kMmaRows = 16;
+
+/// What one block of the portable kernel holds at a time.
+struct PortableTile {
+  int size;  ///< The head size, padded with zeros.
+  int warps;
+  int warp_rows;
+  int keys;
+  int row_bytes;  ///< In shared memory: 16 more than the values, against bank conflicts.
+
+  [[nodiscard]] constexpr int rows() const { return warps * warp_rows; }
+  [[nodiscard]] constexpr int shared_bytes() const { return (rows() + 2 * keys) * row_bytes; }
+};
+
+/// A decoding tile is one warp with the fewest rows, of which many fit a multiprocessor.
+constexpr PortableTile portable_tile(DType dtype, int head_size, bool decoding) {
+  int size = 64;
+  while (size < head_size) size *= 2;
+  const int bytes = size * static_cast<int>(element_size(dtype));
+  // With these, the largest tile just fits the 99 KiB of sm_86, and its sums fit the registers.
+  const int keys = std::clamp((decoding ? 8 << 10 : 16 << 10) / bytes, 16, 64);
+  const int warp_rows = decoding || size == kLargestHead ? kMmaRows : 2 * kMmaRows;
+  return {size, decoding ? 1 : 4, warp_rows, keys, bytes + 16};
+}
+
+inline constexpr int kMostSplits = 64;
+
+struct PortablePlan {
+  bool decoding = false;
+  int row_tiles = 0;  ///< For each key head.
+  int splits = 1;     ///< Blocks that share a tile's keys, whose results a second kernel merges.
+
+  [[nodiscard]] constexpr std::int64_t blocks(const Shape& shape) const {
+    return std::int64_t{shape.batch} * shape.kv_heads * row_tiles * splits;
+  }
+};
+
+PortablePlan plan_portable(const Shape& shape, const core::GpuInfo& gpu);
+
+/// For each row and split: a head of sums, then the largest score and the sum of weights.
+constexpr std::int64_t partial_bytes(std::int64_t partial_rows, int size) {
+  return partial_rows * (size + 2) * std::int64_t{sizeof(float)};
+}
+
+/// No plan for up to `rows` rows has more rows times splits, unless it has one split.
+std::int64_t most_partial_rows(std::int64_t rows, const core::GpuInfo& gpu);
+
+inline constexpr int kHopperRows = 128;
+inline constexpr int kHopperKeys = 128;
+
+/// Whether Hopper's kernel can serve the problem, and would be the faster.
+bool suits_hopper(const Problem& problem, const core::GpuInfo& gpu);
+
+/// Deals the tiles of queries to blocks that stay resident, with no counter to share.
+struct TileOrder {
+  enum class Kind : std::uint8_t {
+    /// Head after head, so that blocks running together share keys in the L2 cache.
+    by_head,
+    /// As `by_head`, in causal pairs of equal work: the longest tile left, then the shortest.
+    paired,
+    /// The longest causal tiles of all heads first, dealt back and forth over the blocks.
+    longest_first
+  };
+
+  struct Tile {
+    int head;  ///< Counted through the whole batch. From `heads` on, the block has no more work.
+    int index;
+  };
+
+  Kind kind;
+  int heads;
+  int tiles;  ///< Of each head.
+  int blocks;
+
+  /// A block's tile at `turn`, which starts at zero. It moves `turn` on.
+  [[nodiscard]] constexpr Tile take(int block, int& turn) const {
+    const int now = turn++;
+    if (kind == Kind::by_head)
+      return {(now * blocks + block) / tiles, (now * blocks + block) % tiles};
+    if (kind == Kind::longest_first) {
+      const int rank = now * blocks + (now % 2 == 0 ? block : blocks - 1 - block);
+      return {rank < heads * tiles ? rank % heads : heads, tiles - 1 - rank / heads};
+    }
+    const int pairs = (tiles + 1) / 2;
+    const int pair = now / 2 * blocks + block;
+    const int shorter = pair % pairs;
+    const int longer = tiles - 1 - shorter;
+    if (shorter == longer) ++turn;
+    return {pair / pairs, now % 2 == 0 ? longer : shorter};
+  }
+};
+
+TileOrder order_tiles(const Shape& shape, bool causal, const core::GpuInfo& gpu);
+
+}  // namespace griffin::nn::attend

@@ -1,0 +1,306 @@
+/// Attention for any GPU from sm_80 up, whatever multiplies the tiles. A block owns a tile of the
+/// rows that share a key head, and one split of its keys. The next keys load during the softmax and
+/// the second product, and the next values during the first.
+///
+/// `Products` supplies, for a warp's rows:
+///   add_scores(scores, queries, keys), add_values(sums, weights, values), and
+///   sum_column(i), the column of a head that value i of the sums stands for.
+#pragma once
+
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+#include "nn/attention/cuda/fragments.cuh"
+#include "nn/attention/cuda/kernels.h"
+#include "nn/cuda/hopper/primitives.cuh"
+
+namespace griffin::nn::attend {
+
+/// One query, key or value in shared memory.
+template <int kChunks>
+struct SharedRow {
+  uint4 chunks[kChunks];
+  /// For a value: the start of the last block of keys in which a mask let some row see it.
+  int seen_in;
+};
+
+template <DType kDType, int kSize, bool kDecoding>
+struct PortableLayout {
+  static constexpr DType kType = kDType;
+  static constexpr PortableTile kTile = portable_tile(kType, kSize, kDecoding);
+  static constexpr int kThreads = kTile.warps * hopper::kWarpThreads;
+  static constexpr int kRows = kTile.rows();
+  static constexpr int kKeys = kTile.keys;
+  static constexpr int kStrips = kTile.warp_rows / kMmaRows;
+  static constexpr int kChunkElements = sizeof(uint4) / element_size(kType);
+  static constexpr int kChunks = kSize / kChunkElements;
+
+  using Row = SharedRow<kChunks>;
+  using Scores = float[kStrips][kKeys / 2];
+  using Sums = float[kStrips][kSize / 2];
+  static_assert(sizeof(Row) == kTile.row_bytes);
+};
+
+__device__ __forceinline__ void follow_previous_kernel_on_hopper() {
+#if GRIFFIN_HOPPER_CODE
+  hopper::follow_previous_kernel();
+#endif
+}
+
+/// Starts a group of copies into kCount rows, with zeros from row `count` and column `size` on.
+template <class Layout, int kCount, class RowAt>
+__device__ __forceinline__ void start_copies(typename Layout::Row* rows, int count, int size,
+                                             RowAt row_at) {
+  constexpr int kAcross = std::min(Layout::kChunks, Layout::kThreads);
+  constexpr int kDown = Layout::kThreads / kAcross;
+  const int own_row = threadIdx.x / kAcross;
+#pragma unroll
+  for (int step = 0; step < kCount / kDown; ++step) {
+    const int row = own_row + step * kDown;
+    const std::byte* source = row_at(own_row, step * kDown);
+#pragma unroll
+    for (int left = 0; left < Layout::kChunks; left += kAcross) {
+      const int chunk = left + threadIdx.x % kAcross;
+      const bool exists = row < count && chunk * Layout::kChunkElements < size;
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
+                       hopper::shared_address(&rows[row].chunks[chunk])),
+                   "l"(source + chunk * sizeof(uint4)), "r"(exists ? 16 : 0)
+                   : "memory");
+    }
+  }
+  asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+/// Waits until all but the block's last group of copies are in.
+__device__ __forceinline__ void finish_older_copies() {
+  asm volatile("cp.async.wait_group 1;" ::: "memory");
+  __syncthreads();
+}
+
+template <DType kType>
+__device__ __forceinline__ float read_mask(const std::byte* element, DType dtype) {
+  if (dtype == DType::boolean) return *element == std::byte{0} ? kHidden : 0;
+  if (kType == DType::float32 || dtype == DType::float32) {
+    return *reinterpret_cast<const float*>(element);
+  }
+  if (kType == DType::float16) return __half2float(*reinterpret_cast<const __half*>(element));
+  return __bfloat162float(*reinterpret_cast<const __nv_bfloat16*>(element));
+}
+
+template <class Layout, class Products>
+class PortableBlock {
+ public:
+  using Row = typename Layout::Row;
+
+  __device__ __forceinline__ PortableBlock(const PortableArguments& arguments, Row* memory)
+      : arguments_(arguments),
+        problem_(arguments.problem),
+        queries_(memory),
+        keys_(memory + Layout::kRows),
+        values_(keys_ + kKeys) {
+    const PortablePlan& plan = arguments.plan;
+    const int tile = blockIdx.x / plan.splits;
+    split_ = blockIdx.x % plan.splits;
+    first_row_ = (plan.row_tiles - 1 - tile % plan.row_tiles) * Layout::kRows;  // Longest first.
+    kv_head_ = tile / plan.row_tiles % problem_.shape.kv_heads;
+    batch_ = tile / plan.row_tiles / problem_.shape.kv_heads;
+    row_count_ = min(Layout::kRows, problem_.shape.group_rows() - first_row_);
+    length_ = problem_.key_length(batch_);
+  }
+
+  __device__ __forceinline__ void run() {
+    // Splits share the keys that are in use, however long the cache is.
+    const int tile_end = key_end(row_count_ - 1);
+    const int splits = arguments_.plan.splits;
+    const int share = ((tile_end + kKeys - 1) / kKeys + splits - 1) / splits * kKeys;
+    const int begin = split_ * share;
+    const int end = min(begin + share, tile_end);
+    const int seen_by_all = key_end(0);
+
+    start_copies<Layout, Layout::kRows>(
+        queries_, begin < end ? row_count_ : 0, problem_.shape.size,
+        [&](int own_row, int offset) { return problem_.q[position(own_row + offset)]; });
+    start_block(keys_, problem_.k, begin, end);
+    start_block(values_, problem_.v, begin, end);
+    if (threadIdx.x < kKeys) values_[threadIdx.x].seen_in = -1;
+
+    typename Layout::Sums sums = {};
+    float maxima[kOwnRows];
+    float totals[kOwnRows] = {};
+#pragma unroll
+    for (int own = 0; own < kOwnRows; ++own) maxima[own] = kHidden;
+
+#pragma unroll 1
+    for (int first_key = begin; first_key < end; first_key += kKeys) {
+      typename Layout::Scores scores = {};
+      finish_older_copies();
+      Products::add_scores(scores, queries_ + warp_row(), keys_);
+      __syncthreads();
+      start_block(keys_, problem_.k, first_key + kKeys, end);
+
+      scale(scores);
+      if (problem_.mask.exists() || first_key + kKeys > seen_by_all) hide(scores, first_key);
+#pragma unroll
+      for (int own = 0; own < kOwnRows; ++own) {
+        weigh(scores[own / 2], sums[own / 2], own % 2, maxima[own], totals[own]);
+      }
+
+      finish_older_copies();
+      if (problem_.mask.exists()) clear_unseen_values(first_key);
+      Products::add_values(sums, scores, values_);
+      __syncthreads();
+      start_block(values_, problem_.v, first_key + kKeys, end);
+    }
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#pragma unroll
+    for (int own = 0; own < kOwnRows; ++own) {
+      write(sums[own / 2], own, maxima[own], quad_sum(totals[own]));
+    }
+  }
+
+ private:
+  static constexpr int kKeys = Layout::kKeys;
+  static constexpr int kOwnRows = 2 * Layout::kStrips;
+
+  static __device__ int warp_row() {
+    return threadIdx.x / hopper::kWarpThreads * Layout::kStrips * kMmaRows;
+  }
+  static __device__ int tile_row(int own) { return warp_row() + 8 * own + quad_index(); }
+
+  __device__ Position position(int row) const {
+    return problem_.group_row(batch_, kv_head_, first_row_ + row);
+  }
+  __device__ int key_end(int row) const { return problem_.key_end(position(row).index, length_); }
+
+  __device__ __forceinline__ void start_block(Row* rows, const InputRows& source, int first_key,
+                                              int end) const {
+    start_copies<Layout, kKeys>(
+        rows, end - first_key, problem_.shape.size, [&](int own_row, int offset) {
+          return source[{batch_, kv_head_, first_key + own_row}] + offset * source.stride;
+        });
+  }
+
+  __device__ __forceinline__ void scale(typename Layout::Scores& scores) const {
+#pragma unroll
+    for (int i = 0; i < Layout::kStrips * kKeys / 2; ++i) {
+      scores[i / (kKeys / 2)][i % (kKeys / 2)] *= problem_.scale;
+    }
+  }
+
+  __device__ __forceinline__ void hide(typename Layout::Scores& scores, int first_key) const {
+    const Mask& mask = problem_.mask;
+#pragma unroll
+    for (int own = 0; own < kOwnRows; ++own) {
+      const Position at = position(tile_row(own));
+      const int end = tile_row(own) < row_count_ ? problem_.key_end(at.index, length_) : 0;
+      hide_from(scores[own / 2], own % 2, end - first_key);
+      if (!mask.exists()) continue;
+      const int own_key = first_key + 2 * quad_lane();
+      const std::byte* elements = mask.rows[at] + own_key * mask.key_stride;
+#pragma unroll
+      for (int n = 0; n < kKeys / 4; ++n) {
+        const int i = value_index(own % 2, n);
+        float bias = kHidden;
+        if (own_key + column_of(i) < end) {
+          bias = read_mask<Layout::kType>(elements + column_of(i) * mask.key_stride, mask.dtype);
+        }
+        // A hidden key may hold NaN, which adding would keep.
+        scores[own / 2][i] = bias == kHidden ? kHidden : scores[own / 2][i] + bias;
+        if (bias != kHidden) atomicMax(&values_[2 * quad_lane() + column_of(i)].seen_in, first_key);
+      }
+    }
+  }
+
+  /// A weight of zero would not keep a NaN in them out of the sums.
+  __device__ __forceinline__ void clear_unseen_values(int first_key) const {
+#pragma unroll 1
+    for (int i = threadIdx.x; i < kKeys * Layout::kChunks; i += Layout::kThreads) {
+      Row& row = values_[i / Layout::kChunks];
+      if (row.seen_in != first_key) row.chunks[i % Layout::kChunks] = {};
+    }
+    __syncthreads();
+  }
+
+  /// Turns a row's scores into weights, and brings its earlier sums to the new maximum.
+  template <int kScores, int kSums>
+  static __device__ __forceinline__ void weigh(float (&scores)[kScores], float (&sums)[kSums],
+                                               int half, float& maximum, float& total) {
+    const float largest = fmaxf(maximum, row_maximum(scores, half));
+    const float origin = origin_for(largest);
+    const float factor = power_of_two((maximum - origin) * kLog2E);
+    maximum = largest;
+    total *= factor;
+#pragma unroll
+    for (int n = 0; n < kScores / 2; ++n) {
+      float& score = scores[value_index(half, n)];
+      // Subtracting first keeps a mask of -1e38 from overflowing.
+      score = power_of_two((score - origin) * kLog2E);
+      total += score;
+    }
+#pragma unroll
+    for (int n = 0; n < kSums / 2; ++n) sums[value_index(half, n)] *= factor;
+  }
+
+  template <DType kType, int kSums>
+  __device__ __forceinline__ void store(void* row, const float (&sums)[kSums], int half,
+                                        float factor) const {
+#pragma unroll
+    for (int i = 2 * half; i < kSums; i += 4) {
+      const int column = Products::sum_column(i);
+      if (column < problem_.shape.size) {
+        store_pair<kType>(row, column, sums[i] * factor, sums[i + 1] * factor);
+      }
+    }
+  }
+
+  template <int kSums>
+  __device__ __forceinline__ void write(const float (&sums)[kSums], int own, float maximum,
+                                        float total) const {
+    if (tile_row(own) >= row_count_) return;
+    const Position at = position(tile_row(own));
+    const int splits = arguments_.plan.splits;
+    if (splits == 1) {
+      return store<Layout::kType>(problem_.out[at], sums, own % 2, normalizer_for(total));
+    }
+    const Shape& shape = problem_.shape;
+    const int row = (at.batch * shape.heads + at.head) * shape.queries + at.index;
+    const std::int64_t slot = std::int64_t{row} * splits + split_;
+    store<DType::float32>(arguments_.partials.sums + slot * shape.size, sums, own % 2, 1);
+    if (quad_lane() == 0) {
+      store_pair<DType::float32>(arguments_.partials.statistics + 2 * slot, 0, maximum, total);
+    }
+  }
+
+  const PortableArguments& arguments_;
+  const Problem& problem_;
+  Row* const queries_;
+  Row* const keys_;
+  Row* const values_;
+  int batch_;
+  int kv_head_;
+  int first_row_;
+  int row_count_;
+  int split_;
+  int length_;
+};
+
+template <class Layout, template <class> class Products>
+__global__ void __launch_bounds__(Layout::kThreads)
+    portable_attention(const __grid_constant__ PortableArguments arguments) {
+  extern __shared__ uint4 portable_memory[];
+  follow_previous_kernel_on_hopper();
+  PortableBlock<Layout, Products<Layout>>(arguments,
+                                          reinterpret_cast<typename Layout::Row*>(portable_memory))
+      .run();
+}
+
+template <DType kType, template <class> class Products, int kSize = 64>
+PortableKernel find_portable_kernel(int size, bool decoding) {
+  if constexpr (kSize < kLargestHead) {
+    if (size > kSize) return find_portable_kernel<kType, Products, 2 * kSize>(size, decoding);
+  }
+  return decoding ? portable_attention<PortableLayout<kType, kSize, true>, Products>
+                  : portable_attention<PortableLayout<kType, kSize, false>, Products>;
+}
+
+}  // namespace griffin::nn::attend

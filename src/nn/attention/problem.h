@@ -1,0 +1,99 @@
+/// A checked call of `attention`, as the back ends see it.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+
+#include "core/host_device.h"
+#include "griffin/tensor.h"
+
+namespace griffin::nn::attend {
+
+inline constexpr std::string_view kOperation = "attention";
+inline constexpr int kLargestHead = 256;
+
+/// Of the queries of all heads together, and of one head's keys. Positions so fit an int.
+inline constexpr std::int64_t kMostRows = 1 << 30;
+
+struct Shape {
+  int batch = 0;
+  int heads = 0;
+  int kv_heads = 0;
+  int queries = 0;
+  int keys = 0;
+  int size = 0;
+  DType dtype = DType::float32;
+
+  /// The heads that share a key head.
+  [[nodiscard]] constexpr int group() const { return heads / kv_heads; }
+  [[nodiscard]] constexpr int group_rows() const { return group() * queries; }
+  [[nodiscard]] constexpr std::int64_t rows() const {
+    return std::int64_t{batch} * heads * queries;
+  }
+};
+
+/// One query of one head, or one key of one key head.
+struct Position {
+  int batch = 0;
+  int head = 0;
+  int index = 0;
+};
+
+/// The rows of a four-dimensional tensor. Strides are in bytes.
+template <class Byte>
+struct Rows {
+  Byte* data = nullptr;
+  std::int64_t batch_stride = 0;
+  std::int64_t head_stride = 0;
+  std::int64_t stride = 0;
+
+  GRIFFIN_HOST_DEVICE Byte* operator[](Position at) const {
+    return data + at.batch * batch_stride + at.head * head_stride + at.index * stride;
+  }
+};
+
+using InputRows = Rows<const std::byte>;
+using OutputRows = Rows<std::byte>;
+
+struct Mask {
+  InputRows rows;  ///< Null if there is no mask.
+  std::int64_t key_stride = 0;
+  DType dtype = DType::boolean;
+
+  [[nodiscard]] constexpr bool exists() const { return rows.data != nullptr; }
+};
+
+/// The elements of a row are adjacent. On a GPU, rows are whole aligned vectors of 16 bytes.
+struct Problem {
+  Shape shape;
+  InputRows q;
+  InputRows k;
+  InputRows v;
+  OutputRows out;
+  float scale = 1;
+  bool causal = false;
+  Mask mask{};
+  const std::int32_t* key_lengths = nullptr;
+  std::int64_t key_lengths_stride = 0;
+
+  /// Reads the operands' device.
+  [[nodiscard]] GRIFFIN_HOST_DEVICE int key_length(int batch) const {
+    if (key_lengths == nullptr) return shape.keys;
+    return std::min(std::max(key_lengths[batch * key_lengths_stride], 0), shape.keys);
+  }
+
+  /// A query sees no key from here on.
+  [[nodiscard]] GRIFFIN_HOST_DEVICE int key_end(int query, int length) const {
+    return causal ? std::min(std::max(query + 1 + length - shape.queries, 0), length) : length;
+  }
+
+  /// The rows that share a key head are counted query after query, so that a tile of them ends at
+  /// nearly one key.
+  [[nodiscard]] GRIFFIN_HOST_DEVICE Position group_row(int batch, int kv_head, int row) const {
+    const int group = shape.group();
+    return {batch, kv_head * group + row % group, row / group};
+  }
+};
+
+}  // namespace griffin::nn::attend
