@@ -4,3 +4,4 @@ griffin_add_tests(nn
   CUDA_SOURCES cuda_test.cpp
   LINK griffin::nn hwy::hwy)
 target_include_directories(nn_tests PRIVATE ${PROJECT_SOURCE_DIR})
+add_subdirectory(attention)

@@ -40,11 +40,16 @@ void skip_without_products(Device device) {
 }
 
 void BackendTest::SetUp() {
+  set_up_without_products();
+  if (!IsSkipped() && !HasFailure()) skip_without_products(device());
+}
+
+void BackendTest::set_up_without_products() {
   threads_ = omp_get_max_threads();
   omp_set_num_threads(3);  // Shares come out uneven, and alike on every machine.
   hwy::SetSupportedTargetsForTest(GetParam().cpu_target);
   core::settings().portable = GetParam().portable;
-  skip_without_products(device());
+  skip_without(device());
 }
 
 void BackendTest::TearDown() {

@@ -36,6 +36,8 @@ class BackendTest : public testing::TestWithParam<Backend> {
  protected:
   void SetUp() override;
   void TearDown() override;
+  /// The SetUp of an operator that needs no cuBLASLt.
+  void set_up_without_products();
   static Device device() { return GetParam().device; }
 
  private:
