@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "bench/benchmark.h"
+#include "bench/nn/attention.h"
 #include "bench/nn/rivals.h"
 #include "bench/nn/swiglu_demo.h"
 #include "core/gpu.h"
@@ -109,7 +110,10 @@ Record swiglu_mlp_demo(Device device) {
 }
 
 std::vector<Benchmark> nn_benchmarks() {
-  return {{"swiglu_mlp", "The fused SwiGLU MLP, beside cuBLASLt or OpenBLAS", run_swiglu_mlp}};
+  return {{"swiglu_mlp", "The fused SwiGLU MLP, beside cuBLASLt or OpenBLAS", run_swiglu_mlp},
+          {"attention", "Attention over a prompt, causal and not", run_attention},
+          {"decoding_attention", "One query a head over a long cache, beside a copy",
+           run_decoding_attention}};
 }
 
 }  // namespace griffin::bench
