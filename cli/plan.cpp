@@ -7,7 +7,7 @@ namespace griffin::cli {
 namespace {
 
 /// About what loading the driver and making a context take.
-constexpr double kCudaStartSeconds = 0.7;
+constexpr double kCudaStartSeconds = 0.5;
 
 /// Roughly a CPU thread's rows a second. Only the order of magnitude matters.
 constexpr double kFixedBaseRate = 800e3;

@@ -15,7 +15,7 @@ struct Costs {
 };
 
 constexpr Costs kCpuCosts{.table = 1.5e-3, .table_entry = 150e-9, .row_window = 90e-9};
-constexpr Costs kGpuCosts{.table = 0.5e-3, .table_entry = 0.15e-9, .row_window = 0.095e-9};
+constexpr Costs kGpuCosts{.table = 0.8e-3, .table_entry = 0.13e-9, .row_window = 0.095e-9};
 
 /// Starving the scratch costs more than a narrower window does, so it is first given up to this
 /// part of the memory.

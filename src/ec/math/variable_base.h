@@ -91,14 +91,20 @@ GRIFFIN_HOST_DEVICE Affine<Field> addend_of(const Step& step, const Multiples& m
                     multiples.get(index, Coordinate::y)});
 }
 
+struct NoPacing {
+  GRIFFIN_HOST_DEVICE void operator()() const {}
+};
+
 }  // namespace detail
 
 /// k·point, for a recoding of k. Its z is zero if an addition met an equal or opposite point, which
 /// only a few scalars cause: `multiply_any_variable_time` then has the answer. A point off the
-/// curve gives a meaningless result, in the same steps.
-template <class Field, class Recoding, class Multiples>
+/// curve gives a meaningless result, in the same steps. `pace()` is called after each run of
+/// doublings.
+template <class Field, class Recoding, class Multiples, class Pace = detail::NoPacing>
 GRIFFIN_HOST_DEVICE Jacobian<Field> multiply_distinct(const Affine<Field>& point,
-                                                      const Recoding& steps, Multiples& multiples) {
+                                                      const Recoding& steps, Multiples& multiples,
+                                                      Pace pace = {}) {
   const Field common_z = store_odd_multiples(point, steps.ladder(), multiples);
   Step step = steps[steps.size() - 1];
   const Affine<Field> first = detail::addend_of<Field>(step, multiples);
@@ -107,6 +113,7 @@ GRIFFIN_HOST_DEVICE Jacobian<Field> multiply_distinct(const Affine<Field>& point
   for (int i = steps.size() - 2; i >= 0; --i) {
     GRIFFIN_NO_UNROLL
     for (int doubling = 0; doubling < step.doublings; ++doubling) sum = twice(sum);
+    if (step.doublings > 0) pace();
     step = steps[i];
     sum = add_distinct(sum, detail::addend_of<Field>(step, multiples));
   }
