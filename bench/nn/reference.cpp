@@ -60,13 +60,6 @@ double bell_shaped(std::uint64_t bits) {
   return (static_cast<double>(sum) / 0xffff - 2) * std::sqrt(3.0);
 }
 
-Value rounded(Value value, DType dtype) {
-  const double smallest_step =
-      dtype == DType::float16 ? 0x1p-24 : std::numeric_limits<float>::min();
-  const double rounding = rounding_unit(dtype) * (std::abs(value.exact) + value.tolerance);
-  return {value.exact, value.tolerance + std::max(rounding, smallest_step)};
-}
-
 Value dot(const Row& input, const std::vector<double>& weights) {
   double sum = 0;
   double magnitude = 0;
@@ -124,6 +117,13 @@ HostMatrix random_matrix(DType dtype, std::int64_t rows, std::int64_t columns, d
            &matrix.bytes[i * element_size(dtype)]);
   }
   return matrix;
+}
+
+Value rounded(Value value, DType dtype) {
+  const double smallest_step =
+      dtype == DType::float16 ? 0x1p-24 : std::numeric_limits<float>::min();
+  const double rounding = rounding_unit(dtype) * (std::abs(value.exact) + value.tolerance);
+  return {value.exact, value.tolerance + std::max(rounding, smallest_step)};
 }
 
 std::vector<Row> exact_rows(const HostMatrix& matrix, std::span<const std::int64_t> indices) {

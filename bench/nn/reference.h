@@ -41,6 +41,9 @@ struct Value {
 
 using Row = std::vector<Value>;
 
+/// Widens the tolerance by one rounding to `dtype`.
+Value rounded(Value value, DType dtype);
+
 /// The rows of `matrix` with these indices, or all of them.
 std::vector<Row> exact_rows(const HostMatrix& matrix, std::span<const std::int64_t> indices);
 std::vector<Row> exact_rows(const HostMatrix& matrix);

@@ -14,6 +14,8 @@
 #include "griffin/buffer.h"
 #include "griffin/device.h"
 #include "griffin/nn/attention.h"
+#include "griffin/nn/elementwise.h"
+#include "griffin/nn/reductions.h"
 #include "griffin/stream.h"
 #include "griffin/tensor.h"
 

@@ -3,7 +3,6 @@ griffin_add_library(nn
           cpu/copy_strided.cpp cpu/gemm.cpp cpu/kernels.cpp cpu/pack_panels.cpp cpu/schedule.cpp
           cuda/hopper/plan.cpp
   CUDA_SOURCES cuda/copy_strided.cu cuda/cublaslt.cpp cuda/cublaslt_library.cpp cuda/gemm.cpp
-               cuda/silu_mul.cu
                cuda/hopper/gemm.cpp cuda/hopper/gemm_kernel.cu cuda/hopper/tensor_map.cpp
   LINK hwy::hwy ${CMAKE_DL_LIBS})
 if(GRIFFIN_CUDA)
@@ -13,3 +12,6 @@ if(GRIFFIN_CUDA)
   set_source_files_properties(cuda/hopper/gemm.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 endif()
 include(attention/sources.cmake)
+
+include(elementwise/sources.cmake)
+include(reductions/sources.cmake)

@@ -12,8 +12,9 @@
 #define HWY_TARGET_INCLUDE "nn/cpu/kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
+
+#include "nn/cpu/activations-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace griffin::nn::cpu::HWY_NAMESPACE {
@@ -74,15 +75,10 @@ void multiply(const ConstMatrix& strip, Block block, bool add, float* sums) {
   }
 }
 
-HWY_INLINE Vector silu(Vector x) {
-  // Exp is defined up to here, and has overflowed to infinity well before.
-  const Vector exponent = hn::Min(hn::Neg(x), hn::Set(kTag, 104.0F));
-  return hn::Div(x, hn::Add(hn::Set(kTag, 1.0F), hn::Exp(kTag, exponent)));
-}
-
 void silu_mul(const float* gate, float* sums, std::int64_t count) {
   for (std::int64_t i = 0; i < count; i += kLanes) {
-    hn::Store(hn::Mul(silu(hn::Load(kTag, gate + i)), hn::Load(kTag, sums + i)), kTag, sums + i);
+    hn::Store(hn::Mul(silu(kTag, hn::Load(kTag, gate + i)), hn::Load(kTag, sums + i)), kTag,
+              sums + i);
   }
 }
 

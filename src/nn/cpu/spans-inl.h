@@ -1,0 +1,76 @@
+/// Walking any number of floats a vector at a time, touching nothing beyond them. Highway includes
+/// this again for each instruction set.
+#if defined(GRIFFIN_SPANS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRIFFIN_SPANS_INL_H
+#undef GRIFFIN_SPANS_INL_H
+#else
+#define GRIFFIN_SPANS_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <cstdint>
+
+HWY_BEFORE_NAMESPACE();
+namespace griffin::nn::cpu::HWY_NAMESPACE::spans {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+inline constexpr Tag kTag;
+inline constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
+
+/// One vector's place in every span of a walk.
+struct Whole {
+  std::int64_t at;
+
+  [[nodiscard]] HWY_INLINE Vector load(const float* span, float /*filler*/ = 0) const {
+    return hn::LoadU(kTag, span + at);
+  }
+  HWY_INLINE void store(Vector values, float* span) const { hn::StoreU(values, kTag, span + at); }
+};
+
+/// The last place, with fewer elements than lanes. The others read as `filler`.
+struct Partial {
+  std::int64_t at;
+  std::int64_t count;
+
+  [[nodiscard]] HWY_INLINE Vector load(const float* span, float filler = 0) const {
+    HWY_ALIGN float lanes[kLanes];
+    hn::Store(hn::Set(kTag, filler), kTag, lanes);
+    std::copy_n(span + at, count, lanes);
+    return hn::Load(kTag, lanes);
+  }
+  HWY_INLINE void store(Vector values, float* span) const {
+    HWY_ALIGN float lanes[kLanes];
+    hn::Store(values, kTag, lanes);
+    std::copy_n(lanes, count, span + at);
+  }
+};
+
+/// Calls `visit(place)` for each place in [begin, end).
+template <class Visit>
+HWY_INLINE void walk(std::int64_t begin, std::int64_t end, const Visit& visit) {
+  for (; begin + kLanes <= end; begin += kLanes) visit(Whole{begin});
+  if (begin < end) visit(Partial{begin, end - begin});
+}
+
+/// Enough independent accumulators to hide the latency of an addition.
+inline constexpr int kChains = 4;
+
+/// Calls `visit(place, chain)`, dealing the places among kChains accumulators.
+template <class Visit>
+HWY_INLINE void walk_in_chains(std::int64_t begin, std::int64_t end, const Visit& visit) {
+  for (; begin + kChains * kLanes <= end; begin += kChains * kLanes) {
+#pragma GCC unroll 4
+    for (int chain = 0; chain < kChains; ++chain) visit(Whole{begin + chain * kLanes}, chain);
+  }
+  walk(begin, end, [&](auto place) HWY_ATTR { visit(place, 0); });
+}
+
+}  // namespace griffin::nn::cpu::HWY_NAMESPACE::spans
+HWY_AFTER_NAMESPACE();
+
+#endif

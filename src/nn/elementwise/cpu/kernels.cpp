@@ -1,0 +1,78 @@
+#include "nn/elementwise/cpu/kernels.h"
+
+#include "nn/cpu/targets.h"
+
+// Highway compiles the rest of this file again for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "nn/elementwise/cpu/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+#include "nn/cpu/activations-inl.h"
+#include "nn/cpu/spans-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace griffin::nn::elementwise::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+namespace activations = cpu::HWY_NAMESPACE;
+namespace spans = cpu::HWY_NAMESPACE::spans;
+using spans::kTag;
+using spans::Vector;
+
+template <Function kFunction>
+HWY_INLINE Vector apply(Vector x, Vector y) {
+  if constexpr (kFunction == Function::silu) return activations::silu(kTag, x);
+  if constexpr (kFunction == Function::gelu) return activations::gelu(kTag, x);
+  if constexpr (kFunction == Function::gelu_tanh) return activations::gelu_tanh(kTag, x);
+  if constexpr (kFunction == Function::silu_mul) return hn::Mul(activations::silu(kTag, x), y);
+  return hn::Add(x, y);
+}
+
+template <Function kFunction>
+void map_with(const float* x, const float* y, std::int64_t count, float* out) {
+  spans::walk(0, count, [=](auto place) HWY_ATTR {
+    place.store(apply<kFunction>(place.load(x), place.load(y)), out);
+  });
+}
+
+void map(Function function, const float* x, const float* y, std::int64_t count, float* out) {
+  if (function == Function::silu) return map_with<Function::silu>(x, y, count, out);
+  if (function == Function::gelu) return map_with<Function::gelu>(x, y, count, out);
+  if (function == Function::gelu_tanh) return map_with<Function::gelu_tanh>(x, y, count, out);
+  if (function == Function::silu_mul) return map_with<Function::silu_mul>(x, y, count, out);
+  map_with<Function::add>(x, y, count, out);
+}
+
+void rotate(const float* x, const float* sines, const float* cosines, std::int64_t half,
+            float* out) {
+  spans::walk(0, half, [=](auto place) HWY_ATTR {
+    const Vector low = place.load(x);
+    const Vector high = place.load(x + half);
+    const Vector sine = place.load(sines);
+    const Vector cosine = place.load(cosines);
+    place.store(hn::NegMulAdd(high, sine, hn::Mul(low, cosine)), out);
+    place.store(hn::MulAdd(low, sine, hn::Mul(high, cosine)), out + half);
+  });
+}
+
+const CpuKernels* target_kernels() {
+  static const CpuKernels table{hwy::TargetName(HWY_TARGET), map, rotate};
+  return &table;
+}
+
+}  // namespace
+}  // namespace griffin::nn::elementwise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace griffin::nn::elementwise {
+
+HWY_EXPORT(target_kernels);
+
+const CpuKernels& cpu_kernels() { return *HWY_DYNAMIC_DISPATCH(target_kernels)(); }
+
+}  // namespace griffin::nn::elementwise
+#endif

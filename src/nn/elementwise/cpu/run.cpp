@@ -1,0 +1,138 @@
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+#include "nn/cpu/float_window.h"
+#include "nn/cpu/shares.h"
+#include "nn/elementwise/cpu/kernels.h"
+#include "nn/elementwise/plan.h"
+
+namespace griffin::nn::elementwise {
+namespace {
+
+/// Elements that are widened, computed and rounded while they are in L1.
+constexpr std::int64_t kTile = 2048;
+
+/// Shares start on separate cache lines.
+constexpr std::int64_t kGranule = 32;
+
+int workers_for(std::int64_t elements) { return cpu_workers(elements, core::cpu_threads()); }
+
+std::int64_t element_count(const HeadsShape& shape) {
+  return shape.batch * shape.heads * shape.length * shape.size;
+}
+
+/// Strides are in bytes.
+void copy_elements(const std::byte* from, std::int64_t from_stride, std::byte* to,
+                   std::int64_t to_stride, std::int64_t count, std::int64_t bytes) {
+  if (from_stride == bytes && to_stride == bytes) {
+    std::memcpy(to, from, count * bytes);
+    return;
+  }
+  for (std::int64_t i = 0; i < count; ++i) {
+    std::memcpy(to + i * to_stride, from + i * from_stride, bytes);
+  }
+}
+
+/// `elements` counts through the rows.
+void map_share(const CpuKernels& kernels, const Map& job, core::Range elements) {
+  const std::int64_t columns = job.out.columns;
+  const bool binary = is_binary(job.function);
+  cpu::FloatWindow window(job.out.dtype, std::min(kTile, columns));
+  cpu::FloatWindow y_window(job.out.dtype, binary ? std::min(kTile, columns) : 0);
+  for (std::int64_t at = elements.begin; at < elements.end;) {
+    const std::int64_t row = at / columns;
+    const std::int64_t column = at % columns;
+    const std::int64_t count = std::min({kTile, columns - column, elements.end - at});
+    const float* x = window.read(job.x.at(row, column), count);
+    const float* y = binary ? y_window.read(job.y.at(row, column), count) : x;
+    window.write(job.out.at(row, column), count,
+                 [&](float* out) { kernels.map(job.function, x, y, count, out); });
+    at += count;
+  }
+}
+
+/// All the heads of a token share its sines and cosines.
+void rope_share(const CpuKernels& kernels, const Rope& job, core::Range tokens) {
+  const std::int64_t size = job.shape.size;
+  cpu::FloatWindow window(job.dtype, size);
+  std::vector<float> sines(size / 2);
+  std::vector<float> cosines(size / 2);
+  for (std::int64_t index = tokens.begin; index < tokens.end; ++index) {
+    const auto position = static_cast<float>(job.positions[index]);
+    for (std::int64_t i = 0; i < size / 2; ++i) {
+      const float angle = position * job.frequencies[i];
+      sines[i] = std::sin(angle);
+      cosines[i] = std::cos(angle);
+    }
+    const std::int64_t sequence = index / job.shape.length;
+    const std::int64_t token = index % job.shape.length;
+    for (std::int64_t head = 0; head < job.shape.heads; ++head) {
+      const float* x = window.read(job.x.at(sequence, head, token), size);
+      window.write(job.out.at(sequence, head, token), size, [&](float* out) {
+        kernels.rotate(x, sines.data(), cosines.data(), size / 2, out);
+      });
+    }
+  }
+}
+
+/// `rows` counts through sequences, heads and tokens.
+void append_share(const Append& job, core::Range rows) {
+  const auto [batch, heads, length, size] = job.shape;
+  for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+    const std::int64_t sequence = row / length / heads;
+    const std::int64_t head = row / length % heads;
+    const std::int64_t token = row % length;
+    const std::int64_t slot = job.positions[sequence] + token;
+    for (const int i : {0, 1}) {
+      copy_elements(job.sources[i].at(sequence, head, token), job.sources[i].element_stride,
+                    job.caches[i].at(sequence, head, slot), job.caches[i].element_stride, size,
+                    element_size(job.dtype));
+    }
+  }
+}
+
+void lookup_share(const Lookup& job, core::Range rows) {
+  const std::int64_t bytes = element_size(job.out.dtype);
+  for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+    copy_elements(job.table + job.ids[row] * job.row_stride, job.element_stride,
+                  static_cast<std::byte*>(job.out.at(row, 0)), bytes, job.out.columns, bytes);
+  }
+}
+
+}  // namespace
+
+void map_on_this_thread(const Map& job) {
+  map_share(cpu_kernels(), job, {0, job.out.rows * job.out.columns});
+}
+
+void run_on_cpu(std::string_view operation, const Map& job) {
+  const CpuKernels& kernels = cpu_kernels();
+  const Map flat = flattened(job);
+  const std::int64_t count = job.out.rows * job.out.columns;
+  cpu::run_shares({operation, name_of(job.function), kernels.target}, workers_for(count), count,
+                  kGranule,
+                  [&](core::Range share, int /*worker*/) { map_share(kernels, flat, share); });
+}
+
+void run_on_cpu(std::string_view operation, const Rope& job) {
+  const CpuKernels& kernels = cpu_kernels();
+  cpu::run_shares({operation, "rope", kernels.target}, workers_for(element_count(job.shape)),
+                  job.shape.batch * job.shape.length, 1,
+                  [&](core::Range share, int /*worker*/) { rope_share(kernels, job, share); });
+}
+
+void run_on_cpu(std::string_view operation, const Append& job) {
+  const std::int64_t count = element_count(job.shape);
+  cpu::run_shares({operation, "append", "memcpy"}, workers_for(count), count / job.shape.size, 1,
+                  [&](core::Range share, int /*worker*/) { append_share(job, share); });
+}
+
+void run_on_cpu(std::string_view operation, const Lookup& job) {
+  cpu::run_shares({operation, "lookup", "memcpy"}, workers_for(job.out.rows * job.out.columns),
+                  job.out.rows, 1,
+                  [&](core::Range share, int /*worker*/) { lookup_share(job, share); });
+}
+
+}  // namespace griffin::nn::elementwise

@@ -1,0 +1,171 @@
+// The kernels that read token ids or positions. A thread takes one pack, or one element where the
+// operands are not laid out in packs.
+#include "core/partition.h"
+#include "nn/cuda/chained_launch.cuh"
+#include "nn/cuda/packs.cuh"
+#include "nn/elementwise/plan.h"
+
+namespace griffin::nn::elementwise {
+namespace {
+
+constexpr std::int64_t kMostBlocks = 1 << 30;
+
+/// Calls `work(item)` for this thread's items below `count`: one, unless the grid is at its limit.
+template <class Work>
+__device__ void for_own_items(std::int64_t count, const Work& work) {
+  cuda::join_chain();
+#pragma unroll 1
+  for (std::int64_t item = std::int64_t{blockIdx.x} * kBlockThreads + threadIdx.x; item < count;
+       item += std::int64_t{gridDim.x} * kBlockThreads) {
+    work(item);
+  }
+}
+
+/// Takes the innermost coordinate off `item`.
+__device__ std::int64_t take(std::int64_t& item, std::int64_t extent) {
+  const std::int64_t coordinate = item % extent;
+  item /= extent;
+  return coordinate;
+}
+
+/// How a row, or half of one, is divided into items.
+struct Items {
+  std::int64_t count;
+  std::int64_t per_row;
+  int elements;  ///< In each.
+};
+
+Items items_of(std::int64_t rows, std::int64_t columns, DType dtype, bool in_packs) {
+  const int elements = in_packs ? kVectorBytes / element_size(dtype) : 1;
+  return {rows * (columns / elements), columns / elements, elements};
+}
+
+core::cuda::Launch launch_over(std::string_view operation, std::string_view kernel,
+                               const Items& items, StreamView stream) {
+  return {.operation = operation,
+          .kernel = kernel,
+          .grid = dim3(std::min(core::ceil_div(items.count, kBlockThreads), kMostBlocks)),
+          .block = kBlockThreads,
+          .stream = stream};
+}
+
+template <class Bits>
+__global__ void __launch_bounds__(kBlockThreads)
+    lookup_kernel(const __grid_constant__ Lookup job, Items items) {
+  for_own_items(items.count, [&](std::int64_t row) {
+    const std::int64_t column = take(row, items.per_row) * items.elements;
+    const std::int64_t id = job.ids[row];
+    Bits bits;
+    if (id >= 0 && id < job.table_rows) {
+      bits = *reinterpret_cast<const Bits*>(job.table + id * job.row_stride +
+                                            column * job.element_stride);
+    } else {
+      memset(&bits, 0xff, sizeof bits);  // NaN in every type.
+    }
+    const std::int64_t offset = (row * job.out.pitch + column) * element_size(job.out.dtype);
+    *reinterpret_cast<Bits*>(static_cast<std::byte*>(job.out.data) + offset) = bits;
+  });
+}
+
+template <class Bits>
+__global__ void __launch_bounds__(kBlockThreads)
+    append_kernel(const __grid_constant__ Append job, Items items) {
+  for_own_items(items.count, [&](std::int64_t sequence) {
+    const std::int64_t element = take(sequence, items.per_row) * items.elements;
+    const std::int64_t token = take(sequence, job.shape.length);
+    const std::int64_t head = take(sequence, job.shape.heads);
+    const auto k =
+        *reinterpret_cast<const Bits*>(job.sources[0].at(sequence, head, token, element));
+    const auto v =
+        *reinterpret_cast<const Bits*>(job.sources[1].at(sequence, head, token, element));
+    const std::int64_t first = job.positions[sequence];
+    if (first < -token || first >= job.capacity - token) return;  // Their sum could overflow.
+    *reinterpret_cast<Bits*>(job.caches[0].at(sequence, head, first + token, element)) = k;
+    *reinterpret_cast<Bits*>(job.caches[1].at(sequence, head, first + token, element)) = v;
+  });
+}
+
+/// Takes whole turns off with 1/π in two parts, so that large angles lose nothing and need none of
+/// the local memory that sincosf would.
+__device__ void sine_and_cosine(float angle, float& sine, float& cosine) {
+  constexpr double kInversePi = 0.31830988618379067;
+  constexpr auto kHigh = static_cast<float>(kInversePi);
+  constexpr auto kLow = static_cast<float>(kInversePi - kHigh);
+  const float half_turns = __fmul_rn(angle, kHigh);
+  const float lost = fmaf(angle, kLow, fmaf(angle, kHigh, -half_turns));
+  sincospif(half_turns - 2 * rintf(half_turns / 2) + lost, &sine, &cosine);
+}
+
+template <class Element, int kCount>
+__global__ void __launch_bounds__(kBlockThreads)
+    rope_kernel(const __grid_constant__ Rope job, Items items, std::int64_t head_groups) {
+  using Values = cuda::Pack<Element, kCount>;
+  for_own_items(items.count, [&](std::int64_t sequence) {
+    const std::int64_t pair = take(sequence, items.per_row) * kCount;
+    const std::int64_t token = take(sequence, job.shape.length);
+    const std::int64_t first_head = take(sequence, head_groups);
+    const std::int64_t half = job.shape.size / 2;
+    const auto position = static_cast<float>(job.positions[sequence * job.shape.length + token]);
+    cuda::Floats<kCount> sines;
+    cuda::Floats<kCount> cosines;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      sine_and_cosine(position * job.frequencies[pair + i], sines[i], cosines[i]);
+    }
+#pragma unroll 1
+    for (std::int64_t head = first_head; head < job.shape.heads; head += head_groups) {
+      const auto* x = reinterpret_cast<const Element*>(job.x.at(sequence, head, token, pair));
+      auto* out = reinterpret_cast<Element*>(job.out.at(sequence, head, token, pair));
+      cuda::Floats<kCount> low = Values::load(x).floats();
+      cuda::Floats<kCount> high = Values::load(x + half).floats();
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) {
+        const float turned = fmaf(low[i], cosines[i], -(high[i] * sines[i]));
+        high[i] = fmaf(high[i], cosines[i], low[i] * sines[i]);
+        low[i] = turned;
+      }
+      Values::rounded(low).store(out);
+      Values::rounded(high).store(out + half);
+    }
+  });
+}
+
+/// Returns `choose(Bits{})`, for an integer type as large as an item.
+template <class Choose>
+auto for_item_bits(DType dtype, bool in_packs, const Choose& choose) {
+  if (in_packs) return choose(uint4{});
+  return dtype == DType::float32 ? choose(std::uint32_t{}) : choose(std::uint16_t{});
+}
+
+}  // namespace
+
+void run_on_gpu(std::string_view operation, const Lookup& job, StreamView stream) {
+  const bool in_packs = moves_in_packs(job);
+  const Items items = items_of(job.out.rows, job.out.columns, job.out.dtype, in_packs);
+  const auto kernel =
+      for_item_bits(job.out.dtype, in_packs, []<class Bits>(Bits) { return lookup_kernel<Bits>; });
+  cuda::launch_chained(launch_over(operation, "lookup", items, stream), kernel, job, items);
+}
+
+void run_on_gpu(std::string_view operation, const Append& job, StreamView stream) {
+  const bool in_packs = moves_in_packs(job);
+  const auto [batch, heads, length, size] = job.shape;
+  const Items items = items_of(batch * heads * length, size, job.dtype, in_packs);
+  const auto kernel =
+      for_item_bits(job.dtype, in_packs, []<class Bits>(Bits) { return append_kernel<Bits>; });
+  cuda::launch_chained(launch_over(operation, "append", items, stream), kernel, job, items);
+}
+
+void run_on_gpu(std::string_view operation, const Rope& job, StreamView stream) {
+  const bool in_packs = moves_in_packs(job);
+  const auto [batch, heads, length, size] = job.shape;
+  const std::int64_t head_groups = core::ceil_div(heads, heads_per_thread(job.shape));
+  const Items items = items_of(batch * head_groups * length, size / 2, job.dtype, in_packs);
+  const auto kernel = cuda::for_element_type(job.dtype, [&]<class Element>(Element) {
+    return in_packs ? rope_kernel<Element, cuda::kFullPack<Element>> : rope_kernel<Element, 1>;
+  });
+  cuda::launch_chained(launch_over(operation, "rope", items, stream), kernel, job, items,
+                       head_groups);
+}
+
+}  // namespace griffin::nn::elementwise

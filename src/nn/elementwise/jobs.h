@@ -1,0 +1,112 @@
+/// What the element-wise operators ask of a back end. Arguments have been checked, and outputs are
+/// not empty. A GPU's jobs run on the current device.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "core/host_device.h"
+#include "nn/elementwise/indices.h"
+#include "nn/gemm.h"
+
+namespace griffin::nn::elementwise {
+
+enum class Function : std::uint8_t { silu, gelu, gelu_tanh, add, silu_mul };
+
+constexpr bool is_binary(Function function) {
+  return function == Function::add || function == Function::silu_mul;
+}
+
+constexpr std::string_view name_of(Function function) {
+  constexpr std::string_view kNames[] = {"silu", "gelu", "gelu_tanh", "add", "silu_mul"};
+  return kNames[static_cast<int>(function)];
+}
+
+/// out = function(x), or function(x, y). `out` may be either input.
+struct Map {
+  Function function;
+  ConstMatrix x;
+  ConstMatrix y;  ///< A pitch of 0 repeats one row. It is `x` for a function of one argument.
+  Matrix out;
+};
+
+struct HeadsShape {
+  std::int64_t batch;
+  std::int64_t heads;
+  std::int64_t length;
+  std::int64_t size;
+};
+
+/// A [batch, heads, length, size] tensor, with strides in bytes.
+template <class Byte>
+struct BasicHeads {
+  Byte* data;
+  std::int64_t batch_stride;
+  std::int64_t head_stride;
+  std::int64_t token_stride;
+  std::int64_t element_stride;
+
+  template <class Void>
+  static BasicHeads of(const BasicTensorView<Void>& view) {
+    const auto stride = [&](int axis) {
+      return view.shape[axis] == 1 ? 0 : view.strides[axis] * element_size(view.dtype);
+    };
+    return {static_cast<Byte*>(view.data), stride(0), stride(1), stride(2), stride(3)};
+  }
+
+  [[nodiscard]] GRIFFIN_HOST_DEVICE Byte* at(std::int64_t sequence, std::int64_t head,
+                                             std::int64_t token, std::int64_t element = 0) const {
+    return data + sequence * batch_stride + head * head_stride + token * token_stride +
+           element * element_stride;
+  }
+};
+
+using Heads = BasicHeads<std::byte>;
+using ConstHeads = BasicHeads<const std::byte>;
+
+/// The elements of a head are adjacent. `out` may be `x`.
+struct Rope {
+  DType dtype;
+  HeadsShape shape;
+  ConstHeads x;
+  Heads out;
+  Indices positions;
+  const float* frequencies;
+};
+
+/// On the CPU every slot is within the capacity.
+struct Append {
+  DType dtype;
+  HeadsShape shape;
+  std::int64_t capacity;
+  ConstHeads sources[2];
+  Heads caches[2];
+  Indices positions;
+};
+
+/// On the CPU every id is a row of the table.
+struct Lookup {
+  Indices ids;
+  const std::byte* table;
+  std::int64_t table_rows;
+  std::int64_t row_stride;  ///< In bytes, as is the next.
+  std::int64_t element_stride;
+  Matrix out;
+};
+
+/// For a CPU worker that has a row of its own to add.
+void map_on_this_thread(const Map& job);
+
+void run_on_cpu(std::string_view operation, const Map& job);
+void run_on_cpu(std::string_view operation, const Rope& job);
+void run_on_cpu(std::string_view operation, const Append& job);
+void run_on_cpu(std::string_view operation, const Lookup& job);
+
+void run_on_gpu(std::string_view operation, const Map& job, StreamView stream);
+void run_on_gpu(std::string_view operation, const Rope& job, StreamView stream);
+void run_on_gpu(std::string_view operation, const Append& job, StreamView stream);
+void run_on_gpu(std::string_view operation, const Lookup& job, StreamView stream);
+
+}  // namespace griffin::nn::elementwise

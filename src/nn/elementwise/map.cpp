@@ -1,0 +1,93 @@
+#include "core/arguments.h"
+#include "core/fail.h"
+#include "griffin/nn/elementwise.h"
+#include "nn/checks.h"
+#include "nn/elementwise/jobs.h"
+#include "nn/run_job.h"
+#include "nn/staging.h"
+
+namespace griffin::nn {
+namespace {
+
+using elementwise::Function;
+
+/// Staging wants a last dimension.
+template <class Void>
+BasicTensorView<Void> with_a_dimension(const BasicTensorView<Void>& view) {
+  if (view.shape.rank() > 0) return view;
+  return {view.data, view.dtype, {1}, view.device};
+}
+
+void check_output(std::string_view operation, const ConstTensorView& out, const Operand& x) {
+  core::check_shape(operation, "out", out, x.view.shape);
+  check_writable(operation, {"out", out});
+  check_same_or_disjoint(operation, {"out", out}, x);
+}
+
+/// `y` is null, or like `x`, or else one row for all.
+void run_map(std::string_view operation, Function function, const ConstTensorView& x,
+             const ConstTensorView* y, const TensorView& out, StreamView stream) {
+  if (out.numel() == 0) return;
+  const StagedInput staged_x(operation, with_a_dimension(x), x.dtype, stream);
+  std::optional<StagedInput> staged_y;
+  const StagedOutput result(operation, with_a_dimension(out), stream);
+  elementwise::Map job{function, staged_x.matrix(), staged_x.matrix(), result.matrix()};
+  if (y != nullptr) {
+    job.y = staged_y.emplace(operation, with_a_dimension(*y), x.dtype, stream).matrix();
+    if (job.y.rows < job.x.rows) job.y.pitch = 0;
+  }
+  run_job(operation, x.device, job, stream);
+  result.deliver();
+  check_result(operation, {"out", with_a_dimension(out)}, stream);
+}
+
+void unary(std::string_view operation, Function function, const ConstTensorView& x,
+           const TensorView& out, StreamView stream) {
+  check_operands(operation, {{"x", x}, {"out", out}}, {});
+  check_output(operation, out, {"x", x});
+  run_map(operation, function, x, nullptr, out, stream);
+}
+
+void binary(std::string_view operation, Function function, const Operand& x, const Operand& y,
+            const TensorView& out, StreamView stream) {
+  check_operands(operation, {x, y, {"out", out}}, {});
+  core::check_shape(operation, y.name, y.view, x.view.shape);
+  check_output(operation, out, x);
+  check_same_or_disjoint(operation, {"out", out}, y);
+  run_map(operation, function, x.view, &y.view, out, stream);
+}
+
+}  // namespace
+
+void silu(const ConstTensorView& x, const TensorView& out, StreamView stream) {
+  unary("silu", Function::silu, x, out, stream);
+}
+
+void gelu(const ConstTensorView& x, const TensorView& out, const GeluOptions& options,
+          StreamView stream) {
+  const bool tanh = options.approximate == GeluApproximation::tanh;
+  unary("gelu", tanh ? Function::gelu_tanh : Function::gelu, x, out, stream);
+}
+
+void add(const ConstTensorView& x, const ConstTensorView& y, const TensorView& out,
+         StreamView stream) {
+  binary("add", Function::add, {"x", x}, {"y", y}, out, stream);
+}
+
+void silu_mul(const ConstTensorView& gate, const ConstTensorView& up, const TensorView& out,
+              StreamView stream) {
+  binary("silu_mul", Function::silu_mul, {"gate", gate}, {"up", up}, out, stream);
+}
+
+void add_bias(const ConstTensorView& x, const ConstTensorView& bias, const TensorView& out,
+              StreamView stream) {
+  constexpr std::string_view kOperation = "add_bias";
+  check_operands(kOperation, {{"x", x}, {"bias", bias}, {"out", out}}, {});
+  if (x.shape.rank() == 0) core::fail(kOperation, "x has shape [], but must have a dimension");
+  core::check_shape(kOperation, "bias", bias, {x.shape[-1]});
+  check_output(kOperation, out, {"x", x});
+  check_same_or_disjoint(kOperation, {"out", out}, {"bias", bias});
+  run_map(kOperation, Function::add, x, &bias, out, stream);
+}
+
+}  // namespace griffin::nn

@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/arguments.h"
+#include "core/fail.h"
+#include "griffin/nn/elementwise.h"
+#include "nn/checks.h"
+#include "nn/elementwise/jobs.h"
+#include "nn/run_job.h"
+#include "nn/staging.h"
+
+namespace griffin::nn {
+namespace {
+
+constexpr std::string_view kOperation = "rope";
+constexpr std::string_view kFrequencies = "rope_frequencies";
+
+void check_positive(std::string_view name, double value) {
+  if (value > 0 && std::isfinite(value)) return;
+  core::fail(kFrequencies, "{} is {}, but must be positive and finite", name, value);
+}
+
+void check_config(std::int64_t size, const RopeConfig& config) {
+  if (size < 0 || size % 2 != 0) {
+    core::fail(kFrequencies, "size is {}, but must be even and not negative", size);
+  }
+  check_positive("theta", config.theta);
+  if (config.rope_type == "default") return;
+  if (config.rope_type != "linear" && config.rope_type != "llama3") {
+    core::fail(kFrequencies, "rope_type is '{}', but must be 'default', 'linear' or 'llama3'",
+               config.rope_type);
+  }
+  check_positive("factor", config.factor);
+  if (config.rope_type == "linear") return;
+  check_positive("low_freq_factor", config.low_freq_factor);
+  check_positive("high_freq_factor - low_freq_factor",
+                 config.high_freq_factor - config.low_freq_factor);
+  check_positive("original_max_position_embeddings",
+                 static_cast<double>(config.original_max_position_embeddings));
+}
+
+/// Llama 3 keeps the pairs that turned many times over the original context, slows those that
+/// turned less than once or so, and blends between.
+double scaled(double frequency, const RopeConfig& config) {
+  if (config.rope_type == "default") return frequency;
+  if (config.rope_type == "linear") return frequency / config.factor;
+  const double turns = static_cast<double>(config.original_max_position_embeddings) * frequency /
+                       (2 * std::numbers::pi);
+  const double kept = std::clamp(
+      (turns - config.low_freq_factor) / (config.high_freq_factor - config.low_freq_factor), 0.0,
+      1.0);
+  return std::lerp(frequency / config.factor, frequency, kept);
+}
+
+void check_arguments(const ConstTensorView& x, const ConstTensorView& positions,
+                     const ConstTensorView& frequencies, const ConstTensorView& out) {
+  check_operands(kOperation, {{"x", x}, {"out", out}}, {});
+  check_indices(kOperation, {"positions", positions}, {"x", x});
+  core::check_same_device(kOperation, "frequencies", frequencies, "x", x.device);
+  core::check_view(kOperation, "frequencies", frequencies);
+  core::check_dtype(kOperation, "frequencies", frequencies, DType::float32);
+  if (x.shape.rank() != 4 || x.shape[3] % 2 != 0) {
+    core::fail(kOperation, "x has shape {}, but must be [batch, heads, length, an even size]",
+               to_string(x.shape));
+  }
+  core::check_shape(kOperation, "positions", positions, {x.shape[0], x.shape[2]});
+  core::check_shape(kOperation, "frequencies", frequencies, {x.shape[3] / 2});
+  core::check_shape(kOperation, "out", out, x.shape);
+  check_writable(kOperation, {"out", out});
+  check_same_or_disjoint(kOperation, {"out", out}, {"x", x});
+  core::check_disjoint(kOperation, "out", out, "positions", positions);
+  core::check_disjoint(kOperation, "out", out, "frequencies", frequencies);
+}
+
+}  // namespace
+
+std::vector<float> rope_frequencies(std::int64_t size, const RopeConfig& config) {
+  check_config(size, config);
+  std::vector<float> frequencies(size / 2);
+  for (std::int64_t i = 0; i < size / 2; ++i) {
+    // Rounded where transformers rounds: a position of 100,000 magnifies the last bit.
+    const float exponent = static_cast<float>(2 * i) / static_cast<float>(size);
+    const float frequency = 1 / static_cast<float>(std::pow(config.theta, double{exponent}));
+    frequencies[i] = static_cast<float>(scaled(frequency, config));
+  }
+  return frequencies;
+}
+
+void rope(const ConstTensorView& x, const ConstTensorView& positions,
+          const ConstTensorView& frequencies, const TensorView& out, StreamView stream) {
+  check_arguments(x, positions, frequencies, out);
+  if (out.numel() == 0) return;
+
+  const StagedInput staged_frequencies(kOperation, frequencies, DType::float32, stream);
+  const auto turn = [&](const ConstTensorView& from, const TensorView& to) {
+    run_job(kOperation, x.device,
+            elementwise::Rope{
+                .dtype = x.dtype,
+                .shape = {x.shape[0], x.shape[1], x.shape[2], x.shape[3]},
+                .x = elementwise::ConstHeads::of(from),
+                .out = elementwise::Heads::of(to),
+                .positions = Indices(positions),
+                .frequencies = static_cast<const float*>(staged_frequencies.matrix().data)},
+            stream);
+  };
+  if (x.strides[3] == 1 && out.strides[3] == 1) {
+    turn(x, out);
+  } else {
+    const core::Scratch memory(kOperation, core::size_in_bytes(x), x.device, {}, stream);
+    const TensorView dense(memory.data(), x.dtype, x.shape, x.device);
+    copy_strided(kOperation, x, dense, stream);
+    turn(dense, dense);
+    copy_strided(kOperation, dense, out, stream);
+  }
+  check_result(kOperation, {"out", out}, stream);
+}
+
+}  // namespace griffin::nn

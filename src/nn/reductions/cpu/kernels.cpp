@@ -1,0 +1,157 @@
+#include "nn/reductions/cpu/kernels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "nn/cpu/targets.h"
+
+// Highway compiles the rest of this file again for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "nn/reductions/cpu/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/contrib/math/math-inl.h>
+#include <hwy/highway.h>
+
+#include "nn/cpu/spans-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace griffin::nn::reductions::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+namespace spans = cpu::HWY_NAMESPACE::spans;
+using spans::kTag;
+using spans::Vector;
+
+/// Elements summed in float32 before the sum moves to float64: 32 to each accumulator, which bounds
+/// the error even when every addition rounds the same way.
+constexpr std::int64_t kTile = 32 * spans::kChains * spans::kLanes;
+
+struct Sums {
+  Vector chains[spans::kChains];
+
+  HWY_INLINE Sums() {
+    for (Vector& chain : chains) chain = hn::Zero(kTag);
+  }
+
+  HWY_INLINE void add(int chain, Vector x) { chains[chain] = hn::Add(chains[chain], x); }
+  HWY_INLINE void add_square(int chain, Vector x) {
+    chains[chain] = hn::MulAdd(x, x, chains[chain]);
+  }
+
+  [[nodiscard]] HWY_INLINE float total() const {
+    const Vector all = hn::Add(hn::Add(chains[0], chains[1]), hn::Add(chains[2], chains[3]));
+    return hn::GetLane(hn::SumOfLanes(kTag, all));
+  }
+};
+
+/// A pass over cached values would leave memory idle, so it asks for what is read next. That may
+/// lie beyond the tensor, where a prefetch does no harm.
+HWY_INLINE void prefetch(const float* span, std::int64_t at) {
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(span) + at * sizeof(float)));
+}
+
+Moments moments(const float* x, std::int64_t count, double origin) {
+  Moments all{};
+  for (std::int64_t begin = 0; begin < count; begin += kTile) {
+    const std::int64_t end = std::min(begin + kTile, count);
+    Sums values;
+    spans::walk_in_chains(
+        begin, end, [&](auto place, int chain) HWY_ATTR { values.add(chain, place.load(x)); });
+    const float centre = values.total() / static_cast<float>(end - begin);
+    Sums deviations;
+    Sums squares;
+    spans::walk_in_chains(begin, end, [&](auto place, int chain) HWY_ATTR {
+      prefetch(x, place.at + end - begin);
+      const Vector deviation = hn::Sub(place.load(x, centre), hn::Set(kTag, centre));
+      deviations.add(chain, deviation);
+      squares.add_square(chain, deviation);
+    });
+    all.add_tile(static_cast<double>(end - begin), centre - origin, deviations.total(),
+                 squares.total());
+  }
+  return all;
+}
+
+double sum_of_squares(const float* x, std::int64_t count) {
+  double all = 0;
+  for (std::int64_t begin = 0; begin < count; begin += kTile) {
+    Sums squares;
+    spans::walk_in_chains(begin, std::min(begin + kTile, count),
+                          [&](auto place, int chain)
+                              HWY_ATTR { squares.add_square(chain, place.load(x)); });
+    all += squares.total();
+  }
+  return all;
+}
+
+void normalise(const float* x, std::int64_t count, const Normalisation& how, float* out) {
+  const Vector centre = hn::Set(kTag, how.centre);
+  const Vector scale = hn::Set(kTag, how.scale);
+  const Vector shift = hn::Set(kTag, how.shift);
+  spans::walk(0, count, [=, weight = how.weight, bias = how.bias](auto place) HWY_ATTR {
+    prefetch(x, place.at + count);
+    prefetch(out, place.at + count);
+    Vector value = hn::MulAdd(hn::Sub(place.load(x), centre), scale, shift);
+    if (weight != nullptr) value = hn::Mul(value, place.load(weight));
+    if (bias != nullptr) value = hn::Add(value, place.load(bias));
+    place.store(value, out);
+  });
+}
+
+/// It is finite, so that a row of -inf has powers of zero.
+Vector peak_of(const float* x, std::int64_t count) {
+  constexpr float kLowest = std::numeric_limits<float>::lowest();
+  Vector peaks[spans::kChains];
+  for (Vector& peak : peaks) peak = hn::Set(kTag, kLowest);
+  spans::walk_in_chains(0, count, [&](auto place, int chain) HWY_ATTR {
+    peaks[chain] = hn::Max(peaks[chain], place.load(x, kLowest));
+  });
+  return hn::MaxOfLanes(kTag, hn::Max(hn::Max(peaks[0], peaks[1]), hn::Max(peaks[2], peaks[3])));
+}
+
+void softmax(const float* x, std::int64_t count, float* out) {
+  const Vector peak = peak_of(x, count);
+  double sum = 0;
+  for (std::int64_t begin = 0; begin < count; begin += kTile) {
+    Sums powers;
+    spans::walk_in_chains(
+        begin, std::min(begin + kTile, count), [&](auto place, int chain) HWY_ATTR {
+          prefetch(x, place.at + count);
+          const Vector gap = hn::Sub(place.load(x, -HUGE_VALF), peak);
+          // Exp would turn a NaN into zero.
+          const Vector power = hn::IfThenElse(hn::Eq(gap, gap), hn::Exp(kTag, gap), gap);
+          powers.add(chain, power);
+          place.store(power, out);
+        });
+    sum += powers.total();
+  }
+  const Vector scale = hn::Set(kTag, sum == 0 ? 0 : static_cast<float>(1 / sum));
+  spans::walk(0, count, [=](auto place) HWY_ATTR {
+    prefetch(out, place.at + count);
+    place.store(hn::Mul(place.load(out), scale), out);
+  });
+}
+
+const CpuKernels* target_kernels() {
+  static const CpuKernels table{hwy::TargetName(HWY_TARGET), moments, sum_of_squares, normalise,
+                                softmax};
+  return &table;
+}
+
+}  // namespace
+}  // namespace griffin::nn::reductions::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace griffin::nn::reductions {
+
+HWY_EXPORT(target_kernels);
+
+const CpuKernels& cpu_kernels() { return *HWY_DYNAMIC_DISPATCH(target_kernels)(); }
+
+}  // namespace griffin::nn::reductions
+#endif

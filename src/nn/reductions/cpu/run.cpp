@@ -1,0 +1,110 @@
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "nn/cpu/float_window.h"
+#include "nn/cpu/shares.h"
+#include "nn/elementwise/jobs.h"
+#include "nn/reductions/cpu/kernels.h"
+#include "nn/reductions/jobs.h"
+#include "nn/reductions/plan.h"
+
+namespace griffin::nn::reductions {
+namespace {
+
+/// Elements that are widened and summed while they are in L1.
+constexpr std::int64_t kTile = 2048;
+
+Normalisation measure(const CpuKernels& kernels, const Rows& job, const float* x) {
+  const std::int64_t columns = job.x.columns;
+  const auto scale_for = [&](double variance) { return 1 / std::sqrt(variance + job.eps); };
+  if (job.function == RowFunction::rms_norm) {
+    const double mean_square = kernels.sum_of_squares(x, columns) / static_cast<double>(columns);
+    return {.scale = static_cast<float>(scale_for(mean_square))};
+  }
+  const Moments moments = kernels.moments(x, columns, x[0]);
+  const double mean = x[0] + moments.sum / static_cast<double>(columns);
+  const double scale = scale_for(moments.variance(columns, 0));
+  // The shift gives back what rounding takes from the mean, which matters when it is large.
+  const auto centre = static_cast<float>(mean);
+  return {centre, static_cast<float>(scale), static_cast<float>((centre - mean) * scale)};
+}
+
+/// Returns where it put the row's sum: in `residual_out`, or else in `spare`.
+const void* add_residual(const Rows& job, std::int64_t row, std::vector<std::byte>& spare) {
+  const auto one_row = [&](const auto& matrix) {
+    return matrix.part({row, row + 1}, {0, matrix.columns});
+  };
+  Matrix sum{nullptr, job.x.dtype, 1, job.x.columns};
+  if (job.residual_out.data != nullptr) {
+    sum = one_row(job.residual_out);
+  } else {
+    spare.resize(sum.columns * element_size(sum.dtype));
+    sum.data = spare.data();
+  }
+  elementwise::map_on_this_thread(
+      {elementwise::Function::add, one_row(job.x), one_row(job.residual), sum});
+  return sum.data;
+}
+
+void rows_share(const CpuKernels& kernels, const Rows& job, const float* weight, const float* bias,
+                core::Range rows) {
+  const std::int64_t columns = job.x.columns;
+  cpu::FloatWindow window(job.x.dtype, columns);
+  std::vector<std::byte> spare;
+  for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+    const float* x = window.read(
+        job.residual.data != nullptr ? add_residual(job, row, spare) : job.x.at(row, 0), columns);
+    window.write(job.out.at(row, 0), columns, [&](float* out) {
+      if (job.function == RowFunction::softmax) return kernels.softmax(x, columns, out);
+      Normalisation how = measure(kernels, job, x);
+      how.weight = weight;
+      how.bias = bias;
+      kernels.normalise(x, columns, how, out);
+    });
+  }
+}
+
+Moments moments_share(const CpuKernels& kernels, const ConstMatrix& x, core::Range elements) {
+  cpu::FloatWindow window(x.dtype, std::min(kTile, x.columns));
+  const double origin = x.columns > 0 ? *window.read(x.data, 1) : 0;
+  Moments moments{};
+  for (std::int64_t at = elements.begin; at < elements.end; at += kTile) {
+    const std::int64_t count = std::min(kTile, elements.end - at);
+    moments = moments + kernels.moments(window.read(x.at(0, at), count), count, origin);
+  }
+  return moments;
+}
+
+}  // namespace
+
+void run_on_cpu(std::string_view operation, const Rows& job) {
+  const CpuKernels& kernels = cpu_kernels();
+  const std::int64_t columns = job.x.columns;
+  cpu::FloatWindow weight_window(job.x.dtype, job.weight != nullptr ? columns : 0);
+  cpu::FloatWindow bias_window(job.x.dtype, job.bias != nullptr ? columns : 0);
+  const float* weight = weight_window.read(job.weight, columns);
+  const float* bias = bias_window.read(job.bias, columns);
+  cpu::run_shares(
+      {operation, "rows", kernels.target}, cpu_workers(job.x.rows, columns, core::cpu_threads()),
+      job.x.rows, 1,
+      [&](core::Range share, int /*worker*/) { rows_share(kernels, job, weight, bias, share); });
+}
+
+void run_on_cpu(std::string_view operation, const Variance& job) {
+  const CpuKernels& kernels = cpu_kernels();
+  const std::int64_t count = job.x.columns;
+  const int workers = cpu_workers(core::ceil_div(count, kTile), kTile, core::cpu_threads());
+  std::vector<Moments> partials(workers);
+  cpu::run_shares({operation, "moments", kernels.target}, workers, count, kTile,
+                  [&](core::Range share, int worker) {
+                    partials[worker] = moments_share(kernels, job.x, share);
+                  });
+  const Moments all = std::accumulate(partials.begin(), partials.end(), Moments{});
+  cpu::FloatWindow(job.out_dtype, 1).write(job.out, 1, [&](float* out) {
+    *out = all.variance(count, job.ddof);
+  });
+}
+
+}  // namespace griffin::nn::reductions

@@ -1,0 +1,98 @@
+#pragma once
+
+#include "nn/cuda/packs.cuh"
+#include "nn/reductions/jobs.h"
+#include "nn/reductions/plan.h"
+
+namespace griffin::nn::reductions {
+
+/// One thread's share of a row: every blockDim.x-th pack, with any residual added. It touches no
+/// other thread's elements and writes only in the last pass, so an output may be an input.
+template <class Element, RowAccess kAccess, bool kMayHaveResidual>
+class RowShare {
+ public:
+  static constexpr bool kHeld = kAccess == RowAccess::held;
+  static constexpr int kCount = kAccess == RowAccess::unpacked ? 1 : cuda::kFullPack<Element>;
+  using Values = cuda::Floats<kCount>;
+  using Column = std::conditional_t<kHeld, int, std::int64_t>;
+
+  /// A thread beyond the last row has an empty share, and still takes part in reductions.
+  __device__ explicit RowShare(const Rows& job)
+      : job_(job),
+        row_(std::int64_t{blockIdx.x} * blockDim.y + threadIdx.y),
+        columns_(row_ < job.x.rows ? static_cast<Column>(job.x.columns) : 0) {
+    if constexpr (kHeld) load(threadIdx.x * kCount);
+  }
+
+  /// Calls `visit(values, column)` for each pack. Changes last only if the row is held.
+  template <class Visit>
+  __device__ void for_each(const Visit& visit) {
+    Column first = threadIdx.x * kCount;
+    do {
+      if constexpr (!kHeld) load(first);
+#pragma unroll
+      for (int i = 0; i < kPacks; ++i) {
+        if (column(first, i) < columns_) visit(values_[i], column(first, i));
+      }
+      first = column(first, kPacks);
+    } while (!kHeld && first < columns_);
+  }
+
+  /// The last pass: `transform(values, column)` turns each pack into the result.
+  template <class Transform>
+  __device__ void finish(const Transform& transform) {
+    Element* out = cuda::row_of<Element>(job_.out, row_);
+    Element* sum = cuda::row_of<Element>(job_.residual_out, row_);
+    for_each([&](Values& values, Column at) {
+      if (kMayHaveResidual && job_.residual_out.data) Pack::rounded(values).store(sum + at);
+      transform(values, at);
+      Pack::rounded(values).store(out + at);
+    });
+  }
+
+  __device__ static Values read(const void* row, Column at) {
+    return Pack::load(static_cast<const Element*>(row) + at).floats();
+  }
+
+ private:
+  using Pack = cuda::Pack<Element, kCount>;
+  static constexpr int kPacks = kAccess == RowAccess::unpacked ? 2 * kRowPacks : kRowPacks;
+
+  __device__ static Column column(Column first, int pack) {
+    return first + static_cast<int>(pack * blockDim.x * kCount);
+  }
+
+  __device__ void fetch(const ConstMatrix& from, Column first, Pack (&packs)[kPacks]) const {
+    const Element* row = cuda::row_of<Element>(from, row_);
+#pragma unroll
+    for (int i = 0; i < kPacks; ++i) {
+      if (column(first, i) < columns_) packs[i] = Pack::load(row + column(first, i));
+    }
+  }
+
+  __device__ void load(Column first) {
+    Pack packs[kPacks] = {};
+    fetch(job_.x, first, packs);
+    if (kMayHaveResidual && job_.residual.data) {
+      Pack residuals[kPacks] = {};
+      fetch(job_.residual, first, residuals);
+#pragma unroll
+      for (int i = 0; i < kPacks; ++i) {
+        Values sums = packs[i].floats();
+        const Values addends = residuals[i].floats();
+#pragma unroll
+        for (int j = 0; j < kCount; ++j) sums[j] += addends[j];
+        packs[i] = Pack::rounded(sums);
+      }
+    }
+#pragma unroll
+    for (int i = 0; i < kPacks; ++i) values_[i] = packs[i].floats();
+  }
+
+  const Rows& job_;
+  std::int64_t row_;
+  Column columns_;
+  Values values_[kPacks];
+};
+
+}  // namespace griffin::nn::reductions

@@ -1,0 +1,134 @@
+#include <cfloat>
+
+#include "nn/cuda/activations.cuh"
+#include "nn/cuda/chained_launch.cuh"
+#include "nn/reductions/cuda/reduce.cuh"
+#include "nn/reductions/cuda/row_share.cuh"
+
+namespace griffin::nn::reductions {
+namespace {
+
+/// Of deviations from a row's rough mean.
+struct Deviations {
+  float sum;
+  float squares;
+
+  __device__ friend Deviations operator+(Deviations left, Deviations right) {
+    return {left.sum + right.sum, left.squares + right.squares};
+  }
+};
+
+/// The row's sum of `term(value)`. Each pack has an accumulator of its own.
+template <class Sum, class Share, class Term>
+__device__ Sum sum_over(Share& share, WarpSlots<Sum>& slots, const Term& term) {
+  Sum sum{};
+  share.for_each([&](auto& values, auto /*column*/) {
+    Sum of_pack = term(values[0]);
+#pragma unroll
+    for (int i = 1; i < Share::kCount; ++i) of_pack = of_pack + term(values[i]);
+    sum = sum + of_pack;
+  });
+  return total(sum, slots);
+}
+
+template <class Share, class Normalise>
+__device__ void finish_norm(const Rows& job, Share& share, const Normalise& normalise) {
+  share.finish([&](auto& values, auto column) {
+#pragma unroll
+    for (int i = 0; i < Share::kCount; ++i) values[i] = normalise(values[i]);
+    if (job.weight) {
+      const auto weights = Share::read(job.weight, column);
+#pragma unroll
+      for (int i = 0; i < Share::kCount; ++i) values[i] *= weights[i];
+    }
+    if (job.bias) {
+      const auto biases = Share::read(job.bias, column);
+#pragma unroll
+      for (int i = 0; i < Share::kCount; ++i) values[i] += biases[i];
+    }
+  });
+}
+
+/// The second pass also finds what rounding took from the mean, which matters when it is large.
+template <class Element, RowAccess kAccess>
+__global__ void __launch_bounds__(kMostRowThreads)
+    layer_norm_kernel(const __grid_constant__ Rows job, float per_column) {
+  __shared__ WarpSlots<float> sum_slots;
+  __shared__ WarpSlots<Deviations> deviation_slots;
+  cuda::join_chain();
+  RowShare<Element, kAccess, true> share(job);
+  const float centre = __fmul_rn(sum_over(share, sum_slots, [](float x) { return x; }), per_column);
+  const Deviations deviations = sum_over(share, deviation_slots, [&](float x) {
+    return Deviations{x - centre, (x - centre) * (x - centre)};
+  });
+  const float drift = deviations.sum * per_column;
+  const float scale = rsqrtf(fmaxf(deviations.squares * per_column - drift * drift, 0) + job.eps);
+  finish_norm(job, share, [&](float x) { return fmaf(x - centre, scale, -drift * scale); });
+}
+
+template <class Element, RowAccess kAccess>
+__global__ void __launch_bounds__(kMostRowThreads)
+    rms_norm_kernel(const __grid_constant__ Rows job, float per_column) {
+  __shared__ WarpSlots<float> slots;
+  cuda::join_chain();
+  RowShare<Element, kAccess, true> share(job);
+  const float squares = sum_over(share, slots, [](float x) { return x * x; });
+  const float scale = rsqrtf(squares * per_column + job.eps);
+  finish_norm(job, share, [&](float x) { return x * scale; });
+}
+
+template <class Element, RowAccess kAccess>
+__global__ void __launch_bounds__(kMostRowThreads)
+    softmax_kernel(const __grid_constant__ Rows job, float /*per_column*/) {
+  using Share = RowShare<Element, kAccess, false>;
+  __shared__ WarpSlots<float> peak_slots;
+  __shared__ WarpSlots<float> sum_slots;
+  cuda::join_chain();
+  Share share(job);
+  float peak = -FLT_MAX;  // Finite, so that a row of -inf has powers of zero.
+  share.for_each([&](auto& values, auto /*column*/) {
+#pragma unroll
+    for (int i = 0; i < Share::kCount; ++i) peak = fmaxf(peak, values[i]);
+  });
+  peak = reduce(peak, peak_slots, [](float left, float right) { return fmaxf(left, right); });
+
+  const auto power = [&](float x) {
+    return cuda::power_of_two((x - peak) * static_cast<float>(cuda::kLog2OfE));
+  };
+  const float sum = sum_over(share, sum_slots, [&](float& x) { return x = power(x); });
+  const float scale = sum == 0 ? 0 : cuda::reciprocal(sum);
+  share.finish([&](auto& values, auto /*column*/) {
+#pragma unroll
+    for (int i = 0; i < Share::kCount; ++i) {
+      values[i] = scale * (Share::kHeld ? values[i] : power(values[i]));
+    }
+  });
+}
+
+template <class Element, RowAccess kAccess>
+auto kernel_for(RowFunction function) {
+  if (function == RowFunction::layer_norm) return layer_norm_kernel<Element, kAccess>;
+  if (function == RowFunction::rms_norm) return rms_norm_kernel<Element, kAccess>;
+  return softmax_kernel<Element, kAccess>;
+}
+
+}  // namespace
+
+void run_on_gpu(std::string_view operation, const Rows& job, StreamView stream) {
+  constexpr std::string_view kNames[] = {"rows<held>", "rows<reread>", "rows<unpacked>"};
+  const RowPlan plan = plan_rows(job.x.rows, job.x.columns, job.x.dtype, job.processors);
+  const auto kernel = cuda::for_element_type(job.x.dtype, [&]<class Element>(Element) {
+    using enum RowAccess;
+    if (plan.access == held) return kernel_for<Element, held>(job.function);
+    if (plan.access == reread) return kernel_for<Element, reread>(job.function);
+    return kernel_for<Element, unpacked>(job.function);
+  });
+  cuda::launch_chained({.operation = operation,
+                        .kernel = kNames[static_cast<int>(plan.access)],
+                        .grid = dim3(plan.blocks),
+                        .block = dim3(plan.row_threads, plan.block_rows),
+                        .stream = stream},
+                       kernel, job, 1 / static_cast<float>(job.x.columns));
+}
+
+}  // namespace griffin::nn::reductions

@@ -1,0 +1,69 @@
+#include <bit>
+#include <cmath>
+
+#include "nn/backends.h"
+#include "nn/elementwise/table.h"
+
+namespace griffin::test {
+namespace {
+
+constexpr std::string_view kActivations[] = {"silu", "gelu", "gelu tanh"};
+
+Values every_finite_value(DType dtype) {
+  Values values;
+  for (int bits = 0; bits <= 0xffff; ++bits) {
+    const auto bytes = std::bit_cast<std::array<std::byte, 2>>(static_cast<std::uint16_t>(bits));
+    const double value = reference::decode(dtype, bytes.data());
+    if (std::isfinite(value)) values.push_back(value);
+  }
+  return values;
+}
+
+class Activations : public BackendTest {
+ protected:
+  static Values result_of(std::string_view name, DType dtype, const Values& x) {
+    return PlacedOperands({matrix_of(dtype, x)}, device()).result(row_operator(name)).row(0);
+  }
+};
+GRIFFIN_ON_EVERY_BACKEND(Activations);
+
+TEST_P(Activations, AreWithinTheBoundAtEverySixteenBitValue) {
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    const HostMatrix x = matrix_of(dtype, every_finite_value(dtype));
+    for (const auto name : kActivations) EXPECT_EQ(mismatches_of(name, x, device()), "");
+  }
+}
+
+TEST_P(Activations, AreWithinTheBoundInFloat32FromTailToTail) {
+  Values values = every_finite_value(DType::bfloat16);  // Every magnitude.
+  for (int i = -30000; i <= 30000; ++i) values.push_back(i * std::abs(i) * 1.234567e-7);
+  const HostMatrix x = matrix_of(DType::float32, values);
+  for (const auto name : kActivations) EXPECT_EQ(mismatches_of(name, x, device()), "");
+}
+
+TEST_P(Activations, KeepNanAndInfinity) {
+  for (const DType dtype : kFloatTypes) {
+    for (const auto name : kActivations) {
+      EXPECT_THAT(result_of(name, dtype, {std::nan(""), HUGE_VAL, 0}),
+                  testing::ElementsAre(testing::IsNan(), HUGE_VAL, 0))
+          << name;
+    }
+  }
+}
+
+TEST_P(Activations, TheTwoFormsOfGeluDiffer) {
+  const double erf = result_of("gelu", DType::float32, {-2.7})[0];
+  const double tanh = result_of("gelu tanh", DType::float32, {-2.7})[0];
+  EXPECT_NEAR(erf, -0.00936083, 1e-7);
+  EXPECT_NEAR(tanh - erf, 4.7e-4, 1e-5);
+}
+
+TEST_P(Activations, TakeATensorWithNoDimensions) {
+  const PlacedTensor x(matrix_of(DType::float32, {1}), device());
+  const TensorView scalar(x.view().data, DType::float32, {}, device());
+  nn::silu(scalar, scalar);
+  EXPECT_NEAR(x.read().row(0)[0], 0.7310586, 1e-6);
+}
+
+}  // namespace
+}  // namespace griffin::test
