@@ -1,0 +1,284 @@
+#!/usr/bin/env python3
+"""Times PyTorch on the cases of `griffin bench`, and prints how Griffin compares.
+
+Each benchmark runs in Griffin and then at once in PyTorch, on the same device and threads. A GPU is
+timed by replaying a CUDA graph. A ratio above 1 means that Griffin is faster.
+"""
+
+import argparse
+import ctypes
+import json
+import math
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+ROUNDS = 7
+ROUND_SECONDS = 0.005  # Short calls are repeated until a round is this long.
+MOST_CALLS = 200
+
+Call = partial[Any]
+Peers = dict[str, Call]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One of Griffin's records. Its `detail` reads like "512 tokens, 576 x 1536, float32"."""
+
+    detail: str
+    device: torch.device
+
+    @property
+    def sizes(self) -> list[int]:
+        return [int(size) for size in re.findall(r"\b\d+\b", self.detail)]
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return getattr(torch, re.findall(r"\bb?float\d+\b", self.detail)[0])
+
+    def says(self, word: str) -> bool:
+        return word in self.detail.split(", ")
+
+    def random(self, *shape: int) -> Tensor:
+        """Of the case's own sizes, if none are given."""
+        return torch.randn(shape or self.sizes, dtype=self.dtype, device=self.device)
+
+    def weight(self, rows: int, columns: int) -> Tensor:
+        return self.random(rows, columns).mul_(columns**-0.5)
+
+    def row(self) -> Tensor:
+        return self.random(self.sizes[-1])
+
+
+def eager(function: Callable[..., object], *arguments: object, **options: object) -> Peers:
+    """The one way to write a case. `--compile` compiles the peer of this name."""
+    return {"eager": partial(function, *arguments, **options)}
+
+
+def norm(case: Case, function: Callable[..., Tensor], *parameters: Tensor) -> Peers:
+    def plain(x: Tensor) -> Tensor:
+        return function(x, x.shape[-1:], *parameters, eps=1e-5)
+
+    def after_residual(x: Tensor, residual: Tensor) -> tuple[Tensor, Tensor]:
+        total = x + residual
+        return plain(total), total
+
+    if case.says("residual"):
+        return eager(after_residual, case.random(), case.random())
+    return eager(plain, case.random())
+
+
+def swiglu_mlp(case: Case) -> Peers:
+    def run(x: Tensor, gate_and_up: Tensor, down: Tensor) -> Tensor:
+        gate, up = functional.linear(x, gate_and_up).chunk(2, -1)
+        return functional.linear(functional.silu(gate) * up, down)
+
+    tokens, hidden, inner = case.sizes
+    x = case.random(tokens, hidden)
+    return eager(run, x, case.weight(2 * inner, hidden), case.weight(hidden, inner))
+
+
+def ffn(case: Case) -> Peers:
+    form = "none" if case.says("erf") else "tanh"
+
+    def run(x: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor) -> Tensor:
+        activations = functional.gelu(functional.linear(x, w1, b1), approximate=form)
+        return functional.linear(activations, w2, b2)
+
+    tokens, hidden, inner = case.sizes
+    first = case.weight(inner, hidden), case.random(inner)
+    second = case.weight(hidden, inner), case.random(hidden)
+    return eager(run, case.random(tokens, hidden), *first, *second)
+
+
+def matmul(case: Case) -> Peers:
+    rows, columns, depth = case.sizes
+    return eager(functional.linear, case.random(rows, depth), case.weight(columns, depth))
+
+
+def attention(case: Case, decoding: bool = False) -> Peers:
+    batch, heads, kv_heads, keys, size = case.sizes
+    q = case.random(batch, heads, 1 if decoding else keys, size)
+    k, v = (case.random(batch, kv_heads, keys, size) for _ in range(2))
+    # One query attends to every key. PyTorch would align a causal mask at the first.
+    options = {"is_causal": case.says("causal") and not decoding, "enable_gqa": heads != kv_heads}
+    peers = eager(functional.scaled_dot_product_attention, q, k, v, **options)
+
+    def on(backend: SDPBackend) -> Tensor:
+        with sdpa_kernel(backend):
+            return peers["eager"]()
+
+    if case.device.type == "cuda":
+        peers["cuDNN"] = partial(on, SDPBackend.CUDNN_ATTENTION)
+        peers["flash"] = partial(on, SDPBackend.FLASH_ATTENTION)
+    return peers
+
+
+# By the names of Griffin's benchmarks.
+BENCHMARKS: dict[str, Callable[[Case], Peers]] = {
+    "silu": lambda case: eager(functional.silu, case.random()),
+    "gelu": lambda case: eager(
+        functional.gelu, case.random(), approximate="tanh" if case.says("tanh") else "none"
+    ),
+    "add": lambda case: eager(torch.add, case.random(), case.random()),
+    "add_bias": lambda case: eager(torch.add, case.random(), case.row()),
+    "silu_mul": lambda case: eager(
+        lambda gate, up: functional.silu(gate) * up, case.random(), case.random()
+    ),
+    "variance": lambda case: eager(torch.var, case.random()),
+    "layer_norm": lambda case: norm(case, functional.layer_norm, case.row(), case.row()),
+    "rms_norm": lambda case: norm(case, functional.rms_norm, case.row()),
+    "softmax": lambda case: eager(torch.softmax, case.random(), -1),
+    "swiglu_mlp": swiglu_mlp,
+    "ffn": ffn,
+    "matmul": matmul,
+    "attention": attention,
+    "decoding_attention": partial(attention, decoding=True),
+}
+
+
+def compiled(call: Call) -> Call:
+    def run(*arguments: object) -> object:
+        return call.func(*arguments, **call.keywords)
+
+    torch.compiler.reset()
+    return partial(torch.compile(run, dynamic=False), *call.args)
+
+
+def cpu_seconds(call: Call, calls: int, rounds: int) -> float:
+    def one_round() -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        return time.perf_counter() - start
+
+    return statistics.median(one_round() for _ in range(rounds)) / calls
+
+
+def gpu_seconds(call: Call, calls: int, rounds: int) -> float:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        graph.capture_begin()
+        for _ in range(calls):
+            call()
+        graph.capture_end()
+    graph.replay()  # The first replay also uploads it.
+
+    def one_round() -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1e3
+
+    return statistics.median(one_round() for _ in range(rounds)) / calls
+
+
+def seconds_of(call: Call, device: torch.device, estimate: float) -> float:
+    """The median time of one call, after one to warm up."""
+    calls = min(math.ceil(ROUND_SECONDS / estimate), MOST_CALLS)
+    call()
+    if device.type == "cpu":
+        return cpu_seconds(call, calls, ROUNDS)
+    torch.cuda.synchronize()
+    return gpu_seconds(call, calls, ROUNDS)
+
+
+def keep_freed_memory() -> None:
+    """Griffin reuses its output, so PyTorch should not pay for fresh pages on every call."""
+    trim_threshold, most_mappings = -1, -4  # glibc's M_TRIM_THRESHOLD and M_MMAP_MAX.
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, -1)
+    libc.mallopt(most_mappings, 0)
+
+
+def compare(record: dict[str, Any], device: torch.device, with_compiler: bool) -> str:
+    ours = record["seconds"]
+    peers = BENCHMARKS[record["benchmark"]](Case(record["detail"], device))
+    if with_compiler:
+        peers["compiled"] = compiled(peers["eager"])
+    times = {}
+    for name, call in peers.items():
+        try:
+            times[name] = seconds_of(call, device, ours)
+        except RuntimeError as error:
+            if name == "eager":
+                raise
+            print(f"{name} does not run {record['detail']}: {error}", file=sys.stderr)
+    # Griffin has already timed some peers itself, such as cuBLASLt.
+    times |= {peer["name"]: ours * peer["ratio"] for peer in record["peers"]}
+    theirs = ", ".join(f"{name} {seconds * 1e6:.1f}" for name, seconds in times.items())
+    return (
+        f"{record['benchmark']:<17}{record['detail']:<52}{min(times.values()) / ours:6.2f}"
+        f"{ours * 1e6:11.1f}  {theirs}"
+    )
+
+
+def run_griffin(program: str, name: str, device: str) -> dict[str, Any] | None:
+    """Its report, or None if it failed, in which case it has said why."""
+    command = [program, "bench", name, "--device", device, "--json"]
+    result = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+    return json.loads(result.stdout) if result.returncode == 0 else None
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="of " + ", ".join(BENCHMARKS))
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    parser.add_argument("--griffin", default="griffin", help="the path of the program")
+    parser.add_argument("--compile", action="store_true", help="time torch.compile too")
+    arguments = parser.parse_args()
+    for name in arguments.names:
+        if name not in BENCHMARKS:
+            parser.error(f"there is no PyTorch peer for '{name}'")
+    return arguments
+
+
+def use_device(description: dict[str, Any]) -> torch.device:
+    """Sets PyTorch to run where Griffin did, and prints the table's heading."""
+    device = torch.device(description["id"])
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    else:
+        torch.set_num_threads(description["processors"])
+        keep_freed_memory()
+    threads = f", {description['processors']} threads" if device.type == "cpu" else ""
+    print(f"{description['name']}{threads}; PyTorch {torch.__version__}; microseconds a call")
+    print(f"{'benchmark':<17}{'case':<52}{'ratio':>6}{'Griffin':>11}  peers")
+    return device
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    torch.set_grad_enabled(False)
+    device = None
+    status = 0
+    for name in arguments.names or BENCHMARKS:
+        try:
+            report = run_griffin(arguments.griffin, name, arguments.device)
+        except OSError as error:
+            sys.exit(f"cannot run {arguments.griffin} ({error.strerror}); give --griffin its path")
+        if report is None:
+            status = 1
+            continue
+        device = device or use_device(report["device"])
+        for record in report["records"]:
+            print(compare(record, device, arguments.compile), flush=True)
+        torch.cuda.empty_cache()  # Griffin's next run needs the memory.
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
