@@ -12,6 +12,5 @@ if(GRIFFIN_CUDA)
   set_source_files_properties(cuda/hopper/gemm.cpp PROPERTIES COMPILE_OPTIONS -Wno-psabi)
 endif()
 include(attention/sources.cmake)
-
 include(elementwise/sources.cmake)
 include(reductions/sources.cmake)
