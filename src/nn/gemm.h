@@ -44,6 +44,7 @@ using ConstMatrix = BasicMatrix<const void>;
 
 enum class WeightLayout : std::uint8_t {
   out_in,  ///< A row for each column of the result.
+  in_out,  ///< A row for each step of depth: the matrix is [depth, columns].
   panels,  ///< See cpu/blocking.h. The pitch means nothing.
 };
 
@@ -52,16 +53,31 @@ struct Weight {
   WeightLayout layout = WeightLayout::out_in;
 };
 
-/// What happens to the sums on their way out.
+/// The activation that the sums pass through on their way out.
 enum class Epilogue : std::uint8_t {
-  none,    ///< out = input·weightᵀ
-  swiglu,  ///< out = silu(input·gateᵀ) * (input·weightᵀ)
+  none,
+  silu,
+  gelu_erf,
+  gelu_tanh,
+  swiglu,  ///< out = silu(input·gateᵀ) * (input·weightᵀ), with no bias and no residual.
 };
 
 constexpr int weight_count(Epilogue epilogue) { return epilogue == Epilogue::swiglu ? 2 : 1; }
 
 constexpr std::string_view name_of(Epilogue epilogue) {
-  return epilogue == Epilogue::swiglu ? "swiglu" : "plain";
+  switch (epilogue) {
+    case Epilogue::none:
+      return "plain";
+    case Epilogue::silu:
+      return "silu";
+    case Epilogue::gelu_erf:
+      return "gelu_erf";
+    case Epilogue::gelu_tanh:
+      return "gelu_tanh";
+    case Epilogue::swiglu:
+      return "swiglu";
+  }
+  return {};
 }
 
 /// All that the choice of a kernel depends on.
@@ -73,14 +89,19 @@ struct GemmShape {
   Epilogue epilogue = Epilogue::none;
 };
 
+/// out = activation(input·weightᵀ + bias) + residual
 struct Gemm {
   std::string_view operation;  ///< The public function.
   Device device;
   ConstMatrix input;  ///< [rows, depth], of gemm_input_dtype.
-  Weight weight;      ///< [columns, depth]
-  Matrix out;         ///< [rows, columns], of the weight's type or the input's. Overlaps nothing.
+  Weight weight;      ///< [columns, depth], unless its layout says otherwise.
+  Matrix out;         ///< [rows, columns], of the weight's type or the input's.
   Epilogue epilogue = Epilogue::none;
   Weight gate{};  ///< Like `weight`, for Epilogue::swiglu.
+  /// Null, or [columns] adjacent elements of the weight's type, aligned like a matrix.
+  const void* bias = nullptr;
+  /// Of the type and shape of `out`, or with null data. It may be `out`, which overlaps no other.
+  ConstMatrix residual{};
 
   [[nodiscard]] GemmShape shape() const {
     return {out.rows, out.columns, input.columns, weight.matrix.dtype, epilogue};
