@@ -12,7 +12,7 @@ __device__ __forceinline__ float4 as_floats(uint4 bits) {
 
 template <class Layout>
 struct Float32Products {
-  using Row = typename Layout::Row;
+  using Tile = typename Layout::Tile;
   static constexpr int kOwnRows = 2 * Layout::kStrips;
 
   /// A thread owns every fourth vector of a row.
@@ -20,19 +20,18 @@ struct Float32Products {
     return i / 8 * 16 + 4 * quad_lane() + i / 4 % 2 * 2 + i % 2;
   }
 
-  static __device__ __forceinline__ void add_scores(typename Layout::Scores& scores,
-                                                    const Row* queries, const Row* keys) {
+  static __device__ __forceinline__ void add_scores(typename Layout::Scores& scores, Tile queries,
+                                                    Tile keys) {
 #pragma unroll 2
     for (int chunk = 0; chunk < Layout::kChunks; ++chunk) {
       float4 left[kOwnRows];
 #pragma unroll
       for (int own = 0; own < kOwnRows; ++own) {
-        left[own] = as_floats(queries[8 * own + quad_index()].chunks[chunk]);
+        left[own] = as_floats(queries.at(quad_index(), chunk, 8 * own));
       }
 #pragma unroll
       for (int n = 0; n < Layout::kKeys / 4; ++n) {
-        const int key = column_of(value_index(0, n)) + 2 * quad_lane();
-        const float4 right = as_floats(keys[key].chunks[chunk]);
+        const float4 right = as_floats(keys.at(2 * quad_lane() + n % 2, chunk, n / 2 * 8));
 #pragma unroll
         for (int own = 0; own < kOwnRows; ++own) {
           float& score = scores[own / 2][value_index(own % 2, n)];
@@ -45,7 +44,7 @@ struct Float32Products {
 
   static __device__ __forceinline__ void add_values(typename Layout::Sums& sums,
                                                     const typename Layout::Scores& weights,
-                                                    const Row* values) {
+                                                    Tile values) {
 #pragma unroll 1
     for (int holder = 0; holder < 4; ++holder) {
 #pragma unroll
@@ -55,18 +54,18 @@ struct Float32Products {
         for (int own = 0; own < kOwnRows; ++own) {
           left[own] = __shfl_sync(~0U, weights[own / 2][value_index(own % 2, n)], holder, 4);
         }
-        add_value(sums, left, values[column_of(value_index(0, n)) + 2 * holder]);
+        add_value(sums, left, values.from(n / 2 * 8), 2 * holder + n % 2);
       }
     }
   }
 
  private:
   static __device__ __forceinline__ void add_value(typename Layout::Sums& sums,
-                                                   const float (&weights)[kOwnRows],
-                                                   const Row& value) {
+                                                   const float (&weights)[kOwnRows], Tile values,
+                                                   int key) {
 #pragma unroll
     for (int vector = 0; vector < Layout::kChunks / 4; ++vector) {
-      const float4 right = as_floats(value.chunks[4 * vector + quad_lane()]);
+      const float4 right = as_floats(values.at(key, quad_lane(), 0, 4 * vector));
 #pragma unroll
       for (int own = 0; own < kOwnRows; ++own) {
         float* sum = &sums[own / 2][value_index(own % 2, 4 * vector)];

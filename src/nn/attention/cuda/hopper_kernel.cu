@@ -15,8 +15,7 @@ namespace {
 
 using namespace hopper;
 
-constexpr int kConsumers = kHopperRows / kWgmmaRows;
-constexpr int kConsumerWarps = kConsumers * kWarpgroupWarps;
+constexpr int kConsumerWarps = kHopperRows / kHopperWarpRows;
 constexpr int kThreads = (kWarpgroupWarps + kConsumerWarps) * kWarpThreads;
 
 /// A tile of queries, as the producer describes it to the consumers.
@@ -84,32 +83,6 @@ __device__ __forceinline__ void produce(const HopperArguments& arguments,
   shared.keys.drain(key_cursor);
 }
 
-/// Warpgroups start their products in turn, so that one's softmax runs beside another's products.
-class Turns {
- public:
-  __device__ explicit Turns(int consumer) : consumer_(consumer) {
-    if (consumer == kConsumers - 1) pass();
-  }
-
-  __device__ void wait() const {
-    asm volatile("bar.sync %0, %1;" ::"r"(1 + consumer_), "n"(kParties) : "memory");
-  }
-
-  __device__ void pass() const {
-    const int next = consumer_ == kConsumers - 1 ? 0 : consumer_ + 1;
-    asm volatile("bar.arrive %0, %1;" ::"r"(1 + next), "n"(kParties) : "memory");
-  }
-
-  /// Takes up the last turn that was passed, so that no barrier is left half full.
-  __device__ ~Turns() {
-    if (consumer_ == 0) wait();
-  }
-
- private:
-  static constexpr int kParties = 2 * kWarpgroupWarps * kWarpThreads;
-  int consumer_;
-};
-
 template <DType kType, int kSize>
 class Consumer {
  public:
@@ -117,14 +90,12 @@ class Consumer {
       : arguments_(arguments),
         shared_(shared),
         warp_(warp),
-        turns_(warp / kWarpgroupWarps),
         scale_(arguments.problem.scale * kLog2E) {}
 
   __device__ __forceinline__ void run() {
     open_tile();
     shared_.keys.wait_until_filled(cursor_);
     start_next_scores();
-    turns_.pass();
     finish_scores<0>();
     weigh<true>();
     round_weights();
@@ -144,7 +115,6 @@ class Consumer {
       const Position finished = tile_.first;
       const float totals[2] = {totals_[0], totals_[1]};
       if (tile_.is_last) {
-        turns_.wait();
         start_values(has_sums);
         finish_values<true>();
         write(finished, totals);
@@ -182,14 +152,12 @@ class Consumer {
     first_key_ -= kHopperKeys;
     keys_at_ = cursor_;
     cursor_.advance();
-    turns_.wait();
     start_scores<kType>(scores_, shared_.queries[query_cursor_],
                         warp_ / kWarpgroupWarps * kWgmmaRows, shared_.keys[keys_at_]);
   }
 
   __device__ __forceinline__ void start_values(bool add) {
     start_weighted_sums<kType>(sums_, weights_, shared_.keys.wait_until_filled(cursor_), add);
-    turns_.pass();
   }
 
   template <int kPending>
@@ -298,7 +266,6 @@ class Consumer {
   const HopperArguments& arguments_;
   SharedMemory<kSize>& shared_;
   const int warp_;
-  const Turns turns_;
   const float scale_;  ///< Into powers of two.
 
   typename SharedMemory<kSize>::QueryRing::Cursor query_cursor_;

@@ -42,25 +42,25 @@ __device__ __forceinline__ void add_product(float* sums, const Fragment& left,
 
 template <class Layout>
 struct MmaProducts {
-  using Row = typename Layout::Row;
+  using Tile = typename Layout::Tile;
   static constexpr int kStrips = Layout::kStrips;
 
   static __device__ int sum_column(int i) { return column_of(i) + 2 * quad_lane(); }
 
-  static __device__ __forceinline__ void add_scores(typename Layout::Scores& scores,
-                                                    const Row* queries, const Row* keys) {
+  static __device__ __forceinline__ void add_scores(typename Layout::Scores& scores, Tile queries,
+                                                    Tile keys) {
     const int lane = lane_index();
 #pragma unroll
     for (int chunk = 0; chunk < Layout::kChunks; chunk += 2) {
       Fragment left[kStrips];
 #pragma unroll
       for (int strip = 0; strip < kStrips; ++strip) {
-        load_matrices(left[strip], queries[strip * kMmaRows + lane % 16].chunks[chunk + lane / 16]);
+        load_matrices(left[strip], queries.at(lane % 16, lane / 16, strip * kMmaRows, chunk));
       }
 #pragma unroll
       for (int key = 0; key < Layout::kKeys; key += 16) {
         Fragment right;
-        load_matrices(right, keys[key + lane / 16 * 8 + lane % 8].chunks[chunk + lane / 8 % 2]);
+        load_matrices(right, keys.at(lane / 16 * 8 + lane % 8, lane / 8 % 2, key, chunk));
 #pragma unroll
         for (int strip = 0; strip < kStrips; ++strip) {
           add_product<Layout::kType>(&scores[strip][key / 2], left[strip], right);
@@ -71,7 +71,7 @@ struct MmaProducts {
 
   static __device__ __forceinline__ void add_values(typename Layout::Sums& sums,
                                                     const typename Layout::Scores& weights,
-                                                    const Row* values) {
+                                                    Tile values) {
     const int lane = lane_index();
 #pragma unroll
     for (int key = 0; key < Layout::kKeys; key += 16) {
@@ -84,7 +84,7 @@ struct MmaProducts {
 #pragma unroll
       for (int chunk = 0; chunk < Layout::kChunks; chunk += 2) {
         Fragment right;
-        load_transposed_matrices(right, values[key + lane % 16].chunks[chunk + lane / 16]);
+        load_transposed_matrices(right, values.at(lane % 16, lane / 16, key, chunk));
 #pragma unroll
         for (int strip = 0; strip < kStrips; ++strip) {
           add_product<Layout::kType>(&sums[strip][4 * chunk], left[strip], right);

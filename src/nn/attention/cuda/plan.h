@@ -17,10 +17,12 @@ struct PortableTile {
   int warps;
   int warp_rows;
   int keys;
-  int row_bytes;  ///< In shared memory: 16 more than the values, against bank conflicts.
+  int row_bytes;
 
   [[nodiscard]] constexpr int rows() const { return warps * warp_rows; }
-  [[nodiscard]] constexpr int shared_bytes() const { return (rows() + 2 * keys) * row_bytes; }
+  [[nodiscard]] constexpr int shared_bytes() const {
+    return (rows() + 2 * keys) * row_bytes + keys * static_cast<int>(sizeof(int));
+  }
 };
 
 /// A decoding tile is one warp with the fewest rows, of which many fit a multiprocessor.
@@ -28,10 +30,10 @@ constexpr PortableTile portable_tile(DType dtype, int head_size, bool decoding) 
   int size = 64;
   while (size < head_size) size *= 2;
   const int bytes = size * static_cast<int>(element_size(dtype));
-  // With these, the largest tile just fits the 99 KiB of sm_86, and its sums fit the registers.
+  // With these, the largest tile fits the 99 KiB of sm_86, and its sums fit the registers.
   const int keys = std::clamp((decoding ? 8 << 10 : 16 << 10) / bytes, 16, 64);
   const int warp_rows = decoding || size == kLargestHead ? kMmaRows : 2 * kMmaRows;
-  return {size, decoding ? 1 : 4, warp_rows, keys, bytes + 16};
+  return {size, decoding ? 1 : 4, warp_rows, keys, bytes};
 }
 
 inline constexpr int kMostSplits = 64;

@@ -16,12 +16,21 @@
 
 namespace griffin::nn::attend {
 
-/// One query, key or value in shared memory.
+/// Rows in shared memory, in chunks of 16 bytes. Chunk c lies at c ^ (row % 8), so that the same
+/// chunk of eight rows covers all banks.
 template <int kChunks>
-struct SharedRow {
-  uint4 chunks[kChunks];
-  /// For a value: the start of the last block of keys in which a mask let some row see it.
-  int seen_in;
+struct SharedRows {
+  uint4* chunks;
+
+  /// Constant parts go in the offsets, so that only a few swizzled addresses are ever computed.
+  /// `row_offset` is a multiple of 8.
+  __device__ uint4& at(unsigned row, unsigned chunk, int row_offset = 0,
+                       int chunk_offset = 0) const {
+    return chunks[row * kChunks + ((chunk + chunk_offset % 8) ^ row % 8) +
+                  (row_offset * kChunks + chunk_offset / 8 * 8)];
+  }
+
+  __device__ SharedRows from(int row) const { return {chunks + row * kChunks}; }
 };
 
 template <DType kDType, int kSize, bool kDecoding>
@@ -35,10 +44,18 @@ struct PortableLayout {
   static constexpr int kChunkElements = sizeof(uint4) / element_size(kType);
   static constexpr int kChunks = kSize / kChunkElements;
 
-  using Row = SharedRow<kChunks>;
+  using Tile = SharedRows<kChunks>;
   using Scores = float[kStrips][kKeys / 2];
   using Sums = float[kStrips][kSize / 2];
-  static_assert(sizeof(Row) == kTile.row_bytes);
+
+  struct Memory {
+    uint4 queries[kRows * kChunks];
+    uint4 keys[kKeys * kChunks];
+    uint4 values[kKeys * kChunks];
+    /// For each value: the start of the last block of keys in which a mask let some row see it.
+    int seen_in[kKeys];
+  };
+  static_assert(sizeof(Memory) == kTile.shared_bytes());
 };
 
 __device__ __forceinline__ void follow_previous_kernel_on_hopper() {
@@ -49,7 +66,7 @@ __device__ __forceinline__ void follow_previous_kernel_on_hopper() {
 
 /// Starts a group of copies into kCount rows, with zeros from row `count` and column `size` on.
 template <class Layout, int kCount, class RowAt>
-__device__ __forceinline__ void start_copies(typename Layout::Row* rows, int count, int size,
+__device__ __forceinline__ void start_copies(typename Layout::Tile rows, int count, int size,
                                              RowAt row_at) {
   constexpr int kAcross = std::min(Layout::kChunks, Layout::kThreads);
   constexpr int kDown = Layout::kThreads / kAcross;
@@ -62,10 +79,11 @@ __device__ __forceinline__ void start_copies(typename Layout::Row* rows, int cou
     for (int left = 0; left < Layout::kChunks; left += kAcross) {
       const int chunk = left + threadIdx.x % kAcross;
       const bool exists = row < count && chunk * Layout::kChunkElements < size;
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
-                       hopper::shared_address(&rows[row].chunks[chunk])),
-                   "l"(source + chunk * sizeof(uint4)), "r"(exists ? 16 : 0)
-                   : "memory");
+      asm volatile(
+          "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(hopper::shared_address(
+              &rows.at(own_row + step * kDown % 8, chunk, step * kDown / 8 * 8))),
+          "l"(source + chunk * sizeof(uint4)), "r"(exists ? 16 : 0)
+          : "memory");
     }
   }
   asm volatile("cp.async.commit_group;" ::: "memory");
@@ -90,14 +108,16 @@ __device__ __forceinline__ float read_mask(const std::byte* element, DType dtype
 template <class Layout, class Products>
 class PortableBlock {
  public:
-  using Row = typename Layout::Row;
+  using Tile = typename Layout::Tile;
 
-  __device__ __forceinline__ PortableBlock(const PortableArguments& arguments, Row* memory)
+  __device__ __forceinline__ PortableBlock(const PortableArguments& arguments,
+                                           typename Layout::Memory& memory)
       : arguments_(arguments),
         problem_(arguments.problem),
-        queries_(memory),
-        keys_(memory + Layout::kRows),
-        values_(keys_ + kKeys) {
+        queries_{memory.queries},
+        keys_{memory.keys},
+        values_{memory.values},
+        seen_in_(memory.seen_in) {
     const PortablePlan& plan = arguments.plan;
     const int tile = blockIdx.x / plan.splits;
     split_ = blockIdx.x % plan.splits;
@@ -122,7 +142,7 @@ class PortableBlock {
         [&](int own_row, int offset) { return problem_.q[position(own_row + offset)]; });
     start_block(keys_, problem_.k, begin, end);
     start_block(values_, problem_.v, begin, end);
-    if (threadIdx.x < kKeys) values_[threadIdx.x].seen_in = -1;
+    if (threadIdx.x < kKeys) seen_in_[threadIdx.x] = -1;
 
     typename Layout::Sums sums = {};
     float maxima[kOwnRows];
@@ -134,7 +154,7 @@ class PortableBlock {
     for (int first_key = begin; first_key < end; first_key += kKeys) {
       typename Layout::Scores scores = {};
       finish_older_copies();
-      Products::add_scores(scores, queries_ + warp_row(), keys_);
+      Products::add_scores(scores, queries_.from(warp_row()), keys_);
       __syncthreads();
       start_block(keys_, problem_.k, first_key + kKeys, end);
 
@@ -172,7 +192,7 @@ class PortableBlock {
   }
   __device__ int key_end(int row) const { return problem_.key_end(position(row).index, length_); }
 
-  __device__ __forceinline__ void start_block(Row* rows, const InputRows& source, int first_key,
+  __device__ __forceinline__ void start_block(Tile rows, const InputRows& source, int first_key,
                                               int end) const {
     start_copies<Layout, kKeys>(
         rows, end - first_key, problem_.shape.size, [&](int own_row, int offset) {
@@ -206,7 +226,7 @@ class PortableBlock {
         }
         // A hidden key may hold NaN, which adding would keep.
         scores[own / 2][i] = bias == kHidden ? kHidden : scores[own / 2][i] + bias;
-        if (bias != kHidden) atomicMax(&values_[2 * quad_lane() + column_of(i)].seen_in, first_key);
+        if (bias != kHidden) atomicMax(&seen_in_[2 * quad_lane() + column_of(i)], first_key);
       }
     }
   }
@@ -215,8 +235,7 @@ class PortableBlock {
   __device__ __forceinline__ void clear_unseen_values(int first_key) const {
 #pragma unroll 1
     for (int i = threadIdx.x; i < kKeys * Layout::kChunks; i += Layout::kThreads) {
-      Row& row = values_[i / Layout::kChunks];
-      if (row.seen_in != first_key) row.chunks[i % Layout::kChunks] = {};
+      if (seen_in_[i / Layout::kChunks] != first_key) values_.chunks[i] = {};
     }
     __syncthreads();
   }
@@ -273,9 +292,10 @@ class PortableBlock {
 
   const PortableArguments& arguments_;
   const Problem& problem_;
-  Row* const queries_;
-  Row* const keys_;
-  Row* const values_;
+  const Tile queries_;
+  const Tile keys_;
+  const Tile values_;
+  int* const seen_in_;
   int batch_;
   int kv_head_;
   int first_row_;
@@ -287,10 +307,10 @@ class PortableBlock {
 template <class Layout, template <class> class Products>
 __global__ void __launch_bounds__(Layout::kThreads)
     portable_attention(const __grid_constant__ PortableArguments arguments) {
-  extern __shared__ uint4 portable_memory[];
+  extern __shared__ __align__(128) std::byte portable_memory[];
   follow_previous_kernel_on_hopper();
-  PortableBlock<Layout, Products<Layout>>(arguments,
-                                          reinterpret_cast<typename Layout::Row*>(portable_memory))
+  PortableBlock<Layout, Products<Layout>>(
+      arguments, *reinterpret_cast<typename Layout::Memory*>(portable_memory))
       .run();
 }
 
