@@ -30,6 +30,10 @@ constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
 /// Vectors of sums for each row of a strip: four where there are 32 registers.
 constexpr int kVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
 
+/// About a hundred cycles ahead. The processor's own prefetch from L2 falls behind on a shared
+/// core.
+constexpr std::int64_t kPrefetchSteps = 8;
+
 /// The sums of kRows rows by kVectors vectors, from `column` of the block on.
 template <int kRows>
 HWY_INLINE void multiply_tile(const ConstMatrix& strip, Block block, std::int64_t column, bool add,
@@ -44,6 +48,9 @@ HWY_INLINE void multiply_tile(const ConstMatrix& strip, Block block, std::int64_
 
 #pragma GCC unroll 4
   for (const float* end = input + strip.columns; input != end; ++input, panel += kPanelColumns) {
+    for (int i = 0; i < kVectors * kLanes / kPanelColumns; ++i) {
+      __builtin_prefetch(panel + i * block.stride + kPrefetchSteps * kPanelColumns);
+    }
     Vector weights[kVectors];
     for (int v = 0; v < kVectors; ++v) {
       const std::int64_t at = v * kLanes;
