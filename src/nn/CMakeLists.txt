@@ -3,6 +3,7 @@ griffin_add_library(nn
           cpu/copy_strided.cpp cpu/gemm.cpp cpu/kernels.cpp cpu/pack_panels.cpp cpu/schedule.cpp
           cuda/hopper/plan.cpp
   CUDA_SOURCES cuda/copy_strided.cu cuda/cublaslt.cpp cuda/cublaslt_library.cpp cuda/gemm.cpp
+               cuda/few_rows_gemm.cu
                cuda/hopper/gemm.cpp cuda/hopper/gemm_kernel.cu cuda/hopper/tensor_map.cpp
   LINK hwy::hwy ${CMAKE_DL_LIBS})
 if(GRIFFIN_CUDA)

@@ -6,6 +6,7 @@
 #include "griffin/nn.h"
 #include "nn/backends.h"
 #include "nn/cuda/backend.h"
+#include "nn/cuda/few_rows_gemm.h"
 #include "nn/cuda/hopper/gemm.h"
 #include "nn/gemm_case.h"
 
@@ -50,6 +51,20 @@ TEST_F(CudaKernels, CopyStridedMovesEveryElement) {
           PlacedTensor::output(dtype, 13, 37, kGpu, {.name = "sparse", .column_step = 3});
       nn::cuda::copy_strided(kOperation, source.view(), out.view(), {});
       EXPECT_TRUE(out.read().bytes == values.bytes) << placement.name;
+    }
+  }
+}
+
+// With two blocks each takes several groups of columns. The depths end inside a step and after two.
+TEST_F(CudaKernels, FewRowsGemmMatchesFloat64) {
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    for (const nn::Epilogue epilogue : {nn::Epilogue::none, nn::Epilogue::swiglu}) {
+      for (const auto& [rows, depth] : {std::pair{1, 2056}, {8, 8}, {9, 2048}, {16, 1000}}) {
+        GemmCase({rows, 147, depth, dtype, epilogue}, kGpu).check(kDense, [](const nn::Gemm& gemm) {
+          ASSERT_TRUE(nn::cuda::has_few_rows(gemm));
+          nn::cuda::run_few_rows_gemm(gemm, 2, {});
+        });
+      }
     }
   }
 }

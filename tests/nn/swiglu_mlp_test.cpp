@@ -190,7 +190,7 @@ TEST_P(SwigluMlp, CheckSettingFindsTheFirstNan) {
 }
 
 TEST_P(SwigluMlp, DebugLogNamesTheKernel) {
-  const PlacedMlp placed(Mlp(DType::bfloat16, 2, 8, 8), device());
+  const PlacedMlp placed(Mlp(DType::bfloat16, 17, 8, 8), device());
   core::settings().debug_log = true;
   testing::internal::CaptureStderr();
   placed.run_on(placed.x.view(), placed.out.view());

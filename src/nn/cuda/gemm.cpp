@@ -4,6 +4,7 @@
 #include "core/settings.h"
 #include "nn/cuda/backend.h"
 #include "nn/cuda/cublaslt.h"
+#include "nn/cuda/few_rows_gemm.h"
 
 namespace griffin::nn::cuda {
 namespace {
@@ -44,10 +45,12 @@ std::int64_t gemm_scratch_size(std::string_view operation, Device device, const 
 void run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream) {
   const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
   const GemmShape shape = gemm.shape();
+  const int processors = core::require_gpu(gemm.operation, gemm.device).processors;
   if (shape.depth == 0) {
     fill_with_zeros(gemm.operation, gemm.out, stream);
+  } else if (has_few_rows(gemm)) {
+    run_few_rows_gemm(gemm, processors, stream);
   } else if (runs_on_hopper_kernel(gemm.operation, shape)) {
-    const int processors = core::require_gpu(gemm.operation, gemm.device).processors;
     hopper::run_gemm(gemm, hopper::choose_plan(shape, processors), stream);
   } else {
     run_on_cublaslt(gemm, scratch, stream);
