@@ -54,7 +54,10 @@ run_tests() {
   for program in "${programs[@]}"; do
     if [[ $extent == quick && $program == */cli_tests ]]; then continue; fi
     echo "-- ${program##*/}"
-    "$@" "$program" --gtest_filter="$filter" --gtest_brief=1 || status=1
+    # racecheck reports hazards inside cuBLASLt's kernels, which serve the portable matrix products.
+    local also_skip=
+    if [[ $* == *racecheck && $program == */nn_tests ]]; then also_skip=':*portable*'; fi
+    "$@" "$program" --gtest_filter="$filter$also_skip" --gtest_brief=1 || status=1
   done
   return $status
 }
