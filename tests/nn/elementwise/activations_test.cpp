@@ -1,7 +1,6 @@
 #include <bit>
 #include <cmath>
 
-#include "nn/backends.h"
 #include "nn/elementwise/table.h"
 
 namespace griffin::test {
@@ -19,7 +18,7 @@ Values every_finite_value(DType dtype) {
   return values;
 }
 
-class Activations : public BackendTest {
+class Activations : public RowTest {
  protected:
   static Values result_of(std::string_view name, DType dtype, const Values& x) {
     return PlacedOperands({matrix_of(dtype, x)}, device()).result(row_operator(name)).row(0);

@@ -8,12 +8,18 @@
 
 #include "bench/nn/row_reference.h"
 #include "griffin/nn.h"
+#include "nn/backends.h"
 #include "nn/placed_tensor.h"
 
 namespace griffin::test {
 
 using reference::HostMatrix;
 using reference::row::Values;
+
+class RowTest : public BackendTest {
+ protected:
+  void SetUp() override { set_up_without_products(); }
+};
 
 /// Rounds `values` to the nearest, and deals them into `rows` rows.
 HostMatrix matrix_of(DType dtype, const Values& values, std::int64_t rows = 1);

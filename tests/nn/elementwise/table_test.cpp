@@ -1,7 +1,5 @@
 #include "nn/elementwise/table.h"
 
-#include "nn/backends.h"
-
 namespace griffin::test {
 namespace {
 
@@ -9,7 +7,7 @@ RowOperands random_operands(DType dtype, std::int64_t rows, std::int64_t columns
   return {reference::random_matrix(dtype, rows, columns, 2, 1)};
 }
 
-using RowOperators = BackendTest;
+using RowOperators = RowTest;
 GRIFFIN_ON_EVERY_BACKEND(RowOperators);
 
 TEST_P(RowOperators, MatchFloat64) {

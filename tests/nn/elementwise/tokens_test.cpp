@@ -4,7 +4,6 @@
 #include <limits>
 #include <numbers>
 
-#include "nn/backends.h"
 #include "nn/elementwise/table.h"
 
 namespace griffin::test {
@@ -44,7 +43,7 @@ TensorView as_heads(const PlacedTensor& matrix, std::int64_t heads, std::int64_t
           view.device};
 }
 
-class Embedding : public BackendTest {
+class Embedding : public RowTest {
  protected:
   /// An id out of range leaves poison, which is a NaN.
   static HostMatrix rows_of(const HostMatrix& table, const Integers& ids) {
@@ -108,7 +107,7 @@ TEST_P(Embedding, AnIdOutOfRangeIsAnErrorOrARowOfNan) {
   }
 }
 
-class Rope : public BackendTest {
+class Rope : public RowTest {
  protected:
   /// There are two sequences. With no placement for the output, it works in place.
   static void check(DType dtype, std::int64_t heads, std::int64_t size, const Integers& positions,
@@ -232,7 +231,7 @@ struct AppendCase {
   }
 };
 
-using AppendKv = BackendTest;
+using AppendKv = RowTest;
 GRIFFIN_ON_EVERY_BACKEND(AppendKv);
 
 TEST_P(AppendKv, WritesItsSlotsAndNoOthers) {

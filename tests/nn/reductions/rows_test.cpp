@@ -3,7 +3,6 @@
 #include <cmath>
 #include <limits>
 
-#include "nn/backends.h"
 #include "nn/elementwise/table.h"
 
 namespace griffin::test {
@@ -14,7 +13,7 @@ using reference::random_matrix;
 /// A GPU holds the first, reads the second again in packs, and the third by elements.
 constexpr std::int64_t kWidths[] = {768, 16392, 1001};
 
-using Norms = BackendTest;
+using Norms = RowTest;
 GRIFFIN_ON_EVERY_BACKEND(Norms);
 
 TEST_P(Norms, LayerNormIsStableAtALargeMean) {
@@ -76,7 +75,7 @@ TEST_P(Norms, ANanSpoilsItsOwnRowAlone) {
   }
 }
 
-using Softmax = BackendTest;
+using Softmax = RowTest;
 GRIFFIN_ON_EVERY_BACKEND(Softmax);
 
 TEST_P(Softmax, MaskedElementsAndWhollyMaskedRowsGiveZeros) {

@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "nn/backends.h"
 #include "nn/elementwise/table.h"
 
 namespace griffin::test {
@@ -8,7 +7,7 @@ namespace {
 
 using reference::random_matrix;
 
-class Variance : public BackendTest {
+class Variance : public RowTest {
  protected:
   static HostMatrix result_of(const TensorView& x, std::int64_t ddof = 1,
                               DType dtype = DType::float32, const Workspace& workspace = {}) {
