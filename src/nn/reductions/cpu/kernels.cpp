@@ -11,9 +11,9 @@
 #define HWY_TARGET_INCLUDE "nn/reductions/cpu/kernels.cpp"
 #include <hwy/foreach_target.h>
 
-#include <hwy/contrib/math/math-inl.h>
 #include <hwy/highway.h>
 
+#include "nn/cpu/activations-inl.h"
 #include "nn/cpu/spans-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -113,20 +113,23 @@ Vector peak_of(const float* x, std::int64_t count) {
   return hn::MaxOfLanes(kTag, hn::Max(hn::Max(peaks[0], peaks[1]), hn::Max(peaks[2], peaks[3])));
 }
 
+/// e^gap, or NaN if the gap is.
+HWY_INLINE Vector power_of(Vector gap) {
+  return hn::IfThenElse(hn::Eq(gap, gap), cpu::HWY_NAMESPACE::exponential(kTag, gap), gap);
+}
+
 void softmax(const float* x, std::int64_t count, float* out) {
   const Vector peak = peak_of(x, count);
   double sum = 0;
   for (std::int64_t begin = 0; begin < count; begin += kTile) {
+    const std::int64_t end = std::min(begin + kTile, count);
     Sums powers;
-    spans::walk_in_chains(
-        begin, std::min(begin + kTile, count), [&](auto place, int chain) HWY_ATTR {
-          prefetch(x, place.at + count);
-          const Vector gap = hn::Sub(place.load(x, -HUGE_VALF), peak);
-          // Exp would turn a NaN into zero.
-          const Vector power = hn::IfThenElse(hn::Eq(gap, gap), hn::Exp(kTag, gap), gap);
-          powers.add(chain, power);
-          place.store(power, out);
-        });
+    spans::walk_in_chains(begin, end, [&](auto place, int chain) HWY_ATTR {
+      prefetch(x, place.at + count);
+      const Vector power = power_of(hn::Sub(place.load(x, -HUGE_VALF), peak));
+      powers.add(chain, power);
+      place.store(power, out);
+    });
     sum += powers.total();
   }
   const Vector scale = hn::Set(kTag, sum == 0 ? 0 : static_cast<float>(1 / sum));
