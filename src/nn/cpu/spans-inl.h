@@ -57,6 +57,18 @@ HWY_INLINE void walk(std::int64_t begin, std::int64_t end, const Visit& visit) {
   if (begin < end) visit(Partial{begin, end - begin});
 }
 
+/// Writes `compute(place)` to each place of `out` without reading its lines into the cache, which
+/// is a third of a copy's traffic. Other threads see it only after hwy::FlushStream.
+template <class Compute>
+HWY_INLINE void stream(float* out, std::int64_t count, const Compute& compute) {
+  const auto store = [&](auto place) HWY_ATTR { place.store(compute(place), out); };
+  const auto to_boundary = -reinterpret_cast<std::uintptr_t>(out) / sizeof(float) % kLanes;
+  std::int64_t at = std::min(static_cast<std::int64_t>(to_boundary), count);
+  walk(0, at, store);
+  for (; at + kLanes <= count; at += kLanes) hn::Stream(compute(Whole{at}), kTag, out + at);
+  walk(at, count, store);
+}
+
 /// Enough independent accumulators to hide the latency of an addition.
 inline constexpr int kChains = 4;
 

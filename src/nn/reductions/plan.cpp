@@ -12,6 +12,11 @@ namespace {
 /// About ten microseconds of work, which repays waking a thread.
 constexpr std::int64_t kLeastElementsPerThread = 1 << 14;
 
+constexpr std::int64_t kMostCachedBytes = 32 << 20;
+
+/// Shorter rows would leave too many cache lines half written.
+constexpr std::int64_t kLeastStreamedColumns = 256;
+
 constexpr int kWarpThreads = 32;
 
 /// Of a block of short rows. Small blocks leave fewer warps waiting for the last to finish.
@@ -28,6 +33,14 @@ constexpr int kVarianceBlocksPerProcessor = 32;
 int cpu_workers(std::int64_t rows, std::int64_t columns, int available) {
   const int most = static_cast<int>(std::clamp<std::int64_t>(rows, 1, available));
   return core::workers_for(rows * columns, kLeastElementsPerThread, most);
+}
+
+bool writes_past_caches(const Rows& job) {
+  // In place, the lines are in the cache already. So is the row that a 16-bit result is rounded
+  // from.
+  const bool in_place = job.out.data == job.x.data || job.out.data == job.residual.data;
+  return !in_place && job.out.dtype == DType::float32 && job.out.columns >= kLeastStreamedColumns &&
+         job.out.rows * job.out.columns * element_size(job.out.dtype) > kMostCachedBytes;
 }
 
 RowPlan plan_rows(std::int64_t rows, std::int64_t columns, DType dtype, int processors) {

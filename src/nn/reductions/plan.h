@@ -3,13 +3,16 @@
 
 #include <cstdint>
 
-#include "griffin/tensor.h"
+#include "nn/reductions/jobs.h"
 
 namespace griffin::nn::reductions {
 
 /// Threads for that many rows, each of which stays with one. With one thread, the work runs
 /// directly on the caller's.
 int cpu_workers(std::int64_t rows, std::int64_t columns, int available);
+
+/// Whether a CPU should write a norm's result straight to memory, since no cache would keep it.
+bool writes_past_caches(const Rows& job);
 
 /// The most that a thread holds of a row at a time.
 inline constexpr int kRowPacks = 4;

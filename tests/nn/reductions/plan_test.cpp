@@ -19,6 +19,19 @@ TEST(ReductionPlan, CpuThreadsGrowWithTheWorkButNeverShareARow) {
   EXPECT_EQ(cpu_workers(1 << 20, 4096, 16), 16);
 }
 
+TEST(ReductionPlan, OnlyAHugeFreshFloat32ResultPassesTheCaches) {
+  float x = 0;
+  float other = 0;
+  const auto passes = [&](DType dtype, std::int64_t rows, float* out) {
+    return writes_past_caches(
+        {RowFunction::rms_norm, {&x, dtype, rows, 768}, {out, dtype, rows, 768}});
+  };
+  EXPECT_TRUE(passes(DType::float32, 1 << 16, &other));
+  EXPECT_FALSE(passes(DType::float32, 512, &other));
+  EXPECT_FALSE(passes(DType::float32, 1 << 16, &x));
+  EXPECT_FALSE(passes(DType::bfloat16, 1 << 16, &other));
+}
+
 void check_plan(std::int64_t rows, std::int64_t columns, DType dtype) {
   const std::int64_t pack = kVectorBytes / element_size(dtype);
   const RowPlan plan = plan_rows(rows, columns, dtype, kProcessors);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "nn/elementwise/table.h"
+#include "nn/reductions/cpu/kernels.h"
 
 namespace griffin::test {
 namespace {
@@ -59,6 +60,23 @@ TEST_P(Norms, AFusedResidualGivesTheBitsOfAddAndThenNorm) {
         EXPECT_TRUE(placed.x.read().bytes == PlacedOperands(summed, device()).result(alone).bytes)
             << width;
       }
+    }
+  }
+}
+
+TEST_P(Norms, WritingPastTheCachesChangesNoBitAtAnyAlignment) {
+  if (device().is_cuda()) GTEST_SKIP() << "only a CPU does it";
+  const HostMatrix x = random_matrix(DType::float32, 1, 100, 1, 1);
+  const auto* values = static_cast<const float*>(x.view().data);
+  const auto result = [&](std::int64_t count, std::int64_t misalignment, bool past_caches) {
+    GuardedBuffer out(count * 4, device(), misalignment * 4);
+    nn::reductions::cpu_kernels().normalise(values, count, {1, 2, 3, values, values, past_caches},
+                                            static_cast<float*>(out.data()));
+    return out.read();
+  };
+  for (const std::int64_t count : {3, 64, 100}) {
+    for (std::int64_t misalignment = 0; misalignment < 16; ++misalignment) {
+      EXPECT_EQ(result(count, misalignment, true), result(count, 0, false));
     }
   }
 }

@@ -92,13 +92,16 @@ void normalise(const float* x, std::int64_t count, const Normalisation& how, flo
   const Vector centre = hn::Set(kTag, how.centre);
   const Vector scale = hn::Set(kTag, how.scale);
   const Vector shift = hn::Set(kTag, how.shift);
-  spans::walk(0, count, [=, weight = how.weight, bias = how.bias](auto place) HWY_ATTR {
+  const auto result = [=, weight = how.weight, bias = how.bias](auto place) HWY_ATTR {
     prefetch(x, place.at + count);
+    return hn::MulAdd(hn::MulAdd(hn::Sub(place.load(x), centre), scale, shift),
+                      weight != nullptr ? place.load(weight) : hn::Set(kTag, 1.0F),
+                      bias != nullptr ? place.load(bias) : hn::Zero(kTag));
+  };
+  if (how.past_caches) return spans::stream(out, count, result);
+  spans::walk(0, count, [=](auto place) HWY_ATTR {
     prefetch(out, place.at + count);
-    Vector value = hn::MulAdd(hn::Sub(place.load(x), centre), scale, shift);
-    if (weight != nullptr) value = hn::Mul(value, place.load(weight));
-    if (bias != nullptr) value = hn::Add(value, place.load(bias));
-    place.store(value, out);
+    place.store(result(place), out);
   });
 }
 

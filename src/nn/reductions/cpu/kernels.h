@@ -8,13 +8,14 @@
 
 namespace griffin::nn::reductions {
 
-/// out = ((x - centre) * scale + shift) * weight + bias. The last two may be null.
+/// out = ((x - centre) * scale + shift) * weight + bias. The weight and bias may be null.
 struct Normalisation {
   float centre = 0;
   float scale = 1;
   float shift = 0;
   const float* weight = nullptr;
   const float* bias = nullptr;
+  bool past_caches = false;  ///< The caller must then call hwy::FlushStream.
 };
 
 /// Spans need no alignment, and `out` may be `x`.

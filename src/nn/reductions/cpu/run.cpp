@@ -1,3 +1,5 @@
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -53,6 +55,7 @@ void rows_share(const CpuKernels& kernels, const Rows& job, const float* weight,
   const std::int64_t columns = job.x.columns;
   cpu::FloatWindow window(job.x.dtype, columns);
   std::vector<std::byte> spare;
+  const bool past_caches = writes_past_caches(job);
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
     const float* x = window.read(
         job.residual.data != nullptr ? add_residual(job, row, spare) : job.x.at(row, 0), columns);
@@ -61,9 +64,11 @@ void rows_share(const CpuKernels& kernels, const Rows& job, const float* weight,
       Normalisation how = measure(kernels, job, x);
       how.weight = weight;
       how.bias = bias;
+      how.past_caches = past_caches;
       kernels.normalise(x, columns, how, out);
     });
   }
+  if (past_caches) hwy::FlushStream();
 }
 
 Moments moments_share(const CpuKernels& kernels, const ConstMatrix& x, core::Range elements) {
