@@ -71,6 +71,16 @@ struct Pack {
     }
   }
 
+  __device__ static Pack ones() {
+    if constexpr (kCount == 1) {
+      return {Element(1.0F)};
+    } else {
+      constexpr std::uint32_t kPair = std::is_same_v<Element, __half> ? 0x3c003c00 : 0x3f803f80;
+      constexpr std::uint32_t kWord = std::is_same_v<Element, float> ? 0x3f800000 : kPair;
+      return {{kWord, kWord, kWord, kWord}};
+    }
+  }
+
   __device__ Floats<kCount> floats() const {
     if constexpr (kCount == 1) {
       return {float(bits)};

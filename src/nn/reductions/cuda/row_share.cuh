@@ -7,12 +7,13 @@
 namespace griffin::nn::reductions {
 
 /// One thread's share of a row: every blockDim.x-th pack, with any residual added. It touches no
-/// other thread's elements and writes only in the last pass, so an output may be an input.
+/// other thread's elements, and writes each only after its last read, so an output may be an input.
 template <class Element, RowAccess kAccess, bool kMayHaveResidual>
 class RowShare {
  public:
   static constexpr bool kHeld = kAccess == RowAccess::held;
   static constexpr int kCount = kAccess == RowAccess::unpacked ? 1 : cuda::kFullPack<Element>;
+  using Pack = cuda::Pack<Element, kCount>;
   using Values = cuda::Floats<kCount>;
   using Column = std::conditional_t<kHeld, int, std::int64_t>;
 
@@ -21,7 +22,10 @@ class RowShare {
       : job_(job),
         row_(std::int64_t{blockIdx.x} * blockDim.y + threadIdx.y),
         columns_(row_ < job.x.rows ? static_cast<Column>(job.x.columns) : 0) {
-    if constexpr (kHeld) load(threadIdx.x * kCount);
+    if constexpr (kHeld) {
+      asm volatile("" : "+r"(columns_));  // As in row_in.
+      load(threadIdx.x * kCount);
+    }
   }
 
   /// Calls `visit(values, column)` for each pack. Changes last only if the row is held.
@@ -41,32 +45,50 @@ class RowShare {
   /// The last pass: `transform(values, column)` turns each pack into the result.
   template <class Transform>
   __device__ void finish(const Transform& transform) {
-    Element* out = cuda::row_of<Element>(job_.out, row_);
-    Element* sum = cuda::row_of<Element>(job_.residual_out, row_);
+    Element* out = row_in(job_.out);
     for_each([&](Values& values, Column at) {
-      if (kMayHaveResidual && job_.residual_out.data) Pack::rounded(values).store(sum + at);
+      if (!kHeld && kMayHaveResidual && job_.residual_out.data) {
+        Pack::rounded(values).store(row_in(job_.residual_out) + at);
+      }
       transform(values, at);
       Pack::rounded(values).store(out + at);
     });
   }
 
-  __device__ static Values read(const void* row, Column at) {
-    return Pack::load(static_cast<const Element*>(row) + at).floats();
+  /// A pack of the weight or the bias, or `absent` if there is none.
+  __device__ static Values read(const void* row, Column at, Pack absent) {
+    return (row ? Pack::load(static_cast<const Element*>(row) + at) : absent).floats();
   }
 
  private:
-  using Pack = cuda::Pack<Element, kCount>;
   static constexpr int kPacks = kAccess == RowAccess::unpacked ? 2 * kRowPacks : kRowPacks;
 
   __device__ static Column column(Column first, int pack) {
     return first + static_cast<int>(pack * blockDim.x * kCount);
   }
 
+  /// Hides where the address came from, or the compiler would work it out again for each pack.
+  template <class Void>
+  __device__ auto* row_in(const BasicMatrix<Void>& matrix) const {
+    auto* row = cuda::row_of<Element>(matrix, row_);
+    asm volatile("" : "+l"(row));
+    __builtin_assume(__isGlobal(row));
+    return row;
+  }
+
   __device__ void fetch(const ConstMatrix& from, Column first, Pack (&packs)[kPacks]) const {
-    const Element* row = cuda::row_of<Element>(from, row_);
+    const Element* row = row_in(from);
 #pragma unroll
     for (int i = 0; i < kPacks; ++i) {
       if (column(first, i) < columns_) packs[i] = Pack::load(row + column(first, i));
+    }
+  }
+
+  __device__ void put(const Pack (&packs)[kPacks], Column first, const Matrix& to) const {
+    Element* row = row_in(to);
+#pragma unroll
+    for (int i = 0; i < kPacks; ++i) {
+      if (column(first, i) < columns_) packs[i].store(row + column(first, i));
     }
   }
 
@@ -84,6 +106,7 @@ class RowShare {
         for (int j = 0; j < kCount; ++j) sums[j] += addends[j];
         packs[i] = Pack::rounded(sums);
       }
+      if (kHeld && job_.residual_out.data) put(packs, first, job_.residual_out);
     }
 #pragma unroll
     for (int i = 0; i < kPacks; ++i) values_[i] = packs[i].floats();

@@ -32,19 +32,14 @@ __device__ Sum sum_over(Share& share, WarpSlots<Sum>& slots, const Term& term) {
 }
 
 template <class Share, class Normalise>
-__device__ void finish_norm(const Rows& job, Share& share, const Normalise& normalise) {
+__device__ void finish_norm(Share& share, const void* weight, const void* bias,
+                            const Normalise& normalise) {
   share.finish([&](auto& values, auto column) {
+    const auto weights = Share::read(weight, column, Share::Pack::ones());
+    const auto biases = Share::read(bias, column, {});
 #pragma unroll
-    for (int i = 0; i < Share::kCount; ++i) values[i] = normalise(values[i]);
-    if (job.weight) {
-      const auto weights = Share::read(job.weight, column);
-#pragma unroll
-      for (int i = 0; i < Share::kCount; ++i) values[i] *= weights[i];
-    }
-    if (job.bias) {
-      const auto biases = Share::read(job.bias, column);
-#pragma unroll
-      for (int i = 0; i < Share::kCount; ++i) values[i] += biases[i];
+    for (int i = 0; i < Share::kCount; ++i) {
+      values[i] = fmaf(normalise(values[i]), weights[i], biases[i]);
     }
   });
 }
@@ -56,14 +51,17 @@ __global__ void __launch_bounds__(kMostRowThreads)
   __shared__ WarpSlots<float> sum_slots;
   __shared__ WarpSlots<Deviations> deviation_slots;
   cuda::join_chain();
-  RowShare<Element, kAccess, true> share(job);
+  using Share = RowShare<Element, kAccess, true>;
+  Share share(job);
   const float centre = __fmul_rn(sum_over(share, sum_slots, [](float x) { return x; }), per_column);
-  const Deviations deviations = sum_over(share, deviation_slots, [&](float x) {
-    return Deviations{x - centre, (x - centre) * (x - centre)};
+  const Deviations deviations = sum_over(share, deviation_slots, [&](float& x) {
+    x -= centre;
+    return Deviations{x, x * x};
   });
   const float drift = deviations.sum * per_column;
   const float scale = rsqrtf(fmaxf(deviations.squares * per_column - drift * drift, 0) + job.eps);
-  finish_norm(job, share, [&](float x) { return fmaf(x - centre, scale, -drift * scale); });
+  finish_norm(share, job.weight, job.bias,
+              [&](float x) { return fmaf(Share::kHeld ? x : x - centre, scale, -drift * scale); });
 }
 
 template <class Element, RowAccess kAccess>
@@ -74,7 +72,7 @@ __global__ void __launch_bounds__(kMostRowThreads)
   RowShare<Element, kAccess, true> share(job);
   const float squares = sum_over(share, slots, [](float x) { return x * x; });
   const float scale = rsqrtf(squares * per_column + job.eps);
-  finish_norm(job, share, [&](float x) { return x * scale; });
+  finish_norm(share, job.weight, nullptr, [&](float x) { return x * scale; });
 }
 
 template <class Element, RowAccess kAccess>
