@@ -64,8 +64,29 @@ TEST_P(Norms, AFusedResidualGivesTheBitsOfAddAndThenNorm) {
   }
 }
 
-TEST_P(Norms, WritingPastTheCachesChangesNoBitAtAnyAlignment) {
-  if (device().is_cuda()) GTEST_SKIP() << "only a CPU does it";
+TEST_P(Norms, ANanSpoilsItsOwnRowAlone) {
+  for (const auto* name : {"layer_norm", "rms_norm", "softmax"}) {
+    Values values(48, 1);
+    values[29] = std::nan("");
+    const HostMatrix result =
+        PlacedOperands({matrix_of(DType::float32, values, 3)}, device()).result(row_operator(name));
+    EXPECT_THAT(result.row(0), testing::Each(testing::Not(testing::IsNan()))) << name;
+    EXPECT_THAT(result.row(1), testing::Each(testing::IsNan())) << name;
+    EXPECT_THAT(result.row(2), testing::Each(testing::Not(testing::IsNan()))) << name;
+  }
+}
+
+std::vector<Backend> cpu_backends() {
+  std::vector<Backend> backends = all_backends();
+  std::erase_if(backends, [](const Backend& backend) { return backend.device.is_cuda(); });
+  return backends;
+}
+
+using CpuNorms = RowTest;
+INSTANTIATE_TEST_SUITE_P(, CpuNorms, testing::ValuesIn(cpu_backends()),
+                         testing::PrintToStringParamName());
+
+TEST_P(CpuNorms, WritingPastTheCachesChangesNoBitAtAnyAlignment) {
   const HostMatrix x = random_matrix(DType::float32, 1, 100, 1, 1);
   const auto* values = static_cast<const float*>(x.view().data);
   const auto result = [&](std::int64_t count, std::int64_t misalignment, bool past_caches) {
@@ -78,18 +99,6 @@ TEST_P(Norms, WritingPastTheCachesChangesNoBitAtAnyAlignment) {
     for (std::int64_t misalignment = 0; misalignment < 16; ++misalignment) {
       EXPECT_EQ(result(count, misalignment, true), result(count, 0, false));
     }
-  }
-}
-
-TEST_P(Norms, ANanSpoilsItsOwnRowAlone) {
-  for (const auto* name : {"layer_norm", "rms_norm", "softmax"}) {
-    Values values(48, 1);
-    values[29] = std::nan("");
-    const HostMatrix result =
-        PlacedOperands({matrix_of(DType::float32, values, 3)}, device()).result(row_operator(name));
-    EXPECT_THAT(result.row(0), testing::Each(testing::Not(testing::IsNan()))) << name;
-    EXPECT_THAT(result.row(1), testing::Each(testing::IsNan())) << name;
-    EXPECT_THAT(result.row(2), testing::Each(testing::Not(testing::IsNan()))) << name;
   }
 }
 
