@@ -27,6 +27,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 ROUNDS = 7
 ROUND_SECONDS = 0.005  # Short calls are repeated until a round is this long.
 MOST_CALLS = 200
+PATTERN = 1_000_003  # Random numbers are slow to draw, so a large tensor repeats this many.
 
 Call = partial[Any]
 Peers = dict[str, Call]
@@ -52,7 +53,10 @@ class Case:
 
     def random(self, *shape: int) -> Tensor:
         """Of the case's own sizes, if none are given."""
-        return torch.randn(shape or self.sizes, dtype=self.dtype, device=self.device)
+        sizes = shape or self.sizes
+        count = math.prod(sizes)
+        pattern = torch.randn(min(count, PATTERN), device=self.device).to(self.dtype)
+        return pattern.repeat(math.ceil(count / PATTERN))[:count].view(sizes)
 
     def weight(self, rows: int, columns: int) -> Tensor:
         return self.random(rows, columns).mul_(columns**-0.5)
