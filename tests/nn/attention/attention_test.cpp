@@ -77,6 +77,12 @@ TEST_P(Attention, Masks) {
            {"shared by all heads", {2, 2, 2, 20, 70, 64}, true, {70, 41}, mask, {20, 70}},
            {"padding", {5, 2, 2, 17, 30, 72}, false, {}, mask, {5, 1, 1, 30}},
            {"decoding", {1, 6, 2, 1, 600, 128}, false, {}, mask, {6, 1, 600}},
+           {"decoding, more keys a block than threads",
+            {1, 2, 1, 1, 300, 64},
+            false,
+            {},
+            mask,
+            {300}},
            {"one value hides all", {1, 1, 1, 20, 9, 8}, false, {}, mask, {1}}});
   }
 }

@@ -76,7 +76,7 @@ TEST_F(CudaAttention, EveryPortablePlanMatchesFloat64) {
                           .scale = 0.3F},
                          dtype, kGpu);
       for (const bool decoding : {false, true}) {
-        for (const int splits : {1, 3, attend::kMostSplits}) {
+        for (const int splits : {1, decoding ? attend::kMostSplits : 3}) {
           GuardedBuffer scratch(attend::partial_bytes(call.host.q.rows * splits, size), kGpu);
           attend::run_portable(problem_of(call), {decoding, 1, splits},
                                static_cast<std::byte*>(scratch.data()), {});

@@ -79,11 +79,10 @@ __device__ __forceinline__ void start_copies(typename Layout::Tile rows, int cou
     for (int left = 0; left < Layout::kChunks; left += kAcross) {
       const int chunk = left + threadIdx.x % kAcross;
       const bool exists = row < count && chunk * Layout::kChunkElements < size;
-      asm volatile(
-          "cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(hopper::shared_address(
-              &rows.at(own_row + step * kDown % 8, chunk, step * kDown / 8 * 8))),
-          "l"(source + chunk * sizeof(uint4)), "r"(exists ? 16 : 0)
-          : "memory");
+      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(hopper::shared_address(
+                       &rows.at(own_row + step * kDown % 8, chunk, step * kDown / 8 * 8))),
+                   "l"(source + chunk * sizeof(uint4)), "r"(exists ? 16 : 0)
+                   : "memory");
     }
   }
   asm volatile("cp.async.commit_group;" ::: "memory");
@@ -142,7 +141,7 @@ class PortableBlock {
         [&](int own_row, int offset) { return problem_.q[position(own_row + offset)]; });
     start_block(keys_, problem_.k, begin, end);
     start_block(values_, problem_.v, begin, end);
-    if (threadIdx.x < kKeys) seen_in_[threadIdx.x] = -1;
+    for (int key = threadIdx.x; key < kKeys; key += Layout::kThreads) seen_in_[key] = -1;
 
     typename Layout::Sums sums = {};
     float maxima[kOwnRows];
