@@ -28,6 +28,16 @@ Buffers buffers_at(float* memory, const ThreadLayout& layout) {
           .scores = memory + layout.scores};
 }
 
+/// A long cache with few keys in it is little work.
+Shape shape_in_use(const Problem& problem) {
+  Shape shape = problem.shape;
+  shape.keys = 0;
+  for (int batch = 0; batch < shape.batch; ++batch) {
+    shape.keys = std::max(shape.keys, problem.key_length(batch));
+  }
+  return shape;
+}
+
 /// Head after head, and each head's longest causal tile first.
 Task task_at(const Problem& problem, const CpuPlan& plan, std::int64_t index) {
   const Shape& shape = problem.shape;
@@ -86,7 +96,7 @@ std::int64_t cpu_workspace_size(std::int64_t rows, int size) {
 
 void run_on_cpu(const Problem& problem, const Workspace& workspace) {
   const Shape& shape = problem.shape;
-  const CpuPlan plan = plan_cpu(shape, core::cpu_threads());
+  const CpuPlan plan = plan_cpu(shape_in_use(problem), core::cpu_threads());
   const CpuKernels& kernels = cpu_kernels();
   core::log_debug(kOperation, "cpu_{}_attention<{}>: {} threads, tiles of {} rows, {} splits",
                   plan.decoding ? "decoding" : "prompt", kernels.target, plan.threads,

@@ -8,7 +8,7 @@ namespace {
 using core::ceil_div;
 
 /// Blocks for each multiprocessor that splitting aims at: enough loads in flight to fill the bus.
-constexpr int kDecodingBlocks = 8;
+constexpr int kDecodingBlocks = 6;
 constexpr int kPromptBlocks = 2;
 
 /// A prompt's partial results are large, and only this many keys repay writing them.
