@@ -1,7 +1,8 @@
 // One producer thread streams queries, keys and values into rings in shared memory. Each consumer
 // warpgroup owns 64 queries. In a step it starts the scores of one block of keys and the weighted
-// values of the block before, and takes the softmax of the first while the second runs. Steps run
-// on from one tile of queries into the next, so the pipeline fills and drains once a launch.
+// values of the block before. It finds the scores' maxima while the second product runs, and their
+// exponentials while the other warpgroup's do. Steps run on from one tile of queries into the next,
+// so the pipeline fills and drains once a launch.
 //
 // Blocks of keys are counted back from the last key that a tile sees. So no unused slot of a cache
 // is ever loaded: the ragged block is the one that starts before key 0, where loads give zeros.
@@ -16,6 +17,7 @@ namespace {
 using namespace hopper;
 
 constexpr int kConsumerWarps = kHopperRows / kHopperWarpRows;
+constexpr int kQueryStages = 2;
 constexpr int kThreads = (kWarpgroupWarps + kConsumerWarps) * kWarpThreads;
 
 /// A tile of queries, as the producer describes it to the consumers.
@@ -28,15 +30,15 @@ struct Tile {
 
 template <int kSize>
 struct SharedMemory {
-  using QueryRing = Ring<HeadTile<kHopperRows, kSize>, 2>;
+  using QueryRing = Ring<HeadTile<kHopperRows, kSize>, kQueryStages>;
   /// Keys and values share it, in the order of their use. It takes what is left of 227 KiB.
   using KeyRing = Ring<HeadTile<kHopperKeys, kSize>, kSize == 64 ? 8 : 4>;
 
   QueryRing queries;
   KeyRing keys;
   HeadTile<kHopperWarpRows, kSize> results[kConsumerWarps];
-  /// Two laps of them, so that one can be written before its stage is free.
-  Tile tiles[2][2];
+  Tile tiles[kQueryStages];
+  Barrier tile_read[kQueryStages];
 };
 
 #if GRIFFIN_HOPPER_CODE
@@ -65,7 +67,8 @@ __device__ __forceinline__ void produce(const HopperArguments& arguments,
     next = order.take(blockIdx.x, turn);
     const int length = problem.key_length(first.batch);
     const int key_end = problem.key_end(first.index + kHopperRows - 1, length);
-    shared.tiles[query_cursor.lap][query_cursor.index] = {
+    shared.tile_read[query_cursor.index].wait_or_trap(query_cursor.lap ^ 1);
+    shared.tiles[query_cursor.index] = {
         first, key_end, problem.causal ? first.index + 1 + length - problem.shape.queries : length,
         next.head >= order.heads};
     shared.queries[query_cursor].load(arguments.q, first, shared.queries.claim(query_cursor));
@@ -97,8 +100,8 @@ class Consumer {
     shared_.keys.wait_until_filled(cursor_);
     start_next_scores();
     finish_scores<0>();
-    weigh<true>();
-    round_weights();
+    update_maxima<true>();
+    weigh();
     shared_.keys.wait_until_filled(cursor_);
     while (true) {
       bool has_sums = false;
@@ -107,10 +110,10 @@ class Consumer {
         start_next_scores();
         start_values(has_sums);
         finish_scores<1>();
-        weigh<false>();
+        update_maxima<false>();
         finish_values<false>();
         if (grew_) rescale();
-        round_weights();
+        weigh();
       }
       const Position finished = tile_.first;
       const float totals[2] = {totals_[0], totals_[1]};
@@ -125,10 +128,11 @@ class Consumer {
       start_next_scores();
       start_values(has_sums);
       finish_scores<1>();
-      weigh<true>();
+      update_maxima<true>();
       finish_values<false>();
+      totals_[0] = totals_[1] = 0;
+      weigh();
       write(finished, totals);
-      round_weights();
     }
     wait_for_stores<0>();
   }
@@ -141,7 +145,8 @@ class Consumer {
 
   __device__ __forceinline__ void open_tile() {
     shared_.queries.wait_until_filled(query_cursor_);
-    tile_ = shared_.tiles[query_cursor_.lap][query_cursor_.index];
+    tile_ = shared_.tiles[query_cursor_.index];
+    shared_.tile_read[query_cursor_.index].arrive();
     // The shuffles tell the compiler that the whole warp takes the same branches.
     first_key_ = __shfl_sync(~0U, tile_.key_end, 0);
     tile_.first_key_end = __shfl_sync(~0U, tile_.first_key_end, 0);
@@ -172,9 +177,8 @@ class Consumer {
   __device__ __forceinline__ void finish_values() {
     const KeyCursor values_at = cursor_;
     cursor_.advance();
-    pin(scores_);
     // Waiting here for the next keys also ends a basic block. Without that, ptxas moves the wait
-    // for the products ahead of the softmax, and the two no longer overlap.
+    // for the products ahead of the maxima, and the two no longer overlap.
     if (!kIsLast) shared_.keys.wait_until_filled(cursor_);
     wait_for_products<0>();
     pin(sums_);
@@ -197,43 +201,44 @@ class Consumer {
     }
   }
 
-  /// Turns the scores into weights, in place.
+  /// Brings the maxima up to the new scores.
   template <bool kOpensTile>
-  __device__ __forceinline__ void weigh() {
+  __device__ __forceinline__ void update_maxima() {
     hide_unseen_keys();
-    float largest[2];
-#pragma unroll
-    for (int half = 0; half < 2; ++half) largest[half] = row_maximum(scores_.values, half) * scale_;
-    const bool grew[2] = {largest[0] > maxima_[0] + kHeadroom, largest[1] > maxima_[1] + kHeadroom};
-    if (!kOpensTile) grew_ = __any_sync(~0U, grew[0] || grew[1]);
+    bool grew = false;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const float maximum = kOpensTile || grew[half] ? largest[half] : maxima_[half];
-      const float origin = origin_for(maximum);
-      factors_[half] = kOpensTile ? 0 : power_of_two(maxima_[half] - origin);
-      maxima_[half] = maximum;
-      float chains[2];
-#pragma unroll
-      for (int n = 0; n < kHopperKeys / 4; ++n) {
-        float& score = scores_.values[value_index(half, n)];
-        score = power_of_two(fmaf(score, scale_, -origin));
-        chains[n % 2] = n < 2 ? score : chains[n % 2] + score;
-      }
-      const float total = chains[0] + chains[1];
-      totals_[half] = kOpensTile ? total : fmaf(totals_[half], factors_[half], total);
+      const float largest = row_maximum(scores_.values, half) * scale_;
+      earlier_maxima_[half] = maxima_[half];
+      const bool grows = kOpensTile || largest > maxima_[half] + kHeadroom;
+      maxima_[half] = grows ? largest : maxima_[half];
+      grew |= grows;
     }
+    grew_ = !kOpensTile && __any_sync(~0U, grew);
   }
 
+  /// Brings the earlier totals and sums to the present maxima.
   __device__ __forceinline__ void rescale() {
 #pragma unroll
-    for (int i = 0; i < kSize / 2; ++i) sums_.values[i] *= factors_[half_of(i)];
+    for (int half = 0; half < 2; ++half) {
+      const float factor = power_of_two(earlier_maxima_[half] - origin_for(maxima_[half]));
+      totals_[half] *= factor;
+#pragma unroll
+      for (int n = 0; n < kSize / 4; ++n) sums_.values[value_index(half, n)] *= factor;
+    }
     pin(sums_);
   }
 
-  __device__ __forceinline__ void round_weights() {
+  /// Turns the scores into weights. In one stretch of code, the additions and roundings fill the
+  /// gaps between the exponentials.
+  __device__ __forceinline__ void weigh() {
+    const float origins[2] = {origin_for(maxima_[0]), origin_for(maxima_[1])};
 #pragma unroll
     for (int i = 0; i < kHopperKeys / 4; ++i) {
-      weights_.pairs[i] = round_pair<kType>(scores_.values[2 * i], scores_.values[2 * i + 1]);
+      const float first = power_of_two(fmaf(scores_.values[2 * i], scale_, -origins[i % 2]));
+      const float second = power_of_two(fmaf(scores_.values[2 * i + 1], scale_, -origins[i % 2]));
+      totals_[i % 2] += first + second;
+      weights_.pairs[i] = round_pair<kType>(first, second);
     }
     pin(weights_);
   }
@@ -261,6 +266,7 @@ class Consumer {
     __syncwarp();
     first.index += warp_ * kHopperWarpRows;
     if (elect_one()) results.store(arguments_.out, first);
+    __syncwarp();  // Or ptxas takes the loop for divergent, and forgoes its uniform registers.
   }
 
   const HopperArguments& arguments_;
@@ -277,10 +283,10 @@ class Consumer {
   Sums<kHopperKeys> scores_{};
   Weights<kHopperKeys> weights_;
   Sums<kSize> sums_{};
-  float maxima_[2] = {};   ///< Scaled, and up to kHeadroom short of the truth.
-  float totals_[2] = {};   ///< Of this thread's weights.
-  float factors_[2] = {};  ///< What brings earlier sums to the present maxima.
-  bool grew_ = false;      ///< Whether any of the warp's maxima has just changed.
+  float maxima_[2] = {};  ///< Scaled, and up to kHeadroom short of the truth.
+  float totals_[2] = {};  ///< Of this thread's weights.
+  float earlier_maxima_[2] = {};
+  bool grew_ = false;  ///< Whether any of the warp's maxima has just changed.
 };
 
 #endif  // GRIFFIN_HOPPER_CODE
@@ -299,6 +305,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     prefetch_map(arguments.out);
     shared.queries.initialize(kConsumerWarps, 1);
     shared.keys.initialize(kConsumerWarps, 1);
+    for (Barrier& read : shared.tile_read) read.initialize(kConsumerWarps * kWarpThreads);
   }
   publish_barriers();
   follow_previous_kernel();
