@@ -225,7 +225,7 @@ def compare(record: dict[str, Any], device: torch.device, with_compiler: bool) -
     times |= {peer["name"]: ours * peer["ratio"] for peer in record["peers"]}
     theirs = ", ".join(f"{name} {seconds * 1e6:.1f}" for name, seconds in times.items())
     return (
-        f"{record['benchmark']:<17}{record['detail']:<52}{min(times.values()) / ours:6.2f}"
+        f"{record['benchmark']:<20}{record['detail']:<52}{min(times.values()) / ours:6.2f}"
         f"{ours * 1e6:11.1f}  {theirs}"
     )
 
@@ -260,7 +260,7 @@ def use_device(description: dict[str, Any]) -> torch.device:
         keep_freed_memory()
     threads = f", {description['processors']} threads" if device.type == "cpu" else ""
     print(f"{description['name']}{threads}; PyTorch {torch.__version__}; microseconds a call")
-    print(f"{'benchmark':<17}{'case':<52}{'ratio':>6}{'Griffin':>11}  peers")
+    print(f"{'benchmark':<20}{'case':<52}{'ratio':>6}{'Griffin':>11}  peers")
     return device
 
 
