@@ -8,12 +8,10 @@
 
 #include "bench/registry.h"
 #include "cli/size.h"
+#include "ec/math/windows.h"
 
 namespace griffin::cli {
 namespace {
-
-constexpr int kLeastWindow = 4;
-constexpr int kMostWindow = 26;
 
 constexpr const char* kCurveNotes =
     R"(Values are hex at full width, with or without 0x: 64 digits for a key or scalar, and 66, 130 or
@@ -73,7 +71,7 @@ void add_curve_options(CLI::App& app, CurveCommand& command) {
     app.add_option("--window", options.table_options.window,
                    "Bits a table entry covers, 4 to 26. By default the fastest")
         ->type_name("BITS")
-        ->check(CLI::Range(kLeastWindow, kMostWindow).description(""))
+        ->check(CLI::Range(ec::kNarrowestWindow, ec::kWidestWindow).description(""))
         ->excludes(constant_time);
   }
   const auto set_max_memory = [&options](const std::string& text) {

@@ -2,6 +2,9 @@
 
 #include "core/cpu.h"
 #include "core/fail.h"
+#include "core/log.h"
+#include "ec/math/windows.h"
+#include "griffin/error.h"
 
 namespace griffin::cli {
 namespace {
@@ -9,9 +12,10 @@ namespace {
 /// About what loading the driver and making a context take.
 constexpr double kCudaStartSeconds = 0.5;
 
-/// Roughly a CPU thread's rows a second. Only the order of magnitude matters.
+/// Roughly a CPU thread's rows, or table entries, a second. Only the order of magnitude matters.
 constexpr double kFixedBaseRate = 800e3;
 constexpr double kVariableBaseRate = 30e3;
+constexpr double kTableRate = 9e6;
 
 /// A pipe's table is sized for this many times the rows so far, so it is rebuilt only a few times.
 constexpr std::int64_t kPipeGrowth = 4;
@@ -24,9 +28,12 @@ constexpr std::int64_t kGpuBlockSize = 64 << 20;
 /// would save few additions.
 constexpr std::int64_t kDefaultCpuMemory = 256 << 20;
 
-bool repays_starting_cuda(Operation operation, std::int64_t rows) {
-  const double rate = operation == Operation::multiply ? kVariableBaseRate : kFixedBaseRate;
-  return static_cast<double>(rows) > kCudaStartSeconds * rate * core::cpu_threads();
+bool repays_starting_cuda(const CurveCommand& command, std::int64_t rows) {
+  const int window = command.options.table_options.window;
+  const double entries = window == 0 ? 0 : static_cast<double>(ec::WindowLayout(window).entries());
+  const double rate = command.operation == Operation::multiply ? kVariableBaseRate : kFixedBaseRate;
+  return entries / kTableRate + static_cast<double>(rows) / rate >
+         kCudaStartSeconds * core::cpu_threads();
 }
 
 }  // namespace
@@ -45,16 +52,29 @@ Plan::Plan(const CurveCommand& command, Stages& stages)
 
 void Plan::open_device() {
   const Stopwatch stopwatch(stages_.start_up);
+  may_move_to_gpu_ = false;
   device_ = Device::parse(command_.device);
   synchronize(device_);  // Makes the context now, so that its time is not charged to a later stage.
-  may_move_to_gpu_ = false;
 }
 
 void Plan::update(std::int64_t rows, std::optional<double> share_read) {
   const auto expected =
       static_cast<std::int64_t>(static_cast<double>(rows) / share_read.value_or(1));
-  if (may_move_to_gpu_ && repays_starting_cuda(command_.operation, expected)) open_device();
+  const std::int64_t planned = share_read ? expected : kPipeGrowth * expected;
+  if (may_move_to_gpu_ && repays_starting_cuda(command_, expected)) {
+    try {
+      open_device();
+      fit_table(expected, planned);
+    } catch (const Error& refusal) {
+      // Nobody asked for the GPU, so one that is full or busy is no reason to stop.
+      core::log_debug("--device auto", "staying on the CPU after: {}", refusal.what());
+      device_ = Device::cpu();
+    }
+  }
+  fit_table(expected, planned);
+}
 
+void Plan::fit_table(std::int64_t expected, std::int64_t planned) {
   const ec::Options options = this->options();
   if (command_.operation == Operation::multiply || options.constant_time) return;
   // A file's estimate wavers from block to block, which is no reason for a new table.
@@ -62,7 +82,7 @@ void Plan::update(std::int64_t rows, std::optional<double> share_read) {
   if (table_ && table_->device() == device_ && !outgrown) return;
 
   const Stopwatch stopwatch(stages_.library.table);
-  table_rows_ = share_read ? expected : kPipeGrowth * expected;
+  table_rows_ = planned;
   table_.reset();  // First, so that the two never add up to more than --max-memory.
   table_.emplace(device_, table_rows_, options.table_options);
 }

@@ -26,11 +26,14 @@ class Plan {
   /// For the library's calls, until the next update.
   [[nodiscard]] ec::Options options() const;
 
-  /// As in "cuda:0, window 22, table 1610.6 MB".
+  /// As in "cuda:0, window 22, table 1073.7 MB".
   [[nodiscard]] std::string describe() const;
 
  private:
   void open_device();
+
+  /// Builds a table for `planned` rows, unless the present one serves `expected`.
+  void fit_table(std::int64_t expected, std::int64_t planned);
 
   const CurveCommand& command_;
   Stages& stages_;

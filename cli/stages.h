@@ -1,27 +1,14 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <string>
 
+#include "core/stopwatch.h"
 #include "griffin/ec.h"
 
 namespace griffin::cli {
 
-/// Adds the seconds of its life to a total.
-class Stopwatch {
- public:
-  explicit Stopwatch(double& total) : total_(total) {}
-  Stopwatch(const Stopwatch&) = delete;
-  Stopwatch& operator=(const Stopwatch&) = delete;
-  ~Stopwatch() { total_ += std::chrono::duration<double>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-
-  double& total_;
-  Clock::time_point start_ = Clock::now();
-};
+using core::Stopwatch;
 
 template <class Work>
 decltype(auto) timed(double& total, const Work& work) {

@@ -44,6 +44,4 @@ function(griffin_add_library name)
   if(NOT name STREQUAL core)
     target_link_libraries(griffin_${name} PUBLIC griffin::core)
   endif()
-  # For users alone: CMake 3.25.1 would apply it to our CUDA sources too, and can't.
-  target_compile_features(griffin_${name} INTERFACE $<INSTALL_INTERFACE:cxx_std_20>)
 endfunction()

@@ -35,7 +35,7 @@ libraries_to_carry() {
 }
 
 make_bundle() {
-  if [[ -e $bundle && ! -e $bundle/gpu-check.sh && -n $(ls -A "$bundle") ]]; then
+  if [[ -e $bundle && ! (-e $bundle/gpu-check.sh && -d $bundle/lib) && -n $(ls -A "$bundle") ]]; then
     die "$bundle holds something other than a bundle, so it is not replaced"
   fi
   rm -rf "$bundle"

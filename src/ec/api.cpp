@@ -184,8 +184,10 @@ std::int64_t workspace_size(std::int64_t rows, Device device, const Options& opt
   const Placement placement = place(kOperation, device, options);
   if (rows == 0 || options.constant_time) return 0;
 
-  const std::int64_t cap =
-      options.table_options.max_memory > 0 ? options.table_options.max_memory : kUnlimited;
+  std::int64_t cap = options.table_options.max_memory;
+  if (cap == 0 && options.table != nullptr) cap = detail::Table::of(*options.table).max_memory;
+  if (cap == 0) cap = kUnlimited;
+  if (options.table != nullptr) cap -= options.table->size();
   std::int64_t size = 0;
   for (const auto operation : {Operation::public_keys, Operation::multiply, Operation::tweak_add}) {
     const auto [least, best] = scratch_need(operation, rows, placement.compute, device.is_cpu());

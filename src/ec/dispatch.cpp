@@ -1,12 +1,12 @@
 #include "ec/dispatch.h"
 
 #include <algorithm>
-#include <chrono>
 #include <optional>
 
 #include "core/gpu.h"
 #include "core/log.h"
 #include "core/scratch.h"
+#include "core/stopwatch.h"
 #include "ec/cpu/backend.h"
 #include "ec/cuda/backend.h"
 #include "ec/reference.h"
@@ -15,22 +15,10 @@
 namespace griffin::ec {
 namespace {
 
+using core::Stopwatch;
+
 /// Rows that the CPU computes before it verifies some of them.
 constexpr std::int64_t kCpuChunkRows = 1 << 20;
-
-/// Adds the time of its scope to a total.
-class Stopwatch {
- public:
-  explicit Stopwatch(double& total) : total_(total) {}
-  Stopwatch(const Stopwatch&) = delete;
-  Stopwatch& operator=(const Stopwatch&) = delete;
-  ~Stopwatch() { total_ += std::chrono::duration<double>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  double& total_;
-  Clock::time_point start_ = Clock::now();
-};
 
 Request make_request(const Job& job, Placement placement, const Options& options,
                      const Workspace& workspace) {

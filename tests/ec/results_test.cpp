@@ -167,6 +167,7 @@ TEST_P(EcKernels, RunsALargeBatchInSeveralChunks) {
 
 void check_windows(const Route& route, int narrowest, int widest) {
   static const Example common({.scalars = to_bytes(hard_scalars())});
+  const Example mixed = mixed_example(Operation::tweak_add).resized(513);
   for (int window = narrowest; window <= widest; ++window) {
     SCOPED_TRACE(testing::Message() << "window " << window);
     const ec::KeyTable table(route.compute, 1, {.window = window});
@@ -175,9 +176,9 @@ void check_windows(const Route& route, int narrowest, int widest) {
     const Example keys({.scalars = to_bytes(scalars)});
     const Example tweaks(colliding_tweaks(std::vector<Number>{0, 1, kN - 1} +
                                           std::vector(scalars.begin(), scalars.begin() + 23)));
-    // Four rows take the path for small batches.
-    for (const Example& example : {common, keys, keys.resized(4), tweaks}) {
-      Call call(example.batch, route, Format::uncompressed);
+    // Four rows take the path for small batches. The mixed ones have invalid points among them.
+    for (const Example& example : {common, keys, keys.resized(4), tweaks, mixed}) {
+      Call call(example.batch, route, Format::uncompressed, /*misalignment=*/1);
       call.options.table = &table;
       call.run();
       call.expect(example.expected);

@@ -50,6 +50,11 @@ void queue_with_ladder(const Job& job, const TableView& table, Ladder ladder,
   }
 }
 
+void queue_wipe(std::string_view operation, const Workspace& scratch, StreamView stream) {
+  GRIFFIN_CUDA_CHECK(operation,
+                     cudaMemsetAsync(scratch.data, 0, scratch.size, core::cuda::native(stream)));
+}
+
 }  // namespace
 
 ScratchNeed scratch_need(Operation operation, std::int64_t rows, Device device) {
@@ -64,11 +69,6 @@ ScratchNeed scratch_need(Operation operation, std::int64_t rows, Device device) 
 void queue_passes(const Job& job, const TableView& table, const Workspace& scratch,
                   StreamView stream) {
   queue_with_ladder(job, table, kLadder, scratch, stream);
-}
-
-void queue_wipe(std::string_view operation, const Workspace& scratch, StreamView stream) {
-  GRIFFIN_CUDA_CHECK(operation,
-                     cudaMemsetAsync(scratch.data, 0, scratch.size, core::cuda::native(stream)));
 }
 
 void run(const Job& job, const TableView& table, const Workspace& scratch, StreamView stream) {

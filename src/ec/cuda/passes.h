@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string_view>
-
 #include "ec/cuda/backend.h"
 
 namespace griffin::ec::cuda {
@@ -9,7 +7,5 @@ namespace griffin::ec::cuda {
 /// `run` without the wipe, on the current device, for callers that use the scratch again.
 void queue_passes(const Job& job, const TableView& table, const Workspace& scratch,
                   StreamView stream);
-
-void queue_wipe(std::string_view operation, const Workspace& scratch, StreamView stream);
 
 }  // namespace griffin::ec::cuda

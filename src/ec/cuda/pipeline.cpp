@@ -3,7 +3,6 @@
 // own. Meanwhile the host verifies finished chunks, and copies pageable memory to and from pinned.
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cstring>
 #include <deque>
 #include <optional>
@@ -15,6 +14,7 @@
 #include "core/gpu.h"
 #include "core/log.h"
 #include "core/scratch.h"
+#include "core/stopwatch.h"
 #include "ec/cuda/backend.h"
 #include "ec/cuda/passes.h"
 #include "ec/cuda/shape.h"
@@ -29,10 +29,11 @@ constexpr int kChunksInFlight = 3;
 
 /// Rows for each GPU thread in a chunk. Longer chunks would add more to the time that the pipeline
 /// takes to fill and drain than they save in inversions.
-constexpr int kPinnedDepth = 16;
+constexpr int kLongDepth = 16;
 
-/// Pinning memory is slow, so pageable operands go through less of it, more often.
-constexpr int kPageableDepth = 4;
+/// For a batch with too few long chunks to overlap. And for pageable operands: pinning memory is
+/// slow, so they go through less of it, more often.
+constexpr int kShortDepth = 4;
 
 /// The arrays of a job, in the order in which a chunk's buffer holds them.
 enum Part { kPoints, kScalars, kOut, kStatus, kParts };
@@ -86,6 +87,19 @@ ScratchNeed need_at(int depth, Operation operation, std::int64_t rows, Device de
   return {.least = buffers + kernels.least, .best = buffers + kernels.best};
 }
 
+int choose_depth(const Job& job, bool pageable, const Workspace& scratch) {
+  const auto fills_pipeline = [&](int depth) {
+    return job.rows >=
+           kChunksInFlight * chunk_rows_at(depth, job.operation, job.rows, scratch.device);
+  };
+  int depth = pageable ? kShortDepth : kLongDepth;
+  while (depth > kShortDepth && !fills_pipeline(depth)) depth /= 2;
+  while (depth > 1 && need_at(depth, job.operation, job.rows, scratch.device).best > scratch.size) {
+    depth /= 2;
+  }
+  return depth;
+}
+
 bool is_pinned(std::string_view operation, const void* address) {
   cudaPointerAttributes attributes{};
   GRIFFIN_CUDA_CHECK(operation, cudaPointerGetAttributes(&attributes, address));
@@ -132,14 +146,12 @@ class Pipeline {
     const auto addresses = part_addresses(job);
     const PartSizes sizes = part_sizes(job);
     for (int part = 0; part < kParts; ++part) {
-      staged_[part] = sizes[part] >= job.rows && !is_pinned(operation(), addresses[part]);
+      staged_[part] = sizes[part] > 0 && !is_pinned(operation(), addresses[part]);
     }
     const bool any_staged = std::find(staged_.begin(), staged_.end(), true) != staged_.end();
-    int depth =
-        staged_[kPoints] || staged_[kScalars] || staged_[kOut] ? kPageableDepth : kPinnedDepth;
-    while (depth > 1 && need_at(depth, job.operation, job.rows, device()).best > scratch.size) {
-      depth /= 2;
-    }
+    const auto is_bulky = [&](Part part) { return staged_[part] && sizes[part] > job.rows; };
+    const int depth =
+        choose_depth(job, is_bulky(kPoints) || is_bulky(kScalars) || is_bulky(kOut), scratch);
     chunk_rows_ = chunk_rows_at(depth, job.operation, job.rows, device());
 
     // A single chunk has nothing to overlap with: it is copied plainly, on the caller's stream.
@@ -222,10 +234,8 @@ class Pipeline {
   }
 
   void prepare(const void* source, void* destination, std::int64_t bytes) {
-    const auto start = std::chrono::steady_clock::now();
+    const core::Stopwatch stopwatch(stats_.prepare);
     copy_on_all_threads(source, destination, bytes);
-    stats_.prepare +=
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
 
   void start(std::int64_t chunk) {
@@ -289,10 +299,11 @@ class Pipeline {
 }  // namespace
 
 ScratchNeed pipeline_scratch_need(Operation operation, std::int64_t rows, Device device) {
-  const std::int64_t pageable_best = need_at(kPageableDepth, operation, rows, device).best;
-  return {.least = need_at(1, operation, rows, device).least,
-          .best = std::max({need_at(1, operation, rows, device).best, pageable_best,
-                            need_at(kPinnedDepth, operation, rows, device).best})};
+  ScratchNeed need = need_at(1, operation, rows, device);
+  for (int depth = 2; depth <= kLongDepth; depth *= 2) {
+    need.best = std::max(need.best, need_at(depth, operation, rows, device).best);
+  }
+  return need;
 }
 
 void run_from_host(const Job& job, const TableView& table, const Workspace& scratch,

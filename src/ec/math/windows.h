@@ -120,13 +120,15 @@ template <class Field>
 GRIFFIN_HOST_DEVICE Jacobian<Field> add_multiple_variable_time(Jacobian<Field> start,
                                                                const Uint256& k,
                                                                const TableView& table) {
-  const Uint256 signed_bits = to_signed_bits(k);
+  Uint256 signed_bits = to_signed_bits(k);
   GRIFFIN_NO_UNROLL
   for (int window = 0; window < table.layout.count(); ++window) {
     const Digit digit = window_digit(signed_bits, table.layout, window);
     start =
         add_any_variable_time(start, to_point<Field>(table.entries[digit.index], digit.negative));
   }
+  // Being indexed at run time, they are in memory even on a GPU.
+  for (Word& word : signed_bits) static_cast<volatile Word&>(word) = 0;
   return start;
 }
 
