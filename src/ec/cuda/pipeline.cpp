@@ -36,7 +36,8 @@ constexpr int kLongDepth = 16;
 constexpr int kShortDepth = 4;
 
 /// The arrays of a job, in the order in which a chunk's buffer holds them.
-enum Part { kPoints, kScalars, kOut, kStatus, kParts };
+enum Part { points_part, scalars_part, out_part, status_part };
+constexpr int kParts = 4;
 using PartSizes = std::array<std::int64_t, kParts>;
 
 PartSizes part_sizes(const Job& job) {
@@ -63,10 +64,10 @@ Job relocated(Job job, void* buffer) {
   const auto claim = [&](Part part) {
     return std::exchange(next, next + core::round_up(sizes[part], core::kBufferAlignment));
   };
-  if (job.points.data != nullptr) job.points.data = claim(kPoints);
-  job.scalars.data = claim(kScalars);
-  job.out = claim(kOut);
-  job.status = reinterpret_cast<Status*>(claim(kStatus));
+  if (job.points.data != nullptr) job.points.data = claim(points_part);
+  job.scalars.data = claim(scalars_part);
+  job.out = claim(out_part);
+  job.status = reinterpret_cast<Status*>(claim(status_part));
   return job;
 }
 
@@ -150,8 +151,8 @@ class Pipeline {
     }
     const bool any_staged = std::find(staged_.begin(), staged_.end(), true) != staged_.end();
     const auto is_bulky = [&](Part part) { return staged_[part] && sizes[part] > job.rows; };
-    const int depth =
-        choose_depth(job, is_bulky(kPoints) || is_bulky(kScalars) || is_bulky(kOut), scratch);
+    const int depth = choose_depth(
+        job, is_bulky(points_part) || is_bulky(scalars_part) || is_bulky(out_part), scratch);
     chunk_rows_ = chunk_rows_at(depth, job.operation, job.rows, device());
 
     // A single chunk has nothing to overlap with: it is copied plainly, on the caller's stream.
@@ -244,9 +245,9 @@ class Pipeline {
     const Job on_device = relocated(on_host, lane.device_buffer);
     const PartSizes sizes = part_sizes(on_host);
     auto host = part_addresses(on_host);
-    for (const Part part : {kPoints, kScalars, kOut, kStatus}) {
+    for (const Part part : {points_part, scalars_part, out_part, status_part}) {
       if (!staged_[part]) continue;
-      if (part < kOut) prepare(host[part], staging_of(lane, part), sizes[part]);
+      if (part < out_part) prepare(host[part], staging_of(lane, part), sizes[part]);
       host[part] = staging_of(lane, part);
     }
     const auto transfer = [&](Part part, const auto& from, const auto& to, StreamView stream) {
@@ -257,7 +258,7 @@ class Pipeline {
     const auto gpu = part_addresses(on_device);
 
     lane.upload.start.record(upload_stream());
-    for (const Part part : {kPoints, kScalars}) transfer(part, host, gpu, upload_stream());
+    for (const Part part : {points_part, scalars_part}) transfer(part, host, gpu, upload_stream());
     lane.upload.end.record(upload_stream());
 
     lane.upload.end.hold(compute_stream_);
@@ -267,7 +268,7 @@ class Pipeline {
 
     lane.compute.end.hold(download_stream());
     lane.download.start.record(download_stream());
-    for (const Part part : {kOut, kStatus}) transfer(part, gpu, host, download_stream());
+    for (const Part part : {out_part, status_part}) transfer(part, gpu, host, download_stream());
     lane.download.end.record(download_stream());
   }
 
@@ -279,8 +280,9 @@ class Pipeline {
     stats_.download += lane.download.seconds();
     const Job on_host = job_.slice(rows_of(chunk));
     const PartSizes sizes = part_sizes(on_host);
-    if (staged_[kOut]) prepare(staging_of(lane, kOut), on_host.out, sizes[kOut]);
-    if (staged_[kStatus]) prepare(staging_of(lane, kStatus), on_host.status, sizes[kStatus]);
+    if (staged_[out_part]) prepare(staging_of(lane, out_part), on_host.out, sizes[out_part]);
+    if (staged_[status_part])
+      prepare(staging_of(lane, status_part), on_host.status, sizes[status_part]);
   }
 
   const Job& job_;

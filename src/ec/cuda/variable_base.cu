@@ -31,23 +31,12 @@ class ScratchMultiples {
   uint4* start_;
 };
 
-/// A barrier for the warps that work on the same turn of a tile as `row`. The ladder's loop is
-/// larger than the instruction cache, but warps that stay in step share each fetch.
-class KeepInStep {
- public:
-  __device__ KeepInStep(const Pass& pass, int row) {
-    const core::Range share = rows_of_block(pass.job.rows);
-    const int turn = row - static_cast<int>(row - share.begin) % kBlockThreads;
-    threads_ = static_cast<int>(
-        min(core::round_up(share.end - turn, kWarpSize), std::int64_t{kBlockThreads}));
-  }
-
-  __device__ void operator()() const { __barrier_sync_count(kBarrier, threads_); }
-
- private:
-  static constexpr int kBarrier = 1;  // __syncthreads has 0.
-  int threads_;
-};
+/// Whether every warp of the block has rows in the same turn of a tile as `row`.
+__device__ bool is_in_full_turn(const Pass& pass, int row) {
+  const core::Range share = rows_of_block(pass.job.rows);
+  const int turn = row - static_cast<int>(row - share.begin) % kBlockThreads;
+  return share.end - turn >= kBlockThreads;
+}
 
 /// `Recode` turns a row's scalar into its steps.
 template <class Recode>
@@ -63,8 +52,12 @@ class VariableBase {
     const Uint256 scalar = load_big_endian(pass_.job.scalars[row]);
     const TableEntry point = load_entry(pass_.point_of(row));
     const bool valid = is_valid_key(scalar) && !is_zero(point.y);
-    const Jacobian<Field32> product = multiply_distinct(to_point<Field32>(point), recode_(scalar),
-                                                        multiples_, KeepInStep(pass_, row));
+    // The ladder's loop is larger than the instruction cache, but warps in step share each fetch.
+    const auto keep_in_step = [full = is_in_full_turn(pass_, row)] {
+      if (full) __syncthreads();
+    };
+    const Jacobian<Field32> product =
+        multiply_distinct(to_point<Field32>(point), recode_(scalar), multiples_, keep_in_step);
     slot.put(kPrefix, prefix());
     slot.put(kX, product.x);
     slot.put(kY, product.y);
