@@ -60,9 +60,9 @@ double bell_shaped(std::uint64_t bits) {
   return (static_cast<double>(sum) / 0xffff - 2) * std::sqrt(3.0);
 }
 
-Value dot(const Row& input, const std::vector<double>& weights) {
-  double sum = 0;
-  double magnitude = 0;
+Value dot(const Row& input, const std::vector<double>& weights, double bias) {
+  double sum = bias;
+  double magnitude = std::abs(bias);
   double inherited = 0;
   for (std::size_t i = 0; i < weights.size(); ++i) {
     const double term = input[i].exact * weights[i];
@@ -74,10 +74,6 @@ Value dot(const Row& input, const std::vector<double>& weights) {
   // Tensor cores truncate as they add, so this is several times what rounding would need.
   const double summing = 16 * kFloat32Unit * magnitude;
   return {sum, summing + kErrorSpread * std::sqrt(inherited)};
-}
-
-double deviation_for(std::int64_t depth) {
-  return 1 / std::sqrt(static_cast<double>(std::max<std::int64_t>(depth, 1)));
 }
 
 }  // namespace
@@ -119,6 +115,24 @@ HostMatrix random_matrix(DType dtype, std::int64_t rows, std::int64_t columns, d
   return matrix;
 }
 
+HostMatrix transposed(const HostMatrix& matrix) {
+  HostMatrix result{matrix.dtype, matrix.columns, matrix.rows};
+  const std::int64_t size = element_size(matrix.dtype);
+#pragma omp parallel for if (matrix.rows * matrix.columns > 1 << 20)
+  for (std::int64_t row = 0; row < result.rows; ++row) {
+    for (std::int64_t column = 0; column < result.columns; ++column) {
+      std::memcpy(&result.bytes[(row * result.columns + column) * size],
+                  &matrix.bytes[(column * matrix.columns + row) * size], size);
+    }
+  }
+  return result;
+}
+
+HostMatrix random_weight(DType dtype, std::int64_t rows, std::int64_t depth, std::uint64_t seed) {
+  const double deviation = 1 / std::sqrt(static_cast<double>(std::max<std::int64_t>(depth, 1)));
+  return random_matrix(dtype, rows, depth, deviation, seed);
+}
+
 Value rounded(Value value, DType dtype) {
   const double smallest_step =
       dtype == DType::float16 ? 0x1p-24 : std::numeric_limits<float>::min();
@@ -141,13 +155,16 @@ std::vector<Row> exact_rows(const HostMatrix& matrix) {
   return exact_rows(matrix, indices);
 }
 
-std::vector<Row> linear(const std::vector<Row>& input, const HostMatrix& weight) {
+std::vector<Row> linear(const std::vector<Row>& input, const HostMatrix& weight,
+                        const HostMatrix* bias) {
+  const std::vector<double> biases =
+      bias != nullptr ? bias->row(0) : std::vector<double>(weight.rows);
   std::vector<Row> result(input.size(), Row(weight.rows));
 #pragma omp parallel for if (std::ssize(input) * std::ssize(weight.bytes) > 1 << 24)
   for (std::int64_t column = 0; column < weight.rows; ++column) {
     const std::vector<double> weights = weight.row(column);
     for (std::size_t row = 0; row < input.size(); ++row) {
-      result[row][column] = rounded(dot(input[row], weights), weight.dtype);
+      result[row][column] = rounded(dot(input[row], weights, biases[column]), weight.dtype);
     }
   }
   return result;
@@ -173,9 +190,9 @@ std::vector<Row> silu_mul(const std::vector<Row>& gate, const std::vector<Row>& 
 
 Mlp::Mlp(DType dtype, std::int64_t tokens, std::int64_t hidden, std::int64_t intermediate)
     : x(random_matrix(dtype, tokens, hidden, 1, 1)),
-      gate(random_matrix(dtype, intermediate, hidden, deviation_for(hidden), 2)),
-      up(random_matrix(dtype, intermediate, hidden, deviation_for(hidden), 3)),
-      down(random_matrix(dtype, hidden, intermediate, deviation_for(intermediate), 4)) {}
+      gate(random_weight(dtype, intermediate, hidden, 2)),
+      up(random_weight(dtype, intermediate, hidden, 3)),
+      down(random_weight(dtype, hidden, intermediate, 4)) {}
 
 std::string find_mismatches(const HostMatrix& actual, const std::vector<Row>& expected,
                             std::span<const std::int64_t> indices) {

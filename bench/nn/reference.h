@@ -33,6 +33,11 @@ struct HostMatrix {
 HostMatrix random_matrix(DType dtype, std::int64_t rows, std::int64_t columns, double deviation,
                          std::uint64_t seed);
 
+HostMatrix transposed(const HostMatrix& matrix);
+
+/// [rows, depth], scaled so that a product over its depth keeps the size of the input.
+HostMatrix random_weight(DType dtype, std::int64_t rows, std::int64_t depth, std::uint64_t seed);
+
 /// An exact result, and how far from it a sound computation may land.
 struct Value {
   double exact = 0;
@@ -48,8 +53,9 @@ Value rounded(Value value, DType dtype);
 std::vector<Row> exact_rows(const HostMatrix& matrix, std::span<const std::int64_t> indices);
 std::vector<Row> exact_rows(const HostMatrix& matrix);
 
-/// input·weightᵀ, summed in float32 and rounded to the weight's type.
-std::vector<Row> linear(const std::vector<Row>& input, const HostMatrix& weight);
+/// input·weightᵀ + bias, summed in float32 and rounded to the weight's type. A bias is one row.
+std::vector<Row> linear(const std::vector<Row>& input, const HostMatrix& weight,
+                        const HostMatrix* bias = nullptr);
 
 /// silu(gate) * up, rounded to `dtype`.
 std::vector<Row> silu_mul(const std::vector<Row>& gate, const std::vector<Row>& up, DType dtype);

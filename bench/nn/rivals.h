@@ -1,4 +1,4 @@
-/// What Griffin's MLP is timed beside.
+/// What Griffin's dense layers are timed beside.
 #pragma once
 
 #include <optional>
@@ -6,6 +6,8 @@
 
 #include "bench/nn/mlp_case.h"
 #include "bench/timing.h"
+#include "core/gpu.h"
+#include "nn/gemm.h"
 
 namespace griffin::bench {
 
@@ -15,9 +17,17 @@ struct Contender {
   double operations = 0;  ///< Floating-point operations a call.
 };
 
+/// Of a dense view.
+template <class Void>
+nn::BasicMatrix<Void> as_matrix(const BasicTensorView<Void>& view) {
+  return {view.data, view.dtype, view.shape[0], view.shape[1]};
+}
+
+/// On the fastest of cuBLASLt's suggested algorithms, found by timing them.
+Work cublaslt_product(const nn::Gemm& gemm);
+
 // A peer computes `mlp.out()`, as two products with one fused activation pass between them.
 
-/// On the fastest of cuBLASLt's suggested algorithms for each product, found by timing them.
 Contender cublaslt_mlp(MlpCase& mlp);
 
 /// In float32, if OpenBLAS is installed.
@@ -30,5 +40,13 @@ Contender tensor_core_peak(Device device, double operations);
 
 /// In float32, on every thread.
 Contender fma_peak(double operations);
+
+/// Whichever of those two suits the device.
+inline Contender arithmetic_peak(Device device, double operations) {
+  if constexpr (core::kCudaBuilt) {
+    if (device.is_cuda()) return tensor_core_peak(device, operations);
+  }
+  return fma_peak(operations);
+}
 
 }  // namespace griffin::bench

@@ -55,13 +55,6 @@ std::optional<Contender> find_peer(MlpCase& mlp) {
   return openblas_mlp(mlp);
 }
 
-Contender find_ceiling(Device device, double operations) {
-  if constexpr (core::kCudaBuilt) {
-    if (device.is_cuda()) return tensor_core_peak(device, operations);
-  }
-  return fma_peak(operations);
-}
-
 std::string describe(const Case& test, Device device) {
   const auto [tokens, hidden, intermediate, dtype] = test.shape;
   const std::string sizes =
@@ -72,7 +65,7 @@ std::string describe(const Case& test, Device device) {
 Record measure(const Case& test, Device device, bool with_peer) {
   MlpCase mlp(test.shape, device);
   const Contender ours = griffin_mlp(mlp, test.packed);
-  const Contender ceiling = find_ceiling(device, ours.operations);
+  const Contender ceiling = arithmetic_peak(device, ours.operations);
   const std::optional<Contender> peer = with_peer ? find_peer(mlp) : std::nullopt;
 
   // A GPU's ceiling runs apart: the power it draws would slow whoever came next.

@@ -97,7 +97,7 @@ struct Gemm {
   Weight weight;      ///< [columns, depth], unless its layout says otherwise.
   Matrix out;         ///< [rows, columns], of the weight's type or the input's.
   Epilogue epilogue = Epilogue::none;
-  Weight gate{};  ///< Like `weight`, for Epilogue::swiglu.
+  Weight gate{};  ///< Like `weight`, for Epilogue::swiglu. Then neither is in_out.
   /// Null, or [columns] adjacent elements of the weight's type, aligned like a matrix.
   const void* bias = nullptr;
   /// Of the type and shape of `out`, or with null data. It may be `out`, which overlaps no other.
@@ -113,7 +113,7 @@ constexpr DType gemm_input_dtype(Device device, DType dtype) {
   return device.is_cpu() ? DType::float32 : dtype;
 }
 
-/// It never shrinks as rows are added.
+/// It never shrinks as rows are added, and is the same for every epilogue without a gate.
 std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape);
 
 /// Any size may be zero. `scratch` is aligned like a Buffer.

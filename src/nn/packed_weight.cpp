@@ -1,5 +1,5 @@
 #include "core/arguments.h"
-#include "griffin/nn.h"
+#include "griffin/nn/dense.h"
 #include "nn/checks.h"
 #include "nn/cpu/backend.h"
 #include "nn/staging.h"

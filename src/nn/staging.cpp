@@ -66,10 +66,22 @@ StagedInput::StagedInput(std::string_view operation, const ConstTensorView& view
   matrix_.data = copy_->data();
 }
 
-StagedWeight::StagedWeight(std::string_view operation, const WeightView& view, StreamView stream) {
+ConstTensorView transposed(const ConstTensorView& matrix) {
+  return {matrix.data,
+          matrix.dtype,
+          {matrix.shape[1], matrix.shape[0]},
+          {matrix.strides[1], matrix.strides[0]},
+          matrix.device};
+}
+
+StagedWeight::StagedWeight(std::string_view operation, const WeightView& view, bool allow_in_out,
+                           StreamView stream) {
   const ConstTensorView& tensor = detail::WeightAccess::view(view);
   if (detail::WeightAccess::is_packed(view) && tensor.device.is_cpu()) {
     weight_ = {{tensor.data, tensor.dtype, tensor.shape[0], tensor.shape[1]}, WeightLayout::panels};
+  } else if (allow_in_out && !matrix_pitch(tensor) && matrix_pitch(transposed(tensor))) {
+    weight_ = {unpacked_.emplace(operation, transposed(tensor), tensor.dtype, stream).matrix(),
+               WeightLayout::in_out};
   } else {
     weight_ = {unpacked_.emplace(operation, tensor, tensor.dtype, stream).matrix()};
   }

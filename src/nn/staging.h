@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "core/scratch.h"
-#include "griffin/nn.h"
+#include "griffin/nn/dense.h"
 #include "nn/gemm.h"
 
 namespace griffin::nn {
@@ -35,9 +35,14 @@ class StagedInput {
   std::optional<core::Scratch> copy_;
 };
 
+/// The view with its two axes swapped.
+ConstTensorView transposed(const ConstTensorView& matrix);
+
 class StagedWeight {
  public:
-  StagedWeight(std::string_view operation, const WeightView& view, StreamView stream);
+  /// A transposed view is copied unless `allow_in_out`.
+  StagedWeight(std::string_view operation, const WeightView& view, bool allow_in_out,
+               StreamView stream);
 
   [[nodiscard]] const Weight& weight() const { return weight_; }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "griffin/nn.h"
+#include "griffin/nn/dense.h"
 
 namespace griffin::nn::detail {
 

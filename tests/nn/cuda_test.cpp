@@ -78,15 +78,22 @@ TEST_F(CudaHopperGemm, IsLoadedOnlyWhereItCanRun) {
 // With two blocks, each takes many tiles, and the ring wraps at a different stage in each.
 TEST_F(CudaHopperGemm, EveryPlanMatchesFloat64) {
   if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
+  using nn::Epilogue;
+  const std::pair<Epilogue, GemmExtras> variants[] = {{Epilogue::none, kGemmExtras[0]},
+                                                      {Epilogue::swiglu, kGemmExtras[0]},
+                                                      {Epilogue::silu, kGemmExtras[1]},
+                                                      {Epilogue::gelu_erf, kGemmExtras[2]},
+                                                      {Epilogue::gelu_tanh, kGemmExtras[3]}};
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
-    for (const nn::Epilogue epilogue : {nn::Epilogue::none, nn::Epilogue::swiglu}) {
-      const nn::GemmShape shape{330, 328, 424, dtype, epilogue};
-      const GemmCase product(shape, kGpu);
-      for (const int tile_width : {hopper::kNarrowTile, hopper::kWideTile}) {
+    for (const auto& [epilogue, extras] : variants) {
+      const nn::GemmShape shape{330, 392, 424, dtype, epilogue};
+      const GemmCase product(shape, kGpu, extras);
+      for (const hopper::Tile& tile : hopper::kTiles) {
+        if (!tile.serves(epilogue)) continue;
         for (const int cluster : {1, 2}) {
-          SCOPED_TRACE(fmt::format("tile width {}, cluster {}", tile_width, cluster));
+          SCOPED_TRACE(fmt::format("tile {}x{}, cluster {}", tile.rows, tile.width, cluster));
           product.check(kDense, [&](const nn::Gemm& gemm) {
-            hopper::run_gemm(gemm, hopper::make_plan(shape, tile_width, cluster, 2), {});
+            hopper::run_gemm(gemm, hopper::make_plan(shape, tile, cluster, 2), {});
           });
         }
       }

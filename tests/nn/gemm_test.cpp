@@ -16,7 +16,9 @@ constexpr nn::GemmShape kShapes[] = {{1, 1, 1},      {1, 8, 8},      {2, 15, 3},
 
 class Gemm : public BackendTest {
  protected:
-  static void check_every_shape(Epilogue epilogue) {
+  /// Shapes and types take the `extras` in turn.
+  static void check_every_shape(
+      Epilogue epilogue, std::span<const GemmExtras> extras = std::span(kGemmExtras).first(1)) {
     // It is slow to poison, so all cases share it. Each gets the end of it, next to the guard.
     constexpr std::int64_t kScratchBytes = 33 << 20;
     GuardedBuffer scratch(kScratchBytes, device());
@@ -26,12 +28,14 @@ class Gemm : public BackendTest {
       ASSERT_LE(size, kScratchBytes);
       nn::run_gemm(gemm, static_cast<std::byte*>(scratch.data()) + kScratchBytes - size, {});
     };
+    auto turn = static_cast<std::size_t>(epilogue);
     for (const DType dtype : kFloatTypes) {
       for (nn::GemmShape shape : kShapes) {
         shape.dtype = dtype;
         shape.epilogue = epilogue;
         const bool can_pad = shape.columns % 8 == 0 && shape.depth % 8 == 0;
-        GemmCase(shape, device()).check(can_pad ? kPadded : kDense, run);
+        GemmCase(shape, device(), extras[turn++ % extras.size()])
+            .check(can_pad ? kPadded : kDense, run);
       }
     }
     static_cast<void>(scratch.read());
@@ -41,6 +45,14 @@ class Gemm : public BackendTest {
 TEST_P(Gemm, PlainMatchesFloat64) { check_every_shape(Epilogue::none); }
 
 TEST_P(Gemm, SwigluMatchesFloat64) { check_every_shape(Epilogue::swiglu); }
+
+TEST_P(Gemm, BiasResidualAndLayoutMatchFloat64) { check_every_shape(Epilogue::none, kGemmExtras); }
+
+TEST_P(Gemm, ActivationsMatchFloat64) {
+  for (const Epilogue epilogue : {Epilogue::silu, Epilogue::gelu_erf, Epilogue::gelu_tanh}) {
+    check_every_shape(epilogue, kGemmExtras);
+  }
+}
 
 GRIFFIN_ON_EVERY_BACKEND(Gemm);
 

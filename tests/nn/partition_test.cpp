@@ -70,23 +70,37 @@ TEST(HopperPlan, AWaveCoversACompactPatch) {
   EXPECT_LE(rows.size() + columns.size(), 17);
 }
 
-TEST(HopperPlan, LargeProductsTakeWideTilesInPairs) {
+TEST(HopperPlan, LargeProductsTakeLargeTilesInPairs) {
   for (const GemmShape shape :
        {GemmShape{4096, 14336, 4096, kType, Epilogue::swiglu}, {4096, 4096, 14336, kType}}) {
     const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
-    EXPECT_EQ(plan.tile_width, hopper::kWideTile);
+    EXPECT_GE(plan.tile.width, 192);
     EXPECT_EQ(plan.cluster, 2);
     EXPECT_EQ(plan.blocks, kProcessors);
   }
 }
 
+TEST(HopperPlan, ShallowProductsHideTheirEpilogues) {
+  for (const GemmShape shape : {GemmShape{8192, 1536, 576, kType, Epilogue::swiglu},
+                                {8192, 3072, 768, kType, Epilogue::gelu_tanh}}) {
+    const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
+    EXPECT_TRUE(plan.tile.in_turns);
+    EXPECT_EQ(plan.tile.width, 192);
+  }
+}
+
+TEST(HopperPlan, SquareTilesFitWhatWouldSpillIntoASecondWave) {
+  const hopper::Plan plan = hopper::choose_plan({8192, 576, 1536, kType}, kProcessors);
+  EXPECT_EQ(plan.order.count() * plan.cluster, kProcessors);
+}
+
 TEST(HopperPlan, FewTilesAreCutNarrower) {
   const hopper::Plan plan = hopper::choose_plan({512, 4096, 14336, kType}, kProcessors);
-  EXPECT_EQ(plan.tile_width, hopper::kNarrowTile);
+  EXPECT_EQ(plan.tile.width, 128);
   EXPECT_EQ(plan.blocks, 128);
   // Wide tiles would leave most of their fourth wave idle.
   const GemmShape gated{512, 14336, 4096, kType, Epilogue::swiglu};
-  EXPECT_EQ(hopper::choose_plan(gated, kProcessors).tile_width, hopper::kNarrowTile);
+  EXPECT_EQ(hopper::choose_plan(gated, kProcessors).tile.width, 128);
 }
 
 TEST(HopperPlan, BlocksFormWholeClustersAndFitTheCard) {
@@ -95,7 +109,7 @@ TEST(HopperPlan, BlocksFormWholeClustersAndFitTheCard) {
       const hopper::Plan plan = hopper::choose_plan({rows, 4096, 64, kType}, processors);
       EXPECT_THAT(plan.blocks, testing::AllOf(testing::Ge(1), testing::Le(processors)));
       EXPECT_EQ(plan.blocks % plan.cluster, 0);
-      EXPECT_TRUE(rows > hopper::kTileRows || plan.cluster == 1);
+      EXPECT_TRUE(rows > plan.tile.rows || plan.cluster == 1);
     }
   }
 }

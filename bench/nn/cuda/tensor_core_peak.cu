@@ -12,14 +12,16 @@ namespace {
 namespace hopper = nn::hopper;
 
 constexpr std::string_view kOperation = "bench";
+constexpr int kTileRows = hopper::kTiles[0].rows;
+constexpr int kTileWidth = hopper::kTiles[0].width;
 constexpr int kThreads = 256;
 
 /// A step multiplies one stage of the GEMM's wide tile, whichever instruction does it.
 struct Operands {
-  hopper::SwizzledTile<hopper::kTileRows> left;
-  hopper::SwizzledTile<hopper::kWideTile> right;
+  hopper::SwizzledTile<kTileRows> left;
+  hopper::SwizzledTile<kTileWidth> right;
 };
-constexpr double kStepOperations = 2.0 * hopper::kTileRows * hopper::kWideTile * hopper::kTileDepth;
+constexpr double kStepOperations = 2.0 * kTileRows * kTileWidth * hopper::kTileDepth;
 
 #if GRIFFIN_HOPPER_CODE
 
@@ -27,7 +29,7 @@ __device__ float multiply_repeatedly(const Operands& operands, int steps) {
   const int first_row = hopper::warp_index() / hopper::kWarpgroupWarps * hopper::kWgmmaRows;
   hopper::publish_shared_writes();
   __syncthreads();
-  hopper::Sums<hopper::kWideTile> sums{};
+  hopper::Sums<kTileWidth> sums{};
 #pragma unroll 1
   for (int step = 0; step < steps; ++step) {
     hopper::start_tile_product<DType::bfloat16>(sums, operands.left, first_row, operands.right,
@@ -45,7 +47,7 @@ __device__ float multiply_repeatedly(const Operands& operands, int steps) {
   constexpr int kPerStep = kStepOperations / (2 * 16 * 8 * 16) / (kThreads / hopper::kWarpThreads);
   __syncthreads();
   const uint4* row = operands.right.chunks[threadIdx.x];
-  const uint4 left = operands.left.chunks[threadIdx.x % hopper::kTileRows][0];
+  const uint4 left = operands.left.chunks[threadIdx.x % kTileRows][0];
   float sums[kChains][4] = {};
   uint4 right[kChains];
 #pragma unroll

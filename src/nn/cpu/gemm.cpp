@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "core/cpu.h"
@@ -45,6 +44,10 @@ class Multiplier {
     if (std::exchange(fetched_corner_, corner) == corner) return;
     const ConstMatrix& matrix = weight_.matrix;
     block_ = {panels_, depth.size() * kPanelColumns};
+    if (depth.size() == 0) return;
+    if (weight_.layout == WeightLayout::in_out) {
+      return kernels_.cut(matrix.part(depth, columns), panels_);
+    }
     if (weight_.layout == WeightLayout::out_in) {
       return kernels_.transpose(matrix.part(columns, depth), panels_);
     }
@@ -91,7 +94,9 @@ class Worker {
         by_gate_(kernels, gemm.gate, layout_, gated_ ? scratch + layout_.size() : scratch) {}
 
   void compute(const Piece& piece) {
-    const std::int64_t passes = core::ceil_div(gemm_.input.columns, block_depth(gemm_.shape()));
+    // With no depth at all, one pass still makes the zeros that the epilogue starts from.
+    const std::int64_t passes =
+        std::max<std::int64_t>(1, core::ceil_div(gemm_.input.columns, block_depth(gemm_.shape())));
     for (std::int64_t pass = 0; pass < passes; ++pass) {
       const Range depth = core::share_of(gemm_.input.columns, passes, pass, kPanelColumns);
       by_weight_.fetch_block(piece.columns, depth);
@@ -103,16 +108,26 @@ class Worker {
         const std::int64_t slot = passes > 1 ? top - piece.rows.begin : 0;
         float* sums = by_weight_.multiply(strip, slot, pass > 0);
         const float* gate = gated_ ? by_gate_.multiply(strip, slot, pass > 0) : nullptr;
-        if (pass + 1 == passes) finish(sums, gate, gemm_.out.part(rows, piece.columns));
+        if (pass + 1 == passes) finish(sums, gate, rows, piece.columns);
       }
     }
   }
 
  private:
   /// The epilogue, on one strip's sums.
-  void finish(float* sums, const float* gate, const Matrix& out) const {
-    if (gated_) kernels_.silu_mul(gate, sums, out.rows * kBlockColumns);
-    kernels_.store(sums, out);
+  void finish(float* sums, const float* gate, Range rows, Range columns) const {
+    if (gemm_.bias != nullptr) {
+      const ConstMatrix repeated{gemm_.bias, gemm_.weight.matrix.dtype, gemm_.out.rows,
+                                 gemm_.out.columns, 0};
+      kernels_.add(repeated.part(rows, columns), sums);
+    }
+    if (gated_) {
+      kernels_.silu_mul(gate, sums, rows.size() * kBlockColumns);
+    } else if (gemm_.epilogue != Epilogue::none) {
+      kernels_.activate(gemm_.epilogue, sums, rows.size() * kBlockColumns);
+    }
+    if (gemm_.residual.data != nullptr) kernels_.add(gemm_.residual.part(rows, columns), sums);
+    kernels_.store(sums, gemm_.out.part(rows, columns));
   }
 
   const Kernels& kernels_;
@@ -122,12 +137,6 @@ class Worker {
   Multiplier by_weight_;
   Multiplier by_gate_;  ///< Idle unless `gated_`.
 };
-
-void fill_with_zeros(const Matrix& out) {
-  for (std::int64_t row = 0; row < out.rows; ++row) {
-    std::memset(out.at(row, 0), 0, out.columns * element_size(out.dtype));
-  }
-}
 
 std::int64_t floats_per_thread(const GemmShape& shape) {
   return ScratchLayout(shape).size() * weight_count(shape.epilogue);
@@ -142,7 +151,6 @@ std::int64_t gemm_scratch_size(const GemmShape& shape) {
 
 void run_gemm(const Gemm& gemm, std::byte* scratch) {
   const GemmShape shape = gemm.shape();
-  if (shape.depth == 0) return fill_with_zeros(gemm.out);
   const Kernels& chosen = kernels();
   const int threads = thread_count(shape, core::cpu_threads());
   core::log_debug(gemm.operation, "cpu_gemm<{}, {}>: {}x{}x{}, {} {} weights, threads {}",

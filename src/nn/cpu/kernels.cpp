@@ -89,6 +89,16 @@ void silu_mul(const float* gate, float* sums, std::int64_t count) {
   }
 }
 
+void activate(Epilogue activation, float* sums, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    Vector x = hn::Load(kTag, sums + i);
+    if (activation == Epilogue::silu) x = silu(kTag, x);
+    if (activation == Epilogue::gelu_erf) x = gelu(kTag, x);
+    if (activation == Epilogue::gelu_tanh) x = gelu_tanh(kTag, x);
+    hn::Store(x, kTag, sums + i);
+  }
+}
+
 template <class Element>
 void widen_all(const void* source, std::int64_t count, float* HWY_RESTRICT destination) {
   const auto* elements = static_cast<const Element*>(source);
@@ -99,6 +109,39 @@ void to_floats(const void* source, DType dtype, std::int64_t count, float* desti
   if (dtype == DType::float32) return widen_all<float>(source, count, destination);
   if (dtype == DType::float16) return widen_all<Float16>(source, count, destination);
   widen_all<BFloat16>(source, count, destination);
+}
+
+/// A row of up to kBlockColumns as that many floats: where it lies, or else in `buffer`, whose
+/// other values stay as they are.
+HWY_INLINE const float* whole_row(const ConstMatrix& matrix, std::int64_t row, float* buffer) {
+  const void* source = matrix.at(row, 0);
+  if (matrix.dtype == DType::float32 && matrix.columns == kBlockColumns) {
+    return static_cast<const float*>(source);
+  }
+  to_floats(source, matrix.dtype, matrix.columns, buffer);
+  return buffer;
+}
+
+void add(const ConstMatrix& terms, float* sums) {
+  HWY_ALIGN float buffer[kBlockColumns] = {};
+  for (std::int64_t row = 0; row < terms.rows; ++row, sums += kBlockColumns) {
+    const float* values = whole_row(terms, row, buffer);
+    for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {
+      hn::Store(hn::Add(hn::Load(kTag, sums + i), hn::LoadU(kTag, values + i)), kTag, sums + i);
+    }
+  }
+}
+
+void cut(const ConstMatrix& weights, float* panels) {
+  const std::int64_t depth = weights.rows;
+  HWY_ALIGN float buffer[kBlockColumns] = {};
+  for (std::int64_t step = 0; step < depth; ++step) {
+    const float* values = whole_row(weights, step, buffer);
+    for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {
+      float* line = panels + (i / kPanelColumns * depth + step) * kPanelColumns;
+      hn::Store(hn::LoadU(kTag, values + i), kTag, line + i % kPanelColumns);
+    }
+  }
 }
 
 using FourRows = std::array<const float*, 4>;
@@ -163,8 +206,15 @@ void store(const float* sums, const Matrix& out) {
 }
 
 const Kernels* target_kernels() {
-  static const Kernels table{
-      hwy::TargetName(HWY_TARGET), multiply, silu_mul, transpose, to_floats, store};
+  static const Kernels table{hwy::TargetName(HWY_TARGET),
+                             multiply,
+                             silu_mul,
+                             activate,
+                             add,
+                             transpose,
+                             cut,
+                             to_floats,
+                             store};
   return &table;
 }
 

@@ -24,8 +24,17 @@ struct Kernels {
   /// sums = silu(gate) * sums, over a multiple of kPanelColumns values.
   void (*silu_mul)(const float* gate, float* sums, std::int64_t count);
 
+  /// sums = activation(sums), over a multiple of kPanelColumns values. It has no gate.
+  void (*activate)(Epilogue activation, float* sums, std::int64_t count);
+
+  /// Adds a matrix of any type to the first rows and columns of `sums`.
+  void (*add)(const ConstMatrix& terms, float* sums);
+
   /// Turns up to a block of weights into a whole block of adjacent float32 panels.
   void (*transpose)(const ConstMatrix& weights, float* panels);
+
+  /// The same for weights in WeightLayout::in_out, whose rows only need cutting up.
+  void (*cut)(const ConstMatrix& weights, float* panels);
 
   void (*to_floats)(const void* source, DType dtype, std::int64_t count, float* destination);
 

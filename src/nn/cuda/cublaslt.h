@@ -15,11 +15,12 @@ inline constexpr std::int64_t kCublasWorkspace = 32 << 20;
 /// The type in which an algorithm that splits the depth may add up its parts.
 enum class PartialSums : std::uint8_t { float32, any };
 
-/// out = input·weightᵀ by cuBLASLt on the current device. float32 is never rounded to TF32.
+/// A Gemm by cuBLASLt on the current device. float32 is never rounded to TF32. It has no
+/// activation, or else Epilogue::gelu_tanh and no residual: that form is rough, and serves only as
+/// a peer.
 class CublasProduct {
  public:
-  CublasProduct(std::string_view operation, const ConstMatrix& input, const ConstMatrix& weight,
-                const Matrix& out);
+  explicit CublasProduct(const Gemm& gemm);
 
   /// From one to `most`, with the one that cuBLASLt expects to be fastest first.
   [[nodiscard]] std::vector<cublasLtMatmulAlgo_t> algorithms(int most, PartialSums sums) const;
@@ -33,10 +34,12 @@ class CublasProduct {
   ConstMatrix input_;
   ConstMatrix weight_;
   Matrix out_;
+  const void* residual_;
   // cuBLASLt only reads these, but takes them by pointers that are not const.
   mutable cublasLtMatmulDescOpaque_t description_{};
   mutable cublasLtMatrixLayoutOpaque_t input_layout_{};
   mutable cublasLtMatrixLayoutOpaque_t weight_layout_{};
+  mutable cublasLtMatrixLayoutOpaque_t residual_layout_{};
   mutable cublasLtMatrixLayoutOpaque_t out_layout_{};
 };
 

@@ -10,7 +10,7 @@
 namespace griffin::nn::hopper {
 
 bool is_loaded(std::string_view operation) {
-  const GemmKernel kernel = find_gemm_kernel(DType::bfloat16, Epilogue::none, kWideTile);
+  const GemmKernel kernel = find_gemm_kernel(DType::bfloat16, Epilogue::none, kTiles[0]);
   cudaFuncAttributes compiled{};
   GRIFFIN_CUDA_CHECK(
       operation, cudaFuncGetAttributes(&compiled, reinterpret_cast<const void*>(kernel.function)));
@@ -21,21 +21,30 @@ bool is_loaded(std::string_view operation) {
 void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream) {
   const GemmShape shape = gemm.shape();
   const Weight& first_half = gemm.epilogue == Epilogue::swiglu ? gemm.gate : gemm.weight;
+  const Tile& tile = plan.tile;
+  const bool by_depth = gemm.weight.layout == WeightLayout::in_out;
+  const int weight_box_rows = by_depth ? kTileDepth / plan.cluster : tile.width / 2;
   const GemmArguments arguments{
-      .input = make_tensor_map(gemm.operation, gemm.input, kTileRows),
-      .first_half = make_tensor_map(gemm.operation, first_half.matrix, plan.tile_width / 2),
-      .second_half = make_tensor_map(gemm.operation, gemm.weight.matrix, plan.tile_width / 2),
-      .out = make_tensor_map(gemm.operation, gemm.out.as_const(), kSlabRows),
+      .input = make_tensor_map(gemm.operation, gemm.input, tile.rows),
+      .first_half = make_tensor_map(gemm.operation, first_half.matrix, weight_box_rows),
+      .second_half = make_tensor_map(gemm.operation, gemm.weight.matrix, weight_box_rows),
+      .out = make_tensor_map(gemm.operation, gemm.out.as_const(), kSlabRows,
+                             slab_columns(tile, shape.epilogue == Epilogue::swiglu)),
+      .bias = gemm.bias,
+      .residual = gemm.residual,
       .order = plan.order,
       .cluster = plan.cluster,
-      .depth_steps = static_cast<int>(core::ceil_div(shape.depth, kTileDepth))};
-  const GemmKernel kernel = find_gemm_kernel(shape.dtype, shape.epilogue, plan.tile_width);
+      .columns = static_cast<int>(shape.columns),
+      .depth_steps = static_cast<int>(core::ceil_div(shape.depth, kTileDepth)),
+      .by_depth = by_depth,
+      .epilogue = shape.epilogue};
+  const GemmKernel kernel = find_gemm_kernel(shape.dtype, shape.epilogue, tile);
   const std::string name = fmt::format("hopper_gemm<{}, {}, {}x{}>", to_string(shape.dtype),
-                                       name_of(shape.epilogue), kTileRows, plan.tile_width);
+                                       name_of(shape.epilogue), tile.rows, tile.width);
   core::cuda::launch({.operation = gemm.operation,
                       .kernel = name,
                       .grid = plan.blocks,
-                      .block = kGemmThreads,
+                      .block = static_cast<unsigned>(thread_count(tile)),
                       .shared_bytes = kernel.shared_bytes,
                       .stream = stream,
                       .cluster = static_cast<unsigned>(plan.cluster),

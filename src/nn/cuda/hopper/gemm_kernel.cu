@@ -1,211 +1,283 @@
-// One thread of a producer warpgroup streams operands into a ring in shared memory. Two consumer
-// warpgroups multiply 64 rows each, and send their results out through the copy engine. The
-// producer runs ahead into the next tile meanwhile, so the ring is full when they come back.
+// One thread of a producer warpgroup streams operands into a ring in shared memory. Consumer
+// warpgroups multiply them, in strips of 64 rows, and send their results out through the copy
+// engine. The producer runs ahead into the next tile meanwhile, so the ring is full for it.
 #include "nn/cuda/hopper/gemm_kernel.h"
 
 #include "nn/cuda/hopper/epilogues.cuh"
+#include "nn/cuda/hopper/result_writer.cuh"
 #include "nn/cuda/hopper/ring.cuh"
 #include "nn/cuda/hopper/wgmma.cuh"
 
 namespace griffin::nn::hopper {
 namespace {
 
-constexpr int kConsumerWarps = kTileRows / kSlabRows;
-static_assert(kGemmThreads == (kWarpgroupWarps + kConsumerWarps) * kWarpThreads);
+/// All that follows from the choice of kTiles[kIndex], and of a gate or none.
+template <int kIndex, bool kHasGate>
+struct Layout {
+  static constexpr bool kGated = kHasGate;
+  static constexpr int kRows = kTiles[kIndex].rows;
+  static constexpr int kWidth = kTiles[kIndex].width;
+  static constexpr int kColumns = kGated ? kWidth / 2 : kWidth;
+  static constexpr bool kInTurns = kTiles[kIndex].in_turns;
+  static constexpr bool kHoldsResults = kTiles[kIndex].holds_results();
+  static constexpr int kThreads = thread_count(kTiles[kIndex]);
+  static constexpr int kConsumers = kTiles[kIndex].consumers();
+  static constexpr int kStrips = kInTurns ? kRows / kWgmmaRows : 1;  ///< Of a tile, for a consumer.
+  static constexpr int kWarpsOnATile = kRows / kStrips / kSlabRows;
+  static constexpr int kSlabColumns = slab_columns(kTiles[kIndex], kGated);
 
-template <int kWidth>
-struct Stage {
-  SwizzledTile<kTileRows> input;
-  SwizzledTile<kWidth> weights;
-};
+  struct Stage {
+    SwizzledTile<kRows> input;
+    SwizzledTile<kWidth> weights;
+  };
 
-/// What the slabs leave of a block's 227 KiB, in whole stages of either width.
-constexpr int kRingBytes = 192 << 10;
+  /// A block has 227 KiB. Slabs take what the ring leaves.
+  using OperandRing = Ring<Stage, kTiles[kIndex].stages>;
+  static constexpr int kSlabs = ((227 << 10) - sizeof(OperandRing)) /
+                                (kConsumers * kWarpgroupWarps * sizeof(Slab<kSlabColumns>));
 
-template <int kWidth>
-using OperandRing = Ring<Stage<kWidth>, kRingBytes / sizeof(Stage<kWidth>)>;
-
-using Slab = SwizzledTile<kSlabRows>;
-
-template <int kWidth>
-struct SharedMemory {
-  Slab slabs[kConsumerWarps][2];
-  OperandRing<kWidth> ring;
+  struct SharedMemory {
+    Slab<kSlabColumns> slabs[kConsumers * kWarpgroupWarps][kSlabs];
+    OperandRing ring;
+  };
 };
 
 #if GRIFFIN_HOPPER_CODE
 
-/// Three warpgroups start with 168 registers a thread, and deal them out again.
-constexpr int kProducerRegisters = 40;
-constexpr int kConsumerRegisters = 232;
+/// The tiles of this block are first_tile(), and from there every tile_stride().
+__device__ __forceinline__ int first_tile(const GemmArguments& arguments) {
+  return blockIdx.x / arguments.cluster;
+}
 
-/// Calls `work(row, column)` with the first result of each of this block's tiles.
-template <int kTileColumns, class Work>
-__device__ __forceinline__ void for_each_tile(const GemmArguments& arguments, Work work) {
-  const int cluster = arguments.cluster;
-  const int rank = blockIdx.x % cluster;
-  for (int i = blockIdx.x / cluster; i < arguments.order.count(); i += gridDim.x / cluster) {
-    const StackPosition stack = arguments.order[i];
-    work((stack.row * cluster + rank) * kTileRows, stack.column * kTileColumns);
+__device__ __forceinline__ int tile_stride(const GemmArguments& arguments) {
+  return gridDim.x / arguments.cluster;
+}
+
+/// The row and column of a tile's first result.
+template <class L>
+__device__ __forceinline__ StackPosition corner_of(const GemmArguments& arguments, int tile) {
+  const StackPosition stack = arguments.order[tile];
+  const int rank = blockIdx.x % arguments.cluster;
+  return {(stack.row * arguments.cluster + rank) * L::kRows, stack.column * L::kColumns};
+}
+
+/// In a pair, each block fetches half of the weights for both.
+template <bool kGated, int kWidth>
+__device__ __forceinline__ void load_weights(const GemmArguments& arguments,
+                                             SwizzledTile<kWidth>& weights, int column, int depth,
+                                             Barrier& filled) {
+  const int rank = blockIdx.x % arguments.cluster;
+  const auto load = [&](int to_row, const CUtensorMap& map, int from_row, int from_column) {
+    if (arguments.cluster == 1) {
+      load_box(weights.row(to_row), map, from_row, from_column, filled);
+    } else {
+      load_box_for_pair(weights.row(to_row), map, from_row, from_column, filled);
+    }
+  };
+  if (!kGated && arguments.by_depth) {
+    const int top = rank * (kTileDepth / 2);
+#pragma unroll
+    for (int left = 0; left < kWidth; left += kTileDepth) {
+      load(left + top, arguments.first_half, depth + top, column + left);
+    }
+    return;
+  }
+  if (rank == 0) load(0, arguments.first_half, column, depth);
+  if (rank == arguments.cluster - 1) {
+    load(kWidth / 2, arguments.second_half, kGated ? column : column + kWidth / 2, depth);
   }
 }
 
-template <int kWidth, int kWeights>
-__device__ __forceinline__ void produce(const GemmArguments& arguments, OperandRing<kWidth>& ring) {
-  constexpr int kHalf = kWidth / 2;
-  const int rank = blockIdx.x % arguments.cluster;
-  typename OperandRing<kWidth>::Cursor cursor;
-  for_each_tile<kWidth / kWeights>(arguments, [&](int row, int column) {
-    const int second_column = kWeights == 1 ? column + kHalf : column;
+template <class L>
+__device__ __forceinline__ void produce(const GemmArguments& arguments,
+                                        typename L::OperandRing& ring) {
+  typename L::OperandRing::Cursor cursor;
+  for (int tile = first_tile(arguments); tile < arguments.order.count();
+       tile += tile_stride(arguments)) {
+    const StackPosition corner = corner_of<L>(arguments, tile);
+#pragma unroll 1
     for (int step = 0; step < arguments.depth_steps; ++step, cursor.advance()) {
       Barrier& filled = ring.claim(cursor);
-      void* first = ring[cursor].weights.row(0);
-      void* second = ring[cursor].weights.row(kHalf);
       const int depth = step * kTileDepth;
-      load_box(&ring[cursor].input, arguments.input, row, depth, filled);
-      if (arguments.cluster == 1) {
-        load_box(first, arguments.first_half, column, depth, filled);
-        load_box(second, arguments.second_half, second_column, depth, filled);
-      } else if (rank == 0) {
-        load_box_for_pair(first, arguments.first_half, column, depth, filled);
-      } else {
-        load_box_for_pair(second, arguments.second_half, second_column, depth, filled);
-      }
+      load_box(&ring[cursor].input, arguments.input, corner.row, depth, filled);
+      load_weights<L::kGated>(arguments, ring[cursor].weights, corner.column, depth, filled);
     }
-  });
+  }
   ring.drain(cursor);
 }
 
-template <DType kType>
-__device__ __forceinline__ std::uint32_t round_pair(float first, float second) {
-  std::uint32_t pair = 0;
-  if constexpr (kType == DType::float16) {
-    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
-  } else {
-    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
-  }
-  return pair;
+// Two consumers hand the tensor cores to each other through a named barrier each.
+constexpr int kTurnThreads = 2 * kWarpgroupWarps * kWarpThreads;
+
+__device__ __forceinline__ void wait_for_turn(int consumer) {
+  asm volatile("bar.sync %0, %1;" ::"r"(1 + consumer), "n"(kTurnThreads) : "memory");
 }
 
-/// Writes one warp's rows of results. It fills one slab while the copy engine empties the other,
-/// and never waits for another warp.
-template <DType kType, class Finish>
-class ResultWriter {
- public:
-  __device__ ResultWriter(const CUtensorMap& out, Slab* slabs) : out_(out), slabs_(slabs) {}
+__device__ __forceinline__ void give_turn_to(int consumer) {
+  asm volatile("bar.arrive %0, %1;" ::"r"(1 + consumer), "n"(kTurnThreads) : "memory");
+}
 
-  /// Shared memory has to outlive the copies that read it.
-  __device__ ~ResultWriter() { wait_for_stores<0>(); }
-
-  template <int kWidth>
-  __device__ __forceinline__ void write(const Sums<kWidth>& sums, int row, int column) {
+/// Runs through a tile's depth, and calls `meanwhile(step)` while each step is in flight.
+template <DType kType, class L, bool kByDepth, class Callback>
+__device__ __forceinline__ void multiply(const GemmArguments& arguments,
+                                         typename L::OperandRing& ring,
+                                         typename L::OperandRing::Cursor& cursor, int first_row,
+                                         Sums<L::kWidth> (&strips)[L::kStrips],
+                                         const Callback& meanwhile) {
+  auto previous = cursor;
 #pragma unroll
-    for (int left = 0; left < kWidth / Finish::kWeights; left += kSlabColumns, turn_ ^= 1) {
-      wait_for_stores<1>();
-      __syncwarp();
+  for (Sums<L::kWidth>& sums : strips) hold_in_place(sums);
+  // A loop that might be skipped would make ptxas run the products one at a time.
+  int step = 0;
+#pragma unroll 1
+  do {
+    const typename L::Stage& stage = ring.wait_until_filled(cursor);
 #pragma unroll
-      for (int square = 0; square < kSlabColumns / 16; ++square) {
-        write_square(sums, left / 2 + 8 * square, square);
-      }
-      publish_shared_writes();
-      __syncwarp();
-      if (elect_one()) store_box(&slabs_[turn_], out_, row, column + left);
+    for (int strip = 0; strip < L::kStrips; ++strip) {
+      start_tile_product<kType, kByDepth>(strips[strip], stage.input,
+                                          first_row + strip * kWgmmaRows, stage.weights, true);
     }
-  }
-
- private:
-  /// Eight values a thread, from `first` on, make 16 x 16 results.
-  template <int kWidth>
-  __device__ __forceinline__ void write_square(const Sums<kWidth>& sums, int first, int square) {
-    std::uint32_t pairs[4];
+    // This step stays in flight, so that the tensor cores always have work queued.
+    wait_for_products<L::kStrips>();
+    if (step > 0) ring.release(previous, arguments.cluster);
+    meanwhile(step);
+    previous = cursor;
+    cursor.advance();
+  } while (++step < arguments.depth_steps);
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-      pairs[i] = round_pair<kType>(Finish::result(sums, first + 2 * i),
-                                   Finish::result(sums, first + 2 * i + 1));
-    }
-    store_matrices(slabs_[turn_].chunk(lane_index() % 16, 2 * square + lane_index() / 16), pairs);
-  }
+  for (Sums<L::kWidth>& sums : strips) finish_products(sums);
+  ring.release(previous, arguments.cluster);
+}
 
-  const CUtensorMap& out_;
-  Slab* slabs_;
-  int turn_ = 0;
+/// A warp's results for one tile, which wait in registers to be written a slab at a time.
+template <class L>
+struct HeldResults {
+  static constexpr int kCount = L::kColumns / L::kSlabColumns;
+  RoundedResults<L::kSlabColumns> slabs[kCount] = {};
+  int row = 0;
+  int column = 0;
+  int written = kCount;
+
+  /// Writes those of the first `count` slabs that are still here.
+  template <class Writer>
+  __device__ __forceinline__ void write_up_to(int count, Writer& writer) {
+    if (written == kCount) return;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (i >= written && i < count) writer.write(slabs[i], row, column + i * L::kSlabColumns);
+    }
+    written = min(count, kCount);
+  }
 };
 
-template <DType kType, int kWidth, class Finish>
+template <DType kType, class L>
 __device__ __forceinline__ void consume(const GemmArguments& arguments,
-                                        SharedMemory<kWidth>& shared, int warp) {
-  OperandRing<kWidth>& ring = shared.ring;
-  const int first_row = warp / kWarpgroupWarps * kWgmmaRows;
-  ResultWriter<kType, Finish> writer(arguments.out, shared.slabs[warp]);
-  typename OperandRing<kWidth>::Cursor cursor;
-  Sums<kWidth> sums{};
-  for_each_tile<kWidth / Finish::kWeights>(arguments, [&](int row, int column) {
-    auto previous = cursor;
-#pragma unroll 1
-    for (int step = 0; step < arguments.depth_steps; ++step, cursor.advance()) {
-      const Stage<kWidth>& stage = ring.wait_until_filled(cursor);
-      start_tile_product<kType>(sums, stage.input, first_row, stage.weights, step > 0);
-      // This step stays in flight, so that the tensor cores always have work queued.
-      wait_for_products<1>();
-      if (step > 0) ring.release(previous, arguments.cluster);
-      previous = cursor;
+                                        typename L::SharedMemory& shared, int warp) {
+  using Element = ElementOf<kType>;
+  const int consumer = warp / kWarpgroupWarps;
+  const int first_row = L::kInTurns ? 0 : consumer * kWgmmaRows;
+  const int stride = tile_stride(arguments);
+  ResultWriter<L::kSlabColumns, L::kSlabs> writer(arguments.out, shared.slabs[warp]);
+  typename L::OperandRing::Cursor cursor;
+  HeldResults<L> held;
+
+  for (int tile = first_tile(arguments) + (L::kInTurns ? consumer * stride : 0);
+       tile < arguments.order.count(); tile += L::kInTurns ? 2 * stride : stride) {
+    const StackPosition corner = corner_of<L>(arguments, tile);
+    const int row = corner.row + first_row + warp % kWarpgroupWarps * kSlabRows;
+    Sums<L::kWidth> strips[L::kStrips];
+    start_sums<Element, L::kGated>(arguments, row, corner.column, strips);
+
+    if (L::kInTurns && tile >= stride) {
+      cursor.skip(arguments.depth_steps);
+      wait_for_turn(consumer);
     }
-    finish_products(sums);
-    ring.release(previous, arguments.cluster);
-    writer.write(sums, row + warp * kSlabRows, column);
-  });
+    const auto meanwhile = [&](int step) {
+      const bool last = step + 1 == arguments.depth_steps;
+      if (L::kHoldsResults) held.write_up_to(last ? held.kCount : step + 1, writer);
+      if (L::kInTurns && last && tile + stride < arguments.order.count())
+        give_turn_to(consumer ^ 1);
+    };
+    if (!L::kGated && arguments.by_depth) {
+      multiply<kType, L, true>(arguments, shared.ring, cursor, first_row, strips, meanwhile);
+    } else {
+      multiply<kType, L, false>(arguments, shared.ring, cursor, first_row, strips, meanwhile);
+    }
+
+#pragma unroll
+    for (int strip = 0; strip < L::kStrips; ++strip) {
+      const int top = row + strip * kWgmmaRows;
+#pragma unroll
+      for (int left = 0; left < L::kColumns; left += L::kSlabColumns) {
+        auto& slab = held.slabs[left / L::kSlabColumns];
+        slab = rounded<Element>(finish<Element, L::kGated, L::kSlabColumns>(
+            arguments, strips[strip], top, corner.column, left));
+        if (!L::kHoldsResults) writer.write(slab, top, corner.column + left);
+      }
+    }
+    held.row = row;
+    held.column = corner.column;
+    held.written = 0;
+  }
+  if (L::kHoldsResults) held.write_up_to(held.kCount, writer);
 }
 
 #endif  // GRIFFIN_HOPPER_CODE
 
-template <DType kType, int kWidth, class Finish>
-__global__ void __launch_bounds__(kGemmThreads, 1)
+template <DType kType, class L>
+__global__ void __launch_bounds__(L::kThreads, 1)
     gemm_kernel([[maybe_unused]] const __grid_constant__ GemmArguments arguments) {
+  static_assert(L::kWarpsOnATile > 0 && L::kColumns % L::kSlabColumns == 0 &&
+                !(L::kHoldsResults && L::kStrips > 1) && L::kSlabs >= 1);
 #if GRIFFIN_HOPPER_CODE
   extern __shared__ __align__(1024) std::byte memory[];
-  auto& shared = *reinterpret_cast<SharedMemory<kWidth>*>(memory);
+  auto& shared = *reinterpret_cast<typename L::SharedMemory*>(memory);
   const int warp = warp_index();
   if (threadIdx.x == 0) {
     prefetch_map(arguments.input);
     prefetch_map(arguments.first_half);
     prefetch_map(arguments.second_half);
     prefetch_map(arguments.out);
-    shared.ring.initialize(kConsumerWarps, arguments.cluster);
+    shared.ring.initialize(L::kWarpsOnATile, arguments.cluster);
   }
   publish_barriers();
   follow_previous_kernel();
 
+  // The warpgroups start with equal shares of the registers, and deal them out again.
   if (warp < kWarpgroupWarps) {
-    shrink_registers<kProducerRegisters>();
-    if (warp == 0 && elect_one()) produce<kWidth, Finish::kWeights>(arguments, shared.ring);
+    shrink_registers<L::kConsumers == 2 ? 40 : 32>();
+    if (warp == 0 && elect_one()) produce<L>(arguments, shared.ring);
   } else {
-    grow_registers<kConsumerRegisters>();
-    consume<kType, kWidth, Finish>(arguments, shared, warp - kWarpgroupWarps);
+    grow_registers<L::kConsumers == 2 ? 232 : 160>();
+    consume<kType, L>(arguments, shared, warp - kWarpgroupWarps);
   }
 #else
   __trap();
 #endif
 }
 
-template <DType kType, class Finish>
-GemmKernel with_width(int tile_width) {
-  if (tile_width == kWideTile) {
-    return {gemm_kernel<kType, kWideTile, Finish>, sizeof(SharedMemory<kWideTile>)};
-  }
-  return {gemm_kernel<kType, kNarrowTile, Finish>, sizeof(SharedMemory<kNarrowTile>)};
+template <DType kType, class L>
+GemmKernel kernel_for() {
+  return {gemm_kernel<kType, L>, sizeof(typename L::SharedMemory)};
 }
 
-template <DType kType>
-GemmKernel with_epilogue(Epilogue epilogue, int tile_width) {
-  return epilogue == Epilogue::swiglu ? with_width<kType, SwigluEpilogue>(tile_width)
-                                      : with_width<kType, PlainEpilogue>(tile_width);
+template <DType kType, int kIndex = 0>
+GemmKernel find_with_type(bool gated, const Tile& tile) {
+  if constexpr (kIndex + 1 < kTiles.size()) {
+    if (tile != kTiles[kIndex]) return find_with_type<kType, kIndex + 1>(gated, tile);
+  }
+  if constexpr (kTiles[kIndex].serves(Epilogue::swiglu)) {
+    if (gated) return kernel_for<kType, Layout<kIndex, true>>();
+  }
+  return kernel_for<kType, Layout<kIndex, false>>();
 }
 
 }  // namespace
 
-GemmKernel find_gemm_kernel(DType dtype, Epilogue epilogue, int tile_width) {
-  return dtype == DType::float16 ? with_epilogue<DType::float16>(epilogue, tile_width)
-                                 : with_epilogue<DType::bfloat16>(epilogue, tile_width);
+GemmKernel find_gemm_kernel(DType dtype, Epilogue epilogue, const Tile& tile) {
+  const bool gated = epilogue == Epilogue::swiglu;
+  return dtype == DType::float16 ? find_with_type<DType::float16>(gated, tile)
+                                 : find_with_type<DType::bfloat16>(gated, tile);
 }
 
 }  // namespace griffin::nn::hopper

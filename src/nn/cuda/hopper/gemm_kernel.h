@@ -7,23 +7,34 @@
 
 namespace griffin::nn::hopper {
 
-/// One producer warpgroup and two consumers.
-inline constexpr int kGemmThreads = 384;
+/// A warpgroup for each consumer, and one for the producer.
+constexpr int thread_count(const Tile& tile) { return 128 * (tile.consumers() + 1); }
 
-/// A warp writes its results a slab at a time: all its rows, by one swizzled row's columns.
+/// A warp writes its results a slab at a time: its rows of one strip, by one swizzled row's
+/// columns.
 inline constexpr int kSlabRows = 16;
-inline constexpr int kSlabColumns = 64;
+
+/// Slabs are half as wide for the 96 columns that a tile of 192 yields beside a gate, and where
+/// three consumers would have room for only one slab a warp.
+constexpr int slab_columns(const Tile& tile, bool gated) {
+  return tile.width == 192 && (gated || tile.consumers() == 3) ? 32 : 64;
+}
 
 struct GemmArguments {
-  CUtensorMap input;  ///< In boxes of kTileRows by kTileDepth.
+  CUtensorMap input;  ///< In boxes of a tile's rows by kTileDepth.
   /// Where each half of a tile's weights comes from, in boxes of half a tile: the gate and the
-  /// weight, or else the weight twice.
+  /// weight, or else the weight twice. If `by_depth`, a box is a block's share of kTileDepth rows.
   CUtensorMap first_half;
   CUtensorMap second_half;
   CUtensorMap out;  ///< In slabs.
+  const void* bias;
+  ConstMatrix residual;
   StackOrder order;
   int cluster;
+  int columns;
   int depth_steps;
+  bool by_depth;  ///< Whether the weight is WeightLayout::in_out. Never with a gate.
+  Epilogue epilogue;
 };
 
 struct GemmKernel {
@@ -31,6 +42,7 @@ struct GemmKernel {
   std::int64_t shared_bytes;
 };
 
-GemmKernel find_gemm_kernel(DType dtype, Epilogue epilogue, int tile_width);
+/// `tile` is one of kTiles that serves the epilogue.
+GemmKernel find_gemm_kernel(DType dtype, Epilogue epilogue, const Tile& tile);
 
 }  // namespace griffin::nn::hopper

@@ -1,6 +1,7 @@
 /// How a product is cut into tiles and dealt to a Hopper GPU's blocks. None of it needs CUDA.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "core/host_device.h"
@@ -8,15 +9,36 @@
 
 namespace griffin::nn::hopper {
 
-/// Two warpgroups, of the 64 rows that one wgmma covers.
-inline constexpr int kTileRows = 128;
 /// 128 bytes, the widest row that the copy engine swizzles.
 inline constexpr int kTileDepth = 64;
-/// A tile's width counts rows of weights. With a gate, half of them are the gate's, so the tile
-/// yields half as many columns. The wide one fills the registers; the narrow one is for products
-/// with too few wide tiles to go round.
-inline constexpr int kWideTile = 256;
-inline constexpr int kNarrowTile = 128;
+
+/// The results that a block works on at a time. Its width counts rows of weights: with a gate, half
+/// of them are the gate's, so the tile yields half as many columns.
+struct Tile {
+  int rows = 0;
+  int width = 0;
+  /// Whether two consumers take whole tiles in turns, so that one's epilogue hides behind the
+  /// other's products. Otherwise the tile has a consumer for every 64 rows.
+  bool in_turns = false;
+  int stages = 0;  ///< Of operands, in shared memory.
+
+  [[nodiscard]] constexpr int consumers() const { return in_turns ? 2 : rows / 64; }
+
+  /// Whether a consumer has the registers to keep its results, and writes them out during the
+  /// products of its next tile.
+  [[nodiscard]] constexpr bool holds_results() const { return !in_turns && consumers() == 2; }
+
+  /// A gate's epilogue is too long to leave in the open.
+  [[nodiscard]] constexpr bool serves(Epilogue epilogue) const {
+    return in_turns || epilogue != Epilogue::swiglu;
+  }
+
+  constexpr bool operator==(const Tile&) const = default;
+};
+
+/// From the one that moves the least data for each multiplication to the one that moves the most.
+inline constexpr std::array kTiles{Tile{128, 256, false, 4}, Tile{192, 192, false, 4},
+                                   Tile{128, 192, true, 4}, Tile{128, 128, true, 6}};
 
 /// A stack is the tiles of one cluster: one above another, so that they share their weights.
 struct StackPosition {
@@ -44,7 +66,7 @@ struct StackOrder {
 };
 
 struct Plan {
-  int tile_width = 0;
+  Tile tile;
   int cluster = 0;  ///< Blocks in a cluster, and so tiles in a stack: 1 or 2.
   int blocks = 0;   ///< Each stays on its multiprocessor, and takes tile after tile.
   StackOrder order;
@@ -53,7 +75,7 @@ struct Plan {
 /// Whether the type is 16-bit, and the sizes are ones that the copy engine can address.
 bool can_serve(const GemmShape& shape);
 
-Plan make_plan(const GemmShape& shape, int tile_width, int cluster, int processors);
+Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int processors);
 
 /// The plan expected to be fastest. `shape` is not empty.
 Plan choose_plan(const GemmShape& shape, int processors);

@@ -20,6 +20,11 @@ class Ring {
       index = 0;
       lap ^= 1;
     }
+
+    __device__ void skip(int stages) {
+      lap ^= (index + stages) / kStages % 2;
+      index = (index + stages) % kStages;
+    }
   };
 
   /// By one thread, before `publish_barriers`.

@@ -23,16 +23,16 @@ Encode find_encoder(std::string_view operation) {
 
 }  // namespace
 
-CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matrix, int box_rows) {
+CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matrix, int box_rows,
+                            int box_columns) {
   const ConstTensorView tensor(matrix.data, matrix.dtype, {matrix.rows, matrix.columns},
                                {matrix.pitch, 1}, {});
-  return make_tensor_map(operation, tensor, box_rows);
+  return make_tensor_map(operation, tensor, box_rows, box_columns);
 }
 
-CUtensorMap make_tensor_map(std::string_view operation, const ConstTensorView& tensor,
-                            int box_rows) {
+CUtensorMap make_tensor_map(std::string_view operation, const ConstTensorView& tensor, int box_rows,
+                            int box_columns) {
   static const Encode encode = find_encoder(operation);
-  constexpr cuuint32_t kBoxColumns = 128 / sizeof(std::uint16_t);
   constexpr int kMostAxes = 5;
   // The innermost axis comes first, and its stride is implied.
   std::array<cuuint64_t, kMostAxes> sides{};
@@ -41,14 +41,15 @@ CUtensorMap make_tensor_map(std::string_view operation, const ConstTensorView& t
     sides.at(axis) = tensor.shape[-1 - axis];
     strides.at(axis) = tensor.strides[-1 - axis] * sizeof(std::uint16_t);
   }
-  const std::array box{kBoxColumns, static_cast<cuuint32_t>(box_rows), 1U, 1U, 1U};
+  const std::array box{static_cast<cuuint32_t>(box_columns), static_cast<cuuint32_t>(box_rows), 1U,
+                       1U, 1U};
   const std::array<cuuint32_t, kMostAxes> steps{1, 1, 1, 1, 1};
   CUtensorMap map{};
-  const CUresult result =
-      encode(&map, CU_TENSOR_MAP_DATA_TYPE_UINT16, tensor.shape.rank(),
-             const_cast<void*>(tensor.data), sides.data(), &strides[1], box.data(), steps.data(),
-             CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
-             CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  const CUresult result = encode(
+      &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, tensor.shape.rank(), const_cast<void*>(tensor.data),
+      sides.data(), &strides[1], box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+      box_columns == 64 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B,
+      CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result != CUDA_SUCCESS) {
     core::fail(operation, "cuTensorMapEncodeTiled failed with error {} for shape {}, strides {}",
                static_cast<int>(result), to_string(tensor.shape), to_string(tensor.strides));

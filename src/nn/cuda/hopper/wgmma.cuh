@@ -45,60 +45,79 @@ struct Sums {
   "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, " \
   "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
   "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define GRIFFIN_NEXT_64 \
-  "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, " \
-  "%77, %78, %79, %80, %81, %82, %83, %84, %85, %86, %87, %88, %89, " \
-  "%90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, " \
-  "%103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, " \
-  "%116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define GRIFFIN_FIRST_96 GRIFFIN_FIRST_64 ", " \
+  "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, " \
+  "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define GRIFFIN_FIRST_128 GRIFFIN_FIRST_96 ", " \
+  "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
+  "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define GRIFFIN_SUMS_4(i) \
   "+f"(sums.values[i]), "+f"(sums.values[i + 1]), "+f"(sums.values[i + 2]), "+f"(sums.values[i + 3])
 #define GRIFFIN_SUMS_16(i) \
   GRIFFIN_SUMS_4(i), GRIFFIN_SUMS_4(i + 4), GRIFFIN_SUMS_4(i + 8), GRIFFIN_SUMS_4(i + 12)
-#define GRIFFIN_SUMS_64(i) \
-  GRIFFIN_SUMS_16(i), GRIFFIN_SUMS_16(i + 16), GRIFFIN_SUMS_16(i + 32), GRIFFIN_SUMS_16(i + 48)
+#define GRIFFIN_SUMS_32(i) GRIFFIN_SUMS_16(i), GRIFFIN_SUMS_16(i + 16)
+#define GRIFFIN_SUMS_64(i) GRIFFIN_SUMS_32(i), GRIFFIN_SUMS_32(i + 32)
+#define GRIFFIN_INPUTS "l"(left), "l"(right), "r"(int{add}), "n"(int{kByDepth})
 #define GRIFFIN_WGMMA_128(type)                                               \
   asm volatile("{ .reg .pred add; setp.ne.b32 add, %66, 0;"                   \
                "  wgmma.mma_async.sync.aligned.m64n128k16.f32." type "." type \
-               "  {" GRIFFIN_FIRST_64 "}, %64, %65, add, 1, 1, 0, 0; }"       \
-               : GRIFFIN_SUMS_64(0) : "l"(left), "l"(right), "r"(int{add}))
-#define GRIFFIN_WGMMA_256(type)                                                                \
-  asm volatile("{ .reg .pred add; setp.ne.b32 add, %130, 0;"                                   \
-               "  wgmma.mma_async.sync.aligned.m64n256k16.f32." type "." type                  \
-               "  {" GRIFFIN_FIRST_64 ", " GRIFFIN_NEXT_64 "}, %128, %129, add, 1, 1, 0, 0; }" \
-               : GRIFFIN_SUMS_64(0), GRIFFIN_SUMS_64(64) : "l"(left), "l"(right), "r"(int{add}))
+               "  {" GRIFFIN_FIRST_64 "}, %64, %65, add, 1, 1, 0, %67; }"     \
+               : GRIFFIN_SUMS_64(0) : GRIFFIN_INPUTS)
+#define GRIFFIN_WGMMA_192(type)                                               \
+  asm volatile("{ .reg .pred add; setp.ne.b32 add, %98, 0;"                   \
+               "  wgmma.mma_async.sync.aligned.m64n192k16.f32." type "." type \
+               "  {" GRIFFIN_FIRST_96 "}, %96, %97, add, 1, 1, 0, %99; }"     \
+               : GRIFFIN_SUMS_64(0), GRIFFIN_SUMS_32(64) : GRIFFIN_INPUTS)
+#define GRIFFIN_WGMMA_256(type)                                               \
+  asm volatile("{ .reg .pred add; setp.ne.b32 add, %130, 0;"                  \
+               "  wgmma.mma_async.sync.aligned.m64n256k16.f32." type "." type \
+               "  {" GRIFFIN_FIRST_128 "}, %128, %129, add, 1, 1, 0, %131; }" \
+               : GRIFFIN_SUMS_64(0), GRIFFIN_SUMS_64(64) : GRIFFIN_INPUTS)
 // clang-format on
 
-/// Starts sums = left·rightᵀ, plus the old sums if `add`. left: 64 x 16; right: kWidth x 16.
-template <DType kType, int kWidth>
+/// Starts sums = left·rightᵀ, plus the old sums if `add`. left: 64 x 16; right: kWidth x 16, or if
+/// `kByDepth` its transpose.
+template <DType kType, bool kByDepth = false, int kWidth>
 __device__ __forceinline__ void start_product(Sums<kWidth>& sums, std::uint64_t left,
                                               std::uint64_t right, bool add) {
-  static_assert(kWidth == 128 || kWidth == 256);
+  static_assert(kWidth == 128 || kWidth == 192 || kWidth == 256);
   if constexpr (kWidth == 128 && kType == DType::float16) GRIFFIN_WGMMA_128("f16");
   if constexpr (kWidth == 128 && kType == DType::bfloat16) GRIFFIN_WGMMA_128("bf16");
+  if constexpr (kWidth == 192 && kType == DType::float16) GRIFFIN_WGMMA_192("f16");
+  if constexpr (kWidth == 192 && kType == DType::bfloat16) GRIFFIN_WGMMA_192("bf16");
   if constexpr (kWidth == 256 && kType == DType::float16) GRIFFIN_WGMMA_256("f16");
   if constexpr (kWidth == 256 && kType == DType::bfloat16) GRIFFIN_WGMMA_256("bf16");
 }
 
 #undef GRIFFIN_FIRST_64
-#undef GRIFFIN_NEXT_64
+#undef GRIFFIN_FIRST_96
+#undef GRIFFIN_FIRST_128
 #undef GRIFFIN_SUMS_4
 #undef GRIFFIN_SUMS_16
+#undef GRIFFIN_SUMS_32
 #undef GRIFFIN_SUMS_64
+#undef GRIFFIN_INPUTS
 #undef GRIFFIN_WGMMA_128
+#undef GRIFFIN_WGMMA_192
 #undef GRIFFIN_WGMMA_256
 
-/// Starts a group of products over the whole depth of two tiles, from `first_row` of `left`.
-template <DType kType, int kRows, int kWidth>
+/// Starts a group of products over the whole depth of two tiles, from `first_row` of `left`. If
+/// `kByDepth`, `right` holds squares of 64 columns, each with a row for every step of depth.
+template <DType kType, bool kByDepth = false, int kRows, int kWidth>
 __device__ __forceinline__ void start_tile_product(Sums<kWidth>& sums,
                                                    const SwizzledTile<kRows>& left, int first_row,
                                                    const SwizzledTile<kWidth>& right, bool add) {
-  constexpr int kSlices = sizeof(left.chunks[0]) / element_size(kType) / kWgmmaDepth;
+  constexpr int kDepth = sizeof(left.chunks[0]) / element_size(kType);
+  constexpr std::uint64_t kSquareStride = std::uint64_t{kDepth * SwizzledTile<kWidth>::kRowChunks}
+                                          << 16;
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
-  for (int slice = 0; slice < kSlices; ++slice) {
-    start_product<kType>(sums, left.descriptor(first_row, slice), right.descriptor(0, slice),
-                         add || slice > 0);
+  for (int slice = 0; slice < kDepth / kWgmmaDepth; ++slice) {
+    const std::uint64_t right_slice = kByDepth
+                                          ? right.descriptor(slice * kWgmmaDepth, 0) | kSquareStride
+                                          : right.descriptor(0, slice);
+    start_product<kType, kByDepth>(sums, left.descriptor(first_row, slice), right_slice,
+                                   add || slice > 0);
   }
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
@@ -109,12 +128,18 @@ __device__ __forceinline__ void wait_for_products() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
 }
 
+/// Keeps the compiler from moving any use of the sums across this point.
+template <int kWidth>
+__device__ __forceinline__ void hold_in_place(Sums<kWidth>& sums) {
+#pragma unroll
+  for (float& value : sums.values) asm volatile("" : "+f"(value)::"memory");
+}
+
 /// Waits for every group, and keeps the compiler from reading the sums any earlier.
 template <int kWidth>
 __device__ __forceinline__ void finish_products(Sums<kWidth>& sums) {
   wait_for_products<0>();
-#pragma unroll
-  for (float& value : sums.values) asm volatile("" : "+f"(value)::"memory");
+  hold_in_place(sums);
 }
 
 }  // namespace griffin::nn::hopper

@@ -1,0 +1,118 @@
+/// Matrix products and the layers made of them. griffin/nn.h has the rules that all share.
+///
+/// Each `_workspace_size` gives the bytes that serve its operator for up to that many rows of the
+/// first operand. Copies of strided or unaligned operands are not part of it.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "griffin/buffer.h"
+#include "griffin/device.h"
+#include "griffin/nn/elementwise.h"
+#include "griffin/stream.h"
+#include "griffin/tensor.h"
+
+namespace griffin::nn {
+
+namespace detail {
+struct WeightAccess;
+}
+
+/// A copy of a weight matrix, in the order that its device reads fastest. Keep one to spare many
+/// calls from rearranging it. It never changes, so copies share it, and so may threads and streams.
+class PackedWeight {
+ public:
+  /// weight: [out, in]. For a weight stored as [in, out], pass a transposed view.
+  /// On a GPU the copy is queued on `stream`.
+  explicit PackedWeight(const ConstTensorView& weight, StreamView stream = {});
+
+  // There is no move, which would leave an empty object behind.
+  PackedWeight(const PackedWeight&) = default;
+  PackedWeight& operator=(const PackedWeight&) = default;
+
+  [[nodiscard]] const Dims& shape() const { return shape_; }
+  [[nodiscard]] DType dtype() const { return dtype_; }
+  [[nodiscard]] Device device() const { return memory_->device(); }
+  [[nodiscard]] std::int64_t size() const { return memory_->size(); }  ///< In bytes.
+
+ private:
+  friend class WeightView;
+  Dims shape_;
+  DType dtype_;
+  std::shared_ptr<const Buffer> memory_;
+};
+
+/// A borrowed [out, in] weight matrix: a tensor view converts to one, and so does a PackedWeight.
+class WeightView {
+ public:
+  WeightView(const ConstTensorView& weight) : view_(weight) {}
+  WeightView(const TensorView& weight) : view_(weight) {}
+  WeightView(const PackedWeight& weight)
+      : view_(weight.memory_->data(), weight.dtype(), weight.shape(), weight.device()),
+        packed_(true) {}
+
+ private:
+  friend struct detail::WeightAccess;
+  ConstTensorView view_;
+  bool packed_ = false;
+};
+
+/// out = a·b. a: [..., depth]; b: [depth, columns]; out: [..., columns], overlapping neither.
+void matmul(const ConstTensorView& a, const ConstTensorView& b, const TensorView& out,
+            const Workspace& workspace = {}, StreamView stream = {});
+
+std::int64_t matmul_workspace_size(std::int64_t rows, std::int64_t depth, std::int64_t columns,
+                                   DType dtype, Device device);
+
+enum class Activation : std::uint8_t {
+  none,
+  silu,
+  gelu,       ///< GeluApproximation::none
+  gelu_tanh,  ///< GeluApproximation::tanh
+};
+
+struct LinearOptions {
+  Activation activation = Activation::none;
+  /// Added after the activation. It has the shape of `out`, and may be `out` itself.
+  std::optional<ConstTensorView> residual{};
+};
+
+/// out = activation(x·weightᵀ + bias) + residual
+/// x: [..., in]; weight: [out, in]; bias: [out]; out: [..., out], overlapping none of those.
+void linear(const ConstTensorView& x, const WeightView& weight,
+            const std::optional<ConstTensorView>& bias, const TensorView& out,
+            const LinearOptions& options = {}, const Workspace& workspace = {},
+            StreamView stream = {});
+
+std::int64_t linear_workspace_size(std::int64_t tokens, std::int64_t in_features,
+                                   std::int64_t out_features, DType dtype, Device device);
+
+struct FfnOptions {
+  GeluApproximation approximate = GeluApproximation::none;
+  /// Added last. It has the shape of `out`, and may be `out` itself.
+  std::optional<ConstTensorView> residual{};
+};
+
+/// out = gelu(x·w1ᵀ + b1)·w2ᵀ + b2 + residual, the feed-forward block of GPT-2 and BERT.
+/// x, out: [..., hidden]; w1: [intermediate, hidden]; w2: [hidden, intermediate].
+/// `out` may be `x` itself, and overlaps no weight or bias.
+void ffn(const ConstTensorView& x, const WeightView& w1, const std::optional<ConstTensorView>& b1,
+         const WeightView& w2, const std::optional<ConstTensorView>& b2, const TensorView& out,
+         const FfnOptions& options = {}, const Workspace& workspace = {}, StreamView stream = {});
+
+std::int64_t ffn_workspace_size(std::int64_t tokens, std::int64_t hidden, std::int64_t intermediate,
+                                DType dtype, Device device);
+
+/// out = (silu(x·gateᵀ) * (x·upᵀ))·downᵀ, the feed-forward block of the Llama family.
+/// x, out: [..., hidden]; gate, up: [intermediate, hidden]; down: [hidden, intermediate].
+/// `out` may be `x` itself, and otherwise overlaps no input.
+void swiglu_mlp(const ConstTensorView& x, const WeightView& gate, const WeightView& up,
+                const WeightView& down, const TensorView& out, const Workspace& workspace = {},
+                StreamView stream = {});
+
+std::int64_t swiglu_mlp_workspace_size(std::int64_t tokens, std::int64_t hidden,
+                                       std::int64_t intermediate, DType dtype, Device device);
+
+}  // namespace griffin::nn

@@ -1,0 +1,13 @@
+/// A Gemm of any type and size on any GPU: cuBLASLt's product, then element-wise passes.
+#pragma once
+
+#include "nn/gemm.h"
+
+namespace griffin::nn::cuda {
+
+std::int64_t portable_gemm_scratch_size(const GemmShape& shape);
+
+/// On the current device.
+void run_portable_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream);
+
+}  // namespace griffin::nn::cuda
