@@ -39,6 +39,7 @@ struct Benchmark {
 
 std::vector<Benchmark> ec_benchmarks();
 std::vector<Benchmark> nn_benchmarks();
+std::vector<Benchmark> dense_benchmarks();
 std::vector<Benchmark> elementwise_benchmarks();
 std::vector<Benchmark> reduction_benchmarks();
 

@@ -9,6 +9,7 @@ namespace griffin::bench {
 std::vector<Benchmark> all_benchmarks() {
   std::vector<Benchmark> all = ec_benchmarks();
   for (Benchmark& benchmark : nn_benchmarks()) all.push_back(std::move(benchmark));
+  for (Benchmark& benchmark : dense_benchmarks()) all.push_back(std::move(benchmark));
   for (Benchmark& benchmark : elementwise_benchmarks()) all.push_back(std::move(benchmark));
   for (Benchmark& benchmark : reduction_benchmarks()) all.push_back(std::move(benchmark));
   return all;

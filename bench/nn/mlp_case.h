@@ -2,8 +2,8 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "bench/nn/checked_output.h"
 #include "bench/nn/reference.h"
 #include "bench/timing.h"
 #include "griffin/buffer.h"
@@ -34,22 +34,22 @@ class MlpCase {
   [[nodiscard]] ConstTensorView gate() const;
   [[nodiscard]] ConstTensorView up() const;
   [[nodiscard]] ConstTensorView down() const;
-  [[nodiscard]] TensorView out();
+  [[nodiscard]] TensorView out() { return out_.view(); }
 
   /// Poisons `out`, runs `work`, and throws unless sampled rows agree with float64.
-  void verify(std::string_view name, const Work& work);
+  void verify(std::string_view name, const Work& work) { out_.verify("swiglu_mlp", name, work); }
 
   /// What `verify` compares, in words.
-  [[nodiscard]] std::string verified() const;
+  [[nodiscard]] std::string verified() const { return out_.verified(); }
 
  private:
+  MlpCase(const MlpShape& shape, const reference::Mlp& mlp, Device device);
+
   MlpShape shape_;
   Buffer x_;
   Buffer gate_and_up_;
   Buffer down_;
-  Buffer out_;
-  std::vector<std::int64_t> sampled_rows_;
-  std::vector<reference::Row> expected_;
+  CheckedOutput out_;
 };
 
 }  // namespace griffin::bench

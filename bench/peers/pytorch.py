@@ -108,7 +108,10 @@ def ffn(case: Case) -> Peers:
 
 def matmul(case: Case) -> Peers:
     rows, columns, depth = case.sizes
-    return eager(functional.linear, case.random(rows, depth), case.weight(columns, depth))
+    b = case.weight(columns, depth).T
+    return eager(
+        torch.matmul, case.random(rows, depth), b if case.says("b transposed") else b.contiguous()
+    )
 
 
 def attention(case: Case, decoding: bool = False) -> Peers:

@@ -1,0 +1,176 @@
+#include <fmt/core.h>
+
+#include "bench/benchmark.h"
+#include "bench/nn/checked_output.h"
+#include "bench/nn/layer_reference.h"
+#include "bench/nn/rivals.h"
+#include "core/gpu.h"
+#include "griffin/nn/dense.h"
+#include "nn/staging.h"
+
+namespace griffin::bench {
+namespace {
+
+using reference::HostMatrix;
+using Rows = CheckedOutput::Rows;
+
+constexpr std::string_view kOperation = "bench";
+
+/// A matrix on the device that is timed.
+class Uploaded {
+ public:
+  Uploaded(const HostMatrix& values, Device device)
+      : memory_(upload({values}, device)), view_(memory_.view(values.dtype, values.view().shape)) {}
+
+  [[nodiscard]] const ConstTensorView& view() const { return view_; }
+  [[nodiscard]] ConstTensorView row() const { return memory_.view(view_.dtype, {view_.shape[1]}); }
+  [[nodiscard]] nn::ConstMatrix matrix() const { return as_matrix(view_); }
+
+ private:
+  Buffer memory_;
+  ConstTensorView view_;
+};
+
+/// `cublaslt` is empty on the CPU.
+Record measure(Record record, double operations, const Work& ours, const Work& cublaslt,
+               CheckedOutput& out, const Timing& timing) {
+  const Device device = out.device();
+  const double unit = device.is_cpu() ? 1e9 : 1e12;
+  const Contender ceiling = arithmetic_peak(device, operations);
+  // A GPU's ceiling runs apart: the power it draws would slow whoever came next.
+  const std::vector<double> seconds =
+      time_in_turns(device, {ours, cublaslt ? cublaslt : ceiling.work}, timing);
+  const double ceiling_seconds = cublaslt ? time_alone(device, ceiling.work, timing) : seconds[1];
+  out.verify(record.benchmark, "Griffin", ours);
+  if (cublaslt) {
+    out.verify(record.benchmark, "cuBLASLt", cublaslt);
+    record.peers.push_back({"cuBLASLt", operations / seconds[1] / unit});
+  }
+  record.unit = device.is_cpu() ? "GFLOP/s" : "TFLOP/s";
+  record.seconds = seconds[0];
+  record.rate = operations / seconds[0] / unit;
+  record.ceilings.push_back({ceiling.name, ceiling.operations / ceiling_seconds / unit});
+  record.verified = out.verified();
+  return record;
+}
+
+/// On a GPU the best of cuBLASLt for this product, and on the CPU nothing.
+Work peer_for(const nn::Gemm& gemm) {
+  if constexpr (core::kCudaBuilt) {
+    if (gemm.device.is_cuda()) return cublaslt_product(gemm);
+  }
+  return {};
+}
+
+struct MatmulCase {
+  std::int64_t side;
+  DType dtype;
+  bool transposed;  ///< Whether b lies as a layer's weight does.
+  Timing timing;
+};
+
+constexpr MatmulCase kCpuMatmuls[] = {{1024, DType::float32, false, {.rounds = 15}}};
+constexpr MatmulCase kGpuMatmuls[] = {{4096, DType::bfloat16, false, {Clock::graph, 15, 60}},
+                                      {4096, DType::bfloat16, true, {Clock::graph, 15, 60}},
+                                      {8192, DType::bfloat16, false, {Clock::graph, 15, 10}}};
+
+Record measure(const MatmulCase& test, Device device) {
+  const std::int64_t side = test.side;
+  const HostMatrix input = reference::random_matrix(test.dtype, side, side, 1, 1);
+  const HostMatrix weight = reference::random_weight(test.dtype, side, side, 2);
+  const Uploaded a(input, device);
+  const Uploaded b(test.transposed ? weight : reference::transposed(weight), device);
+  CheckedOutput out(
+      input, [&](const Rows& rows) { return reference::linear(rows, weight); }, device);
+  Buffer workspace(nn::matmul_workspace_size(side, side, side, test.dtype, device), device);
+  const Work ours = [&](StreamView stream) {
+    nn::matmul(a.view(), test.transposed ? nn::transposed(b.view()) : b.view(), out.view(),
+               workspace, stream);
+  };
+  const nn::WeightLayout layout =
+      test.transposed ? nn::WeightLayout::out_in : nn::WeightLayout::in_out;
+  Record record;
+  record.benchmark = "matmul";
+  record.detail = fmt::format("{0} x {0} x {0}, {1}{2}", side, to_string(test.dtype),
+                              test.transposed ? ", b transposed" : "");
+  return measure(
+      record, 2 * static_cast<double>(side * side * side), ours,
+      peer_for({kOperation, device, a.matrix(), {b.matrix(), layout}, as_matrix(out.view())}), out,
+      test.timing);
+}
+
+struct FfnCase {
+  MlpShape shape;
+  Timing timing;
+};
+
+// A layer of GPT-2. Its GELU is the tanh form, which is the only one that cuBLASLt has.
+constexpr FfnCase kCpuFfns[] = {
+    {{1, 768, 3072, DType::float32}, {.rounds = 15, .calls_per_round = 20}},
+    {{512, 768, 3072, DType::float32}, {.rounds = 15, .calls_per_round = 2}}};
+constexpr FfnCase kGpuFfns[] = {{{8192, 768, 3072, DType::bfloat16}, {Clock::graph, 15, 100}}};
+
+Record measure(const FfnCase& test, Device device) {
+  const MlpShape& shape = test.shape;
+  const reference::Ffn ffn(shape.dtype, shape.tokens, shape.hidden, shape.intermediate);
+  const Uploaded x(ffn.x, device);
+  const Uploaded w1(ffn.w1, device);
+  const Uploaded b1(ffn.b1, device);
+  const Uploaded w2(ffn.w2, device);
+  const Uploaded b2(ffn.b2, device);
+  CheckedOutput out(
+      ffn.x, [&](const Rows& rows) { return ffn.result(rows, reference::row::gelu_tanh); }, device);
+  Buffer workspace(
+      nn::ffn_workspace_size(shape.tokens, shape.hidden, shape.intermediate, shape.dtype, device),
+      device);
+  const nn::PackedWeight packed_w1(w1.view());
+  const nn::PackedWeight packed_w2(w2.view());
+  const Work ours = [&](StreamView stream) {
+    nn::ffn(x.view(), packed_w1, b1.row(), packed_w2, b2.row(), out.view(),
+            {.approximate = nn::GeluApproximation::tanh}, workspace, stream);
+  };
+
+  const nn::Matrix activations{workspace.data(), shape.dtype, shape.tokens, shape.intermediate};
+  const Work first = peer_for({.operation = kOperation,
+                               .device = device,
+                               .input = x.matrix(),
+                               .weight = {w1.matrix()},
+                               .out = activations,
+                               .epilogue = nn::Epilogue::gelu_tanh,
+                               .bias = b1.view().data});
+  const Work second = peer_for({.operation = kOperation,
+                                .device = device,
+                                .input = activations.as_const(),
+                                .weight = {w2.matrix()},
+                                .out = as_matrix(out.view()),
+                                .bias = b2.view().data});
+  const Work both = [&](StreamView stream) {
+    first(stream);
+    second(stream);
+  };
+  Record record;
+  record.benchmark = "ffn";
+  record.detail =
+      fmt::format("{} tokens, {} x {}, {}, tanh{}", shape.tokens, shape.hidden, shape.intermediate,
+                  to_string(shape.dtype), device.is_cpu() ? ", packed" : "");
+  return measure(record, 4 * static_cast<double>(shape.tokens * shape.hidden * shape.intermediate),
+                 ours, first ? both : Work{}, out, test.timing);
+}
+
+template <class Case>
+auto run_cases(std::span<const Case> on_cpu, std::span<const Case> on_gpu) {
+  return [=](Device device, const Report& report) {
+    for (const Case& test : device.is_cpu() ? on_cpu : on_gpu) report(measure(test, device));
+  };
+}
+
+}  // namespace
+
+std::vector<Benchmark> dense_benchmarks() {
+  return {{"matmul", "Square matrix products, beside cuBLASLt",
+           run_cases<MatmulCase>(kCpuMatmuls, kGpuMatmuls)},
+          {"ffn", "Linear, GELU and linear, beside cuBLASLt with its GELU epilogue",
+           run_cases<FfnCase>(kCpuFfns, kGpuFfns)}};
+}
+
+}  // namespace griffin::bench
