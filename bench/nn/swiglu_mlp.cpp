@@ -4,10 +4,12 @@
 
 #include "bench/benchmark.h"
 #include "bench/nn/attention.h"
+#include "bench/nn/copy_bandwidth.h"
 #include "bench/nn/rivals.h"
 #include "bench/nn/swiglu_demo.h"
 #include "core/gpu.h"
 #include "griffin/nn.h"
+#include "nn/cuda/few_rows_gemm.h"
 
 namespace griffin::bench {
 namespace {
@@ -23,10 +25,16 @@ struct Case {
 constexpr MlpShape kSmallPrompt{512, 576, 1536, DType::float32};
 constexpr Timing kCpuTiming{.rounds = 15, .calls_per_round = 4};
 
-constexpr Case kCpuCases[] = {{kSmallPrompt, kCpuTiming}, {kSmallPrompt, kCpuTiming, false}};
+constexpr Case kCpuCases[] = {
+    {kSmallPrompt, kCpuTiming},
+    {kSmallPrompt, kCpuTiming, false},
+    {{1, 576, 1536, DType::float32}, {.rounds = 15, .calls_per_round = 100}}};
 constexpr Case kGpuCases[] = {{{4096, 4096, 14336, DType::bfloat16}, {Clock::graph, 25, 10}, false},
                               {{512, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}, false},
-                              {{8192, 576, 1536, DType::bfloat16}, {Clock::graph, 15, 100}, false}};
+                              {{8192, 576, 1536, DType::bfloat16}, {Clock::graph, 15, 100}, false},
+                              {{16, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}, false},
+                              {{1, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}, false},
+                              {{1, 576, 1536, DType::bfloat16}, {Clock::graph, 15, 100}, false}};
 
 constexpr Case kCpuDemo{kSmallPrompt, {.rounds = 9}};
 constexpr Case kGpuDemo{{4096, 2048, 8192, DType::bfloat16}, {Clock::graph, 9, 10}, false};
@@ -85,6 +93,12 @@ Record measure(const Case& test, Device device, bool with_peer) {
                 .rate = ours.operations / seconds[0] / unit,
                 .ceilings = {{ceiling.name, ceiling.operations / seconds.back() / unit}},
                 .verified = mlp.verified()};
+  if (device.is_cuda() && test.shape.tokens <= nn::cuda::kFewRows) {
+    // Each weight is read once, for two operations a token.
+    const double per_byte = 2.0 * static_cast<double>(test.shape.tokens) /
+                            static_cast<double>(element_size(test.shape.dtype));
+    record.ceilings = {{"weights at copy bandwidth", per_byte * copy_bandwidth(device) / unit}};
+  }
   if (peer) record.peers.push_back({peer->name, peer->operations / seconds[1] / unit});
   return record;
 }

@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "griffin/tensor.h"
+#include "nn/cuda/packs.cuh"
 
 namespace griffin::nn::attend {
 
@@ -72,13 +73,8 @@ __device__ __forceinline__ float normalizer_for(float total) {
 
 template <DType kType>
 __device__ __forceinline__ std::uint32_t round_pair(float first, float second) {
-  std::uint32_t pair = 0;
-  if constexpr (kType == DType::float16) {
-    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
-  } else {
-    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(pair) : "f"(first), "f"(second));
-  }
-  return pair;
+  using Element = std::conditional_t<kType == DType::float16, __half, __nv_bfloat16>;
+  return cuda::pairs::narrow<Element>(first, second);
 }
 
 /// Rounds two values into an even column of a row, and the next.
