@@ -8,7 +8,6 @@
 #include "bench/nn/copy_bandwidth.h"
 #include "bench/nn/rivals.h"
 #include "core/fail.h"
-#include "core/gpu.h"
 #include "griffin/nn/attention.h"
 
 namespace griffin::bench {
@@ -107,13 +106,6 @@ class Operands {
   Buffer out_;
   Buffer workspace_;
 };
-
-Contender arithmetic_peak(Device device, double operations) {
-  if constexpr (core::kCudaBuilt) {
-    if (device.is_cuda()) return tensor_core_peak(device, operations);
-  }
-  return fma_peak(operations);
-}
 
 }  // namespace
 
