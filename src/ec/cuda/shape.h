@@ -3,7 +3,7 @@
 /// Each multiprocessor runs one block, which owns a contiguous share of the rows and works through
 /// it in tiles. In a tile, warps compute 32 rows at a time as fractions and park them in slots of
 /// scratch; one inversion serves the whole block; then the warps finish the rows. With one block, a
-/// multiprocessor is in one phase at a time, and each phase's code fits its instruction cache.
+/// multiprocessor is in one phase at a time, so only that phase's code needs its instruction cache.
 #pragma once
 
 #include <cstdint>

@@ -18,9 +18,8 @@ __device__ __forceinline__ core::Range rows_of_block(std::int64_t rows) {
 
 /// Runs this block's rows through a method, which has:
 ///   kSlotElements: how many field elements a row parks.
-///   Field32 begin(row, prefix, slot): parks a row's result as a fraction, with `prefix()`
-///   multiplied
-///     into its numerator, and returns the denominator: zero if the row is invalid or special.
+///   Field32 begin(row, prefix, slot): parks a row's result as a fraction, with `prefix()` in its
+///     numerator, and returns the denominator: zero if the row is invalid or special.
 ///   Affine<Field32> finish(inverse, slot): the result, given 1 / (prefix · denominator).
 template <class Method>
 __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method) {
