@@ -1,9 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
 project(griffin VERSION 0.1.0 LANGUAGES CXX)
 
-option(GRIFFIN_CUDA "Build the CUDA back ends" OFF)
+option(GRIFFIN_CUDA "Build the CUDA back ends: on, off, or auto to decide as make does" OFF)
 option(GRIFFIN_PROGRAM "Build the griffin program" ${PROJECT_IS_TOP_LEVEL})
 option(GRIFFIN_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(GRIFFIN_PYTHON "Build the Python module" OFF)
+option(GRIFFIN_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(GRIFFIN_FUZZ "Build the fuzz targets, which need clang" OFF)
 option(GRIFFIN_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/dependencies.cmake)
@@ -19,7 +22,18 @@ if(GRIFFIN_PROGRAM)
   add_subdirectory(examples)
 endif()
 
+if(GRIFFIN_PYTHON)
+endif()
+
+if(GRIFFIN_INSTALL)
+endif()
+
 if(GRIFFIN_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  if(GRIFFIN_CUDA)
+  endif()
+endif()
+
+if(GRIFFIN_FUZZ)
 endif()

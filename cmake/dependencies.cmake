@@ -1,8 +1,9 @@
-# Finds every dependency. A missing one stops CMake with the command that installs it.
+# Finds every dependency. Missing ones stop CMake with the command that installs them.
 
 function(griffin_require found name debian_package)
   if(NOT found)
-    message(FATAL_ERROR "${name} is missing. Install it with: sudo apt-get install ${debian_package}")
+    set(griffin_missing ${griffin_missing} ${name} PARENT_SCOPE)
+    set(griffin_missing_packages "${griffin_missing_packages} ${debian_package}" PARENT_SCOPE)
   endif()
 endfunction()
 
@@ -14,6 +15,7 @@ endmacro()
 griffin_find_package(OpenMP g++ COMPONENTS CXX)
 griffin_find_package(fmt libfmt-dev)
 griffin_find_package(hwy libhwy-dev)
+griffin_find_package(nlohmann_json nlohmann-json3-dev)
 griffin_find_package(PkgConfig pkg-config)
 pkg_check_modules(secp256k1 QUIET IMPORTED_TARGET libsecp256k1>=0.2.0)
 griffin_require("${secp256k1_FOUND}" "libsecp256k1 0.2.0 or newer" libsecp256k1-dev)
@@ -21,20 +23,38 @@ griffin_require("${secp256k1_FOUND}" "libsecp256k1 0.2.0 or newer" libsecp256k1-
 if(GRIFFIN_PROGRAM)
   griffin_find_package(CLI11 libcli11-dev)
 endif()
-if(GRIFFIN_PROGRAM OR GRIFFIN_TESTS)
-  griffin_find_package(nlohmann_json nlohmann-json3-dev)
-endif()
 if(GRIFFIN_TESTS)
   griffin_find_package(GTest "libgtest-dev libgmock-dev" CONFIG)
   pkg_check_modules(gmp QUIET IMPORTED_TARGET gmpxx)
   griffin_require("${gmp_FOUND}" GMP libgmp-dev)
 endif()
+if(GRIFFIN_PYTHON)
+  griffin_find_package(Python python3-dev 3.11 COMPONENTS Interpreter Development.Module)
+endif()
 
+if(griffin_missing)
+  list(JOIN griffin_missing ", " griffin_missing)
+  message(FATAL_ERROR "Missing: ${griffin_missing}. Install with:\n"
+                      "  sudo apt-get install${griffin_missing_packages}")
+endif()
+
+if(GRIFFIN_PYTHON)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind CONFIG REQUIRED)
+endif()
+
+if(GRIFFIN_CUDA STREQUAL "auto")
+  execute_process(COMMAND bash ${PROJECT_SOURCE_DIR}/scripts/choose-preset.sh auto
+                  OUTPUT_VARIABLE griffin_preset OUTPUT_STRIP_TRAILING_WHITESPACE)
+  string(COMPARE EQUAL "${griffin_preset}" cuda GRIFFIN_CUDA)
+endif()
 if(GRIFFIN_CUDA)
   find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
   if(NOT CMAKE_CUDA_COMPILER)
     message(FATAL_ERROR "nvcc is missing. Install the CUDA 13 toolkit from "
-                        "https://developer.nvidia.com/cuda-downloads, or build with CUDA=off.")
+                        "https://developer.nvidia.com/cuda-downloads, or build without it: "
+                        "make CUDA=off, or GRIFFIN_CUDA=off for pip and CMake.")
   endif()
   set(CMAKE_CUDA_ARCHITECTURES OFF)  # CMake 3.25 can't spell sm_90a; targets.cmake passes the flags.
   enable_language(CUDA)

@@ -26,6 +26,7 @@ function(griffin_configure target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_compile_definitions(${target} PRIVATE GRIFFIN_WITH_CUDA=$<BOOL:${GRIFFIN_CUDA}>)
   target_compile_options(${target} PRIVATE
+    "$<$<CONFIG:>:-O3;-DNDEBUG>"  # No build type, as in many parent projects, means Release here.
     "$<$<COMPILE_LANGUAGE:CXX>:${griffin_warnings}>"
     "$<$<COMPILE_LANGUAGE:CUDA>:${griffin_nvcc_flags};${griffin_gpus}>")
   target_link_libraries(${target} PRIVATE fmt::fmt OpenMP::OpenMP_CXX ${arg_LINK})
@@ -35,12 +36,15 @@ function(griffin_configure target)
   endif()
 endfunction()
 
-# The library griffin_<name>, which users link as griffin::<name>.
+# The library griffin_<name>, which is installed, and which users link as griffin::<name>.
 function(griffin_add_library name)
   add_library(griffin_${name} STATIC)
   add_library(griffin::${name} ALIAS griffin_${name})
   griffin_configure(griffin_${name} ${ARGN})
   target_include_directories(griffin_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_compile_features(griffin_${name} INTERFACE cxx_std_20)
+  set_target_properties(griffin_${name} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY GRIFFIN_LIBRARIES griffin_${name})
   if(NOT name STREQUAL core)
     target_link_libraries(griffin_${name} PUBLIC griffin::core)
   endif()

@@ -5,10 +5,14 @@ griffin_configure(griffin_test_support SOURCES support/devices.cpp support/guard
 target_include_directories(griffin_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(griffin_test_support PUBLIC griffin::core GTest::gmock_main)
 
+add_library(griffin_no_tuning OBJECT)
+griffin_configure(griffin_no_tuning SOURCES support/no_tuning.cpp)
+
 # The test program <name>_tests. It takes the arguments of griffin_configure.
 function(griffin_add_tests name)
   add_executable(${name}_tests)
   griffin_configure(${name}_tests ${ARGN})
+  target_sources(${name}_tests PRIVATE $<TARGET_OBJECTS:griffin_no_tuning>)
   target_link_libraries(${name}_tests PRIVATE griffin_test_support)
   # Tests spend their time in the library, and compile twice as fast like this.
   target_compile_options(${name}_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
@@ -19,6 +23,8 @@ endfunction()
 add_subdirectory(core)
 add_subdirectory(ec)
 add_subdirectory(nn)
+if(GRIFFIN_INSTALL)
+endif()
 if(GRIFFIN_PROGRAM)
   add_subdirectory(cli)
 endif()

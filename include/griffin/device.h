@@ -38,6 +38,9 @@ class Device {
 /// "cpu" or "cuda:N".
 std::string to_string(Device device);
 
+/// Reads names with commas between them, as in "cuda:0,cpu". "cuda:all" stands for every GPU.
+std::vector<Device> parse_devices(std::string_view names);
+
 struct DeviceInfo {
   Device device;
   std::string name;

@@ -61,7 +61,9 @@ void run_workers(int workers, const std::function<void(int)>& work) {
   if (workers < 1) return;
   if (workers == 1) return work(0);
   std::exception_ptr failure;
-#pragma omp parallel for num_threads(std::min(workers, cpu_threads())) schedule(static, 1)
+  // Always the whole team: libgomp ends the threads that a smaller one leaves out, and takes a
+  // hundred microseconds to start each of them again.
+#pragma omp parallel for schedule(static, 1)
   for (int worker = 0; worker < workers; ++worker) {
     try {
       work(worker);

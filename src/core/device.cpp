@@ -1,5 +1,6 @@
 #include "griffin/device.h"
 
+#include <algorithm>
 #include <charconv>
 #include <optional>
 
@@ -46,6 +47,25 @@ Device Device::parse(std::string_view name) {
   const std::optional<int> index = cuda_index(name);
   if (!index) core::fail("device", "'{}' is not auto, cpu, cuda or cuda:N", name);
   return core::require_gpu("device", cuda(*index)).device;
+}
+
+std::vector<Device> parse_devices(std::string_view names) {
+  std::vector<Device> listed;
+  for (std::size_t start = 0; start <= names.size();) {
+    const std::size_t end = std::min(names.find(',', start), names.size());
+    const std::string_view name = names.substr(start, end - start);
+    start = end + 1;
+    if (name != "cuda:all") {
+      listed.push_back(Device::parse(name));
+      continue;
+    }
+    const core::GpuInventory& inventory = core::gpu_inventory();
+    if (inventory.usable.empty()) {
+      core::fail("device", "cuda:all is not available: {}", inventory.shortfall);
+    }
+    for (const core::GpuInfo& gpu : inventory.usable) listed.push_back(gpu.device);
+  }
+  return listed;
 }
 
 std::string to_string(Device device) {

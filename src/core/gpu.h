@@ -33,6 +33,10 @@ const GpuInfo& require_gpu(std::string_view operation, Device device);
 
 namespace gpu {
 
+/// Makes `device` the calling thread's current one for good. Otherwise each call ends by going back
+/// to GPU 0, which opens that GPU too.
+void bind_thread(std::string_view operation, Device device);
+
 std::int64_t free_memory(std::string_view operation, Device device);
 
 void* allocate(std::string_view operation, Device device, std::int64_t bytes);

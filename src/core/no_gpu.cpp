@@ -20,6 +20,7 @@ namespace {
 }  // namespace
 
 // NOLINTBEGIN(readability-named-parameter)
+void bind_thread(std::string_view operation, Device) { refuse(operation); }
 std::int64_t free_memory(std::string_view operation, Device) { refuse(operation); }
 void* allocate(std::string_view operation, Device, std::int64_t) { refuse(operation); }
 void* allocate_pinned(std::string_view operation, std::int64_t) { refuse(operation); }

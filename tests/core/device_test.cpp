@@ -33,6 +33,19 @@ TEST(Devices, HaveNames) {
   EXPECT_EQ(to_string(Device::cuda(3)), "cuda:3");
 }
 
+TEST(Devices, AreListedWithCommas) {
+  EXPECT_THAT(parse_devices("cpu,auto,cpu"),
+              testing::ElementsAre(Device::cpu(), Device::best(), Device::cpu()));
+  for (const char* names : {"", "cpu,", ",cpu"}) {
+    EXPECT_THAT([&] { parse_devices(names); }, fails_with("'' is not auto, cpu, cuda"));
+  }
+  if (Device::best().is_cpu()) {
+    EXPECT_THAT([] { parse_devices("cuda:all"); }, fails_with("cuda:all is not available: "));
+  } else {
+    EXPECT_EQ(parse_devices("cpu,cuda:all").size(), devices().size());
+  }
+}
+
 TEST(Devices, AMalformedNameIsRefused) {
   for (const std::string name : {"", "gpu", "CPU", "cpu:0", "cuda:", "cuda:-1", "cuda:0x",
                                  "cuda:0 ", "cuda0", "cuda:99999999999"}) {

@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <future>
+#include <memory>
 #include <vector>
 
 #include "core/cpu.h"
 #include "core/fail.h"
 #include "core/partition.h"
+#include "core/work_queue.h"
 #include "support/devices.h"
 
 namespace griffin::core {
@@ -58,6 +61,62 @@ TEST(Workers, AnExceptionReachesTheCaller) {
     if (worker == 2) fail("op", "worker {} failed", worker);
   };
   EXPECT_THAT([&] { run_workers(4, work); }, test::fails_with("op: worker 2 failed"));
+}
+
+/// Writes `mark` over its chunks, and fails after `good_chunks` of them.
+Worker marker(std::vector<int>& items, int mark, int good_chunks = 1 << 30) {
+  return {.name = fmt::format("marker {}", mark),
+          .least_chunk = 3,
+          .largest_chunk = 10,
+          .start = [&items, mark, good_chunks] {
+            return [&items, mark, left = good_chunks](Range chunk) mutable {
+              std::fill(items.begin() + chunk.begin, items.begin() + chunk.end, mark);
+              if (left-- == 0) fail("marker", "number {} broke", mark);
+            };
+          }};
+}
+
+TEST(WorkQueue, GivesEachItemToOneWorker) {
+  for (const int total : {0, 1, 2, 3, 1000}) {
+    std::vector<int> items(total);
+    const auto outcomes = share_work(total, {marker(items, 1), marker(items, 2), marker(items, 3)});
+    for (int worker = 0; worker < 3; ++worker) {
+      EXPECT_EQ(outcomes[worker].items, std::count(items.begin(), items.end(), worker + 1));
+      EXPECT_EQ(outcomes[worker].items > 0, worker < total);
+    }
+    EXPECT_THAT(items, testing::Each(testing::Ne(0)));
+  }
+}
+
+TEST(WorkQueue, RedoesEveryChunkOfAWorkerThatFailsLater) {
+  std::vector<int> items(1000);
+  std::promise<void> gone;
+  Worker flaky = marker(items, 1, 5);
+  flaky.start = [&, start = flaky.start] {
+    const std::shared_ptr<void> at_exit(nullptr, [&](void* /*unused*/) { gone.set_value(); });
+    return [at_exit, work = start()](Range chunk) { work(chunk); };
+  };
+  Worker late = marker(items, 2);
+  late.start = [&, start = late.start] {
+    gone.get_future().wait();
+    return start();
+  };
+  testing::internal::CaptureStderr();
+  const auto outcomes = share_work(1000, {flaky, late});
+  EXPECT_EQ(testing::internal::GetCapturedStderr(),
+            "griffin: warning: worker 0 (marker 1) failed, so the others take over its chunks: "
+            "marker: number 1 broke\n");
+  EXPECT_THAT(items, testing::Each(2));
+  EXPECT_THAT(outcomes,
+              testing::ElementsAre(testing::FieldsAre(0, true), testing::FieldsAre(1000, false)));
+}
+
+TEST(WorkQueue, ThrowsWhenNoWorkerIsLeft) {
+  std::vector<int> items(100);
+  Worker stillborn = marker(items, 1);
+  stillborn.start = []() -> std::function<void(Range)> { fail("marker", "it broke"); };
+  const std::vector<Worker> workers{stillborn, marker(items, 2, 2)};
+  EXPECT_THAT([&] { share_work(100, workers); }, test::fails_with("broke"));
 }
 
 }  // namespace

@@ -64,6 +64,11 @@ void release_on(Device device, std::string_view action, Release release) noexcep
 
 }  // namespace
 
+void bind_thread(std::string_view operation, Device device) {
+  require_gpu(operation, device);
+  GRIFFIN_CUDA_CHECK(operation, cudaSetDevice(device.index()));
+}
+
 std::int64_t free_memory(std::string_view operation, Device device) {
   const DeviceScope scope(operation, device);
   std::size_t free = 0;

@@ -1,5 +1,8 @@
 #include "core/cuda/launch.h"
 
+#include <atomic>
+
+#include "core/cuda/launch_hook.h"
 #include "core/log.h"
 
 namespace griffin::core::cuda {
@@ -7,6 +10,8 @@ namespace {
 
 /// More dynamic shared memory than this needs the kernel to opt in.
 constexpr std::int64_t kDefaultSharedLimit = 48 << 10;
+
+std::atomic<const LaunchHook::Handler*> hook = nullptr;
 
 void log_launch(const Launch& launch, const void* kernel) {
   cudaFuncAttributes compiled{};
@@ -19,6 +24,10 @@ void log_launch(const Launch& launch, const void* kernel) {
 }
 
 }  // namespace
+
+LaunchHook::LaunchHook(Handler handler) : handler_(std::move(handler)) { hook = &handler_; }
+
+LaunchHook::~LaunchHook() { hook = nullptr; }
 
 void launch_untyped(const Launch& launch, const void* kernel, void** arguments) {
   if (settings().debug_log) log_launch(launch, kernel);
@@ -44,7 +53,11 @@ void launch_untyped(const Launch& launch, const void* kernel, void** arguments) 
                                   .stream = native(launch.stream),
                                   .attrs = attributes.data(),
                                   .numAttrs = count};
-  check(launch.operation, launch.kernel, cudaLaunchKernelExC(&config, kernel, arguments));
+  const auto queue = [&] {
+    check(launch.operation, launch.kernel, cudaLaunchKernelExC(&config, kernel, arguments));
+  };
+  const LaunchHook::Handler* handler = hook;
+  handler == nullptr ? queue() : (*handler)(launch, kernel, queue);
   check_completion(launch.operation, launch.kernel, launch.stream);
 }
 

@@ -1,0 +1,179 @@
+#include "core/tuning/file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <system_error>
+
+#include "core/fail.h"
+#include "core/log.h"
+#include "core/tuning/json.h"
+
+namespace griffin::tuning {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Some thousands of entries. Every process reads the file, and every call scans it.
+constexpr std::size_t kLargestFile = 1 << 20;
+
+constexpr std::string_view kPathInCache = "/griffin/tuning.json";
+
+[[noreturn]] void fail_from_errno(std::string_view action) {
+  throw BadFile(fmt::format("can't be {}: {}", action, std::generic_category().message(errno)));
+}
+
+class Descriptor {
+ public:
+  /// Does not block, as opening a FIFO would.
+  Descriptor(const fs::path& path, int flags)
+      : number_(open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666)) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (is_open()) close(number_);
+  }
+
+  [[nodiscard]] bool is_open() const { return number_ >= 0; }
+  [[nodiscard]] int number() const { return number_; }
+
+ private:
+  int number_;
+};
+
+std::string_view variable(const char* name) {
+  const char* const value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// A missing file is as good as an empty one.
+std::string read_text(const fs::path& path) {
+  const Descriptor file(path, O_RDONLY);
+  if (!file.is_open() && (errno == ENOENT || errno == ENOTDIR)) return {};
+  struct stat status {};
+  if (!file.is_open() || fstat(file.number(), &status) != 0) fail_from_errno("read");
+  if (!S_ISREG(status.st_mode)) throw BadFile("is not a regular file");
+  if (static_cast<std::size_t>(status.st_size) > kLargestFile)
+    throw BadFile("is larger than 1 MiB");
+  std::string text(status.st_size, '\0');
+  for (std::size_t done = 0; done < text.size();) {
+    const ssize_t count = read(file.number(), text.data() + done, text.size() - done);
+    if (count < 0 && errno != EINTR) fail_from_errno("read");
+    if (count == 0) text.resize(done);
+    if (count > 0) done += count;
+  }
+  return text;
+}
+
+fs::path with_suffix(fs::path path, std::string_view suffix) { return path += suffix; }
+
+void write_and_sync(const Descriptor& file, std::string_view text) {
+  if (!file.is_open()) fail_from_errno("written");
+  while (!text.empty()) {
+    const ssize_t count = write(file.number(), text.data(), text.size());
+    if (count < 0 && errno != EINTR) fail_from_errno("written");
+    if (count > 0) text.remove_prefix(count);
+  }
+  if (fsync(file.number()) != 0) fail_from_errno("written");
+}
+
+/// Only the holder of the lock may call it, since the draft always has the same name.
+void replace(const fs::path& target, std::string_view text) {
+  if (text.size() > kLargestFile) throw BadFile("would grow past 1 MiB");
+  const fs::path draft = with_suffix(target, ".partial");
+  unlink(draft.c_str());
+  try {
+    const Descriptor file(draft, O_WRONLY | O_CREAT | O_EXCL);
+    write_and_sync(file, text);
+    struct stat old {};
+    if (stat(target.c_str(), &old) == 0) chmod(draft.c_str(), old.st_mode & 0777);
+    if (rename(draft.c_str(), target.c_str()) != 0) fail_from_errno("replaced");
+  } catch (const BadFile&) {
+    unlink(draft.c_str());
+    throw;
+  }
+}
+
+/// Anything in Griffin's own folder, and elsewhere only what is left of a file that Griffin wrote.
+bool is_ours(std::string_view path, std::string_view text) {
+  const auto has = [&](std::string_view word) { return text.find(word) != std::string_view::npos; };
+  return path.ends_with(kPathInCache) ||
+         (text.starts_with('{') && (has(R"("griffin-tuning")") || has(R"("operands":)")));
+}
+
+void set_aside(const fs::path& target, std::string_view fault) {
+  fs::path kept = with_suffix(target, ".damaged");
+  for (int number = 2; fs::exists(fs::symlink_status(kept)); ++number) {
+    kept = with_suffix(target, fmt::format(".damaged-{}", number));
+  }
+  fs::rename(target, kept);
+  core::warn(fmt::format("the tuning file {} {}; it is now {}", target.string(), fault,
+                         kept.filename().string()));
+}
+
+/// Calls `edit(target, text)` under a lock, which the system drops if the process dies.
+template <class Edit>
+void update(const std::string& path, const Edit& edit) try {
+  // Renaming over a link would replace the link.
+  const fs::path target = fs::weakly_canonical(fs::absolute(path));
+  read_text(target);  // No lock file is to appear beside a folder or a device.
+  fs::create_directories(target.parent_path());
+  const Descriptor lock(with_suffix(target, ".lock"), O_RDWR | O_CREAT | O_NOFOLLOW);
+  if (!lock.is_open()) fail_from_errno("written");
+  while (flock(lock.number(), LOCK_EX) != 0) {
+    if (errno != EINTR) fail_from_errno("locked");
+  }
+  if (access(target.c_str(), W_OK) != 0 && errno != ENOENT) fail_from_errno("written");
+  const std::string text = read_text(target);
+  try {
+    edit(target, text);
+  } catch (const DamagedFile& damage) {
+    if (!is_ours(path, text)) throw;
+    set_aside(target, damage.what());
+    edit(target, {});
+  }
+} catch (const BadFile& fault) {
+  core::fail("tune", "the tuning file {} {}. GRIFFIN_TUNING can name another", path, fault.what());
+} catch (const fs::filesystem_error& error) {
+  core::fail("tune", "the tuning file {} can't be written: {}. GRIFFIN_TUNING can name another",
+             path, error.code().message());
+}
+
+}  // namespace
+
+std::string file_path() {
+  const std::string_view named = variable("GRIFFIN_TUNING");
+  if (!named.empty()) return std::string(named == "off" ? "" : named);
+  // The XDG specification has a relative path ignored.
+  const std::string_view cache = variable("XDG_CACHE_HOME");
+  if (cache.starts_with('/')) return fmt::format("{}{}", cache, kPathInCache);
+  const std::string_view home = variable("HOME");
+  return home.empty() ? "" : fmt::format("{}/.cache{}", home, kPathInCache);
+}
+
+Store load(const std::string& path) {
+  try {
+    const std::string text = path.empty() ? "" : read_text(path);
+    Parsed parsed = text.empty() ? Parsed{} : parse(text);
+    return {std::move(parsed.entries), path, std::move(parsed.fault)};
+  } catch (const BadFile& fault) {
+    return {.path = path, .fault = fault.what()};
+  }
+}
+
+void prepare_to_save(const std::string& path) {
+  update(path, [](const fs::path& /*target*/, std::string_view text) { parse(text); });
+}
+
+void save(const std::string& path, const Entry& entry) {
+  update(path, [&](const fs::path& target, std::string_view text) {
+    replace(target, with_entry(text, entry));
+  });
+}
+
+}  // namespace griffin::tuning

@@ -1,0 +1,33 @@
+/// Workers of unlike speeds that share one job, and outlast each other's failures.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/partition.h"
+
+namespace griffin::core {
+
+struct Worker {
+  std::string name;
+  double speed = 1;  ///< Relative to the other workers. It only sizes the chunks.
+  std::int64_t least_chunk = 1;
+  std::int64_t largest_chunk = 1;
+  /// Runs on the worker's own thread, and returns what it does with a chunk. That is called, and
+  /// destroyed, on the same thread.
+  std::function<std::function<void(Range)>()> start;
+};
+
+struct WorkerOutcome {
+  std::int64_t items = 0;  ///< Those whose results stand.
+  bool failed = false;
+};
+
+/// Has the workers take chunks of [0, total) from one queue until all are done. A worker that
+/// throws is not trusted: the others redo every chunk that it took, and a warning says so. If all
+/// of them fail, the last exception is rethrown.
+std::vector<WorkerOutcome> share_work(std::int64_t total, const std::vector<Worker>& workers);
+
+}  // namespace griffin::core
