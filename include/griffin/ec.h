@@ -12,8 +12,8 @@
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <string>
+#include <vector>
 
 #include "griffin/buffer.h"
 #include "griffin/device.h"
@@ -55,16 +55,21 @@ namespace detail {
 struct Table;
 }
 
-/// Precomputed multiples of G on one device. Keep one to spare many calls from building their own.
-/// It holds nothing secret and never changes, so copies share it, and so may threads and streams.
+/// Precomputed multiples of G. Keep one to spare many calls from building their own. It holds
+/// nothing secret and never changes, so copies share it, and so may threads and streams.
 class KeyTable {
  public:
   /// `expected_rows` is the total over all the calls that will use the table.
   KeyTable(Device device, std::int64_t expected_rows, const TableOptions& options = {});
 
-  [[nodiscard]] Device device() const;
-  [[nodiscard]] int window() const;
-  [[nodiscard]] std::int64_t size() const;  ///< In bytes.
+  /// For calls that `devices` share: each holds a table of its own, once however often it is
+  /// listed.
+  KeyTable(const std::vector<Device>& devices, std::int64_t expected_rows,
+           const TableOptions& options = {});
+
+  [[nodiscard]] const std::vector<Device>& devices() const;
+  [[nodiscard]] int window() const;         ///< On the first device.
+  [[nodiscard]] std::int64_t size() const;  ///< In bytes, on the first device.
 
  private:
   friend struct detail::Table;
@@ -74,6 +79,11 @@ class KeyTable {
 /// Which results of a call on host operands are computed again with libsecp256k1. A mismatch
 /// throws. Operands on a GPU never visit the host, so they cannot be verified.
 enum class Verify : std::uint8_t { none, sample, all };
+
+struct WorkerStats {
+  std::int64_t rows = 0;
+  bool failed = false;
+};
 
 /// Where the time of a call on host operands went, in seconds. On a GPU the stages overlap, so
 /// they add up to more than `total`.
@@ -86,12 +96,14 @@ struct Stats {
   double verify = 0;
   double total = 0;
   std::int64_t verified_rows = 0;
+  std::vector<WorkerStats> workers{};  ///< One for each of `Options::devices`, if it lists several.
 };
 
 struct Options {
   Format format = Format::compressed;
-  /// What computes on host operands. By default the device of `table`, or else the CPU.
-  std::optional<Device> device{};
+  /// What computes on host operands: by default the devices of `table`, or else the CPU. Each entry
+  /// is a worker that takes chunks of rows. If one fails, the others finish its chunks.
+  std::vector<Device> devices{};
   /// Runs libsecp256k1 on the CPU's threads instead of Griffin's variable-time kernels.
   bool constant_time = false;
   /// Without one, `public_keys` and `tweak_add` build a table for the call, by `table_options`.
@@ -121,7 +133,7 @@ void tweak_add(const ConstTensorView& points, const ConstTensorView& scalars, co
                const Workspace& workspace = {}, StreamView stream = {});
 
 /// The bytes of workspace that serve any of the three for up to `rows` rows in `device`'s memory.
-/// A table built for the call is not part of it.
+/// A table built for the call is not part of it. Several devices take no workspace.
 std::int64_t workspace_size(std::int64_t rows, Device device, const Options& options = {});
 
 }  // namespace griffin::ec

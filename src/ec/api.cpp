@@ -1,11 +1,14 @@
 /// The public functions, and every check of their arguments.
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "core/arguments.h"
 #include "core/fail.h"
 #include "core/gpu.h"
 #include "core/scratch.h"
+#include "core/tuning/advice.h"
+#include "ec/choices.h"
 #include "ec/dispatch.h"
 #include "ec/table.h"
 #include "griffin/ec.h"
@@ -14,6 +17,9 @@ namespace griffin::ec {
 namespace {
 
 using core::fail;
+
+constexpr std::array kAllOperations{Operation::public_keys, Operation::multiply,
+                                    Operation::tweak_add};
 
 struct Operand {
   std::string_view name;
@@ -36,31 +42,55 @@ void check_options(std::string_view operation, const Options& options) {
   }
 }
 
-Placement place(std::string_view operation, Device operands, const Options& options) {
-  check_options(operation, options);
-  const Device table = options.table != nullptr ? options.table->device() : operands;
-  const Device compute = options.device.value_or(operands.is_cuda() ? operands : table);
-  if (operands.is_cuda() && compute != operands) {
-    fail(operation, "device is {}, but the operands are on {}", to_string(compute),
+std::string list_of(const std::vector<Device>& devices) {
+  std::string names;
+  for (const Device device : devices)
+    names.append(names.empty() ? "" : ",").append(to_string(device));
+  return names;
+}
+
+void check_worker(std::string_view operation, Device worker, Device operands,
+                  const Options& options) {
+  if (operands.is_cuda() && worker != operands) {
+    fail(operation, "devices lists {}, but the operands are on {}", to_string(worker),
          to_string(operands));
   }
-  if (options.table != nullptr && table != compute) {
-    fail(operation, "the table is on {}, but the call runs on {}", to_string(table),
-         to_string(compute));
+  if (options.table != nullptr) {
+    const std::vector<Device>& holders = options.table->devices();
+    if (std::find(holders.begin(), holders.end(), worker) == holders.end()) {
+      fail(operation, "the table is on {}, but the call runs on {}", list_of(holders),
+           to_string(worker));
+    }
   }
-  if (options.constant_time && compute.is_cuda()) {
+  if (options.constant_time && worker.is_cuda()) {
     fail(operation, "constant_time runs on the CPU alone, but the {} {}",
-         operands.is_cuda() ? "operands are on"
-         : options.device   ? "device is"
-                            : "table is on",
-         to_string(compute));
+         operands.is_cuda()        ? "operands are on"
+         : options.devices.empty() ? "table is on"
+                                   : "device is",
+         to_string(worker));
+  }
+  if (worker.is_cuda()) core::require_gpu(operation, worker);
+}
+
+/// The devices that compute.
+std::vector<Device> choose_workers(std::string_view operation, Device operands,
+                                   const Options& options) {
+  check_options(operation, options);
+  std::vector<Device> workers = options.devices;
+  if (workers.empty()) {
+    const bool by_table = operands.is_cpu() && options.table != nullptr;
+    workers = by_table ? options.table->devices() : std::vector{operands};
+  }
+  if (operands.is_cuda() && workers.size() > 1) {
+    fail(operation, "several devices need operands on the host, but they are on {}",
+         to_string(operands));
   }
   if (options.verify == Verify::all && operands.is_cuda()) {
     fail(operation, "Verify::all needs operands on the host, but they are on {}",
          to_string(operands));
   }
-  if (compute.is_cuda()) core::require_gpu(operation, compute);
-  return {operands, compute};
+  for (const Device worker : workers) check_worker(operation, worker, operands, options);
+  return workers;
 }
 
 void check_memory(std::string_view operation, std::vector<Operand> operands,
@@ -135,14 +165,18 @@ void call(Operation which, const ConstTensorView* points, const ConstTensorView&
   std::vector<Operand> operands{{"scalars", scalars}, {"out", out, true}, {"status", status, true}};
   if (points != nullptr) operands.insert(operands.begin(), {"points", *points});
   check_memory(operation, std::move(operands), workspace);
-  const Placement placement = place(operation, scalars.device, options);
+  const std::vector<Device> workers = choose_workers(operation, scalars.device, options);
   const Job job = make_job(which, points, scalars, out, status, options.format);
+  if (workers.size() > 1 && (workspace.data != nullptr || stream.handle() != nullptr)) {
+    fail(operation, "a {} belongs to one device, but the call runs on {}",
+         workspace.data != nullptr ? "workspace" : "stream", list_of(workers));
+  }
   if (job.rows == 0) return;
-  if (placement.compute != placement.operands &&
-      core::gpu::is_capturing(operation, placement.compute, stream)) {
+  if (workers.size() == 1 && workers.front() != scalars.device &&
+      core::gpu::is_capturing(operation, workers.front(), stream)) {
     fail(operation, "a call on host operands waits for the GPU, so a graph cannot capture it");
   }
-  dispatch(job, placement, options, workspace, stream);
+  dispatch(job, scalars.device, workers, options, workspace, stream);
 }
 
 }  // namespace
@@ -181,19 +215,41 @@ void tweak_add(const ConstTensorView& points, const ConstTensorView& scalars, co
 std::int64_t workspace_size(std::int64_t rows, Device device, const Options& options) {
   constexpr std::string_view kOperation = "workspace_size";
   if (rows < 0) fail(kOperation, "rows is {}, which is negative", rows);
-  const Placement placement = place(kOperation, device, options);
-  if (rows == 0 || options.constant_time) return 0;
+  const std::vector<Device> workers = choose_workers(kOperation, device, options);
+  if (rows == 0 || options.constant_time || workers.size() > 1) return 0;
+  const Device compute = workers.front();
 
   std::int64_t cap = options.table_options.max_memory;
   if (cap == 0 && options.table != nullptr) cap = detail::Table::of(*options.table).max_memory;
   if (cap == 0) cap = kUnlimited;
-  if (options.table != nullptr) cap -= options.table->size();
+  if (options.table != nullptr) cap -= detail::Table::of(*options.table).on(compute).memory.size();
   std::int64_t size = 0;
-  for (const auto operation : {Operation::public_keys, Operation::multiply, Operation::tweak_add}) {
-    const auto [least, best] = scratch_need(operation, rows, placement.compute, device.is_cpu());
+  for (const Operation operation : kAllOperations) {
+    const auto [least, best] = scratch_need(operation, rows, compute, device.is_cpu());
     size = std::max(size, std::clamp(cap, least, best));
   }
   return core::round_up(size, core::kBufferAlignment);
+}
+
+std::vector<TuningAdvice> tuning_advice(std::string_view operation, std::int64_t rows,
+                                        Device device, const Options& options) {
+  constexpr std::string_view kOperation = "tuning_advice";
+  const auto* const which = std::ranges::find(kAllOperations, operation, name_of);
+  if (which == kAllOperations.end()) {
+    fail(kOperation, "operation is '{}', but must be public_keys, multiply or tweak_add",
+         operation);
+  }
+  if (rows < 0) fail(kOperation, "rows is {}, which is negative", rows);
+  const std::vector<Device> workers = choose_workers(kOperation, device, options);
+  if (workers.size() > 1) {
+    fail(kOperation, "the call runs on {} devices, but advice is for one", workers.size());
+  }
+  if (rows == 0 || options.constant_time) return {};
+  std::vector<TuningAdvice> advice;
+  for (const tuning::Choice& choice : choices_for(*which, rows, {device, workers[0]}, options)) {
+    advice.push_back(tuning::explain(workers[0], choice));
+  }
+  return advice;
 }
 
 }  // namespace griffin::ec

@@ -25,6 +25,9 @@ constexpr std::int64_t kScratchOnePartIn = 4;
 constexpr std::int64_t kSpareOnePartIn = 8;
 
 int fastest_window(const Request& request, std::int64_t table_room) {
+  if (request.tuned_window != 0 && table_bytes(WindowLayout(request.tuned_window)) <= table_room) {
+    return request.tuned_window;
+  }
   int best = kNarrowestWindow;
   for (int window = kNarrowestWindow + 1; window <= kWidestWindow; ++window) {
     if (table_bytes(WindowLayout(window)) <= table_room &&
@@ -56,6 +59,14 @@ double estimate_seconds(Device device, int window, std::int64_t rows) {
   const double building =
       resident ? 0 : costs.table + costs.table_entry * static_cast<double>(layout.entries());
   return building + costs.row_window * layout.count() * static_cast<double>(rows);
+}
+
+bool is_plausible_window(Device device, int window, std::int64_t rows) {
+  constexpr double kModelError = 3;
+  const int modelled =
+      fastest_window({.operation = {}, .device = device, .rows = rows}, kUnlimited);
+  return estimate_seconds(device, window, rows) <=
+         kModelError * estimate_seconds(device, modelled, rows);
 }
 
 Plan make_plan(const Request& request) {

@@ -29,6 +29,7 @@ struct Request {
   std::optional<std::int64_t> given_table{};
   /// Steers the choice, but fails nothing: it is out of date as soon as it is read.
   std::int64_t free_memory = kUnlimited;
+  int tuned_window = 0;  ///< Taken in place of the modelled one, if it fits.
 };
 
 struct Plan {
@@ -45,6 +46,9 @@ void check_table_options(std::string_view operation, const TableOptions& options
 
 /// The modelled time to build a table and run `rows` rows on it. The CPU's is for one thread.
 double estimate_seconds(Device device, int window, std::int64_t rows);
+
+/// Whether a measurement could have chosen it. Any other might take minutes to build for few rows.
+bool is_plausible_window(Device device, int window, std::int64_t rows);
 
 /// The fastest plan that fits. Throws if `max_memory` is too small for any.
 Plan make_plan(const Request& request);

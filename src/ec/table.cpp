@@ -2,17 +2,27 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <cstdlib>
+#include <future>
 
 #include "core/cpu.h"
 #include "core/fail.h"
 #include "core/gpu.h"
 #include "core/log.h"
+#include "core/tuning/store.h"
 #include "ec/cpu/backend.h"
 #include "ec/cuda/backend.h"
+#include "ec/workers.h"
 #include "griffin/error.h"
 
 namespace griffin::ec {
 namespace {
+
+constexpr std::string_view kKeyTable = "KeyTable";
+
+/// Every choice levels off long before this, and nothing has to think of overflow.
+constexpr std::int64_t kEndlessRows = std::int64_t{1} << 40;
 
 /// Asking how much is free would slow a small call down, so small tables are simply tried.
 constexpr std::int64_t kWorthAsking = 16 << 20;
@@ -21,12 +31,61 @@ std::int64_t free_memory(std::string_view operation, Device device) {
   return device.is_cpu() ? core::free_host_memory() : core::gpu::free_memory(operation, device);
 }
 
+int tuned_window(const Request& request) {
+  constexpr tuning::Knob kKnob = tuning::knob_of(&tuning::Values::window);
+  static_assert(kKnob.least == kNarrowestWindow && kKnob.most == kWidestWindow);
+  const tuning::Case table{tuning::Kernel::table, request.rows};
+  const int window = tuning::look_up(request.device, table).window;
+  if (window == 0 || is_plausible_window(request.device, window, request.rows)) return window;
+  tuning::refuse(table, fmt::format("window {} is far from any that suits the rows", window));
+  return 0;
+}
+
+DeviceTable make_device_table(Device device, std::int64_t rows, const TableOptions& options) {
+  // For tests: the device that this variable names has no room.
+  const char* const failing = std::getenv("GRIFFIN_TEST_FAILING_TABLE");
+  if (failing != nullptr && failing == to_string(device))
+    core::fail(kKeyTable, "GRIFFIN_TEST_FAILING_TABLE is set");
+  // Leave room for the hungriest call that can use the table.
+  const Request request{.operation = kKeyTable,
+                        .device = device,
+                        .rows = rows,
+                        .options = options,
+                        .scratch = scratch_need(Operation::tweak_add, rows, device, true)};
+  Buffer memory;
+  const Plan plan = allocate_plan(
+      request, [&](const Plan& tried) { memory = Buffer(tried.table_size(), device); });
+
+  const Stream stream(device);
+  const TableView view = build_table(kKeyTable, plan.window, memory.data(), device, stream);
+  stream.synchronize();
+  return {std::move(memory), view.layout};
+}
+
+using Build = std::pair<Device, std::future<DeviceTable>>;
+
+/// A device whose table fails is left out, unless all are.
+void collect(std::vector<Build>& builds, detail::Table& table) {
+  std::vector<std::string> warnings;
+  for (auto& [device, build] : builds) {
+    try {
+      table.tables.push_back(build.get());
+    } catch (const Error& refusal) {
+      std::erase(table.devices, device);
+      if (table.devices.empty()) throw;
+      warnings.push_back(fmt::format("{} failed, so the others take over its rows: {}",
+                                     to_string(device), refusal.what()));
+    }
+  }
+  for (const std::string& warning : warnings) core::warn(warning);
+}
+
 }  // namespace
 
 TableView resident_table() {
   static std::array<TableEntry, WindowLayout(kResidentWindow).entries()> entries;
   static const TableView table =
-      build_table("KeyTable", kResidentWindow, entries.data(), Device::cpu(), {});
+      build_table(kKeyTable, kResidentWindow, entries.data(), Device::cpu(), {});
   return table;
 }
 
@@ -44,7 +103,10 @@ TableView build_table(std::string_view operation, int window, void* memory, Devi
   return {entries, layout};
 }
 
-Plan allocate_plan(Request request, const std::function<void(const Plan&)>& allocate) {
+Plan plan_on_device(Request& request) {
+  if (!request.given_table && request.options.window == 0) {
+    request.tuned_window = tuned_window(request);
+  }
   Plan plan = make_plan(request);
   if (plan.table_size() > kWorthAsking) {
     request.free_memory = free_memory(request.operation, request.device);
@@ -56,6 +118,11 @@ Plan allocate_plan(Request request, const std::function<void(const Plan&)>& allo
                  plan.window, plan.table_size(), request.free_memory);
     }
   }
+  return plan;
+}
+
+Plan allocate_plan(Request request, const std::function<void(const Plan&)>& allocate) {
+  Plan plan = plan_on_device(request);
   while (true) {
     try {
       allocate(plan);
@@ -76,46 +143,57 @@ Plan allocate_plan(Request request, const std::function<void(const Plan&)>& allo
 
 ScratchNeed scratch_need(Operation operation, std::int64_t rows, Device device,
                          [[maybe_unused]] bool host_operands) {
-  // Every need levels off long before this, and no back end has to think of overflow.
-  rows = std::clamp<std::int64_t>(rows, 1, std::int64_t{1} << 40);
+  rows = std::clamp<std::int64_t>(rows, 1, kEndlessRows);
   if constexpr (core::kCudaBuilt) {
     if (device.is_cuda()) {
       return host_operands ? cuda::pipeline_scratch_need(operation, rows, device)
                            : cuda::scratch_need(operation, rows, device);
     }
   }
-  return cpu::scratch_need(rows);
+  return cpu::scratch_need(operation, rows);
 }
 
-KeyTable::KeyTable(Device device, std::int64_t expected_rows, const TableOptions& options) {
-  constexpr std::string_view kOperation = "KeyTable";
+const DeviceTable& detail::Table::on(Device device) const {
+  return *std::find_if(tables.begin(), tables.end(),
+                       [&](const DeviceTable& table) { return table.memory.device() == device; });
+}
+
+KeyTable::KeyTable(Device device, std::int64_t expected_rows, const TableOptions& options)
+    : KeyTable(std::vector{device}, expected_rows, options) {}
+
+KeyTable::KeyTable(const std::vector<Device>& devices, std::int64_t expected_rows,
+                   const TableOptions& options) {
+  if (devices.empty()) core::fail(kKeyTable, "devices is empty");
   if (expected_rows < 0) {
-    core::fail(kOperation, "expected_rows is {}, which is negative", expected_rows);
+    core::fail(kKeyTable, "expected_rows is {}, which is negative", expected_rows);
   }
-  check_table_options(kOperation, options);
-  if (device.is_cuda()) core::require_gpu(kOperation, device);
+  check_table_options(kKeyTable, options);
+  for (const Device device : devices) {
+    if (device.is_cuda()) core::require_gpu(kKeyTable, device);
+  }
 
-  // Leave room for the hungriest call that can use the table.
-  const Request request{.operation = kOperation,
-                        .device = device,
-                        .rows = expected_rows,
-                        .options = options,
-                        .scratch = scratch_need(Operation::tweak_add, expected_rows, device, true)};
-  Buffer memory;
-  const Plan plan = allocate_plan(
-      request, [&](const Plan& tried) { memory = Buffer(tried.table_size(), device); });
-
-  const Stream stream(device);
-  const TableView view = build_table(kOperation, plan.window, memory.data(), device, stream);
-  stream.synchronize();
-  table_ = std::make_shared<const detail::Table>(
-      detail::Table{std::move(memory), view.layout, options.max_memory});
+  // A GPU takes long to open, so several are opened together, each by a thread bound to it.
+  std::vector<Build> builds;
+  for (auto device = devices.begin(); device != devices.end(); ++device) {
+    if (std::find(devices.begin(), device, *device) != device) continue;
+    const bool own_thread = devices.size() > 1 && device->is_cuda();
+    const double rows = static_cast<double>(std::min(expected_rows, kEndlessRows)) *
+                        expected_share(*device, devices);
+    builds.emplace_back(*device,
+                        std::async(own_thread ? std::launch::async : std::launch::deferred, [=] {
+                          if (own_thread) core::gpu::bind_thread(kKeyTable, *device);
+                          return make_device_table(*device, std::llround(rows), options);
+                        }));
+  }
+  detail::Table table{devices, {}, options.max_memory};
+  collect(builds, table);
+  table_ = std::make_shared<const detail::Table>(std::move(table));
 }
 
-Device KeyTable::device() const { return table_->memory.device(); }
+const std::vector<Device>& KeyTable::devices() const { return table_->devices; }
 
-int KeyTable::window() const { return table_->layout.width(0); }
+int KeyTable::window() const { return table_->tables.front().layout.width(0); }
 
-std::int64_t KeyTable::size() const { return table_->memory.size(); }
+std::int64_t KeyTable::size() const { return table_->tables.front().memory.size(); }
 
 }  // namespace griffin::ec

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <string_view>
+#include <vector>
 
 #include "ec/math/windows.h"
 #include "ec/plan.h"
@@ -11,17 +12,26 @@
 
 namespace griffin::ec {
 
-/// What the copies of a KeyTable share.
-struct detail::Table {
+/// A KeyTable's entries on one device.
+struct DeviceTable {
   Buffer memory;
   WindowLayout layout;
-  std::int64_t max_memory;  ///< It goes on holding for the calls that use the table.
-
-  static const Table& of(const KeyTable& table) { return *table.table_; }
 
   [[nodiscard]] TableView view() const {
     return {static_cast<const TableEntry*>(memory.data()), layout};
   }
+};
+
+/// What the copies of a KeyTable share.
+struct detail::Table {
+  std::vector<Device> devices;      ///< As the caller listed them.
+  std::vector<DeviceTable> tables;  ///< One for each distinct device.
+  std::int64_t max_memory;          ///< It goes on holding for the calls that use the table.
+
+  static const Table& of(const KeyTable& table) { return *table.table_; }
+
+  /// `device` is one of `devices`.
+  [[nodiscard]] const DeviceTable& on(Device device) const;
 };
 
 /// The CPU's table for kResidentWindow, built on first use.
@@ -31,8 +41,11 @@ TableView resident_table();
 TableView build_table(std::string_view operation, int window, void* memory, Device device,
                       StreamView stream);
 
-/// Plans within the device's free memory, and calls `allocate`. If that throws, it tries ever
-/// smaller plans. Returns the one that was allocated.
+/// `make_plan`, once `request` has been given the device's tuned window and its free memory.
+Plan plan_on_device(Request& request);
+
+/// Plans as above, and calls `allocate`. If that throws, it tries ever smaller plans.
+/// Returns the one that was allocated.
 Plan allocate_plan(Request request, const std::function<void(const Plan&)>& allocate);
 
 /// For a job that `device` computes, on operands that are there or on the host.

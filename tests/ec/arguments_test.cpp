@@ -130,17 +130,17 @@ TEST_F(EcArguments, MustAgreeWithTheTable) {
   EXPECT_THAT(keys(), fails_with("window is 6, but the table has window 5"));
   options = {.table = &table, .table_options = {.max_memory = table.size()}};
   EXPECT_THAT(keys(), fails_with(std::to_string(table.size()) + " bytes for the table"));
-  options = {.device = Device::cuda(), .table = &table};
+  options = {.devices = {Device::cuda()}, .table = &table};
   EXPECT_THAT(keys(), fails_with("the table is on cpu, but the call runs on cuda:0"));
 }
 
 TEST_F(EcArguments, KeepConstantTimeOnTheCpu) {
-  options = {.device = Device::cuda(), .constant_time = true};
+  options = {.devices = {Device::cuda()}, .constant_time = true};
   EXPECT_THAT(keys(), fails_with("constant_time runs on the CPU alone, but the device is cuda:0"));
 }
 
 TEST_F(EcArguments, NeedADeviceThatExists) {
-  options.device = Device::cuda(99);
+  options.devices = {Device::cuda(99)};
   EXPECT_THAT(keys(), fails_with("public_keys: cuda:99 is not available"));
   EXPECT_THAT([] { ec::KeyTable(Device::cuda(99), 1); }, fails_with("cuda:99 is not available"));
 }
@@ -160,8 +160,8 @@ TEST_F(CudaEcArguments, RefuseWhatOperandsOnAGpuRuleOut) {
   EXPECT_THAT(call.keys(), fails_with("constant_time runs on the CPU alone, but the operands are"));
   call.options = {.verify = ec::Verify::all};
   EXPECT_THAT(call.keys(), fails_with("Verify::all needs operands on the host"));
-  call.options = {.device = Device::cpu()};
-  EXPECT_THAT(call.keys(), fails_with("device is cpu, but the operands are on cuda:0"));
+  call.options = {.devices = {Device::cpu()}};
+  EXPECT_THAT(call.keys(), fails_with("devices lists cpu, but the operands are on cuda:0"));
   const ec::KeyTable table(Device::cpu(), 1);
   call.options = {.table = &table};
   EXPECT_THAT(call.keys(), fails_with("the table is on cpu, but the call runs on cuda:0"));

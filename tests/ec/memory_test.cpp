@@ -22,7 +22,7 @@ std::int64_t table_size(int window) { return ec::table_bytes(ec::WindowLayout(wi
 
 TEST_P(EcMemory, StaysWithinTheCallersWorkspace) {
   const std::int64_t advised =
-      ec::workspace_size(3973, route().operands, {.device = route().compute});
+      ec::workspace_size(3973, route().operands, {.devices = {route().compute}});
   for (const Operation operation : kOperations) {
     for (const int rows : {100, 3973}) {
       const Example example = mixed_example(operation).resized(rows);
@@ -87,7 +87,7 @@ TEST_P(EcMemory, BuildsTheWindowThatACallAsksFor) {
 TEST_P(EcMemory, SizesATableByItsRowsAndItsCap) {
   const Device device = route().compute;
   const ec::KeyTable small(device, 1);
-  EXPECT_EQ(small.device(), device);
+  EXPECT_EQ(small.devices(), std::vector{device});
   EXPECT_EQ(small.size(), table_size(small.window()));
   EXPECT_GT(ec::KeyTable(device, 100'000).window(), small.window());
 
@@ -98,7 +98,7 @@ TEST_P(EcMemory, SizesATableByItsRowsAndItsCap) {
   const Example& example = mixed_example(Operation::tweak_add);
   Call call(example.batch, route());
   call.options.table = &capped;
-  call.options.device.reset();  // The table's device then computes.
+  call.options.devices.clear();  // The table's device then computes.
   call.run();
   call.expect(example.expected);
 }

@@ -16,13 +16,14 @@ GRIFFIN_ON_ROUTES(EcVerify, kCpu, kCudaPageable, kCudaPinned);
 void corrupt(const ec::KeyTable& table) {
   const auto entry = std::int64_t{sizeof(ec::TableEntry)};
   const Dims shape{table.size() - entry};
+  const Device device = table.devices().front();
   // Only a test may write to a table.
-  auto* bytes =
-      static_cast<std::uint8_t*>(const_cast<void*>(ec::detail::Table::of(table).memory.data()));
-  Buffer saved(shape[0], table.device());
-  copy({bytes, DType::uint8, shape, table.device()}, saved.view(DType::uint8, shape));
-  copy(saved.view(DType::uint8, shape), {bytes + entry, DType::uint8, shape, table.device()});
-  synchronize(table.device());
+  auto* bytes = static_cast<std::uint8_t*>(
+      const_cast<void*>(ec::detail::Table::of(table).on(device).memory.data()));
+  Buffer saved(shape[0], device);
+  copy({bytes, DType::uint8, shape, device}, saved.view(DType::uint8, shape));
+  copy(saved.view(DType::uint8, shape), {bytes + entry, DType::uint8, shape, device});
+  synchronize(device);
 }
 
 TEST_P(EcVerify, CountsTheRowsThatEachModeChecks) {

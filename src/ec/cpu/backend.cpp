@@ -6,9 +6,11 @@
 
 #include "core/cpu.h"
 #include "core/log.h"
+#include "core/tuning/store.h"
 #include "ec/cpu/field64.h"
 #include "ec/cpu/fixed_base.h"
 #include "ec/cpu/variable_base.h"
+#include "ec/tuning_case.h"
 
 namespace griffin::ec::cpu {
 namespace {
@@ -27,11 +29,8 @@ constexpr std::int64_t least_share(Operation operation) {
 }
 
 template <class Field>
-void run_batches(const Job& job, const TableView& table, const Workspace& scratch, Ladder ladder) {
-  const std::int64_t room = std::min(job.rows, scratch.size / kRowBytes);
-  const int workers = core::workers_for(room, least_share(job.operation), core::cpu_threads());
-  const std::int64_t batch_rows =
-      std::min({kBatchRows, core::ceil_div(job.rows, workers), scratch.size / kRowBytes / workers});
+void run_batches(const Job& job, const TableView& table, const Workspace& scratch, Ladder ladder,
+                 int workers, std::int64_t batch_rows) {
   core::log_debug(name_of(job.operation), "cpu, {} field: {} threads, batches of {} rows",
                   Field::kName, workers, batch_rows);
 
@@ -54,14 +53,40 @@ void run_batches(const Job& job, const TableView& table, const Workspace& scratc
 
 }  // namespace
 
-ScratchNeed scratch_need(std::int64_t rows) {
+ScratchNeed scratch_need(Operation operation, std::int64_t rows) {
+  const tuning::Values tuned =
+      tuning::look_up(Device::cpu(), case_of(operation, std::min(rows, kChunkRows)));
   const std::int64_t threads = core::cpu_threads();
-  const std::int64_t batched = std::min(rows, kBatchRows * threads);
+  const std::int64_t batched =
+      std::min(rows, tuning::value_or(tuned.batch_rows, kBatchRows) * threads);
   return {kRowBytes, std::max<std::int64_t>(core::round_up(batched, threads), 1) * kRowBytes};
 }
 
-void run(const Job& job, const TableView& table, const Workspace& scratch, Ladder ladder) {
-  with_best_field([&](auto zero) { run_batches<decltype(zero)>(job, table, scratch, ladder); });
+void run(const Job& job, const TableView& table, const Workspace& scratch,
+         std::optional<Ladder> ladder) {
+  const tuning::Values values = kernel_choice(job.operation, job.rows, scratch.size).values;
+  if (!ladder) ladder = {kLadder.glv, values.ladder_window};
+  with_best_field([&](auto zero) {
+    run_batches<decltype(zero)>(job, table, scratch, *ladder, values.threads, values.batch_rows);
+  });
+}
+
+tuning::Choice kernel_choice(Operation operation, std::int64_t rows, std::int64_t scratch) {
+  static_assert(tuning::knob_of(&tuning::Values::ladder_window).most == kWidestLadderWindow);
+  const tuning::Case chunk = case_of(operation, std::min(rows, kChunkRows));
+  const tuning::Values tuned = tuning::look_up(Device::cpu(), chunk);
+  const std::int64_t room = std::min(chunk.rows, scratch / kRowBytes);
+  const int workers = tuned.threads != 0
+                          ? core::workers_for(room, 1, std::min(tuned.threads, core::cpu_threads()))
+                          : core::workers_for(room, least_share(operation), core::cpu_threads());
+  const auto batch_rows =
+      std::min<std::int64_t>({tuning::value_or(tuned.batch_rows, kBatchRows),
+                              core::ceil_div(chunk.rows, workers), scratch / kRowBytes / workers});
+  const int window = tuning::value_or(tuned.ladder_window, kLadder.window);
+  return {chunk,
+          {.ladder_window = operation == Operation::multiply ? window : 0,
+           .threads = workers,
+           .batch_rows = static_cast<int>(batch_rows)}};
 }
 
 }  // namespace griffin::ec::cpu

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <functional>
 #include <string_view>
+#include <vector>
 
+#include "core/tuning/case.h"
 #include "ec/job.h"
 #include "ec/math/recoding.h"
 #include "ec/math/windows.h"
@@ -25,7 +27,7 @@ struct ScratchNeed {
   std::int64_t best = 0;
 };
 
-/// Neither figure falls as `rows` grows.
+/// The least is never tuned, and never falls as `rows` grows.
 ScratchNeed scratch_need(Operation operation, std::int64_t rows, Device device);
 
 /// Queues a job whose operands are on the GPU. `scratch` lies between `scratch_need`'s figures, and
@@ -40,6 +42,14 @@ ScratchNeed pipeline_scratch_need(Operation operation, std::int64_t rows, Device
 /// Adds to the prepare, upload, compute and download times of `stats`.
 void run_from_host(const Job& job, const TableView& table, const Workspace& scratch,
                    StreamView stream, const std::function<void(core::Range)>& verify, Stats& stats);
+
+/// How `run` would go about it with that many bytes of scratch.
+tuning::Choice kernel_choice(Operation operation, std::int64_t rows, Device device,
+                             std::int64_t scratch);
+
+/// The same for `run_from_host`: the chunks from pinned and pageable memory, and their kernels.
+std::vector<tuning::Choice> pipeline_choices(Operation operation, std::int64_t rows, Device device,
+                                             std::int64_t scratch);
 
 /// `run`, for a multiply job on another ladder than `kLadder`, to measure what each choice gains.
 void run_with_ladder(const Job& job, Ladder ladder, const Workspace& scratch, StreamView stream);

@@ -30,7 +30,7 @@ __device__ inline WarpProduct multiply_across_warp(const Field32& value) {
 }
 
 /// 1/value, for 11M a thread and one warp's time to invert. Every thread of the block must call it.
-__device__ inline Field32 invert_across_block(const Field32& value) {
+__device__ inline Field32 invert_across_block(const Field32& value, unsigned warps = kBlockWarps) {
   __shared__ Field32 warp_totals[kBlockWarps];
   const unsigned warp = threadIdx.x / kWarpSize;
   const unsigned lane = threadIdx.x % kWarpSize;
@@ -39,7 +39,7 @@ __device__ inline Field32 invert_across_block(const Field32& value) {
   if (lane == 0) warp_totals[warp] = product.all;
   __syncthreads();
   // Blocks use different warps for this, and so different schedulers of a multiprocessor.
-  if (warp == blockIdx.x % kBlockWarps && lane < kBlockWarps) {
+  if (warp == blockIdx.x % warps && lane < warps) {
     warp_totals[lane] = invert_variable_time(warp_totals[lane]);
   }
   __syncthreads();

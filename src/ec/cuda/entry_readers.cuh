@@ -71,7 +71,7 @@ class SharedTableReader {
 
   /// The whole block constructs it together.
   __device__ SharedTableReader(const TableEntry* entries, Storage& table) : table_(table) {
-    for (unsigned i = threadIdx.x; i < kEntries * kQuarters; i += kBlockThreads) {
+    for (unsigned i = threadIdx.x; i < kEntries * kQuarters; i += blockDim.x) {
       table[i / kQuarters][i % kQuarters] = reinterpret_cast<const uint4*>(entries)[i];
     }
     __syncthreads();

@@ -66,23 +66,23 @@ class FixedBase {
   SharedColumn<kWords> signed_bits_;
 };
 
-template <class Method>
+template <class Method, bool kFullBlock>
 __global__ void __launch_bounds__(kBlockThreads, 1)
     fixed_base_kernel(const __grid_constant__ Pass pass) {
   extern __shared__ uint4 shared[];
   Method method(pass, *reinterpret_cast<typename Method::SharedStorage*>(shared));
-  run_tiles(pass, method);
+  run_tiles(pass, method, kFullBlock ? kBlockThreads : static_cast<int>(blockDim.x));
 }
 
-template <class Reader>
+template <class Reader, bool kFullBlock = false>
 void launch_with(const Pass& pass, std::string_view name, StreamView stream) {
   core::cuda::launch({.operation = name_of(pass.job.operation),
                       .kernel = name,
                       .grid = static_cast<unsigned>(pass.shape.blocks),
-                      .block = kBlockThreads,
+                      .block = static_cast<unsigned>(pass.shape.threads),
                       .shared_bytes = sizeof(typename FixedBase<Reader>::SharedStorage),
                       .stream = stream},
-                     fixed_base_kernel<FixedBase<Reader>>, pass);
+                     fixed_base_kernel<FixedBase<Reader>, kFullBlock>, pass);
 }
 
 }  // namespace
@@ -91,7 +91,11 @@ void launch_fixed_base(const Pass& pass, StreamView stream) {
   if (pass.table.layout.entries() == SharedTableReader::kEntries) {
     return launch_with<SharedTableReader>(pass, "fixed base, table in shared memory", stream);
   }
-  launch_with<GlobalTableReader>(pass, "fixed base", stream);
+  // With the block's size known, the additions need fewer moves between registers.
+  if (pass.shape.threads == kBlockThreads) {
+    return launch_with<GlobalTableReader, true>(pass, "fixed base", stream);
+  }
+  launch_with<GlobalTableReader>(pass, "fixed base, small blocks", stream);
 }
 
 }  // namespace griffin::ec::cuda

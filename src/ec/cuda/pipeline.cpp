@@ -15,15 +15,18 @@
 #include "core/log.h"
 #include "core/scratch.h"
 #include "core/stopwatch.h"
+#include "core/tuning/store.h"
 #include "ec/cuda/backend.h"
 #include "ec/cuda/passes.h"
 #include "ec/cuda/shape.h"
+#include "ec/tuning_case.h"
 
 namespace griffin::ec::cuda {
 namespace {
 
 using core::cuda::Event;
 using core::cuda::native;
+using tuning::Operands;
 
 constexpr int kChunksInFlight = 3;
 
@@ -34,6 +37,9 @@ constexpr int kLongDepth = 16;
 /// For a batch with too few long chunks to overlap. And for pageable operands: pinning memory is
 /// slow, so they go through less of it, more often.
 constexpr int kShortDepth = 4;
+
+/// Fewer pageable rows take the shortest chunks, or if they fit in one long chunk, pin nothing.
+constexpr std::int64_t kRowsToRepayPinning = 8 << 20;
 
 /// The arrays of a job, in the order in which a chunk's buffer holds them.
 enum Part { points_part, scalars_part, out_part, status_part };
@@ -81,24 +87,37 @@ std::int64_t buffers_size(Operation operation, std::int64_t rows, std::int64_t c
   return (rows > chunk_rows ? kChunksInFlight : 1) * buffer_size(operation, chunk_rows);
 }
 
-ScratchNeed need_at(int depth, Operation operation, std::int64_t rows, Device device) {
-  const std::int64_t chunk_rows = chunk_rows_at(depth, operation, rows, device);
+ScratchNeed need_with(std::int64_t chunk_rows, Operation operation, std::int64_t rows,
+                      Device device) {
   const std::int64_t buffers = buffers_size(operation, rows, chunk_rows);
   const ScratchNeed kernels = scratch_need(operation, chunk_rows, device);
   return {.least = buffers + kernels.least, .best = buffers + kernels.best};
 }
 
-int choose_depth(const Job& job, bool pageable, const Workspace& scratch) {
-  const auto fills_pipeline = [&](int depth) {
-    return job.rows >=
-           kChunksInFlight * chunk_rows_at(depth, job.operation, job.rows, scratch.device);
+/// Zero if there is none.
+std::int64_t tuned_chunk_rows(Operation operation, std::int64_t rows, Operands operands,
+                              Device device) {
+  const tuning::Values tuned = tuning::look_up(device, case_of(operation, rows, operands));
+  return std::min<std::int64_t>(rows, tuned.chunk_rows);
+}
+
+std::int64_t choose_chunk_rows(Operation operation, std::int64_t rows, Operands operands,
+                               Device device, std::int64_t scratch) {
+  const auto fits = [&](std::int64_t chunk_rows) {
+    return need_with(chunk_rows, operation, rows, device).best <= scratch;
   };
-  int depth = pageable ? kShortDepth : kLongDepth;
-  while (depth > kShortDepth && !fills_pipeline(depth)) depth /= 2;
-  while (depth > 1 && need_at(depth, job.operation, job.rows, scratch.device).best > scratch.size) {
-    depth /= 2;
+  const std::int64_t tuned = tuned_chunk_rows(operation, rows, operands, device);
+  if (tuned != 0 && fits(tuned)) return tuned;
+
+  const auto rows_at = [&](int depth) { return chunk_rows_at(depth, operation, rows, device); };
+  int depth = kLongDepth;
+  if (operands == Operands::pinned) {
+    while (depth > kShortDepth && rows < kChunksInFlight * rows_at(depth)) depth /= 2;
+  } else if (rows > rows_at(kLongDepth)) {
+    depth = rows < kRowsToRepayPinning ? 1 : kShortDepth;
   }
-  return depth;
+  while (depth > 1 && !fits(rows_at(depth))) depth /= 2;
+  return rows_at(depth);
 }
 
 bool is_pinned(std::string_view operation, const void* address) {
@@ -151,9 +170,10 @@ class Pipeline {
     }
     const bool any_staged = std::find(staged_.begin(), staged_.end(), true) != staged_.end();
     const auto is_bulky = [&](Part part) { return staged_[part] && sizes[part] > job.rows; };
-    const int depth = choose_depth(
-        job, is_bulky(points_part) || is_bulky(scalars_part) || is_bulky(out_part), scratch);
-    chunk_rows_ = chunk_rows_at(depth, job.operation, job.rows, device());
+    const bool pageable = is_bulky(points_part) || is_bulky(scalars_part) || is_bulky(out_part);
+    chunk_rows_ =
+        choose_chunk_rows(job.operation, job.rows, pageable ? Operands::pageable : Operands::pinned,
+                          device(), scratch.size);
 
     // A single chunk has nothing to overlap with: it is copied plainly, on the caller's stream.
     const bool overlaps = chunks() > 1;
@@ -301,11 +321,33 @@ class Pipeline {
 }  // namespace
 
 ScratchNeed pipeline_scratch_need(Operation operation, std::int64_t rows, Device device) {
-  ScratchNeed need = need_at(1, operation, rows, device);
+  ScratchNeed need = need_with(chunk_rows_at(1, operation, rows, device), operation, rows, device);
+  const auto allow = [&](std::int64_t chunk_rows) {
+    if (chunk_rows == 0) return;
+    need.best = std::max(need.best, need_with(chunk_rows, operation, rows, device).best);
+  };
   for (int depth = 2; depth <= kLongDepth; depth *= 2) {
-    need.best = std::max(need.best, need_at(depth, operation, rows, device).best);
+    allow(chunk_rows_at(depth, operation, rows, device));
+  }
+  for (const Operands operands : {Operands::pinned, Operands::pageable}) {
+    allow(tuned_chunk_rows(operation, rows, operands, device));
   }
   return need;
+}
+
+std::vector<tuning::Choice> pipeline_choices(Operation operation, std::int64_t rows, Device device,
+                                             std::int64_t scratch) {
+  std::vector<tuning::Choice> choices;
+  for (const Operands operands : {Operands::pinned, Operands::pageable}) {
+    const std::int64_t chunk_rows = choose_chunk_rows(operation, rows, operands, device, scratch);
+    const tuning::Choice kernel = kernel_choice(
+        operation, chunk_rows, device, scratch - buffers_size(operation, rows, chunk_rows));
+    if (!choices.empty() && choices.back().part == kernel.part) choices.pop_back();
+    choices.push_back(
+        {case_of(operation, rows, operands), {.chunk_rows = static_cast<int>(chunk_rows)}});
+    choices.push_back(kernel);
+  }
+  return choices;
 }
 
 void run_from_host(const Job& job, const TableView& table, const Workspace& scratch,

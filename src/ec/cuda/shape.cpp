@@ -28,10 +28,28 @@ int best_depth(std::int64_t rows_per_thread) {
   return core::workers_for(rows_per_thread, 1, std::clamp(balanced, kOneTile, kDeepest));
 }
 
+Shape shape_from(const tuning::Values& values, const Footprint& footprint, std::int64_t rows,
+                 int processors) {
+  constexpr tuning::Knob kKnob = tuning::knob_of(&tuning::Values::block_threads);
+  static_assert(kKnob.most == kBlockThreads && kKnob.step % kWarpSize == 0);
+  Shape shape{.threads = tuning::value_or(values.block_threads, kBlockThreads)};
+  const int most_blocks =
+      processors * tuning::value_or(values.blocks_per_processor, kBlockThreads / shape.threads);
+  shape.blocks = core::workers_for(core::ceil_div(rows, kLeastBlockRows), 1, most_blocks);
+  const std::int64_t threads = std::int64_t{shape.blocks} * shape.threads;
+  const std::int64_t share = core::ceil_div(rows, threads);
+  shape.depth =
+      core::workers_for(share, 1, tuning::value_or(values.rows_per_thread, best_depth(share)));
+  shape.pass_rows = std::min(
+      {rows, kLongestPass, footprint.points ? kTilesWithPoints * threads * shape.depth : rows});
+  return shape;
+}
+
 }  // namespace
 
 ScratchLayout lay_out_scratch(const Footprint& footprint, const Shape& shape) {
-  const std::int64_t element_bytes = std::int64_t{shape.blocks} * kBlockWarps * kWarpElementBytes;
+  const std::int64_t element_bytes =
+      std::int64_t{shape.blocks} * (shape.threads / kWarpSize) * kWarpElementBytes;
   const std::int64_t point_bytes =
       footprint.points ? shape.pass_rows * std::int64_t{sizeof(TableEntry)} : 0;
   ScratchLayout layout;
@@ -44,14 +62,17 @@ ScratchLayout lay_out_scratch(const Footprint& footprint, const Shape& shape) {
 }
 
 Shape choose_shape(const Footprint& footprint, std::int64_t rows, int processors,
-                   std::int64_t budget) {
-  Shape shape{.blocks = core::workers_for(core::ceil_div(rows, kLeastBlockRows), 1, processors)};
-  const std::int64_t threads = std::int64_t{shape.blocks} * kBlockThreads;
-  for (shape.depth = best_depth(core::ceil_div(rows, threads));; --shape.depth) {
-    shape.pass_rows =
-        std::min(rows, footprint.points ? kTilesWithPoints * threads * shape.depth : kLongestPass);
-    if (shape.depth == 1 || lay_out_scratch(footprint, shape).size <= budget) return shape;
+                   std::int64_t budget, const tuning::Values& tuned) {
+  const auto fits = [&](const Shape& shape) {
+    return lay_out_scratch(footprint, shape).size <= budget;
+  };
+  Shape shape = shape_from(tuned, footprint, rows, processors);
+  if (fits(shape)) return shape;
+  shape = shape_from({}, footprint, rows, processors);
+  while (shape.depth > 1 && !fits(shape)) {
+    shape = shape_from({.rows_per_thread = shape.depth - 1}, footprint, rows, processors);
   }
+  return shape;
 }
 
 }  // namespace griffin::ec::cuda

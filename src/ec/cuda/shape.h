@@ -1,19 +1,23 @@
 /// How the curve kernels divide a batch. Plain host code, so that it is tested without a GPU.
 ///
-/// Each multiprocessor runs one block, which owns a contiguous share of the rows and works through
-/// it in tiles. In a tile, warps compute 32 rows at a time as fractions and park them in slots of
-/// scratch; one inversion serves the whole block; then the warps finish the rows. With one block, a
-/// multiprocessor is in one phase at a time, so only that phase's code needs its instruction cache.
+/// Untuned, each multiprocessor runs one block, which owns a contiguous share of the rows and works
+/// through it in tiles. In a tile, warps compute 32 rows at a time as fractions and park them in
+/// slots of scratch; one inversion serves the whole block; then the warps finish the rows. With one
+/// block, a multiprocessor is in one phase at a time, so only that phase's code needs its
+/// instruction cache.
 #pragma once
 
 #include <cstdint>
+
+#include "core/tuning/case.h"
 
 namespace griffin::ec::cuda {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr unsigned kAllLanes = 0xffffffff;
 
-/// Leaves a thread 128 registers, which hold a point addition without spills.
+/// Leaves a thread 128 registers, which hold a point addition without spills. A tuned block
+/// may be smaller, but its shared memory is laid out for this many.
 inline constexpr int kBlockThreads = 512;
 inline constexpr int kBlockWarps = kBlockThreads / kWarpSize;
 
@@ -29,8 +33,9 @@ struct Footprint {
 
 struct Shape {
   int blocks = 0;
-  int depth = 0;               ///< Rows for each thread in a tile.
-  std::int64_t pass_rows = 0;  ///< The most rows of one launch.
+  int depth = 0;                ///< Rows for each thread in a tile.
+  std::int64_t pass_rows = 0;   ///< The most rows of one launch.
+  int threads = kBlockThreads;  ///< In a block.
 };
 
 /// Where each part of the scratch starts, in bytes. It begins with a flag for each block.
@@ -44,7 +49,8 @@ struct ScratchLayout {
 ScratchLayout lay_out_scratch(const Footprint& footprint, const Shape& shape);
 
 /// The fastest shape for `rows` rows whose scratch fits `budget` bytes, or else the smallest.
+/// Tuned values are taken if all of them fit.
 Shape choose_shape(const Footprint& footprint, std::int64_t rows, int processors,
-                   std::int64_t budget);
+                   std::int64_t budget, const tuning::Values& tuned = {});
 
 }  // namespace griffin::ec::cuda

@@ -21,10 +21,12 @@ __device__ __forceinline__ core::Range rows_of_block(std::int64_t rows) {
 ///   Field32 begin(row, prefix, slot): parks a row's result as a fraction, with `prefix()` in its
 ///     numerator, and returns the denominator: zero if the row is invalid or special.
 ///   Affine<Field32> finish(inverse, slot): the result, given 1 / (prefix · denominator).
+/// `threads` is the block's size.
 template <class Method>
-__device__ __forceinline__ void run_tiles(const Pass& pass, Method& method) {
+__device__ __forceinline__ void run_tiles(const Pass& pass, Method& method, int threads) {
   constexpr int kDenominator = Method::kSlotElements;
   constexpr int kSlotBytes = (Method::kSlotElements + 1) * kWarpElementBytes;
+  const unsigned warps = static_cast<unsigned>(threads) / kWarpSize;
   const Job& job = pass.job;
   const core::Range share = rows_of_block(job.rows);
   // A pass is short enough to count its rows in 32 bits, which saves registers.
@@ -33,7 +35,7 @@ __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method) {
   // Through a shuffle, so that the compiler knows that all lanes agree on it.
   const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarpSize, 0);
   const auto slot_at = [&](int step) {
-    const unsigned index = (blockIdx.x * kBlockWarps + warp) * pass.shape.depth + step;
+    const unsigned index = (blockIdx.x * warps + warp) * pass.shape.depth + step;
     return ScratchColumn(pass.slots + std::size_t{index} * kSlotBytes);
   };
   // The product of a thread's denominators so far. The methods have no registers to spare for it.
@@ -43,11 +45,9 @@ __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method) {
   if (threadIdx.x == 0) pass.has_slow_rows[blockIdx.x] = false;
   __syncthreads();
 
-  const int tile_rows = pass.shape.depth * kBlockThreads;
+  const int tile_rows = pass.shape.depth * threads;
   for (auto tile = static_cast<int>(share.begin); tile < end; tile += tile_rows) {
-    const auto first_row_at = [&](int step) {
-      return tile + step * kBlockThreads + warp * kWarpSize;
-    };
+    const auto first_row_at = [&](int step) { return tile + step * threads + warp * kWarpSize; };
     running_product.store({1});
     int step = 0;
     for (; step < pass.shape.depth && first_row_at(step) < end; ++step) {
@@ -65,7 +65,7 @@ __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method) {
       running_product.store((prefix() * denominator).words);
     }
 
-    Field32 inverse = invert_across_block(prefix());
+    Field32 inverse = invert_across_block(prefix(), warps);
     while (step-- > 0) {
       const ScratchColumn slot = slot_at(step);
       const Field32 denominator = slot.get(kDenominator);

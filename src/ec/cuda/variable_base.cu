@@ -13,7 +13,7 @@ class ScratchMultiples {
  public:
   __device__ ScratchMultiples(const Pass& pass, Ladder ladder)
       : start_(reinterpret_cast<uint4*>(pass.thread_elements) +
-               2 * (blockIdx.x * kBlockThreads + threadIdx.x) * elements_for_multiples(ladder)) {}
+               2 * (blockIdx.x * blockDim.x + threadIdx.x) * elements_for_multiples(ladder)) {}
 
   __device__ void put(int index, Coordinate which, const Field32& value) {
     store_halves(place_of(index, which), value.words);
@@ -34,8 +34,8 @@ class ScratchMultiples {
 /// Whether every warp of the block has rows in the same turn of a tile as `row`.
 __device__ bool is_in_full_turn(const Pass& pass, int row) {
   const core::Range share = rows_of_block(pass.job.rows);
-  const int turn = row - static_cast<int>(row - share.begin) % kBlockThreads;
-  return share.end - turn >= kBlockThreads;
+  const int turn = row - static_cast<int>(row - share.begin) % pass.shape.threads;
+  return share.end - turn >= pass.shape.threads;
 }
 
 /// `Recode` turns a row's scalar into its steps.
@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
   VariableBase method(pass, ladder, [&](const Uint256& scalar) {
     return RegularRecoding<Digits>(scalar, ladder, digits);
   });
-  run_tiles(pass, method);
+  run_tiles(pass, method, pass.shape.threads);
 }
 
 __global__ void __launch_bounds__(kBlockThreads, 1)
@@ -103,8 +103,10 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
   }
   __syncthreads();
   VariableBase method(pass, ladder, [&](const Uint256&) { return Recoding(ladder.window, steps); });
-  run_tiles(pass, method);
-  if (threadIdx.x < kLength) static_cast<volatile Word&>(steps[threadIdx.x]) = 0;
+  run_tiles(pass, method, pass.shape.threads);
+  for (unsigned i = threadIdx.x; i < kLength; i += blockDim.x) {
+    static_cast<volatile Word&>(steps[i]) = 0;
+  }
 }
 
 }  // namespace
@@ -114,7 +116,7 @@ void launch_variable_base(const Pass& pass, Ladder ladder, StreamView stream) {
   core::cuda::launch({.operation = name_of(pass.job.operation),
                       .kernel = shared ? "variable base, wNAF" : "variable base, regular windows",
                       .grid = static_cast<unsigned>(pass.shape.blocks),
-                      .block = kBlockThreads,
+                      .block = static_cast<unsigned>(pass.shape.threads),
                       .stream = stream},
                      shared ? shared_scalar_kernel : scalar_per_row_kernel, pass, ladder);
 }

@@ -51,7 +51,7 @@ Bytes Operand::read() const {
 
 Call::Call(const Batch& batch, const Route& route, ec::Format format, std::int64_t misalignment)
     : options{.format = format,
-              .device = route.compute,
+              .devices = {route.compute},
               .constant_time = route.constant_time,
               .verify = ec::Verify::none},
       points(batch.points, route, misalignment),
