@@ -51,6 +51,7 @@ enum class WeightLayout : std::uint8_t {
 struct Weight {
   ConstMatrix matrix;
   WeightLayout layout = WeightLayout::out_in;
+  bool is_final = false;  ///< No kernel that may still be running writes it.
 };
 
 /// The activation that the sums pass through on their way out.

@@ -84,6 +84,7 @@ StagedWeight::StagedWeight(std::string_view operation, const WeightView& view, b
                WeightLayout::in_out};
   } else {
     weight_ = {unpacked_.emplace(operation, tensor, tensor.dtype, stream).matrix()};
+    weight_.is_final = detail::WeightAccess::is_packed(view);
   }
 }
 

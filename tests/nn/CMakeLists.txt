@@ -1,6 +1,6 @@
 griffin_add_tests(nn
   SOURCES arguments_test.cpp backends.cpp float16_test.cpp gemm_test.cpp linear_test.cpp
-          partition_test.cpp placed_tensor.cpp swiglu_mlp_test.cpp
+          partition_test.cpp placed_tensor.cpp swiglu_mlp_test.cpp tuning_test.cpp
           ${PROJECT_SOURCE_DIR}/bench/nn/layer_reference.cpp
           ${PROJECT_SOURCE_DIR}/bench/nn/reference.cpp
           ${PROJECT_SOURCE_DIR}/bench/nn/row_reference.cpp

@@ -55,15 +55,24 @@ TEST_F(CudaKernels, CopyStridedMovesEveryElement) {
   }
 }
 
-// With two blocks each takes several groups of columns. The depths end inside a step and after two.
+// With two blocks each takes several passes, and with 100 part of a strip. The depths end inside a
+// step and after two.
 TEST_F(CudaKernels, FewRowsGemmMatchesFloat64) {
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
     for (const nn::Epilogue epilogue : {nn::Epilogue::none, nn::Epilogue::swiglu}) {
-      for (const auto& [rows, depth] : {std::pair{1, 2056}, {8, 8}, {9, 2048}, {16, 1000}}) {
-        GemmCase({rows, 147, depth, dtype, epilogue}, kGpu).check(kDense, [](const nn::Gemm& gemm) {
-          ASSERT_TRUE(nn::cuda::has_few_rows(gemm));
-          nn::cuda::run_few_rows_gemm(gemm, 2, {});
-        });
+      for (const auto& [rows, depth] : {std::pair{1, 4104}, {8, 8}, {9, 2048}, {16, 1000}}) {
+        const GemmCase product({rows, 147, depth, dtype, epilogue}, kGpu);
+        for (const int blocks : {2, 100}) {
+          product.check(kDense, [&](const nn::Gemm& gemm) {
+            ASSERT_TRUE(nn::cuda::has_few_rows(gemm));
+            nn::cuda::run_few_rows_gemm(gemm, blocks, {});
+          });
+          if (!runs_hopper_code(kGpu)) continue;
+          product.check(kDense, [&](nn::Gemm gemm) {
+            gemm.weight.is_final = gemm.gate.is_final = gemm.input.rows % 2 != 0;
+            hopper::run_few_rows_gemm(gemm, blocks, {});
+          });
+        }
       }
     }
   }
@@ -91,13 +100,31 @@ TEST_F(CudaHopperGemm, EveryPlanMatchesFloat64) {
       for (const hopper::Tile& tile : hopper::kTiles) {
         if (!tile.serves(epilogue)) continue;
         for (const int cluster : {1, 2}) {
-          SCOPED_TRACE(fmt::format("tile {}x{}, cluster {}", tile.rows, tile.width, cluster));
-          product.check(kDense, [&](const nn::Gemm& gemm) {
-            hopper::run_gemm(gemm, hopper::make_plan(shape, tile, cluster, 2), {});
-          });
+          hopper::Plan plan = hopper::make_plan(shape, tile, cluster, 2);
+          for (; plan.stages >= 2; --plan.stages) {
+            SCOPED_TRACE(fmt::format("tile {}x{}, cluster {}, {} stages", tile.rows, tile.width,
+                                     cluster, plan.stages));
+            product.check(kDense, [&](const nn::Gemm& gemm) { hopper::run_gemm(gemm, plan, {}); });
+          }
         }
       }
     }
+  }
+}
+
+TEST_F(CudaHopperGemm, ASecondPassWritesTheLastColumns) {
+  if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
+  using nn::Epilogue;
+  for (const auto& [epilogue, extras] : {std::pair{Epilogue::swiglu, kGemmExtras[0]},
+                                         {Epilogue::none, GemmExtras{nn::WeightLayout::in_out}},
+                                         {Epilogue::silu, kGemmExtras[2]}}) {
+    const nn::GemmShape shape{500, 840 / weight_count(epilogue) / 8 * 8, 1024, DType::bfloat16,
+                              epilogue};
+    const hopper::Plan plan = hopper::make_plan(shape, hopper::kTiles[0], 2, 8);
+    ASSERT_TRUE(plan.rest);
+    GemmCase(shape, kGpu, extras).check(kDense, [&](const nn::Gemm& gemm) {
+      hopper::run_gemm(gemm, plan, {});
+    });
   }
 }
 

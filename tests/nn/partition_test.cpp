@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <set>
 
 #include "nn/cpu/blocking.h"
@@ -67,7 +68,10 @@ TEST(HopperPlan, AWaveCoversACompactPatch) {
     rows.insert(plan.order[i].row);
     columns.insert(plan.order[i].column);
   }
-  EXPECT_LE(rows.size() + columns.size(), 17);
+  const auto height = static_cast<double>(rows.size()) * plan.tile.rows * plan.cluster;
+  const auto width = static_cast<double>(columns.size()) * plan.tile.width;
+  const double square_side = std::sqrt(plan.blocks * plan.tile.rows * plan.tile.width);
+  EXPECT_LE(height + width, 1.05 * 2 * square_side);
 }
 
 TEST(HopperPlan, LargeProductsTakeLargeTilesInPairs) {
@@ -98,9 +102,20 @@ TEST(HopperPlan, FewTilesAreCutNarrower) {
   const hopper::Plan plan = hopper::choose_plan({512, 4096, 14336, kType}, kProcessors);
   EXPECT_EQ(plan.tile.width, 128);
   EXPECT_EQ(plan.blocks, 128);
-  // Wide tiles would leave most of their fourth wave idle.
-  const GemmShape gated{512, 14336, 4096, kType, Epilogue::swiglu};
-  EXPECT_EQ(hopper::choose_plan(gated, kProcessors).tile.width, 128);
+}
+
+TEST(HopperPlan, SmallProductsSpreadOverTheCard) {
+  EXPECT_EQ(hopper::choose_plan({512, 768, 3072, kType}, kProcessors).blocks, 96);
+  EXPECT_EQ(hopper::choose_plan({32, 4096, 14336, kType}, kProcessors).blocks, 64);
+}
+
+TEST(HopperPlan, ALastWaveThatWouldBeMostlyIdleTakesSmallerTiles) {
+  const hopper::Plan plan =
+      hopper::choose_plan({512, 14336, 4096, kType, Epilogue::swiglu}, kProcessors);
+  EXPECT_EQ(plan.order.count() * plan.cluster, 2 * kProcessors);
+  const hopper::Pass rest = plan.rest.value_or(hopper::Pass{});
+  EXPECT_EQ(rest.tile.width, 128);
+  EXPECT_EQ(plan.order.columns * 96 + rest.order.columns * 64, 14336);
 }
 
 TEST(HopperPlan, BlocksFormWholeClustersAndFitTheCard) {

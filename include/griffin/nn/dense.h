@@ -59,6 +59,10 @@ class WeightView {
   bool packed_ = false;
 };
 
+/// `embedding` from a packed table, so that one copy serves a model's tied input and output.
+void embedding(const ConstTensorView& ids, const PackedWeight& weight, const TensorView& out,
+               StreamView stream = {});
+
 /// out = a·b. a: [..., depth]; b: [depth, columns]; out: [..., columns], overlapping neither.
 void matmul(const ConstTensorView& a, const ConstTensorView& b, const TensorView& out,
             const Workspace& workspace = {}, StreamView stream = {});

@@ -17,7 +17,7 @@ inline constexpr std::int64_t kPanelColumns = 16;
 inline constexpr std::int64_t kStripRows = 6;
 
 /// A block of weights stays in L2 while strips of input pass by. It takes 384 KiB, so with a gate
-/// each of the two has half the depth.
+/// each of the two has half the depth. A tuned block may be shallower, never deeper.
 inline constexpr std::int64_t kBlockColumns = 64;
 inline constexpr std::int64_t kBlockDepth = 1536;
 

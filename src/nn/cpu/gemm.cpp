@@ -13,20 +13,23 @@ namespace {
 
 using core::Range;
 
-std::int64_t block_depth(const GemmShape& shape) {
-  return kBlockDepth / weight_count(shape.epilogue);
-}
+// Passes start at multiples of kPanelColumns, with a gate too, and bands hold whole strips.
+static_assert(tuning::knob_of(&tuning::Values::block_depth).most == kBlockDepth &&
+              tuning::knob_of(&tuning::Values::block_depth).step == 2 * kPanelColumns &&
+              tuning::knob_of(&tuning::Values::band_rows).step == kStripRows);
 
 /// The floats that one thread needs for each weight matrix.
 struct ScratchLayout {
+  std::int64_t block_depth = 0;
   std::int64_t block = 0;
   std::int64_t sums = 0;
 
-  explicit ScratchLayout(const GemmShape& shape)
-      : block(kBlockColumns * std::min(shape.depth, block_depth(shape))),
+  ScratchLayout(const GemmShape& shape, const tuning::Values& values)
+      : block_depth(values.block_depth / weight_count(shape.epilogue)),
+        block(kBlockColumns * std::min(shape.depth, block_depth)),
         // Sums outlive their strip only if the depth takes several passes.
         sums(kBlockColumns *
-             std::min(shape.rows, shape.depth > block_depth(shape) ? kBandRows : kStripRows)) {}
+             std::min(shape.rows, shape.depth > block_depth ? values.band_rows : kStripRows)) {}
 
   [[nodiscard]] std::int64_t size() const { return block + sums; }
 };
@@ -38,8 +41,9 @@ class Multiplier {
              float* scratch)
       : kernels_(kernels), weight_(weight), panels_(scratch), sums_(scratch + layout.block) {}
 
-  /// Packed float32 weights are used where they lie. Any others become such panels first.
-  void fetch_block(Range columns, Range depth) {
+  /// Packed float32 weights are used where they lie, and so are bfloat16 ones that meet only one
+  /// row. Any others become float32 panels first.
+  void fetch_block(Range columns, Range depth, bool lone_row) {
     const std::pair corner(columns.begin, depth.begin);
     if (std::exchange(fetched_corner_, corner) == corner) return;
     const ConstMatrix& matrix = weight_.matrix;
@@ -56,8 +60,8 @@ class Multiplier {
     const auto panel = [&](std::int64_t index) {
       return panels.at(columns.begin / kPanelColumns + index, depth.begin * kPanelColumns);
     };
-    if (matrix.dtype == DType::float32) {
-      block_ = {static_cast<const float*>(panel(0)), panels.pitch};
+    if (matrix.dtype == DType::float32 || (matrix.dtype == DType::bfloat16 && lone_row)) {
+      block_ = {panel(0), panels.pitch, matrix.dtype};
       return;
     }
     for (std::int64_t index = 0; index < kBlockColumns / kPanelColumns; ++index) {
@@ -85,10 +89,10 @@ class Multiplier {
 /// One thread's part in a product.
 class Worker {
  public:
-  Worker(const Kernels& kernels, const Gemm& gemm, float* scratch)
+  Worker(const Kernels& kernels, const Gemm& gemm, const tuning::Values& values, float* scratch)
       : kernels_(kernels),
         gemm_(gemm),
-        layout_(gemm.shape()),
+        layout_(gemm.shape(), values),
         gated_(gemm.epilogue == Epilogue::swiglu),
         by_weight_(kernels, gemm.weight, layout_, scratch),
         by_gate_(kernels, gemm.gate, layout_, gated_ ? scratch + layout_.size() : scratch) {}
@@ -96,11 +100,12 @@ class Worker {
   void compute(const Piece& piece) {
     // With no depth at all, one pass still makes the zeros that the epilogue starts from.
     const std::int64_t passes =
-        std::max<std::int64_t>(1, core::ceil_div(gemm_.input.columns, block_depth(gemm_.shape())));
+        std::max<std::int64_t>(1, core::ceil_div(gemm_.input.columns, layout_.block_depth));
+    const bool lone_row = gemm_.input.rows == 1;
     for (std::int64_t pass = 0; pass < passes; ++pass) {
       const Range depth = core::share_of(gemm_.input.columns, passes, pass, kPanelColumns);
-      by_weight_.fetch_block(piece.columns, depth);
-      if (gated_) by_gate_.fetch_block(piece.columns, depth);
+      by_weight_.fetch_block(piece.columns, depth, lone_row);
+      if (gated_) by_gate_.fetch_block(piece.columns, depth, lone_row);
 
       for (std::int64_t top = piece.rows.begin; top < piece.rows.end; top += kStripRows) {
         const Range rows{top, std::min(top + kStripRows, piece.rows.end)};
@@ -138,29 +143,37 @@ class Worker {
   Multiplier by_gate_;  ///< Idle unless `gated_`.
 };
 
-std::int64_t floats_per_thread(const GemmShape& shape) {
-  return ScratchLayout(shape).size() * weight_count(shape.epilogue);
+std::int64_t floats_per_thread(const GemmShape& shape, const tuning::Values& values) {
+  return ScratchLayout(shape, values).size() * weight_count(shape.epilogue);
 }
 
 }  // namespace
 
-std::int64_t gemm_scratch_size(const GemmShape& shape) {
-  return thread_count(shape, core::cpu_threads()) * floats_per_thread(shape) *
-         element_size(DType::float32);
+tuning::Values gemm_values(const GemmShape& shape, const tuning::Values& tuned) {
+  const int available = core::cpu_threads();
+  return {.threads =
+              std::min(available, tuning::value_or(tuned.threads, thread_count(shape, available))),
+          .block_depth = tuning::value_or(tuned.block_depth, kBlockDepth),
+          .band_rows = tuning::value_or(tuned.band_rows, kBandRows)};
 }
 
-void run_gemm(const Gemm& gemm, std::byte* scratch) {
+std::int64_t gemm_scratch_size(const GemmShape& shape, const tuning::Values& tuned) {
+  const tuning::Values values = gemm_values(shape, tuned);
+  return values.threads * floats_per_thread(shape, values) * element_size(DType::float32);
+}
+
+void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch) {
   const GemmShape shape = gemm.shape();
   const Kernels& chosen = kernels();
-  const int threads = thread_count(shape, core::cpu_threads());
+  const tuning::Values values = gemm_values(shape, tuned);
   core::log_debug(gemm.operation, "cpu_gemm<{}, {}>: {}x{}x{}, {} {} weights, threads {}",
                   chosen.target, name_of(shape.epilogue), shape.rows, shape.columns, shape.depth,
                   gemm.weight.layout == WeightLayout::panels ? "packed" : "unpacked",
-                  to_string(shape.dtype), threads);
-  Schedule schedule(shape, threads);
-  core::run_workers(threads, [&](int thread) {
-    Worker worker(chosen, gemm,
-                  reinterpret_cast<float*>(scratch) + thread * floats_per_thread(shape));
+                  to_string(shape.dtype), values.threads);
+  Schedule schedule(shape, values.threads, values.band_rows);
+  core::run_workers(values.threads, [&](int thread) {
+    Worker worker(chosen, gemm, values,
+                  reinterpret_cast<float*>(scratch) + thread * floats_per_thread(shape, values));
     while (const std::optional<Piece> piece = schedule.take(thread)) worker.compute(*piece);
   });
 }

@@ -8,10 +8,11 @@
 
 namespace griffin::nn::cpu {
 
-/// The float32 panels of one block of weights, `stride` values apart.
+/// The panels of one block of weights, `stride` values apart.
 struct Block {
-  const float* data = nullptr;
+  const void* data = nullptr;
   std::int64_t stride = 0;
+  DType dtype = DType::float32;  ///< Or bfloat16, if the strip is a lone row.
 };
 
 /// Sums lie in rows of kBlockColumns. They and all panels are aligned to 64 bytes.

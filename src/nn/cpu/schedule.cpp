@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "nn/cpu/blocking.h"
-
 namespace griffin::nn::cpu {
 namespace {
 
@@ -24,11 +22,11 @@ int thread_count(const GemmShape& shape, int available) {
   return static_cast<int>(std::clamp<double>(work / kLeastWorkPerThread, 1, available));
 }
 
-Schedule::Schedule(const GemmShape& shape, int threads)
+Schedule::Schedule(const GemmShape& shape, int threads, std::int64_t band_rows)
     : shape_(shape),
       strips_(ceil_div(shape.rows, kStripRows)),
       blocks_(ceil_div(shape.columns, kBlockColumns)),
-      band_strips_(ceil_div(strips_, ceil_div(shape.rows, kBandRows))),
+      band_strips_(ceil_div(strips_, ceil_div(shape.rows, band_rows))),
       shares_(threads) {
   for (int thread = 0; thread < threads; ++thread) {
     const core::Range share = core::share_of(strips_ * blocks_, threads, thread);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/partition.h"
+#include "nn/cpu/blocking.h"
 #include "nn/gemm.h"
 
 namespace griffin::nn::cpu {
@@ -23,7 +24,8 @@ struct Piece {
 /// helps the others, because cores differ in speed: some are smaller, and some are shared.
 class Schedule {
  public:
-  Schedule(const GemmShape& shape, int threads);
+  /// `band_rows` is a multiple of kStripRows.
+  Schedule(const GemmShape& shape, int threads, std::int64_t band_rows = kBandRows);
 
   /// A piece that nobody has had, until there is none for this thread. Any threads may call at
   /// once.

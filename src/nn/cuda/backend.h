@@ -1,12 +1,17 @@
 /// What the operators ask of a GPU. Arguments have been checked, and outputs are not empty.
 #pragma once
 
+#include "core/tuning/case.h"
 #include "nn/gemm.h"
 
 namespace griffin::nn::cuda {
 
-std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape);
-void run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream);
+std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape,
+                               const tuning::Values& tuned);
+void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch, StreamView stream);
+
+/// What `run_gemm` makes of `tuned`.
+tuning::Values gemm_values(const Gemm& gemm, const tuning::Values& tuned);
 
 /// out = silu(gate) * up, on the current device. `out` may be either input.
 void silu_mul(std::string_view operation, const ConstMatrix& gate, const ConstMatrix& up,

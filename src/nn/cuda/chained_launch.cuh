@@ -8,11 +8,32 @@
 
 namespace griffin::nn::cuda {
 
-/// The first thing that a chained kernel does.
+/// A chained kernel does this before it touches memory. It lets the next one start too, and then
+/// waits for the one before. So a product fetches its weights during all the small kernels that
+/// precede it.
 __device__ __forceinline__ void join_chain() {
 #if GRIFFIN_HOPPER_CODE
-  hopper::follow_previous_kernel();
+  hopper::admit_next_kernel();
+  hopper::wait_for_previous_kernel();
 #endif
+}
+
+template <class Value>
+__device__ __forceinline__ void compute_now(Value& value) {
+  if constexpr (sizeof value == 4) {
+    asm volatile("" : "+r"(value));
+  } else {
+    asm volatile("" : "+l"(value));
+  }
+  if constexpr (std::is_pointer_v<Value>) __builtin_assume(__isGlobal(value));
+}
+
+/// As `join_chain`, once these integers and global addresses are worked out. That is much of a tiny
+/// kernel's time, and costs nothing while the kernel before still runs.
+template <class... Values>
+__device__ __forceinline__ void join_chain_with(Values&... values) {
+  (compute_now(values), ...);
+  join_chain();
 }
 
 template <class... Parameters>

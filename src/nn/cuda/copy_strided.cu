@@ -40,6 +40,8 @@ __global__ void __launch_bounds__(kThreads)
     }
     destination[to] = source[from];
   }
+  // A chained kernel starts when this one's threads have ended, and reads a packed weight at once.
+  __threadfence();
 }
 
 template <class Bits>

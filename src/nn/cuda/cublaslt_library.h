@@ -23,6 +23,7 @@ namespace griffin::nn::cuda {
 struct CublasLibrary {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member.
 #define GRIFFIN_DECLARE(name) decltype(&::name) name = nullptr;
+  // NOLINTNEXTLINE(readability-identifier-naming): the names are cuBLASLt's.
   GRIFFIN_CUBLASLT_FUNCTIONS(GRIFFIN_DECLARE)
 #undef GRIFFIN_DECLARE
 

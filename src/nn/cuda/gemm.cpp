@@ -1,38 +1,98 @@
 #include "nn/cuda/hopper/gemm.h"
+
+#include <optional>
+
 #include "core/cuda/runtime.h"
 #include "core/gpu.h"
 #include "core/settings.h"
+#include "core/tuning/store.h"
+#include "griffin/error.h"
 #include "nn/cuda/backend.h"
+#include "nn/cuda/cublaslt_library.h"
 #include "nn/cuda/few_rows_gemm.h"
+#include "nn/cuda/hopper/tuned_plan.h"
 #include "nn/cuda/portable_gemm.h"
+#include "nn/tuning_case.h"
 
 namespace griffin::nn::cuda {
 namespace {
 
+/// With neither a plan nor an algorithm, the kernel for few rows.
+struct Route {
+  std::optional<hopper::Plan> plan{};
+  int algorithm = 0;  ///< Among those that cuBLASLt suggests, from 1.
+};
+
+bool uses_hopper_code(std::string_view operation) {
+  return !core::settings().portable && hopper::is_loaded(operation);
+}
+
 bool runs_on_hopper_kernel(std::string_view operation, const GemmShape& shape) {
-  return shape.depth > 0 && !core::settings().portable && hopper::can_serve(shape) &&
-         hopper::is_loaded(operation);
+  return shape.depth > 0 && hopper::can_serve(shape) && uses_hopper_code(operation);
+}
+
+bool has_cublaslt(std::string_view operation) {
+  static const bool found = [&] {
+    try {
+      cublaslt(operation);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }();
+  return found;
+}
+
+std::optional<Route> tuned_route(const Gemm& gemm, const tuning::Values& tuned, int processors) {
+  const GemmShape shape = gemm.shape();
+  if (tuned.cublaslt != 0) {
+    if (has_cublaslt(gemm.operation)) return Route{.algorithm = tuned.cublaslt};
+    tuning::refuse(case_of(shape, gemm.weight.layout), "cuBLASLt is missing");
+  } else if (hopper::is_steered_by(tuned) && runs_on_hopper_kernel(gemm.operation, shape)) {
+    if (const auto plan = hopper::tuned_plan(shape, tuned, processors)) return Route{plan};
+    tuning::refuse(case_of(shape, gemm.weight.layout), "no kernel has that tile and those stages");
+  }
+  return std::nullopt;
+}
+
+Route choose_route(const Gemm& gemm, const tuning::Values& tuned, int processors) {
+  if (const std::optional<Route> route = tuned_route(gemm, tuned, processors)) return *route;
+  const GemmShape shape = gemm.shape();
+  if (shape.depth > 0 && has_few_rows(gemm)) return {};
+  if (runs_on_hopper_kernel(gemm.operation, shape)) return {hopper::choose_plan(shape, processors)};
+  return {.algorithm = 1};
 }
 
 }  // namespace
 
-std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape) {
+std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape,
+                               const tuning::Values& tuned) {
   const core::cuda::DeviceScope scope(operation, device);
-  if (runs_on_hopper_kernel(operation, shape)) return 0;
+  if (tuned.cublaslt == 0 && runs_on_hopper_kernel(operation, shape)) return 0;
   return portable_gemm_scratch_size(shape);
 }
 
-void run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream) {
+void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch,
+              StreamView stream) {
   const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
-  const GemmShape shape = gemm.shape();
   const int processors = core::require_gpu(gemm.operation, gemm.device).processors;
-  if (shape.depth > 0 && has_few_rows(gemm)) {
-    run_few_rows_gemm(gemm, processors, stream);
-  } else if (runs_on_hopper_kernel(gemm.operation, shape)) {
-    hopper::run_gemm(gemm, hopper::choose_plan(shape, processors), stream);
+  const Route route = choose_route(gemm, tuned, processors);
+  if (route.plan) {
+    hopper::run_gemm(gemm, *route.plan, stream);
+  } else if (route.algorithm != 0) {
+    run_portable_gemm(gemm, route.algorithm, scratch, stream);
+  } else if (hopper::can_address(gemm.shape()) && uses_hopper_code(gemm.operation)) {
+    hopper::run_few_rows_gemm(gemm, processors, stream);
   } else {
-    run_portable_gemm(gemm, scratch, stream);
+    run_few_rows_gemm(gemm, processors, stream);
   }
+}
+
+tuning::Values gemm_values(const Gemm& gemm, const tuning::Values& tuned) {
+  const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
+  const Route route =
+      choose_route(gemm, tuned, core::require_gpu(gemm.operation, gemm.device).processors);
+  return route.plan ? hopper::values_of(*route.plan) : tuning::Values{.cublaslt = route.algorithm};
 }
 
 }  // namespace griffin::nn::cuda

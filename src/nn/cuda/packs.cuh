@@ -14,6 +14,11 @@ namespace griffin::nn::cuda {
 template <class Element>
 inline constexpr int kFullPack = kVectorBytes / sizeof(Element);
 
+/// Of a 16-bit element.
+template <class Element>
+inline constexpr DType kDTypeOf =
+    std::is_same_v<Element, __half> ? DType::float16 : DType::bfloat16;
+
 template <int kCount>
 struct Floats {
   float values[kCount];

@@ -22,13 +22,13 @@ bool cublaslt_takes_bias(const Gemm& gemm) {
                              (shape.columns % kVector == 0 && shape.depth % kVector == 0));
 }
 
-void run_on_cublaslt(const Gemm& gemm, std::byte* scratch, StreamView stream) {
+void run_on_cublaslt(const Gemm& gemm, int algorithm, std::byte* scratch, StreamView stream) {
   const CublasProduct product(gemm);
-  product.run(product.algorithms(1, PartialSums::float32).front(), scratch, stream);
+  product.run(product.algorithms(algorithm, PartialSums::float32).back(), scratch, stream);
 }
 
 /// Writes the product and its bias to `out`, and nothing else of the epilogue.
-void multiply(Gemm gemm, const Matrix& out, std::byte* scratch, StreamView stream) {
+void multiply(Gemm gemm, const Matrix& out, int algorithm, std::byte* scratch, StreamView stream) {
   gemm.out = out;
   gemm.epilogue = Epilogue::none;
   gemm.residual = {};
@@ -44,15 +44,15 @@ void multiply(Gemm gemm, const Matrix& out, std::byte* scratch, StreamView strea
                        cudaMemset2DAsync(out.data, out.pitch * size, 0, out.columns * size,
                                          out.rows, core::cuda::native(stream)));
   }
-  if (gemm.input.columns > 0) run_on_cublaslt(gemm, scratch, stream);
+  if (gemm.input.columns > 0) run_on_cublaslt(gemm, algorithm, scratch, stream);
 }
 
 /// The scratch is cuBLASLt's workspace, and then room for the gate's product.
-void run_gated(Gemm gemm, std::byte* scratch, StreamView stream) {
+void run_gated(Gemm gemm, int algorithm, std::byte* scratch, StreamView stream) {
   const Matrix gate{scratch + kCublasWorkspace, gemm.out.dtype, gemm.out.rows, gemm.out.columns};
-  multiply(gemm, gemm.out, scratch, stream);
+  multiply(gemm, gemm.out, algorithm, scratch, stream);
   gemm.weight = gemm.gate;
-  multiply(gemm, gate, scratch, stream);
+  multiply(gemm, gate, algorithm, scratch, stream);
   silu_mul(gemm.operation, gate.as_const(), gemm.out.as_const(), gemm.out, stream);
 }
 
@@ -61,7 +61,7 @@ Function function_of(Epilogue activation) {
   return activation == Epilogue::gelu_erf ? Function::gelu : Function::gelu_tanh;
 }
 
-void run_in_passes(const Gemm& gemm, std::byte* scratch, StreamView stream) {
+void run_in_passes(const Gemm& gemm, int algorithm, std::byte* scratch, StreamView stream) {
   const auto map = [&](const elementwise::Map& job) { run_on_gpu(gemm.operation, job, stream); };
   Matrix sums = gemm.out;
   // A residual in `out` has to outlast the product. That is too rare to size every workspace for.
@@ -71,7 +71,7 @@ void run_in_passes(const Gemm& gemm, std::byte* scratch, StreamView stream) {
                      gemm.device, Workspace{}, stream);
     sums = {borrowed->data(), sums.dtype, sums.rows, sums.columns};
   }
-  multiply(gemm, sums, scratch, stream);
+  multiply(gemm, sums, algorithm, scratch, stream);
   if (gemm.epilogue != Epilogue::none)
     map({function_of(gemm.epilogue), sums.as_const(), sums.as_const(), sums});
   if (gemm.residual.data != nullptr) map({Function::add, sums.as_const(), gemm.residual, gemm.out});
@@ -84,12 +84,12 @@ std::int64_t portable_gemm_scratch_size(const GemmShape& shape) {
   return kCublasWorkspace + shape.rows * shape.columns * element_size(shape.dtype);
 }
 
-void run_portable_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream) {
-  if (gemm.epilogue == Epilogue::swiglu) return run_gated(gemm, scratch, stream);
+void run_portable_gemm(const Gemm& gemm, int algorithm, std::byte* scratch, StreamView stream) {
+  if (gemm.epilogue == Epilogue::swiglu) return run_gated(gemm, algorithm, scratch, stream);
   const bool one_pass = gemm.epilogue == Epilogue::none && gemm.input.columns > 0 &&
                         (gemm.bias == nullptr || cublaslt_takes_bias(gemm));
-  if (one_pass) return run_on_cublaslt(gemm, scratch, stream);
-  run_in_passes(gemm, scratch, stream);
+  if (one_pass) return run_on_cublaslt(gemm, algorithm, scratch, stream);
+  run_in_passes(gemm, algorithm, scratch, stream);
 }
 
 }  // namespace griffin::nn::cuda

@@ -2,11 +2,14 @@
 
 #include "core/arguments.h"
 #include "core/fail.h"
+#include "griffin/nn/dense.h"
 #include "griffin/nn/elementwise.h"
 #include "nn/checks.h"
+#include "nn/cpu/blocking.h"
 #include "nn/elementwise/jobs.h"
 #include "nn/run_job.h"
 #include "nn/staging.h"
+#include "nn/weight_access.h"
 
 namespace griffin::nn {
 namespace {
@@ -60,6 +63,29 @@ void embedding(const ConstTensorView& ids, const ConstTensorView& weight, const 
           stream);
   result.deliver();
   check_result(kOperation, {"out", out}, stream);
+}
+
+void embedding(const ConstTensorView& ids, const PackedWeight& weight, const TensorView& out,
+               StreamView stream) {
+  const WeightView view(weight);
+  const ConstTensorView& table = detail::WeightAccess::view(view);
+  if (table.device.is_cuda()) return embedding(ids, table, out, stream);
+  check_arguments(ids, table, out);
+  if (out.numel() == 0) return;
+  check_range(ids, table.shape[0]);
+
+  // A panel interleaves its rows. So look each up in a table where a row starts at every element.
+  constexpr std::int64_t kPanel = cpu::kPanelColumns;
+  const std::int64_t width = table.shape[1];
+  const auto start_of = [&](std::int64_t row) {
+    return row / kPanel * kPanel * width + row % kPanel;
+  };
+  const Indices rows(ids);
+  std::vector<std::int64_t> starts(ids.numel());
+  for (std::int64_t i = 0; i < std::ssize(starts); ++i) starts[i] = start_of(rows[i]);
+  const Dims shape{start_of(table.shape[0] - 1) + 1, width};
+  embedding({starts.data(), DType::int64, ids.shape},
+            {table.data, table.dtype, shape, {1, kPanel}, table.device}, out);
 }
 
 }  // namespace griffin::nn

@@ -18,6 +18,10 @@ class Indices {
   explicit Indices(const ConstTensorView& view);
 
   GRIFFIN_HOST_DEVICE std::int64_t operator[](std::int64_t index) const {
+    return read(address_of(index));
+  }
+
+  [[nodiscard]] GRIFFIN_HOST_DEVICE const std::int32_t* address_of(std::int64_t index) const {
     std::int64_t offset = 0;
     GRIFFIN_NO_UNROLL
     for (int axis = rank_ - 1; axis > 0; --axis) {
@@ -25,8 +29,11 @@ class Indices {
       index /= axes_[axis].extent;
     }
     offset += index * axes_[0].stride;
-    return wide_ ? static_cast<const std::int64_t*>(data_)[offset]
-                 : static_cast<const std::int32_t*>(data_)[offset];
+    return static_cast<const std::int32_t*>(data_) + (wide_ ? 2 * offset : offset);
+  }
+
+  [[nodiscard]] GRIFFIN_HOST_DEVICE std::int64_t read(const std::int32_t* address) const {
+    return wide_ ? *reinterpret_cast<const std::int64_t*>(address) : *address;
   }
 
  private:

@@ -26,7 +26,10 @@ void check_config(std::int64_t size, const RopeConfig& config) {
     core::fail(kFrequencies, "size is {}, but must be even and not negative", size);
   }
   check_positive("theta", config.theta);
-  if (config.rope_type == "default") return;
+  if (config.rope_type == "default") {
+    if (config.factor == 1) return;
+    core::fail(kFrequencies, "factor is {}, but rope_type 'default' has none", config.factor);
+  }
   if (config.rope_type != "linear" && config.rope_type != "llama3") {
     core::fail(kFrequencies, "rope_type is '{}', but must be 'default', 'linear' or 'llama3'",
                config.rope_type);

@@ -72,6 +72,19 @@ TEST_P(Embedding, CopiesRowsFromAndToEveryView) {
   }
 }
 
+TEST_P(Embedding, ReadsAPackedTable) {
+  const Integers ids{69, 0, 15, 16, 17, 64};
+  GuardedBuffer placed_ids(ids, device());
+  for (const DType dtype : kFloatTypes) {
+    const HostMatrix table = random_matrix(dtype, 70, 37, 1, 1);
+    const PlacedTensor weight(table, device());
+    const nn::PackedWeight packed(weight.view());
+    const auto out = PlacedTensor::output(dtype, 6, 37, device());
+    nn::embedding(placed_ids.view(DType::int64, {6}), packed, out.view());
+    EXPECT_TRUE(out.read().bytes == rows_of(table, ids).bytes) << to_string(dtype);
+  }
+}
+
 TEST_P(Embedding, ReadsTransposedInt32Ids) {
   const HostMatrix table = random_matrix(DType::bfloat16, 6, 9000, 1, 1);
   const PlacedTensor weight(table, device());

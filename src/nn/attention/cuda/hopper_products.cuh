@@ -85,55 +85,6 @@ __device__ __forceinline__ void start_scores(hopper::Sums<kKeys>& scores,
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }
 
-// An asm statement has to spell out every register.
-// clang-format off
-#define GRIFFIN_FIRST_32 \
-  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
-  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define GRIFFIN_NEXT_32 \
-  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
-  "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define GRIFFIN_SUMS_4(i) \
-  "+f"(sums.values[i]), "+f"(sums.values[i + 1]), "+f"(sums.values[i + 2]), "+f"(sums.values[i + 3])
-#define GRIFFIN_SUMS_16(i) \
-  GRIFFIN_SUMS_4(i), GRIFFIN_SUMS_4(i + 4), GRIFFIN_SUMS_4(i + 8), GRIFFIN_SUMS_4(i + 12)
-#define GRIFFIN_SUMS_32(i) GRIFFIN_SUMS_16(i), GRIFFIN_SUMS_16(i + 16)
-#define GRIFFIN_INPUTS \
-  "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(right), "r"(int{add})
-#define GRIFFIN_WGMMA_64(type)                                                             \
-  asm volatile("{ .reg .pred add; setp.ne.b32 add, %37, 0;"                                \
-               "  wgmma.mma_async.sync.aligned.m64n64k16.f32." type "." type               \
-               "  {" GRIFFIN_FIRST_32 "}, {%32, %33, %34, %35}, %36, add, 1, 1, 1; }"      \
-               : GRIFFIN_SUMS_32(0) : GRIFFIN_INPUTS)
-#define GRIFFIN_WGMMA_128(type)                                                            \
-  asm volatile("{ .reg .pred add; setp.ne.b32 add, %69, 0;"                                \
-               "  wgmma.mma_async.sync.aligned.m64n128k16.f32." type "." type              \
-               "  {" GRIFFIN_FIRST_32 ", " GRIFFIN_NEXT_32 "},"                            \
-               "  {%64, %65, %66, %67}, %68, add, 1, 1, 1; }"                              \
-               : GRIFFIN_SUMS_32(0), GRIFFIN_SUMS_32(32) : GRIFFIN_INPUTS)
-// clang-format on
-
-/// Starts sums = left·right, plus the old sums if `add`. left: 64 x 16, in registers.
-template <DType kType, int kSize>
-__device__ __forceinline__ void start_register_product(hopper::Sums<kSize>& sums,
-                                                       const std::uint32_t* left,
-                                                       std::uint64_t right, bool add) {
-  static_assert(kSize == 64 || kSize == 128);
-  if constexpr (kSize == 64 && kType == DType::float16) GRIFFIN_WGMMA_64("f16");
-  if constexpr (kSize == 64 && kType == DType::bfloat16) GRIFFIN_WGMMA_64("bf16");
-  if constexpr (kSize == 128 && kType == DType::float16) GRIFFIN_WGMMA_128("f16");
-  if constexpr (kSize == 128 && kType == DType::bfloat16) GRIFFIN_WGMMA_128("bf16");
-}
-
-#undef GRIFFIN_FIRST_32
-#undef GRIFFIN_NEXT_32
-#undef GRIFFIN_SUMS_4
-#undef GRIFFIN_SUMS_16
-#undef GRIFFIN_SUMS_32
-#undef GRIFFIN_INPUTS
-#undef GRIFFIN_WGMMA_64
-#undef GRIFFIN_WGMMA_128
-
 /// Starts a group: sums = weights·values, plus the old sums if `add`.
 template <DType kType, int kKeys, int kSize>
 __device__ __forceinline__ void start_weighted_sums(hopper::Sums<kSize>& sums,
@@ -147,8 +98,8 @@ __device__ __forceinline__ void start_weighted_sums(hopper::Sums<kSize>& sums,
   asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
   for (int slice = 0; slice < kKeys / hopper::kWgmmaDepth; ++slice) {
-    start_register_product<kType>(sums, &weights.pairs[4 * slice],
-                                  advanced(right, slice * kSliceOffset), add || slice > 0);
+    hopper::start_register_product<kType>(sums, &weights.pairs[4 * slice],
+                                          advanced(right, slice * kSliceOffset), add || slice > 0);
   }
   asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
 }

@@ -17,6 +17,9 @@ struct PortableArguments {
   Problem problem;
   PortablePlan plan;
   Partials partials;
+  /// Whether the merge holds the next kernel back until the splits are done. Blocks that start
+  /// beside theirs land unevenly, which costs a long kernel more than an early start gains.
+  bool holds_next = false;
 };
 
 using PortableKernel = void (*)(PortableArguments);

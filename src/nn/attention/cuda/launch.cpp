@@ -14,6 +14,9 @@
 namespace griffin::nn::attend {
 namespace {
 
+/// Elements of keys that, with their values, take some ten microseconds to read.
+constexpr std::int64_t kLongCache = 1 << 23;
+
 constexpr unsigned kWarpThreads = 32;
 
 bool runs_hopper_code() { return !core::settings().portable && hopper::is_loaded(kOperation); }
@@ -37,6 +40,8 @@ void run_portable(const Problem& problem, const PortablePlan& plan, std::byte* s
   if (plan.splits > 1) {
     auto* sums = reinterpret_cast<float*>(scratch);
     arguments.partials = {sums, sums + shape.rows() * plan.splits * shape.size};
+    arguments.holds_next =
+        std::int64_t{shape.batch} * shape.kv_heads * shape.keys * shape.size >= kLongCache;
   }
   const PortableTile tile = portable_tile(shape.dtype, shape.size, plan.decoding);
   const std::string name =

@@ -25,7 +25,10 @@ __global__ void __launch_bounds__(kMergeWarps* hopper::kWarpThreads)
   const int warp = blockIdx.x * kMergeWarps + hopper::warp_index();
   const int row = warp / row_warps;
   const int column = warp % row_warps * kMergeColumns + 4 * quad_lane();
-  follow_previous_kernel_on_hopper();
+#if GRIFFIN_HOPPER_CODE
+  if (arguments.holds_next) hopper::wait_for_previous_kernel();
+#endif
+  cuda::join_chain();
   if (row >= shape.rows()) return;
 
   float2 statistics[kOwnSplits];

@@ -20,25 +20,13 @@ __device__ __forceinline__ void load_transposed_matrices(Fragment& pairs, const 
                : "r"(hopper::shared_address(&row)));
 }
 
-#define GRIFFIN_MMA(type)                                                                      \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                                   \
-      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                   \
-      : "+f"(sums[4 * i]), "+f"(sums[4 * i + 1]), "+f"(sums[4 * i + 2]), "+f"(sums[4 * i + 3]) \
-      : "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "r"(right[2 * i]),             \
-        "r"(right[2 * i + 1]))
-
 /// Adds a 16x16x16 product to eight sums a thread.
 template <DType kType>
 __device__ __forceinline__ void add_product(float* sums, const Fragment& left,
                                             const Fragment& right) {
-#pragma unroll
-  for (int i = 0; i < 2; ++i) {
-    if constexpr (kType == DType::float16) GRIFFIN_MMA("f16");
-    if constexpr (kType == DType::bfloat16) GRIFFIN_MMA("bf16");
-  }
+  cuda::add_warp_product<kType>(sums, left, {right[0], right[1]});
+  cuda::add_warp_product<kType>(sums + 4, left, {right[2], right[3]});
 }
-
-#undef GRIFFIN_MMA
 
 template <class Layout>
 struct MmaProducts {

@@ -12,7 +12,8 @@
 
 #include "nn/attention/cuda/fragments.cuh"
 #include "nn/attention/cuda/kernels.h"
-#include "nn/cuda/hopper/primitives.cuh"
+#include "nn/cuda/chained_launch.cuh"
+#include "nn/cuda/warp_instructions.cuh"
 
 namespace griffin::nn::attend {
 
@@ -58,12 +59,6 @@ struct PortableLayout {
   static_assert(sizeof(Memory) == kTile.shared_bytes());
 };
 
-__device__ __forceinline__ void follow_previous_kernel_on_hopper() {
-#if GRIFFIN_HOPPER_CODE
-  hopper::follow_previous_kernel();
-#endif
-}
-
 /// Starts a group of copies into kCount rows, with zeros from row `count` and column `size` on.
 template <class Layout, int kCount, class RowAt>
 __device__ __forceinline__ void start_copies(typename Layout::Tile rows, int count, int size,
@@ -79,18 +74,16 @@ __device__ __forceinline__ void start_copies(typename Layout::Tile rows, int cou
     for (int left = 0; left < Layout::kChunks; left += kAcross) {
       const int chunk = left + threadIdx.x % kAcross;
       const bool exists = row < count && chunk * Layout::kChunkElements < size;
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(hopper::shared_address(
-                       &rows.at(own_row + step * kDown % 8, chunk, step * kDown / 8 * 8))),
-                   "l"(source + chunk * sizeof(uint4)), "r"(exists ? 16 : 0)
-                   : "memory");
+      cuda::start_copy(rows.at(own_row + step * kDown % 8, chunk, step * kDown / 8 * 8),
+                       source + chunk * sizeof(uint4), exists);
     }
   }
-  asm volatile("cp.async.commit_group;" ::: "memory");
+  cuda::end_copy_group();
 }
 
 /// Waits until all but the block's last group of copies are in.
 __device__ __forceinline__ void finish_older_copies() {
-  asm volatile("cp.async.wait_group 1;" ::: "memory");
+  cuda::wait_for_copies<1>();
   __syncthreads();
 }
 
@@ -124,6 +117,7 @@ class PortableBlock {
     kv_head_ = tile / plan.row_tiles % problem_.shape.kv_heads;
     batch_ = tile / plan.row_tiles / problem_.shape.kv_heads;
     row_count_ = min(Layout::kRows, problem_.shape.group_rows() - first_row_);
+    cuda::join_chain_with(split_, first_row_, kv_head_, batch_, row_count_);
     length_ = problem_.key_length(batch_);
   }
 
@@ -170,7 +164,7 @@ class PortableBlock {
       __syncthreads();
       start_block(values_, problem_.v, first_key + kKeys, end);
     }
-    asm volatile("cp.async.wait_all;" ::: "memory");
+    cuda::wait_for_copies<0>();
 #pragma unroll
     for (int own = 0; own < kOwnRows; ++own) {
       write(sums[own / 2], own, maxima[own], quad_sum(totals[own]));
@@ -307,7 +301,6 @@ template <class Layout, template <class> class Products>
 __global__ void __launch_bounds__(Layout::kThreads)
     portable_attention(const __grid_constant__ PortableArguments arguments) {
   extern __shared__ __align__(128) std::byte portable_memory[];
-  follow_previous_kernel_on_hopper();
   PortableBlock<Layout, Products<Layout>>(
       arguments, *reinterpret_cast<typename Layout::Memory*>(portable_memory))
       .run();

@@ -8,6 +8,47 @@
 #include "nn/cuda/hopper/tensor_map.h"
 
 namespace griffin::nn::hopper {
+namespace {
+
+void run_pass(const Gemm& gemm, const Pass& pass, int first_column, StreamView stream) {
+  const GemmShape shape = gemm.shape();
+  const Weight& first_half = gemm.epilogue == Epilogue::swiglu ? gemm.gate : gemm.weight;
+  const Tile& tile = pass.tile;
+  const bool by_depth = gemm.weight.layout == WeightLayout::in_out;
+  const int weight_box_rows = by_depth ? kTileDepth / pass.cluster : tile.width / 2;
+  const GemmArguments arguments{
+      .input = make_tensor_map(gemm.operation, gemm.input, tile.rows),
+      .first_half = make_tensor_map(gemm.operation, first_half.matrix, weight_box_rows),
+      .second_half = make_tensor_map(gemm.operation, gemm.weight.matrix, weight_box_rows),
+      .out = make_tensor_map(gemm.operation, gemm.out.as_const(), kSlabRows,
+                             slab_columns(tile, shape.epilogue == Epilogue::swiglu)),
+      .bias = gemm.bias,
+      .residual = gemm.residual,
+      .order = pass.order,
+      .cluster = pass.cluster,
+      .stages = pass.stages,
+      .first_column = first_column,
+      .columns = static_cast<int>(shape.columns),
+      .depth_steps = static_cast<int>(core::ceil_div(shape.depth, kTileDepth)),
+      .by_depth = by_depth,
+      // Those two are read through L1, which only the wait brings up to date.
+      .joins_first_pass = first_column > 0 && gemm.bias == nullptr && gemm.residual.data == nullptr,
+      .epilogue = shape.epilogue};
+  const GemmKernel kernel = find_gemm_kernel(shape.dtype, shape.epilogue, tile);
+  const std::string name = fmt::format("hopper_gemm<{}, {}, {}x{}>", to_string(shape.dtype),
+                                       name_of(shape.epilogue), tile.rows, tile.width);
+  core::cuda::launch({.operation = gemm.operation,
+                      .kernel = name,
+                      .grid = pass.blocks,
+                      .block = static_cast<unsigned>(thread_count(tile)),
+                      .shared_bytes = kernel.shared_bytes,
+                      .stream = stream,
+                      .cluster = static_cast<unsigned>(pass.cluster),
+                      .overlap_previous = true},
+                     kernel.function, arguments);
+}
+
+}  // namespace
 
 bool is_loaded(std::string_view operation) {
   const GemmKernel kernel = find_gemm_kernel(DType::bfloat16, Epilogue::none, kTiles[0]);
@@ -19,37 +60,10 @@ bool is_loaded(std::string_view operation) {
 }
 
 void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream) {
-  const GemmShape shape = gemm.shape();
-  const Weight& first_half = gemm.epilogue == Epilogue::swiglu ? gemm.gate : gemm.weight;
-  const Tile& tile = plan.tile;
-  const bool by_depth = gemm.weight.layout == WeightLayout::in_out;
-  const int weight_box_rows = by_depth ? kTileDepth / plan.cluster : tile.width / 2;
-  const GemmArguments arguments{
-      .input = make_tensor_map(gemm.operation, gemm.input, tile.rows),
-      .first_half = make_tensor_map(gemm.operation, first_half.matrix, weight_box_rows),
-      .second_half = make_tensor_map(gemm.operation, gemm.weight.matrix, weight_box_rows),
-      .out = make_tensor_map(gemm.operation, gemm.out.as_const(), kSlabRows,
-                             slab_columns(tile, shape.epilogue == Epilogue::swiglu)),
-      .bias = gemm.bias,
-      .residual = gemm.residual,
-      .order = plan.order,
-      .cluster = plan.cluster,
-      .columns = static_cast<int>(shape.columns),
-      .depth_steps = static_cast<int>(core::ceil_div(shape.depth, kTileDepth)),
-      .by_depth = by_depth,
-      .epilogue = shape.epilogue};
-  const GemmKernel kernel = find_gemm_kernel(shape.dtype, shape.epilogue, tile);
-  const std::string name = fmt::format("hopper_gemm<{}, {}, {}x{}>", to_string(shape.dtype),
-                                       name_of(shape.epilogue), tile.rows, tile.width);
-  core::cuda::launch({.operation = gemm.operation,
-                      .kernel = name,
-                      .grid = plan.blocks,
-                      .block = static_cast<unsigned>(thread_count(tile)),
-                      .shared_bytes = kernel.shared_bytes,
-                      .stream = stream,
-                      .cluster = static_cast<unsigned>(plan.cluster),
-                      .overlap_previous = true},
-                     kernel.function, arguments);
+  run_pass(gemm, plan, 0, stream);
+  if (plan.rest) {
+    run_pass(gemm, *plan.rest, plan.order.columns * columns_of(plan.tile, gemm.epilogue), stream);
+  }
 }
 
 }  // namespace griffin::nn::hopper

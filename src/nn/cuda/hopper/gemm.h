@@ -1,4 +1,4 @@
-/// Griffin's own GEMM for Hopper's tensor cores.
+/// Griffin's own GEMMs for Hopper.
 #pragma once
 
 #include "nn/cuda/hopper/plan.h"
@@ -12,5 +12,9 @@ bool is_loaded(std::string_view operation);
 
 /// On the current device, for a shape that passes `can_serve` and has no size of zero.
 void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream);
+
+/// Likewise for a product that passes `cuda::has_few_rows` and `can_address`, on at most
+/// `processors` blocks.
+void run_few_rows_gemm(const Gemm& gemm, int processors, StreamView stream);
 
 }  // namespace griffin::nn::hopper

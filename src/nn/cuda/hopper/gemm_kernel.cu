@@ -22,7 +22,8 @@ struct Layout {
   static constexpr bool kHoldsResults = kTiles[kIndex].holds_results();
   static constexpr int kThreads = thread_count(kTiles[kIndex]);
   static constexpr int kConsumers = kTiles[kIndex].consumers();
-  static constexpr int kStrips = kInTurns ? kRows / kWgmmaRows : 1;  ///< Of a tile, for a consumer.
+  /// Of a tile, for a consumer.
+  static constexpr int kStrips = kRows / kWgmmaRows / (kInTurns ? 1 : kConsumers);
   static constexpr int kWarpsOnATile = kRows / kStrips / kSlabRows;
   static constexpr int kSlabColumns = slab_columns(kTiles[kIndex], kGated);
 
@@ -58,7 +59,8 @@ template <class L>
 __device__ __forceinline__ StackPosition corner_of(const GemmArguments& arguments, int tile) {
   const StackPosition stack = arguments.order[tile];
   const int rank = blockIdx.x % arguments.cluster;
-  return {(stack.row * arguments.cluster + rank) * L::kRows, stack.column * L::kColumns};
+  return {(stack.row * arguments.cluster + rank) * L::kRows,
+          arguments.first_column + stack.column * L::kColumns};
 }
 
 /// In a pair, each block fetches half of the weights for both.
@@ -96,14 +98,14 @@ __device__ __forceinline__ void produce(const GemmArguments& arguments,
        tile += tile_stride(arguments)) {
     const StackPosition corner = corner_of<L>(arguments, tile);
 #pragma unroll 1
-    for (int step = 0; step < arguments.depth_steps; ++step, cursor.advance()) {
+    for (int step = 0; step < arguments.depth_steps; ++step, cursor.advance(arguments.stages)) {
       Barrier& filled = ring.claim(cursor);
       const int depth = step * kTileDepth;
       load_box(&ring[cursor].input, arguments.input, corner.row, depth, filled);
       load_weights<L::kGated>(arguments, ring[cursor].weights, corner.column, depth, filled);
     }
   }
-  ring.drain(cursor);
+  ring.drain(cursor, arguments.stages);
 }
 
 // Two consumers hand the tensor cores to each other through a named barrier each.
@@ -142,7 +144,7 @@ __device__ __forceinline__ void multiply(const GemmArguments& arguments,
     if (step > 0) ring.release(previous, arguments.cluster);
     meanwhile(step);
     previous = cursor;
-    cursor.advance();
+    cursor.advance(arguments.stages);
   } while (++step < arguments.depth_steps);
 #pragma unroll
   for (Sums<L::kWidth>& sums : strips) finish_products(sums);
@@ -175,7 +177,7 @@ __device__ __forceinline__ void consume(const GemmArguments& arguments,
                                         typename L::SharedMemory& shared, int warp) {
   using Element = ElementOf<kType>;
   const int consumer = warp / kWarpgroupWarps;
-  const int first_row = L::kInTurns ? 0 : consumer * kWgmmaRows;
+  const int first_row = L::kInTurns ? 0 : consumer * L::kStrips * kWgmmaRows;
   const int stride = tile_stride(arguments);
   ResultWriter<L::kSlabColumns, L::kSlabs> writer(arguments.out, shared.slabs[warp]);
   typename L::OperandRing::Cursor cursor;
@@ -189,7 +191,7 @@ __device__ __forceinline__ void consume(const GemmArguments& arguments,
     start_sums<Element, L::kGated>(arguments, row, corner.column, strips);
 
     if (L::kInTurns && tile >= stride) {
-      cursor.skip(arguments.depth_steps);
+      cursor.skip(arguments.depth_steps, arguments.stages);
       wait_for_turn(consumer);
     }
     const auto meanwhile = [&](int step) {
@@ -241,12 +243,15 @@ __global__ void __launch_bounds__(L::kThreads, 1)
     shared.ring.initialize(L::kWarpsOnATile, arguments.cluster);
   }
   publish_barriers();
-  follow_previous_kernel();
+  if (!arguments.joins_first_pass) wait_for_previous_kernel();
+  admit_next_kernel();
 
   // The warpgroups start with equal shares of the registers, and deal them out again.
   if (warp < kWarpgroupWarps) {
     shrink_registers<L::kConsumers == 2 ? 40 : 32>();
     if (warp == 0 && elect_one()) produce<L>(arguments, shared.ring);
+    // What comes next waits for this kernel alone, so it must not end before the first pass.
+    if (warp == 1 && arguments.joins_first_pass) wait_for_previous_kernel();
   } else {
     grow_registers<L::kConsumers == 2 ? 232 : 160>();
     consume<kType, L>(arguments, shared, warp - kWarpgroupWarps);

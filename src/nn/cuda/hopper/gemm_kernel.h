@@ -14,10 +14,10 @@ constexpr int thread_count(const Tile& tile) { return 128 * (tile.consumers() + 
 /// columns.
 inline constexpr int kSlabRows = 16;
 
-/// Slabs are half as wide for the 96 columns that a tile of 192 yields beside a gate, and where
+/// Slabs are half as wide for the 96 or 32 columns that some tiles yield beside a gate, and where
 /// three consumers would have room for only one slab a warp.
 constexpr int slab_columns(const Tile& tile, bool gated) {
-  return tile.width == 192 && (gated || tile.consumers() == 3) ? 32 : 64;
+  return (gated && tile.width % 128 != 0) || tile.consumers() == 3 ? 32 : 64;
 }
 
 struct GemmArguments {
@@ -31,9 +31,14 @@ struct GemmArguments {
   ConstMatrix residual;
   StackOrder order;
   int cluster;
+  int stages;
+  int first_column;
   int columns;
   int depth_steps;
   bool by_depth;  ///< Whether the weight is WeightLayout::in_out. Never with a gate.
+  /// Whether it starts on each multiprocessor that the first pass leaves. That has already waited
+  /// for the operands, and writes other columns.
+  bool joins_first_pass;
   Epilogue epilogue;
 };
 

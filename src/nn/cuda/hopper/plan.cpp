@@ -15,11 +15,14 @@ constexpr std::int64_t kLongestSide = (std::int64_t{1} << 31) - 1024;
 /// About the side of the square that a wave of wide tiles covers. No shape reads less.
 constexpr int kBandHeight = 2048;
 
-/// How much longer a multiplication takes in a tile that reads more for it.
+/// How long a multiplication takes in a tile, by what it reads for it. Power limits the clock, so
+/// reads cost time even where they are hidden.
 double slowdown_of(const Tile& tile) {
   const int area = tile.rows * tile.width;
+  if (area >= 256 * 192) return 0.95;
   if (area >= 128 * 256) return 1;
-  return area >= 128 * 192 ? 1.02 : 1.08;
+  if (area >= 128 * 192) return 1.02;
+  return area >= 128 * 128 ? 1.08 : 3.6;  // The smallest is bound by the latency of a step.
 }
 
 // The parts of an epilogue take as long as the products of this much depth.
@@ -27,12 +30,16 @@ constexpr double kRoundingDepth = 70;
 constexpr double kWritingDepth = 200;
 constexpr double kActivationDepth = 250;
 
+/// A second launch has its ring to fill: two microseconds of one multiprocessor's multiplications.
+constexpr double kLaunchCost = 6.5e6;
+
 /// In proportion to the time. A wave takes as long when it is nearly empty as when it is full.
-double cost_of(const Plan& plan, const GemmShape& shape) {
-  const Tile& tile = plan.tile;
-  const auto waves = static_cast<double>(ceil_div(plan.order.count(), plan.blocks / plan.cluster));
+double cost_of(const Pass& pass, const GemmShape& shape) {
+  const Tile& tile = pass.tile;
+  const auto waves = static_cast<double>(ceil_div(pass.order.count(), pass.blocks / pass.cluster));
   const double activation = shape.epilogue == Epilogue::none ? 0 : kActivationDepth;
-  const double epilogue = kRoundingDepth + activation + kWritingDepth;
+  const double epilogue =
+      (kRoundingDepth + activation + kWritingDepth) / weight_count(shape.epilogue);
   // What hides behind the next tile's products shows only in the last wave.
   const double hidden = tile.in_turns ? epilogue : tile.holds_results() ? kWritingDepth : 0;
   const double depth =
@@ -40,20 +47,15 @@ double cost_of(const Plan& plan, const GemmShape& shape) {
   return tile.rows * tile.width * depth;
 }
 
-}  // namespace
-
-bool can_serve(const GemmShape& shape) {
-  constexpr std::int64_t kVector = kVectorBytes / 2;
-  return element_size(shape.dtype) == 2 && shape.depth % kVector == 0 &&
-         shape.columns % kVector == 0 &&
-         std::max({shape.rows, shape.columns, shape.depth}) <= kLongestSide;
+double cost_of(const Plan& plan, const GemmShape& shape) {
+  const double first = cost_of(static_cast<const Pass&>(plan), shape);
+  return plan.rest ? first + kLaunchCost + cost_of(*plan.rest, shape) : first;
 }
 
-Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int processors) {
+Pass make_pass(const GemmShape& shape, const Tile& tile, int cluster, int processors) {
   const int stack_rows = tile.rows * cluster;
   const auto rows = static_cast<int>(ceil_div(shape.rows, stack_rows));
-  const auto columns =
-      static_cast<int>(ceil_div(shape.columns, tile.width / weight_count(shape.epilogue)));
+  const auto columns = static_cast<int>(ceil_div(shape.columns, columns_of(tile, shape.epilogue)));
   const StackOrder order{rows, columns, std::min(rows, kBandHeight / stack_rows)};
   return {.tile = tile,
           .cluster = cluster,
@@ -61,17 +63,50 @@ Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int proces
           .order = order};
 }
 
-Plan choose_plan(const GemmShape& shape, int processors) {
-  // A tie goes to the earlier plan, which moves less data and so draws less power.
-  Plan best;
+/// A tie goes to the earlier choice, which moves less data and so draws less power.
+template <class Choice>
+Choice cheapest(Choice (*make)(const GemmShape&, const Tile&, int, int), const GemmShape& shape,
+                int processors) {
+  Choice best;
   for (const Tile& tile : kTiles) {
     if (!tile.serves(shape.epilogue)) continue;
     for (int cluster = shape.rows > tile.rows && processors > 1 ? 2 : 1; cluster >= 1; --cluster) {
-      const Plan plan = make_plan(shape, tile, cluster, processors);
-      if (best.blocks == 0 || cost_of(plan, shape) < cost_of(best, shape)) best = plan;
+      const Choice choice = make(shape, tile, cluster, processors);
+      if (best.blocks == 0 || cost_of(choice, shape) < cost_of(best, shape)) best = choice;
     }
   }
   return best;
+}
+
+}  // namespace
+
+bool can_address(const GemmShape& shape) {
+  return std::max({shape.rows, shape.columns, shape.depth}) <= kLongestSide;
+}
+
+bool can_serve(const GemmShape& shape) {
+  constexpr std::int64_t kVector = kVectorBytes / 2;
+  return element_size(shape.dtype) == 2 && shape.depth % kVector == 0 &&
+         shape.columns % kVector == 0 && can_address(shape);
+}
+
+Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int processors) {
+  const Plan whole{make_pass(shape, tile, cluster, processors)};
+  const int wave = whole.blocks / cluster;
+  const int kept = whole.order.count() / wave * wave / whole.order.rows;
+  if (kept == 0 || kept == whole.order.columns) return whole;
+
+  GemmShape first = shape;
+  first.columns = std::int64_t{kept} * columns_of(tile, shape.epilogue);
+  GemmShape rest = shape;
+  rest.columns -= first.columns;
+  const Plan split{make_pass(first, tile, cluster, processors),
+                   cheapest(make_pass, rest, processors)};
+  return cost_of(split, shape) < cost_of(whole, shape) ? split : whole;
+}
+
+Plan choose_plan(const GemmShape& shape, int processors) {
+  return cheapest(make_plan, shape, processors);
 }
 
 }  // namespace griffin::nn::hopper

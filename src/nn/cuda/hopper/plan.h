@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "core/host_device.h"
 #include "nn/gemm.h"
@@ -18,27 +19,28 @@ struct Tile {
   int rows = 0;
   int width = 0;
   /// Whether two consumers take whole tiles in turns, so that one's epilogue hides behind the
-  /// other's products. Otherwise the tile has a consumer for every 64 rows.
+  /// other's products. Otherwise two or three consumers divide its rows.
   bool in_turns = false;
   int stages = 0;  ///< Of operands, in shared memory.
 
-  [[nodiscard]] constexpr int consumers() const { return in_turns ? 2 : rows / 64; }
+  [[nodiscard]] constexpr int consumers() const { return rows == 192 ? 3 : 2; }
 
   /// Whether a consumer has the registers to keep its results, and writes them out during the
   /// products of its next tile.
-  [[nodiscard]] constexpr bool holds_results() const { return !in_turns && consumers() == 2; }
+  [[nodiscard]] constexpr bool holds_results() const { return !in_turns && rows == 128; }
 
-  /// A gate's epilogue is too long to leave in the open.
+  /// A gate's epilogue is too long to leave in the open, but for the largest tile's savings.
   [[nodiscard]] constexpr bool serves(Epilogue epilogue) const {
-    return in_turns || epilogue != Epilogue::swiglu;
+    return in_turns || rows == 256 || epilogue != Epilogue::swiglu;
   }
 
   constexpr bool operator==(const Tile&) const = default;
 };
 
 /// From the one that moves the least data for each multiplication to the one that moves the most.
-inline constexpr std::array kTiles{Tile{128, 256, false, 4}, Tile{192, 192, false, 4},
-                                   Tile{128, 192, true, 4}, Tile{128, 128, true, 6}};
+inline constexpr std::array kTiles{Tile{256, 192, false, 3}, Tile{128, 256, false, 4},
+                                   Tile{192, 192, false, 4}, Tile{128, 192, true, 4},
+                                   Tile{128, 128, true, 6},  Tile{64, 64, true, 8}};
 
 /// A stack is the tiles of one cluster: one above another, so that they share their weights.
 struct StackPosition {
@@ -65,16 +67,32 @@ struct StackOrder {
   }
 };
 
-struct Plan {
+/// One launch.
+struct Pass {
   Tile tile;
   int cluster = 0;  ///< Blocks in a cluster, and so tiles in a stack: 1 or 2.
   int blocks = 0;   ///< Each stays on its multiprocessor, and takes tile after tile.
   StackOrder order;
+  int stages = tile.stages;  ///< Those in use: from two to all that the tile has.
 };
 
-/// Whether the type is 16-bit, and the sizes are ones that the copy engine can address.
+struct Plan : Pass {
+  /// Smaller tiles for the last columns, which would leave most of a wave of the first pass idle.
+  std::optional<Pass> rest{};
+};
+
+/// Of the result, for a whole tile.
+constexpr int columns_of(const Tile& tile, Epilogue epilogue) {
+  return tile.width / weight_count(epilogue);
+}
+
+/// Whether the copy engine's coordinates reach every element.
+bool can_address(const GemmShape& shape);
+
+/// Whether the type is 16-bit too, and all rows are whole vectors.
 bool can_serve(const GemmShape& shape);
 
+/// With this tile for all but the rest.
 Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int processors);
 
 /// The plan expected to be fastest. `shape` is not empty.

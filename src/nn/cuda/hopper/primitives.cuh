@@ -110,9 +110,19 @@ __device__ __forceinline__ void publish_barriers() {
           : "memory");
 }
 
-/// Waits for the kernel before this one, and lets the next one begin its own set-up.
+/// Waits until the kernel before this one has ended, and its results can be seen.
+__device__ __forceinline__ void wait_for_previous_kernel() {
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
+/// Lets the next kernel begin its own set-up, once every block has called this.
+__device__ __forceinline__ void admit_next_kernel() {
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+}
+
 __device__ __forceinline__ void follow_previous_kernel() {
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+  wait_for_previous_kernel();
+  admit_next_kernel();
 }
 
 /// A whole warpgroup gives up registers, or claims those that another gave up.
@@ -137,6 +147,18 @@ __device__ __forceinline__ void load_box(void* destination, const CUtensorMap& m
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
       " [%0], [%1, {%2, %3}], [%4];" ::"r"(shared_address(destination)),
       "l"(&map), "r"(column), "r"(row), "r"(barrier.address())
+      : "memory");
+}
+
+/// As `load_box`, for bytes that are read only once. L2 drops them first, and so keeps the rest.
+__device__ __forceinline__ void stream_box(void* destination, const CUtensorMap& map, int row,
+                                           int column, Barrier& barrier) {
+  std::uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
+      " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(destination)),
+      "l"(&map), "r"(column), "r"(row), "r"(barrier.address()), "l"(policy)
       : "memory");
 }
 

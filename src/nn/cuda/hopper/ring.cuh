@@ -10,20 +10,21 @@ namespace griffin::nn::hopper {
 template <class Stage, int kStages>
 class Ring {
  public:
-  /// Where one party has got to. Each keeps its own.
+  /// Where one party has got to. Each keeps its own. All may agree to use fewer `stages`, down to
+  /// two.
   struct Cursor {
     int index = 0;
     int lap = 0;  ///< Modulo 2.
 
-    __device__ void advance() {
-      if (++index < kStages) return;
+    __device__ void advance(int stages = kStages) {
+      if (++index < stages) return;
       index = 0;
       lap ^= 1;
     }
 
-    __device__ void skip(int stages) {
-      lap ^= (index + stages) / kStages % 2;
-      index = (index + stages) % kStages;
+    __device__ void skip(unsigned count, unsigned stages) {
+      lap ^= (index + count) / stages % 2;
+      index = (index + count) % stages;
     }
   };
 
@@ -38,16 +39,16 @@ class Ring {
   __device__ Stage& operator[](Cursor at) { return stages_[at.index]; }
 
   /// The producer waits for a free stage. The copies that fill it must report to the result.
-  __device__ Barrier& claim(Cursor at) {
+  __device__ Barrier& claim(Cursor at, int bytes = sizeof(Stage)) {
     freed_[at.index].wait_or_trap(at.lap ^ 1);
-    filled_[at.index].arrive_expecting(sizeof(Stage));
+    filled_[at.index].arrive_expecting(bytes);
     return filled_[at.index];
   }
 
   /// The producer's last act, which keeps the block alive while others may still signal it. It
   /// also makes the producer wait on every consumer, so its deadline guards them all.
-  __device__ void drain(Cursor at) {
-    for (int count = 0; count < kStages; ++count, at.advance()) {
+  __device__ void drain(Cursor at, int stages = kStages) {
+    for (int count = 0; count < stages; ++count, at.advance(stages)) {
       freed_[at.index].wait_or_trap(at.lap ^ 1);
     }
   }
@@ -60,6 +61,11 @@ class Ring {
   /// By every lane of a consumer warp.
   __device__ void release(Cursor at, int cluster) {
     if (lane_index() < cluster) freed_[at.index].arrive_in_block(lane_index());
+  }
+
+  /// Likewise, in a block that is in no cluster.
+  __device__ void release(Cursor at) {
+    if (lane_index() == 0) freed_[at.index].arrive();
   }
 
  private:

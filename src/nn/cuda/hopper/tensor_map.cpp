@@ -21,6 +21,34 @@ Encode find_encoder(std::string_view operation) {
   return reinterpret_cast<Encode>(function);
 }
 
+CUtensorMap encode_map(std::string_view operation, const ConstTensorView& tensor, int box_rows,
+                       int box_columns, CUtensorMapSwizzle swizzle) {
+  static const Encode encode = find_encoder(operation);
+  constexpr int kMostAxes = 5;
+  // The innermost axis comes first, and its stride is implied.
+  std::array<cuuint64_t, kMostAxes> sides{};
+  std::array<cuuint64_t, kMostAxes> strides{};
+  for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
+    sides.at(axis) = tensor.shape[-1 - axis];
+    strides.at(axis) = tensor.strides[-1 - axis] * element_size(tensor.dtype);
+  }
+  const std::array box{static_cast<cuuint32_t>(box_columns), static_cast<cuuint32_t>(box_rows), 1U,
+                       1U, 1U};
+  const std::array<cuuint32_t, kMostAxes> steps{1, 1, 1, 1, 1};
+  CUtensorMap map{};
+  const CUresult result = encode(
+      &map,
+      tensor.dtype == DType::int64 ? CU_TENSOR_MAP_DATA_TYPE_INT64 : CU_TENSOR_MAP_DATA_TYPE_UINT16,
+      tensor.shape.rank(), const_cast<void*>(tensor.data), sides.data(), &strides[1], box.data(),
+      steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+      CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  if (result != CUDA_SUCCESS) {
+    core::fail(operation, "cuTensorMapEncodeTiled failed with error {} for shape {}, strides {}",
+               static_cast<int>(result), to_string(tensor.shape), to_string(tensor.strides));
+  }
+  return map;
+}
+
 }  // namespace
 
 CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matrix, int box_rows,
@@ -32,29 +60,15 @@ CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matri
 
 CUtensorMap make_tensor_map(std::string_view operation, const ConstTensorView& tensor, int box_rows,
                             int box_columns) {
-  static const Encode encode = find_encoder(operation);
-  constexpr int kMostAxes = 5;
-  // The innermost axis comes first, and its stride is implied.
-  std::array<cuuint64_t, kMostAxes> sides{};
-  std::array<cuuint64_t, kMostAxes> strides{};
-  for (int axis = 0; axis < tensor.shape.rank(); ++axis) {
-    sides.at(axis) = tensor.shape[-1 - axis];
-    strides.at(axis) = tensor.strides[-1 - axis] * sizeof(std::uint16_t);
-  }
-  const std::array box{static_cast<cuuint32_t>(box_columns), static_cast<cuuint32_t>(box_rows), 1U,
-                       1U, 1U};
-  const std::array<cuuint32_t, kMostAxes> steps{1, 1, 1, 1, 1};
-  CUtensorMap map{};
-  const CUresult result = encode(
-      &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, tensor.shape.rank(), const_cast<void*>(tensor.data),
-      sides.data(), &strides[1], box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
-      box_columns == 64 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B,
-      CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
-  if (result != CUDA_SUCCESS) {
-    core::fail(operation, "cuTensorMapEncodeTiled failed with error {} for shape {}, strides {}",
-               static_cast<int>(result), to_string(tensor.shape), to_string(tensor.strides));
-  }
-  return map;
+  return encode_map(operation, tensor, box_rows, box_columns,
+                    box_columns == 64 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B);
+}
+
+CUtensorMap make_long_row_map(std::string_view operation, const ConstMatrix& matrix, int box_rows) {
+  const std::int64_t per_word = element_size(DType::int64) / element_size(matrix.dtype);
+  const ConstTensorView words(matrix.data, DType::int64, {matrix.rows, matrix.columns / per_word},
+                              {matrix.pitch / per_word, 1}, {});
+  return encode_map(operation, words, box_rows, kLongRowWords, CU_TENSOR_MAP_SWIZZLE_NONE);
 }
 
 }  // namespace griffin::nn::hopper

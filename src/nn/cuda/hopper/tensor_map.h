@@ -16,4 +16,11 @@ CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matri
 CUtensorMap make_tensor_map(std::string_view operation, const ConstTensorView& tensor, int box_rows,
                             int box_columns = 64);
 
+/// The longest row that a box can have. Its map counts columns in words of 8 bytes.
+inline constexpr int kLongRowWords = 256;
+inline constexpr int kLongRowBytes = 8 * kLongRowWords;
+
+/// For boxes of such rows, which are not swizzled.
+CUtensorMap make_long_row_map(std::string_view operation, const ConstMatrix& matrix, int box_rows);
+
 }  // namespace griffin::nn::hopper

@@ -40,9 +40,10 @@ struct Sums {
 
 // An asm statement has to spell out every register.
 // clang-format off
-#define GRIFFIN_FIRST_64 \
+#define GRIFFIN_FIRST_32 \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
-  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, " \
+  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define GRIFFIN_FIRST_64 GRIFFIN_FIRST_32 ", " \
   "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
   "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
 #define GRIFFIN_FIRST_96 GRIFFIN_FIRST_64 ", " \
@@ -58,6 +59,11 @@ struct Sums {
 #define GRIFFIN_SUMS_32(i) GRIFFIN_SUMS_16(i), GRIFFIN_SUMS_16(i + 16)
 #define GRIFFIN_SUMS_64(i) GRIFFIN_SUMS_32(i), GRIFFIN_SUMS_32(i + 32)
 #define GRIFFIN_INPUTS "l"(left), "l"(right), "r"(int{add}), "n"(int{kByDepth})
+#define GRIFFIN_WGMMA_64(type)                                                \
+  asm volatile("{ .reg .pred add; setp.ne.b32 add, %34, 0;"                   \
+               "  wgmma.mma_async.sync.aligned.m64n64k16.f32." type "." type  \
+               "  {" GRIFFIN_FIRST_32 "}, %32, %33, add, 1, 1, 0, %35; }"     \
+               : GRIFFIN_SUMS_32(0) : GRIFFIN_INPUTS)
 #define GRIFFIN_WGMMA_128(type)                                               \
   asm volatile("{ .reg .pred add; setp.ne.b32 add, %66, 0;"                   \
                "  wgmma.mma_async.sync.aligned.m64n128k16.f32." type "." type \
@@ -73,6 +79,18 @@ struct Sums {
                "  wgmma.mma_async.sync.aligned.m64n256k16.f32." type "." type \
                "  {" GRIFFIN_FIRST_128 "}, %128, %129, add, 1, 1, 0, %131; }" \
                : GRIFFIN_SUMS_64(0), GRIFFIN_SUMS_64(64) : GRIFFIN_INPUTS)
+#define GRIFFIN_REGISTER_INPUTS \
+  "r"(left[0]), "r"(left[1]), "r"(left[2]), "r"(left[3]), "l"(right), "r"(int{add})
+#define GRIFFIN_REGISTER_WGMMA_64(type)                                               \
+  asm volatile("{ .reg .pred add; setp.ne.b32 add, %37, 0;"                           \
+               "  wgmma.mma_async.sync.aligned.m64n64k16.f32." type "." type          \
+               "  {" GRIFFIN_FIRST_32 "}, {%32, %33, %34, %35}, %36, add, 1, 1, 1; }" \
+               : GRIFFIN_SUMS_32(0) : GRIFFIN_REGISTER_INPUTS)
+#define GRIFFIN_REGISTER_WGMMA_128(type)                                              \
+  asm volatile("{ .reg .pred add; setp.ne.b32 add, %69, 0;"                           \
+               "  wgmma.mma_async.sync.aligned.m64n128k16.f32." type "." type         \
+               "  {" GRIFFIN_FIRST_64 "}, {%64, %65, %66, %67}, %68, add, 1, 1, 1; }" \
+               : GRIFFIN_SUMS_64(0) : GRIFFIN_REGISTER_INPUTS)
 // clang-format on
 
 /// Starts sums = left·rightᵀ, plus the old sums if `add`. left: 64 x 16; right: kWidth x 16, or if
@@ -80,7 +98,9 @@ struct Sums {
 template <DType kType, bool kByDepth = false, int kWidth>
 __device__ __forceinline__ void start_product(Sums<kWidth>& sums, std::uint64_t left,
                                               std::uint64_t right, bool add) {
-  static_assert(kWidth == 128 || kWidth == 192 || kWidth == 256);
+  static_assert(kWidth == 64 || kWidth == 128 || kWidth == 192 || kWidth == 256);
+  if constexpr (kWidth == 64 && kType == DType::float16) GRIFFIN_WGMMA_64("f16");
+  if constexpr (kWidth == 64 && kType == DType::bfloat16) GRIFFIN_WGMMA_64("bf16");
   if constexpr (kWidth == 128 && kType == DType::float16) GRIFFIN_WGMMA_128("f16");
   if constexpr (kWidth == 128 && kType == DType::bfloat16) GRIFFIN_WGMMA_128("bf16");
   if constexpr (kWidth == 192 && kType == DType::float16) GRIFFIN_WGMMA_192("f16");
@@ -89,6 +109,18 @@ __device__ __forceinline__ void start_product(Sums<kWidth>& sums, std::uint64_t 
   if constexpr (kWidth == 256 && kType == DType::bfloat16) GRIFFIN_WGMMA_256("bf16");
 }
 
+/// Starts sums = left·right, plus the old sums if `add`. left: 64 x 16, in registers.
+template <DType kType, int kSize>
+__device__ __forceinline__ void start_register_product(Sums<kSize>& sums, const std::uint32_t* left,
+                                                       std::uint64_t right, bool add) {
+  static_assert(kSize == 64 || kSize == 128);
+  if constexpr (kSize == 64 && kType == DType::float16) GRIFFIN_REGISTER_WGMMA_64("f16");
+  if constexpr (kSize == 64 && kType == DType::bfloat16) GRIFFIN_REGISTER_WGMMA_64("bf16");
+  if constexpr (kSize == 128 && kType == DType::float16) GRIFFIN_REGISTER_WGMMA_128("f16");
+  if constexpr (kSize == 128 && kType == DType::bfloat16) GRIFFIN_REGISTER_WGMMA_128("bf16");
+}
+
+#undef GRIFFIN_FIRST_32
 #undef GRIFFIN_FIRST_64
 #undef GRIFFIN_FIRST_96
 #undef GRIFFIN_FIRST_128
@@ -97,6 +129,10 @@ __device__ __forceinline__ void start_product(Sums<kWidth>& sums, std::uint64_t 
 #undef GRIFFIN_SUMS_32
 #undef GRIFFIN_SUMS_64
 #undef GRIFFIN_INPUTS
+#undef GRIFFIN_REGISTER_INPUTS
+#undef GRIFFIN_REGISTER_WGMMA_64
+#undef GRIFFIN_REGISTER_WGMMA_128
+#undef GRIFFIN_WGMMA_64
 #undef GRIFFIN_WGMMA_128
 #undef GRIFFIN_WGMMA_192
 #undef GRIFFIN_WGMMA_256

@@ -10,10 +10,13 @@ namespace {
 
 constexpr std::int64_t kMostBlocks = 1 << 30;
 
+/// Up to this size, a decoding step's rope is soonest done with one angle a thread.
+constexpr std::int64_t kMostUnpackedElements = 1 << 15;
+
 /// Calls `work(item)` for this thread's items below `count`: one, unless the grid is at its limit.
+/// It is for `work` to join the chain.
 template <class Work>
 __device__ void for_own_items(std::int64_t count, const Work& work) {
-  cuda::join_chain();
 #pragma unroll 1
   for (std::int64_t item = std::int64_t{blockIdx.x} * kBlockThreads + threadIdx.x; item < count;
        item += std::int64_t{gridDim.x} * kBlockThreads) {
@@ -54,6 +57,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     lookup_kernel(const __grid_constant__ Lookup job, Items items) {
   for_own_items(items.count, [&](std::int64_t row) {
     const std::int64_t column = take(row, items.per_row) * items.elements;
+    cuda::join_chain();
     const std::int64_t id = job.ids[row];
     Bits bits;
     if (id >= 0 && id < job.table_rows) {
@@ -74,14 +78,19 @@ __global__ void __launch_bounds__(kBlockThreads)
     const std::int64_t element = take(sequence, items.per_row) * items.elements;
     const std::int64_t token = take(sequence, job.shape.length);
     const std::int64_t head = take(sequence, job.shape.heads);
-    const auto k =
-        *reinterpret_cast<const Bits*>(job.sources[0].at(sequence, head, token, element));
-    const auto v =
-        *reinterpret_cast<const Bits*>(job.sources[1].at(sequence, head, token, element));
-    const std::int64_t first = job.positions[sequence];
-    if (first < -token || first >= job.capacity - token) return;  // Their sum could overflow.
-    *reinterpret_cast<Bits*>(job.caches[0].at(sequence, head, first + token, element)) = k;
-    *reinterpret_cast<Bits*>(job.caches[1].at(sequence, head, first + token, element)) = v;
+    const std::byte* k = job.sources[0].at(sequence, head, token, element);
+    const std::byte* v = job.sources[1].at(sequence, head, token, element);
+    std::byte* k_slot = job.caches[0].at(sequence, head, token, element);
+    std::byte* v_slot = job.caches[1].at(sequence, head, token, element);
+    const std::int32_t* position = job.positions.address_of(sequence);
+    std::int64_t end = job.capacity - token;
+    cuda::join_chain_with(k, v, k_slot, v_slot, position, end);
+
+    const Bits bits[] = {*reinterpret_cast<const Bits*>(k), *reinterpret_cast<const Bits*>(v)};
+    const std::int64_t first = job.positions.read(position);
+    if (first < -token || first >= end) return;  // Their sum could overflow.
+    *reinterpret_cast<Bits*>(k_slot + first * job.caches[0].token_stride) = bits[0];
+    *reinterpret_cast<Bits*>(v_slot + first * job.caches[1].token_stride) = bits[1];
   });
 }
 
@@ -100,24 +109,30 @@ template <class Element, int kCount>
 __global__ void __launch_bounds__(kBlockThreads)
     rope_kernel(const __grid_constant__ Rope job, Items items, std::int64_t head_groups) {
   using Values = cuda::Pack<Element, kCount>;
+  constexpr std::int64_t kElementBytes = sizeof(Element);
   for_own_items(items.count, [&](std::int64_t sequence) {
     const std::int64_t pair = take(sequence, items.per_row) * kCount;
     const std::int64_t token = take(sequence, job.shape.length);
-    const std::int64_t first_head = take(sequence, head_groups);
-    const std::int64_t half = job.shape.size / 2;
-    const auto position = static_cast<float>(job.positions[sequence * job.shape.length + token]);
+    std::int64_t head = take(sequence, head_groups);
+    std::int64_t half = job.shape.size / 2;
+    const auto* x = reinterpret_cast<const Element*>(job.x.at(sequence, head, token, pair));
+    auto* out = reinterpret_cast<Element*>(job.out.at(sequence, head, token, pair));
+    const std::int32_t* place = job.positions.address_of(sequence * job.shape.length + token);
+    const float* frequencies = job.frequencies + pair;
+    cuda::join_chain_with(half, x, out, place, frequencies);
+
+    Values packs[] = {Values::load(x), Values::load(x + half)};
+    const auto position = static_cast<float>(job.positions.read(place));
     cuda::Floats<kCount> sines;
     cuda::Floats<kCount> cosines;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      sine_and_cosine(position * job.frequencies[pair + i], sines[i], cosines[i]);
+      sine_and_cosine(position * frequencies[i], sines[i], cosines[i]);
     }
 #pragma unroll 1
-    for (std::int64_t head = first_head; head < job.shape.heads; head += head_groups) {
-      const auto* x = reinterpret_cast<const Element*>(job.x.at(sequence, head, token, pair));
-      auto* out = reinterpret_cast<Element*>(job.out.at(sequence, head, token, pair));
-      cuda::Floats<kCount> low = Values::load(x).floats();
-      cuda::Floats<kCount> high = Values::load(x + half).floats();
+    while (true) {
+      cuda::Floats<kCount> low = packs[0].floats();
+      cuda::Floats<kCount> high = packs[1].floats();
 #pragma unroll
       for (int i = 0; i < kCount; ++i) {
         const float turned = fmaf(low[i], cosines[i], -(high[i] * sines[i]));
@@ -126,6 +141,13 @@ __global__ void __launch_bounds__(kBlockThreads)
       }
       Values::rounded(low).store(out);
       Values::rounded(high).store(out + half);
+
+      head += head_groups;
+      if (head >= job.shape.heads) break;
+      x += head_groups * job.x.head_stride / kElementBytes;
+      out += head_groups * job.out.head_stride / kElementBytes;
+      packs[0] = Values::load(x);
+      packs[1] = Values::load(x + half);
     }
   });
 }
@@ -157,8 +179,9 @@ void run_on_gpu(std::string_view operation, const Append& job, StreamView stream
 }
 
 void run_on_gpu(std::string_view operation, const Rope& job, StreamView stream) {
-  const bool in_packs = moves_in_packs(job);
   const auto [batch, heads, length, size] = job.shape;
+  const bool few_angles = length == 1 && batch * heads * size <= kMostUnpackedElements;
+  const bool in_packs = moves_in_packs(job) && !few_angles;
   const std::int64_t head_groups = core::ceil_div(heads, heads_per_thread(job.shape));
   const Items items = items_of(batch * head_groups * length, size / 2, job.dtype, in_packs);
   const auto kernel = cuda::for_element_type(job.dtype, [&]<class Element>(Element) {

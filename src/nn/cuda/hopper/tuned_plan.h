@@ -1,0 +1,38 @@
+/// Plans as tuned values, and back.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "core/tuning/case.h"
+#include "nn/cuda/hopper/plan.h"
+
+namespace griffin::nn::hopper {
+
+inline tuning::Values values_of(const Plan& plan) {
+  return {.tile_rows = plan.tile.rows,
+          .tile_width = plan.tile.width,
+          .cluster = plan.cluster,
+          .stages = plan.stages};
+}
+
+inline bool is_steered_by(const tuning::Values& tuned) {
+  return tuned.tile_rows != 0 || tuned.tile_width != 0 || tuned.cluster != 0 || tuned.stages != 0;
+}
+
+/// Nothing if no kernel can run them.
+inline std::optional<Plan> tuned_plan(const GemmShape& shape, const tuning::Values& tuned,
+                                      int processors) {
+  const auto* const tile = std::ranges::find_if(kTiles, [&](const Tile& built) {
+    return built.rows == tuned.tile_rows && built.width == tuned.tile_width &&
+           built.serves(shape.epilogue);
+  });
+  if (tile == kTiles.end() || tuned.stages > tile->stages || tuned.cluster > processors) {
+    return std::nullopt;
+  }
+  Plan plan = make_plan(shape, *tile, tuning::value_or(tuned.cluster, 1), processors);
+  plan.stages = tuning::value_or(tuned.stages, plan.stages);
+  return plan;
+}
+
+}  // namespace griffin::nn::hopper
