@@ -1,8 +1,8 @@
 add_library(griffin_bench STATIC)
 griffin_configure(griffin_bench
-  SOURCES json.cpp registry.cpp table.cpp timing.cpp
-  CUDA_SOURCES cuda/gpu_timer.cpp
-  LINK nlohmann_json::nlohmann_json)
+  SOURCES json.cpp registry.cpp sampling.cpp table.cpp timing.cpp
+  CUDA_SOURCES cuda/gpu_timer.cpp cuda/kernels.cpp cuda/nvml.cpp cuda/power.cpp
+  LINK nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_include_directories(griffin_bench PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(griffin_bench PUBLIC griffin::core)
 

@@ -1,10 +1,12 @@
 /// What `griffin bench` runs and reports.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <string>
 #include <vector>
 
+#include "bench/measurement.h"
 #include "griffin/device.h"
 
 namespace griffin::bench {
@@ -13,28 +15,54 @@ namespace griffin::bench {
 struct Figure {
   std::string name;
   double rate = 0;
+  bool took_turns = false;  ///< With Griffin on its device, so that noise struck both alike.
+};
+
+struct Stage {
+  std::string name;
+  double seconds = 0;
 };
 
 /// One timed case. It exists only if its output was checked: a wrong result throws instead.
 struct Record {
   std::string benchmark;
-  std::string detail;  ///< The size and settings, as in "64M keys, window 26".
-  std::string unit;    ///< Of every rate here, as in "Mkeys/s" or "TFLOP/s".
-  double seconds = 0;  ///< The median time of one call.
+  std::string detail;      ///< What is asked, as in "64M keys". Baselines know the case by it.
+  std::string settings{};  ///< What Griffin chose, as in "window 26 (17 GB)".
+  std::int64_t size = 0;   ///< The rows, tokens or elements of a call.
+  int window = 0;          ///< Of the table, if there is one.
+  std::string unit{};      ///< Of every rate here, as in "Mkeys/s" or "TFLOP/s".
+  Measurement measured{};
   double rate = 0;
   std::vector<Figure> peers{};
   std::vector<Figure> ceilings{};  ///< What the hardware allows, measured in the same run.
-  std::string verified;            ///< What was compared, and with what.
+  double operations = 0;  ///< A call's floating-point operations or multiply-adds, if counted.
+  double bytes = 0;       ///< The least that a call reads plus writes, if counted.
+  std::vector<Stage> stages{};
+  std::string verified{};  ///< What was compared, and with what.
+
+  /// The median time of one call.
+  [[nodiscard]] double seconds() const { return measured.seconds.median; }
+
+  /// The power must have been measured.
+  [[nodiscard]] double rate_per_watt() const { return rate * seconds() / measured.power->joules; }
 };
 
 using Report = std::function<void(const Record&)>;
 
+/// When a benchmark runs without being named.
+enum class Kind : std::uint8_t {
+  standard,  ///< Always.
+  sweep,     ///< With `--all`.
+  check,     ///< Never: it spends minutes on verifying, and its timing adds nothing.
+};
+
 struct Benchmark {
   std::string name;
   std::string summary;
-  /// Reports each case as it finishes. A case that does not suit the device reports nothing.
+  /// Reports each case before it measures the next, since a profile is matched to the records by
+  /// order. A case that does not suit the device reports nothing.
   std::function<void(Device, const Report&)> run;
-  bool by_default = true;  ///< Slow sweeps run only when they are named.
+  Kind kind = Kind::standard;
 };
 
 std::vector<Benchmark> ec_benchmarks();

@@ -7,7 +7,13 @@
 
 namespace griffin::bench {
 
-/// The document that `griffin bench --json` prints, as docs/cli.md describes it.
-std::string to_json(const DeviceInfo& device, const std::vector<Record>& records);
+struct Machine {
+  DeviceInfo device;
+  std::string driver{};  ///< The versions are empty for the CPU.
+  std::string toolkit{};
+};
+
+/// The document that `griffin bench --json` prints, as docs/measuring.md describes it.
+std::string to_json(const Machine& machine, const std::vector<Record>& records);
 
 }  // namespace griffin::bench

@@ -15,10 +15,12 @@ std::vector<Benchmark> all_benchmarks() {
   return all;
 }
 
-std::vector<Benchmark> select_benchmarks(const std::vector<std::string>& names) {
+std::vector<Benchmark> select_benchmarks(const std::vector<std::string>& names, bool with_sweeps) {
   std::vector<Benchmark> all = all_benchmarks();
   if (names.empty()) {
-    std::erase_if(all, [](const Benchmark& benchmark) { return !benchmark.by_default; });
+    std::erase_if(all, [&](const Benchmark& benchmark) {
+      return benchmark.kind == Kind::check || (benchmark.kind == Kind::sweep && !with_sweeps);
+    });
     return all;
   }
   std::vector<Benchmark> selected;

@@ -21,6 +21,33 @@ std::string duration(double seconds) {
   return number(seconds * 1e6, 3) + " us";
 }
 
+std::string describe(const Times& times) {
+  return fmt::format("{} a call ±{:.1f}%{}", duration(times.median), 100 * times.variation(),
+                     times.noisy() ? ", noisy" : "");
+}
+
+std::string remark(std::string_view kind, const std::string& text) {
+  return fmt::format("  {:<9}{}\n", kind, text);
+}
+
+std::string stage_remark(const std::vector<Stage>& stages) {
+  std::string text;
+  for (const Stage& stage : stages) {
+    text +=
+        fmt::format("{}{} {:.1f} ms", text.empty() ? "" : ", ", stage.name, 1e3 * stage.seconds);
+  }
+  return text.empty() ? "" : remark("stages", text);
+}
+
+std::string power_remark(const Record& record) {
+  const std::optional<Power>& power = record.measured.power;
+  if (!power) return "";
+  return remark("power", fmt::format("{} {} a watt: {:.0f} W, {:.0f} °C, {:.0f} MHz{}",
+                                     number(record.rate_per_watt(), 3), record.unit, power->watts,
+                                     power->celsius, power->megahertz,
+                                     power->throttled ? ", throttled" : ""));
+}
+
 }  // namespace
 
 std::string describe(const DeviceInfo& device) {
@@ -36,13 +63,14 @@ std::string to_table(const Record& record) {
   std::size_t width = 32;
   for (const Figure& peer : record.peers) width = std::max(width, peer.name.size());
   for (const Figure& ceiling : record.ceilings) width = std::max(width, ceiling.name.size());
-  const auto row = [&](std::string_view kind, const Figure& figure, const std::string& remark) {
+  const auto row = [&](std::string_view kind, const Figure& figure, const std::string& note) {
     return fmt::format("  {:<9}{:<{}} {:>9} {}   {}\n", kind, figure.name, width,
-                       number(figure.rate, 4), record.unit, remark);
+                       number(figure.rate, 4), record.unit, note);
   };
 
-  std::string text = fmt::format("{}: {}\n", record.benchmark, record.detail);
-  text += row("ours", {"Griffin", record.rate}, duration(record.seconds) + " a call");
+  std::string text = fmt::format("{}: {}{}{}\n", record.benchmark, record.detail,
+                                 record.settings.empty() ? "" : ", ", record.settings);
+  text += row("ours", {"Griffin", record.rate}, describe(record.measured.seconds));
   for (const Figure& peer : record.peers) {
     text += row("peer", peer, "ours is " + number(record.rate / peer.rate, 3) + "x this");
   }
@@ -50,7 +78,8 @@ std::string to_table(const Record& record) {
     text += row("ceiling", ceiling,
                 "ours is " + number(100 * record.rate / ceiling.rate, 2) + "% of this");
   }
-  return text + fmt::format("  {:<9}{}\n", "checked", record.verified);
+  return text + stage_remark(record.stages) + power_remark(record) +
+         remark("checked", record.verified);
 }
 
 }  // namespace griffin::bench

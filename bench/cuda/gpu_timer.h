@@ -1,15 +1,10 @@
 #pragma once
 
-#include <functional>
-
 #include "bench/timing.h"
 
 namespace griffin::bench {
 
-/// Runs a round and returns its seconds.
-using Timer = std::function<double()>;
-
-/// `stream` must outlive the timer.
+/// The timer gives the seconds of the whole round. `stream` must outlive it.
 Timer make_gpu_timer(const Stream& stream, const Work& round, Clock clock);
 
 }  // namespace griffin::bench

@@ -18,11 +18,12 @@ std::vector<Benchmark> ec_benchmarks() {
       {"multiply", "k*P, with a scalar a row and with one for all", run_multiply},
       {"tweak_add", "P + k*G, with a point a row and with one for all", run_tweak_add},
       {"multiply_variants", "k*P with and without GLV, at each window", run_multiply_variants,
-       false},
-      {"windows", "k*G and the time to build its table, at each window", run_windows, false},
-      {"inversions", "field inversions on a GPU, alone and batched", inversions, false},
+       Kind::sweep},
+      {"windows", "k*G and the time to build its table, at each window", run_windows, Kind::sweep},
+      {"batch_sizes", "k*G for small batches, with one table", run_batch_sizes, Kind::sweep},
+      {"inversions", "field inversions on a GPU, alone and batched", inversions, Kind::sweep},
       {"public_keys_exhaustive", "100 million keys from a GPU, each compared with libsecp256k1's",
-       run_exhaustive, false},
+       run_exhaustive, Kind::check},
   };
 }
 

@@ -8,6 +8,7 @@ namespace griffin::bench {
 void run_public_keys(Device device, const Report& report);
 void run_pipeline(Device device, const Report& report);
 void run_windows(Device device, const Report& report);
+void run_batch_sizes(Device device, const Report& report);
 void run_exhaustive(Device device, const Report& report);
 
 void run_multiply(Device device, const Report& report);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "bench/ec/cuda/ceilings.h"
+#include "bench/nn/copy_bandwidth.h"
 #include "bench/timing.h"
 #include "core/cpu.h"
 #include "core/fail.h"
@@ -15,6 +16,9 @@ namespace griffin::bench {
 namespace {
 
 using ec::Operation;
+
+/// A key and its status.
+constexpr std::int64_t kResultBytes = ec::point_size(ec::Format::compressed) + 1;
 
 /// Field operations, as the formulas in src/ec/math count them.
 struct Count {
@@ -63,49 +67,72 @@ double seconds_per_step(Step step) {
   return time_alone(Device::cpu(), work, {}) / (kValues * kSweeps);
 }
 
-}  // namespace
+int point_operands(const Shape& shape) { return shape.operation == Operation::tweak_add ? 1 : 0; }
 
-Figure cpu_ceiling(const Shape& shape, int window) {
-  const int points = shape.operation == Operation::tweak_add ? 1 : 0;
+double row_seconds_on_cpu(const Shape& shape, int window) {
   const Count count =
       decoding(shape) +
       (shape.operation == Operation::multiply
            ? ladder(shape, shape.shared_scalar ? ec::cpu::kWnafWindow : ec::cpu::kLadder.window)
-           : (ec::WindowLayout(window).count() + points - 1) * kAffineAddition);
-  const double seconds = ec::cpu::with_best_field([count](auto zero) {
+           : (ec::WindowLayout(window).count() + point_operands(shape) - 1) * kAffineAddition);
+  return ec::cpu::with_best_field([count](auto zero) {
     using Field = decltype(zero);
     const Field factor = Field::from(ec::generator_y());
     return count.products * seconds_per_step<Field>([=](const Field& a) { return a * factor; }) +
            count.squares * seconds_per_step<Field>([](const Field& a) { return square(a); });
   });
-  return {"field multiplier", core::cpu_threads() / seconds / 1e6};
 }
 
-GpuLimits::GpuLimits([[maybe_unused]] Device device) {
-  if constexpr (core::kCudaBuilt) multiply_adds_ = multiply_add_rate(device);
-}
-
-Figure GpuLimits::ceiling(const Shape& shape, [[maybe_unused]] int window) const {
+double multiply_adds_on_gpu(const Shape& shape, int window) {
   // Field32 takes 64 and 36 multiply-adds, and 9 to reduce.
   const auto in_multiply_adds = [](Count count) {
     return 73 * count.products + 45 * count.squares;
   };
-  double per_row = in_multiply_adds(decoding(shape));
-  if (shape.operation == Operation::multiply) {
-    per_row += in_multiply_adds(ladder(shape, ec::cuda::kLadder.window));
-  } else if constexpr (core::kCudaBuilt) {
-    const int points = shape.operation == Operation::tweak_add ? 1 : 0;
-    per_row += fixed_base_multiply_adds(ec::WindowLayout(window).count() + points);
+  return in_multiply_adds(decoding(shape)) +
+         (shape.operation == Operation::multiply
+              ? in_multiply_adds(ladder(shape, ec::cuda::kLadder.window))
+              : fixed_base_multiply_adds(ec::WindowLayout(window).count() + point_operands(shape)));
+}
+
+/// Its operands, its result and status, and a table entry for each window.
+double row_bytes(const Shape& shape, int window) {
+  constexpr std::int64_t kEntryBytes = 64;
+  const bool has_points = shape.operation != Operation::public_keys && !shape.shared_point;
+  return static_cast<double>((has_points ? ec::point_size(shape.point_format) : 0) +
+                             (shape.shared_scalar ? 0 : ec::kScalarSize) + kResultBytes +
+                             (window == 0 ? 0 : ec::WindowLayout(window).count() * kEntryBytes));
+}
+
+}  // namespace
+
+Limits::Limits(Device device) : device_(device) {
+  if constexpr (core::kCudaBuilt) {
+    if (device.is_cuda()) multiply_adds_ = multiply_add_rate(device);
   }
-  return {"integer multiplier", multiply_adds_ / per_row / 1e6};
+}
+
+void Limits::apply(const Shape& shape, Record& record) const {
+  if (device_.is_cpu()) {
+    const double seconds = row_seconds_on_cpu(shape, record.window);
+    record.ceilings = {{"field multiplier", core::cpu_threads() / seconds / 1e6}};
+    return;
+  }
+  const double per_row = multiply_adds_on_gpu(shape, record.window);
+  record.ceilings = {{"integer multiplier", multiply_adds_ / per_row / 1e6}};
+  record.operations = per_row * static_cast<double>(shape.rows);
+  record.bytes = row_bytes(shape, record.window) * static_cast<double>(shape.rows);
 }
 
 Figure link_ceiling([[maybe_unused]] Device device) {
-  // The busier direction carries a key and its status.
-  constexpr double kRowBytes = ec::point_size(ec::Format::compressed) + 1;
+  // The results make the way back the busier.
   Figure link{"host link, both ways at once"};
-  if constexpr (core::kCudaBuilt) link.rate = two_way_link_rate(device) / kRowBytes / 1e6;
+  if constexpr (core::kCudaBuilt) link.rate = two_way_link_rate(device) / kResultBytes / 1e6;
   return link;
+}
+
+Figure staging_ceiling() {
+  constexpr double kReadAndWritten = 2 * (ec::kScalarSize + kResultBytes);
+  return {"the host's copies", copy_bandwidth(Device::cpu()) / kReadAndWritten / 1e6};
 }
 
 }  // namespace griffin::bench

@@ -6,21 +6,24 @@
 
 namespace griffin::bench {
 
-/// Measures field multiplications on the threads in use. multiply does not read `window`.
-Figure cpu_ceiling(const Shape& shape, int window);
-
-/// Measures a GPU once, for its ceilings.
-class GpuLimits {
+/// Measures a GPU once. A CPU is measured for each case, on the threads in use, as its speed
+/// drifts.
+class Limits {
  public:
-  explicit GpuLimits(Device device);
+  explicit Limits(Device device);
 
-  [[nodiscard]] Figure ceiling(const Shape& shape, int window) const;
+  /// Gives the record its ceiling at its window, and on a GPU its operations and bytes.
+  void apply(const Shape& shape, Record& record) const;
 
  private:
-  double multiply_adds_ = 0;
+  Device device_;
+  double multiply_adds_ = 0;  ///< A second.
 };
 
 /// Measures the link to a GPU, in keys from host memory to host memory.
 Figure link_ceiling(Device device);
+
+/// Measures the host's copies, in keys that pass from pageable memory through pinned and back.
+Figure staging_ceiling();
 
 }  // namespace griffin::bench

@@ -21,11 +21,14 @@ std::string describe_threads() {
   return fmt::format("{} thread{}", core::cpu_threads(), core::cpu_threads() == 1 ? "" : "s");
 }
 
-std::string describe(const ec::KeyTable& table) {
+std::string describe_size(const ec::KeyTable& table) {
   const double megabytes = static_cast<double>(table.size()) / 1e6;
-  return fmt::format("window {} ({:.3g} {})", table.window(),
-                     megabytes < 1000 ? megabytes : megabytes / 1000,
-                     megabytes < 1000 ? "MB" : "GB");
+  return megabytes < 1000 ? fmt::format("{:.3g} MB", megabytes)
+                          : fmt::format("{:.3g} GB", megabytes / 1000);
+}
+
+std::string describe(const ec::KeyTable& table) {
+  return fmt::format("window {} ({})", table.window(), describe_size(table));
 }
 
 std::int64_t free_memory(Device device) {
@@ -45,23 +48,29 @@ std::string note_if_fewer(std::int64_t rows, std::int64_t wanted) {
   return fmt::format(", sized down from {}M to fit the memory", wanted / kMega);
 }
 
-Record verified_record(const std::string& benchmark, Workload& workload, double seconds,
-                       const std::string& settings) {
+Record verified_record(const std::string& benchmark, Workload& workload,
+                       const Measurement& measured, const std::string& variant) {
   const Shape& shape = workload.shape();
   return {.benchmark = benchmark,
-          .detail = describe(shape) + (settings.empty() ? "" : ", " + settings),
+          .detail = describe(shape) + variant,
+          .size = shape.rows,
           .unit = shape.operation == ec::Operation::public_keys ? "Mkeys/s" : "Mrows/s",
-          .seconds = seconds,
-          .rate = millions_a_second(shape.rows, seconds),
+          .measured = measured,
+          .rate = millions_a_second(shape.rows, measured.seconds.median),
           .verified = workload.verify()};
 }
 
-double time_in_place(const Workload& workload, const Work& work) {
+void note_table(const ec::KeyTable& table, Record& record) {
+  record.settings = describe(table);
+  record.window = table.window();
+}
+
+Measurement measure_in_place(const Workload& workload, const Work& work) {
   const bool brief = workload.device().is_cuda() && workload.shape().rows < 16 * kMega &&
                      workload.shape().operation != ec::Operation::multiply;
   const bool lengthy =
       workload.device().is_cpu() || workload.shape().operation == ec::Operation::multiply;
-  return time_alone(
+  return measure_alone(
       workload.device(), work,
       {.clock = Clock::events, .rounds = lengthy ? 3 : 5, .calls_per_round = brief ? 4 : 1});
 }
@@ -75,27 +84,29 @@ Record race_on_cpu(const std::string& benchmark, const Shape& shape) {
   const bool multiplies = shape.operation == ec::Operation::multiply;
   if (multiplies)
     contenders.emplace_back([&](StreamView /*unused*/) { peer.run_without_encoding(); });
-  const std::vector<double> seconds =
-      time_in_turns(Device::cpu(), contenders, {.rounds = shape.rows < kMega ? 5 : 3});
+  const auto [ours, seconds] =
+      measure_in_turns(Device::cpu(), contenders, {.rounds = shape.rows < kMega ? 5 : 3});
 
-  const int window =
-      ec::make_plan({.operation = "bench", .device = Device::cpu(), .rows = shape.rows}).window;
-  const std::string table =
-      multiplies ? ""
-                 : fmt::format(", building the table for window {} included ({:.0f}% of the time)",
-                               window, 100 * stats.table / stats.total);
-  Record record = verified_record(benchmark, workload, seconds[0], describe_threads() + table);
+  Record record = verified_record(benchmark, workload, ours, ", " + describe_threads());
+  if (!multiplies) {
+    record.window =
+        ec::make_plan({.operation = "bench", .device = Device::cpu(), .rows = shape.rows}).window;
+    record.settings = fmt::format("building the table for window {} included ({:.0f}% of the time)",
+                                  record.window, 100 * stats.table / stats.total);
+  }
   record.peers.push_back(peer.figure(seconds[1]));
   if (multiplies) record.peers.push_back(peer.figure_without_encoding(seconds[2]));
-  record.ceilings.push_back(cpu_ceiling(shape, window));
+  for (Figure& figure : record.peers) figure.took_turns = true;
+  Limits(Device::cpu()).apply(shape, record);
   return record;
 }
 
-Record time_with_table(const std::string& benchmark, Workload& workload,
-                       const ec::KeyTable* table) {
-  const double seconds =
-      time_in_place(workload, [&](StreamView stream) { workload.run({.table = table}, stream); });
-  return verified_record(benchmark, workload, seconds, table != nullptr ? describe(*table) : "");
+Record time_with_table(const std::string& benchmark, Workload& workload, const ec::KeyTable* table,
+                       const std::string& variant) {
+  const Work work = [&](StreamView stream) { workload.run({.table = table}, stream); };
+  Record record = verified_record(benchmark, workload, measure_in_place(workload, work), variant);
+  if (table != nullptr) note_table(*table, record);
+  return record;
 }
 
 }  // namespace griffin::bench

@@ -32,6 +32,9 @@ class ThreadLimit {
 /// As in "1 thread".
 std::string describe_threads();
 
+/// As in "1.1 GB".
+std::string describe_size(const ec::KeyTable& table);
+
 /// As in "window 22 (1.1 GB)".
 std::string describe(const ec::KeyTable& table);
 
@@ -43,18 +46,21 @@ std::int64_t rows_that_fit(std::int64_t wanted, Device device);
 /// A remark for the detail if there are fewer rows than were wanted, or else nothing.
 std::string note_if_fewer(std::int64_t rows, std::int64_t wanted);
 
-/// Verifies the workload's last run, and makes its record. `settings` ends the detail.
-Record verified_record(const std::string& benchmark, Workload& workload, double seconds,
-                       const std::string& settings);
+/// Verifies the workload's last run, and makes its record. `variant` ends the detail.
+Record verified_record(const std::string& benchmark, Workload& workload,
+                       const Measurement& measured, const std::string& variant = {});
 
-/// The seconds that `work` takes on the workload's own device, copies excluded.
-double time_in_place(const Workload& workload, const Work& work);
+void note_table(const ec::KeyTable& table, Record& record);
+
+/// Times `work` on the workload's own device, copies excluded.
+Measurement measure_in_place(const Workload& workload, const Work& work);
 
 /// Times the workload on the CPU in turns with libsecp256k1 on the same threads. Each call builds
 /// its own table.
 Record race_on_cpu(const std::string& benchmark, const Shape& shape);
 
 /// Times the workload where it lies, with a table built beforehand, or null for multiply.
-Record time_with_table(const std::string& benchmark, Workload& workload, const ec::KeyTable* table);
+Record time_with_table(const std::string& benchmark, Workload& workload, const ec::KeyTable* table,
+                       const std::string& variant = {});
 
 }  // namespace griffin::bench

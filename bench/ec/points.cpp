@@ -33,7 +33,7 @@ void run_shapes(Device device, const Report& report, std::vector<Shape> shapes,
     return;
   }
 
-  const GpuLimits limits(device);
+  const Limits limits(device);
   std::optional<ec::KeyTable> table;  // Sized once the first operands have their memory.
   for (Shape& shape : shapes) {
     shape.rows = kGpuRows;
@@ -41,7 +41,7 @@ void run_shapes(Device device, const Report& report, std::vector<Shape> shapes,
     if (!table && shape.operation == Operation::tweak_add) table.emplace(device, kEndlessRows);
     Record record = time_with_table(benchmark, workload, table ? &*table : nullptr);
     record.peers = {time_peer(shape)};
-    record.ceilings = {limits.ceiling(shape, table ? table->window() : 0)};
+    limits.apply(shape, record);
     report(record);
   }
 }
@@ -84,11 +84,11 @@ void run_multiply_variants(Device device, const Report& report) {
   for (const bool glv : {false, true}) {
     for (int window = 1; window <= ec::kWidestLadderWindow; ++window) {
       workload.reset(rows);
-      const double seconds = time_in_place(workload, [&](StreamView stream) {
+      const Measurement measured = measure_in_place(workload, [&](StreamView stream) {
         run_ladder(workload.job(), {glv, window}, scratch, stream);
       });
-      report(verified_record("multiply_variants", workload, seconds,
-                             fmt::format("GLV {}, window {}{}", glv ? "on" : "off", window,
+      report(verified_record("multiply_variants", workload, measured,
+                             fmt::format(", GLV {}, window {}{}", glv ? "on" : "off", window,
                                          device.is_cpu() ? ", 1 thread" : "")));
     }
   }

@@ -26,39 +26,56 @@ TimedTable build_timed(Device device, const ec::TableOptions& options) {
   return {table, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
 }
 
+/// The time includes allocating the table, and leaves out freeing the one before it.
+Record measure_building(Device device, std::optional<ec::KeyTable>& table) {
+  const Timer rebuild = [&] {
+    table.reset();
+    const TimedTable built = build_timed(device, {});
+    table = built.table;
+    return built.seconds;
+  };
+  const Measurement measured = measure_self_timed(device, rebuild);
+  const std::int64_t entries = ec::WindowLayout(table->window()).entries();
+  Record record{.benchmark = "public_keys",
+                .detail = "building the widest table that fits",
+                .size = entries,
+                .unit = "Mentries/s",
+                .measured = measured,
+                .rate = millions_a_second(entries, measured.seconds.median)};
+  note_table(*table, record);
+  return record;
+}
+
 void run_on_gpu(Device device, const Report& report) {
-  const GpuLimits limits(device);
+  const Limits limits(device);
   const std::int64_t most_rows = rows_that_fit(kMostRows, device);
   Workload workload({.rows = most_rows}, device);
   const Figure peer = time_peer(workload.shape());
   const auto run = [&](std::int64_t rows, const ec::KeyTable& table, const std::string& note) {
     workload.reset(rows);
-    Record record = time_with_table("public_keys", workload, &table);
-    record.detail += note + (rows == most_rows ? note_if_fewer(rows, kMostRows) : "");
+    Record record =
+        time_with_table("public_keys", workload, &table,
+                        note + (rows == most_rows ? note_if_fewer(rows, kMostRows) : ""));
     record.peers = {peer};
-    record.ceilings = {limits.ceiling(workload.shape(), table.window())};
+    limits.apply(workload.shape(), record);
     report(record);
-    return record.verified;
   };
 
-  {
-    const auto [table, seconds] = build_timed(device, {});
-    for (const std::int64_t rows : {4 * kMega, 16 * kMega}) {
-      if (rows < most_rows) run(rows, table, "");
-    }
-    const std::string verified = run(most_rows, table, "");
-    report({.benchmark = "public_keys",
-            .detail = "building the widest table that fits, " + describe(table),
-            .unit = "Mentries/s",
-            .seconds = seconds,
-            .rate = millions_a_second(ec::WindowLayout(table.window()).entries(), seconds),
-            .verified = "by keys made with it: " + verified});
+  std::optional<ec::KeyTable> table;
+  Record building = measure_building(device, table);
+  workload.run({.table = &*table}, {});
+  synchronize(device);
+  building.verified = "by keys made with it: " + workload.verify();
+  report(building);
+  for (const std::int64_t rows : {4 * kMega, 16 * kMega}) {
+    if (rows < most_rows) run(rows, *table, "");
   }
-  run(most_rows, build_timed(device, {.max_memory = 2'000'000'000}).table, ", max_memory 2 GB");
+  run(most_rows, *table, "");
+  table.reset();
+  run(most_rows, {device, kEndlessRows, {.max_memory = 2'000'000'000}}, ", max_memory 2 GB");
 }
 
-void run_pipeline_from(bool pinned, const ec::KeyTable& table, const Report& report,
-                       const Figure& peer, const Figure& link) {
+Record measure_pipeline(Device device, bool pinned, const ec::KeyTable& table) {
   const std::int64_t rows = rows_that_fit(kMostRows, Device::cpu());
   Workload workload({.rows = rows}, Device::cpu(), pinned);
   ec::Stats last;
@@ -66,17 +83,17 @@ void run_pipeline_from(bool pinned, const ec::KeyTable& table, const Report& rep
     last = {};
     workload.run({.table = &table, .stats = &last}, stream);
   };
-  const double seconds = time_alone(table.device(), work, {.rounds = pinned ? 5 : 3});
-  const std::string settings = fmt::format(
-      "{0} to {0}, {1}{2}; ms in the last call: prepare {3:.0f}, upload {4:.0f}, compute {5:.0f}, "
-      "download {6:.0f}, verify {7:.0f}",
-      pinned ? "pinned" : "pageable", describe(table), note_if_fewer(rows, kMostRows),
-      1e3 * last.prepare, 1e3 * last.upload, 1e3 * last.compute, 1e3 * last.download,
-      1e3 * last.verify);
-  Record record = verified_record("pipeline", workload, seconds, settings);
-  record.peers = {peer};
-  record.ceilings = {link};
-  report(record);
+  const Measurement measured = measure_alone(device, work, {.rounds = pinned ? 5 : 3});
+  Record record = verified_record("pipeline", workload, measured,
+                                  fmt::format(", {0} to {0}{1}", pinned ? "pinned" : "pageable",
+                                              note_if_fewer(rows, kMostRows)));
+  note_table(table, record);
+  record.stages = {{"prepare", last.prepare},
+                   {"upload", last.upload},
+                   {"compute", last.compute},
+                   {"download", last.download},
+                   {"verify", last.verify}};
+  return record;
 }
 
 }  // namespace
@@ -98,7 +115,12 @@ void run_pipeline(Device device, const Report& report) {
   const Figure link = link_ceiling(device);
   const Figure peer = time_peer({});
   const ec::KeyTable table(device, kEndlessRows);
-  for (const bool pinned : {true, false}) run_pipeline_from(pinned, table, report, peer, link);
+  for (const bool pinned : {true, false}) {
+    Record record = measure_pipeline(device, pinned, table);
+    record.peers = {peer};
+    record.ceilings = {pinned ? link : staging_ceiling()};
+    report(record);
+  }
 }
 
 void run_windows(Device device, const Report& report) {
@@ -106,14 +128,31 @@ void run_windows(Device device, const Report& report) {
   const int widest = device.is_cpu() ? 20 : ec::kWidestWindow;
   Workload workload({.rows = rows_that_fit(device.is_cpu() ? kMega / 16 : 16 * kMega, device)},
                     device);
+  const Limits limits(device);
   for (int window = ec::kNarrowestWindow; window <= widest; ++window) {
     const ec::WindowLayout layout(window);
     if (layout.width(0) != window) continue;  // The same table as a narrower window's.
     if (ec::table_bytes(layout) > free_memory(device) / 4 * 3) return;
     const auto [table, seconds] = build_timed(device, {.window = window});
     workload.reset(workload.shape().rows);
-    Record record = time_with_table("windows", workload, &table);
-    record.detail += fmt::format(", {} windows, built in {:.2f} ms", layout.count(), 1e3 * seconds);
+    Record record =
+        time_with_table("windows", workload, &table, fmt::format(", window {}", window));
+    record.settings = fmt::format("{} windows, a table of {} built in {:.2f} ms", layout.count(),
+                                  describe_size(table), 1e3 * seconds);
+    limits.apply(workload.shape(), record);
+    report(record);
+  }
+}
+
+void run_batch_sizes(Device device, const Report& report) {
+  const std::int64_t most_rows = device.is_cpu() ? kMega / 4 : kMega;
+  Workload workload({.rows = most_rows}, device);
+  const ec::KeyTable table(device, device.is_cpu() ? kMega : kEndlessRows);
+  const Limits limits(device);
+  for (std::int64_t rows = 1024; rows <= most_rows; rows *= 4) {
+    workload.reset(rows);
+    Record record = time_with_table("batch_sizes", workload, &table);
+    limits.apply(workload.shape(), record);
     report(record);
   }
 }
@@ -123,19 +162,23 @@ void run_exhaustive(Device device, const Report& report) {
   constexpr std::int64_t kRows = 100'000'000;
   constexpr int kParts = 20;
   std::optional<ec::KeyTable> table;  // Sized once the first part has its memory.
-  double seconds = 0;
+  std::vector<double> seconds;
   for (int part = 0; part < kParts; ++part) {
     Workload workload({.rows = kRows / kParts}, device, false, part + 1);
     if (!table) table.emplace(device, kEndlessRows);
     const Work work = [&](StreamView stream) { workload.run({.table = &*table}, stream); };
-    seconds += time_alone(device, work, {.clock = Clock::events, .rounds = 1});
+    seconds.push_back(time_alone(device, work, {.clock = Clock::events, .rounds = 1}));
     workload.verify_all();
   }
+  const Times times = summarize(seconds);
   report({.benchmark = "public_keys_exhaustive",
-          .detail = fmt::format("{} keys in {} calls, {}", kRows, kParts, describe(*table)),
+          .detail = fmt::format("{} keys in {} calls", kRows, kParts),
+          .settings = describe(*table),
+          .size = kRows / kParts,
+          .window = table->window(),
           .unit = "Mkeys/s",
-          .seconds = seconds / kParts,
-          .rate = millions_a_second(kRows, seconds),
+          .measured = {times},
+          .rate = millions_a_second(kRows / kParts, times.median),
           .verified = fmt::format("all {} rows equal libsecp256k1's", kRows)});
 }
 

@@ -22,8 +22,8 @@ struct Case {
 
 using Cases = std::span<const Case>;
 
-constexpr Case kGpuPrompts[] = {{{4, 16, 16, 4096, 4096, 128}, {Clock::graph, 15, 10}},
-                                {{16, 12, 12, 1024, 1024, 64}, {Clock::graph, 15, 50}}};
+constexpr Case kGpuPrompts[] = {{{4, 16, 16, 4096, 4096, 128}, power_bound(10)},
+                                {{16, 12, 12, 1024, 1024, 64}, power_bound(50)}};
 constexpr Case kCpuPrompts[] = {{{1, 12, 12, 1024, 1024, 64}, {.rounds = 9}},
                                 {{1, 32, 8, 512, 512, 128}, {.rounds = 9}}};
 
@@ -46,7 +46,7 @@ class Operands {
                                                 dtype_for(device), device),
                    device) {}
 
-  /// Times the call and checks its result. The record has no rate yet.
+  /// Times the call and checks its result. When decoding, the record has no rate yet.
   Record measure(const std::string& benchmark, bool causal, const Timing& timing) {
     const auto [batch, heads, kv_heads, queries, keys, size] = host_.shape;
     const DType dtype = host_.q.dtype;
@@ -60,14 +60,22 @@ class Operands {
     HostMatrix result{dtype, host_.q.rows, size};
     std::ranges::fill(result.bytes, std::byte{0xff});
     copy_now(result.view(), out_.view(dtype, result.view().shape));
-    const double seconds = time_alone(out_.device(), work, timing);
+    Record record{
+        .benchmark = benchmark,
+        .detail = fmt::format("{} x {}/{} heads x {} keys x {}{}, {}", batch, heads, kv_heads, keys,
+                              size, causal ? ", causal" : "", to_string(dtype)),
+        .size = batch * queries,
+        // Two products. As is the custom, a causal call counts half of them.
+        .operations = static_cast<double>((causal ? 2 : 4) * batch * heads * queries * keys * size),
+        .bytes = static_cast<double>(q_.size() + k_.size() + v_.size() + out_.size())};
+    if (queries > 1) {
+      race(out_.device(), work, std::nullopt, timing, record);
+    } else {
+      record.measured = measure_alone(out_.device(), work, timing);
+    }
     copy_now(out_.view(dtype, result.view().shape), result.view());
-    return {.benchmark = benchmark,
-            .detail = fmt::format("{} x {}/{} heads x {} keys x {}{}, {}", batch, heads, kv_heads,
-                                  keys, size, causal ? ", causal" : "", to_string(dtype)),
-            .unit = {},
-            .seconds = seconds,
-            .verified = verify(benchmark, result)};
+    record.verified = verify(benchmark, result);
+    return record;
   }
 
  private:
@@ -110,23 +118,9 @@ class Operands {
 }  // namespace
 
 void run_attention(Device device, const Report& report) {
-  const double unit = device.is_cpu() ? 1e9 : 1e12;
   for (const auto& [shape, timing] : device.is_cpu() ? Cases(kCpuPrompts) : Cases(kGpuPrompts)) {
     Operands operands(shape, device);
-    // Two products. As is the custom, a causal call counts half of them.
-    const auto operations = static_cast<double>(4 * shape.batch * shape.heads * shape.queries *
-                                                shape.keys * shape.size);
-    std::vector records{operands.measure("attention", false, timing),
-                        operands.measure("attention", true, timing)};
-    records[0].rate = operations / records[0].seconds / unit;
-    records[1].rate = operations / 2 / records[1].seconds / unit;
-    const Contender peak = arithmetic_peak(device, operations);
-    const double ceiling = peak.operations / time_alone(device, peak.work, timing) / unit;
-    for (Record& record : records) {
-      record.unit = device.is_cpu() ? "GFLOP/s" : "TFLOP/s";
-      record.ceilings = {{peak.name, ceiling}};
-      report(record);
-    }
+    for (const bool causal : {false, true}) report(operands.measure("attention", causal, timing));
   }
 }
 
@@ -136,8 +130,8 @@ void run_decoding_attention(Device device, const Report& report) {
       2 * shape.batch * shape.kv_heads * shape.keys * shape.size * element_size(dtype_for(device));
   Record record = Operands(shape, device).measure("decoding_attention", false, timing);
   record.unit = "GB/s";
-  record.rate = static_cast<double>(cache_bytes) / record.seconds / 1e9;
-  record.ceilings = {{"copy", copy_bandwidth(device) / 1e9}};
+  record.rate = static_cast<double>(cache_bytes) / record.seconds() / 1e9;
+  record.ceilings = {{"copy bandwidth", copy_bandwidth(device) / 1e9}};
   report(record);
 }
 

@@ -34,22 +34,12 @@ class Uploaded {
 /// `cublaslt` is empty on the CPU.
 Record measure(Record record, double operations, const Work& ours, const Work& cublaslt,
                CheckedOutput& out, const Timing& timing) {
-  const Device device = out.device();
-  const double unit = device.is_cpu() ? 1e9 : 1e12;
-  const Contender ceiling = arithmetic_peak(device, operations);
-  // A GPU's ceiling runs apart: the power it draws would slow whoever came next.
-  const std::vector<double> seconds =
-      time_in_turns(device, {ours, cublaslt ? cublaslt : ceiling.work}, timing);
-  const double ceiling_seconds = cublaslt ? time_alone(device, ceiling.work, timing) : seconds[1];
+  std::optional<Contender> peer;
+  if (cublaslt) peer = {"cuBLASLt", cublaslt, operations};
+  record.operations = operations;
+  race(out.device(), ours, peer, timing, record);
   out.verify(record.benchmark, "Griffin", ours);
-  if (cublaslt) {
-    out.verify(record.benchmark, "cuBLASLt", cublaslt);
-    record.peers.push_back({"cuBLASLt", operations / seconds[1] / unit});
-  }
-  record.unit = device.is_cpu() ? "GFLOP/s" : "TFLOP/s";
-  record.seconds = seconds[0];
-  record.rate = operations / seconds[0] / unit;
-  record.ceilings.push_back({ceiling.name, ceiling.operations / ceiling_seconds / unit});
+  if (peer) out.verify(record.benchmark, peer->name, peer->work);
   record.verified = out.verified();
   return record;
 }
@@ -70,9 +60,9 @@ struct MatmulCase {
 };
 
 constexpr MatmulCase kCpuMatmuls[] = {{1024, DType::float32, false, {.rounds = 15}}};
-constexpr MatmulCase kGpuMatmuls[] = {{4096, DType::bfloat16, false, {Clock::graph, 15, 60}},
-                                      {4096, DType::bfloat16, true, {Clock::graph, 15, 60}},
-                                      {8192, DType::bfloat16, false, {Clock::graph, 15, 10}}};
+constexpr MatmulCase kGpuMatmuls[] = {{4096, DType::bfloat16, false, power_bound(60)},
+                                      {4096, DType::bfloat16, true, power_bound(60)},
+                                      {8192, DType::bfloat16, false, power_bound(10)}};
 
 Record measure(const MatmulCase& test, Device device) {
   const std::int64_t side = test.side;
@@ -93,6 +83,8 @@ Record measure(const MatmulCase& test, Device device) {
   record.benchmark = "matmul";
   record.detail = fmt::format("{0} x {0} x {0}, {1}{2}", side, to_string(test.dtype),
                               test.transposed ? ", b transposed" : "");
+  record.size = side;
+  record.bytes = static_cast<double>(3 * side * side * element_size(test.dtype));
   return measure(
       record, 2 * static_cast<double>(side * side * side), ours,
       peer_for({kOperation, device, a.matrix(), {b.matrix(), layout}, as_matrix(out.view())}), out,
@@ -108,7 +100,7 @@ struct FfnCase {
 constexpr FfnCase kCpuFfns[] = {
     {{1, 768, 3072, DType::float32}, {.rounds = 15, .calls_per_round = 20}},
     {{512, 768, 3072, DType::float32}, {.rounds = 15, .calls_per_round = 2}}};
-constexpr FfnCase kGpuFfns[] = {{{8192, 768, 3072, DType::bfloat16}, {Clock::graph, 15, 100}}};
+constexpr FfnCase kGpuFfns[] = {{{8192, 768, 3072, DType::bfloat16}, power_bound(100)}};
 
 Record measure(const FfnCase& test, Device device) {
   const MlpShape& shape = test.shape;
@@ -153,6 +145,8 @@ Record measure(const FfnCase& test, Device device) {
   record.detail =
       fmt::format("{} tokens, {} x {}, {}, tanh{}", shape.tokens, shape.hidden, shape.intermediate,
                   to_string(shape.dtype), device.is_cpu() ? ", packed" : "");
+  record.size = shape.tokens;
+  record.bytes = shape.bytes(2);
   return measure(record, 4 * static_cast<double>(shape.tokens * shape.hidden * shape.intermediate),
                  ours, first ? both : Work{}, out, test.timing);
 }

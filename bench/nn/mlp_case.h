@@ -19,6 +19,12 @@ struct MlpShape {
   [[nodiscard]] double operations() const {
     return 6 * static_cast<double>(tokens * hidden * intermediate);
   }
+
+  /// Of the input, the output and that many weights.
+  [[nodiscard]] double bytes(int weights) const {
+    return static_cast<double>((2 * tokens + weights * intermediate) * hidden *
+                               element_size(dtype));
+  }
 };
 
 /// Random operands of a SwiGLU MLP on one device, and the means to check a result.

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
+#include "bench/benchmark.h"
 #include "bench/nn/mlp_case.h"
 #include "bench/timing.h"
-#include "core/gpu.h"
 #include "nn/gemm.h"
 
 namespace griffin::bench {
@@ -33,20 +33,19 @@ Contender cublaslt_mlp(MlpCase& mlp);
 /// In float32, if OpenBLAS is installed.
 std::optional<Contender> openblas_mlp(MlpCase& mlp);
 
-// A ceiling does about `operations` of nothing but arithmetic, with no memory to wait for.
+// A ceiling does nothing but arithmetic, with no memory to wait for.
 
-/// In bfloat16 on random data, since power limits the rate.
-Contender tensor_core_peak(Device device, double operations);
+/// In TFLOP/s of bfloat16, on random data since power limits the rate. It is measured once a
+/// process and device, and alone: the power it draws would slow whoever came next. A CUDA build has
+/// it.
+Figure tensor_core_ceiling(Device device);
 
-/// In float32, on every thread.
+/// About `operations` in float32 on every thread, to take turns with Griffin.
 Contender fma_peak(double operations);
 
-/// Whichever of those two suits the device.
-inline Contender arithmetic_peak(Device device, double operations) {
-  if constexpr (core::kCudaBuilt) {
-    if (device.is_cuda()) return tensor_core_peak(device, operations);
-  }
-  return fma_peak(operations);
-}
+/// Times Griffin in turns with its peer, if there is one, and gives the record its speed and
+/// theirs. The record has its operations already.
+void race(Device device, const Work& ours, const std::optional<Contender>& peer,
+          const Timing& timing, Record& record);
 
 }  // namespace griffin::bench

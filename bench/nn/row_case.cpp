@@ -84,14 +84,17 @@ Record measure(const RowCase& test) {
   constexpr double kGigabyte = 1e9;
   const Device device = test.out.view().device;
   const double ceiling = copy_bandwidth(device);
-  const double seconds = time_alone(device, test.work, device.is_cpu() ? kCpuTiming : kGpuTiming);
+  const Measurement measured =
+      measure_alone(device, test.work, device.is_cpu() ? kCpuTiming : kGpuTiming);
   const auto bytes = static_cast<double>(test.elements_moved * element_size(test.dtype));
   return {.benchmark = test.benchmark,
           .detail = test.detail,
+          .size = test.elements_moved,
           .unit = "GB/s",
-          .seconds = seconds,
-          .rate = bytes / seconds / kGigabyte,
+          .measured = measured,
+          .rate = bytes / measured.seconds.median / kGigabyte,
           .ceilings = {{"copy bandwidth", ceiling / kGigabyte}},
+          .bytes = bytes,
           .verified = verify(test)};
 }
 

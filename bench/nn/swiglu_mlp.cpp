@@ -20,8 +20,7 @@ struct Case {
   bool packed = true;
 };
 
-// The layers of SmolLM2-135M and Llama-3-8B. A GPU's rounds are long enough, and run for long
-// enough, that its clock settles where the power limit puts it.
+// The layers of SmolLM2-135M and Llama-3-8B.
 constexpr MlpShape kSmallPrompt{512, 576, 1536, DType::float32};
 constexpr Timing kCpuTiming{.rounds = 15, .calls_per_round = 4};
 
@@ -29,10 +28,12 @@ constexpr Case kCpuCases[] = {
     {kSmallPrompt, kCpuTiming},
     {kSmallPrompt, kCpuTiming, false},
     {{1, 576, 1536, DType::float32}, {.rounds = 15, .calls_per_round = 100}}};
-constexpr Case kGpuCases[] = {{{4096, 4096, 14336, DType::bfloat16}, {Clock::graph, 25, 10}, false},
-                              {{512, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}, false},
-                              {{8192, 576, 1536, DType::bfloat16}, {Clock::graph, 15, 100}, false},
+constexpr Case kGpuCases[] = {{{4096, 4096, 14336, DType::bfloat16}, power_bound(10), false},
+                              {{512, 4096, 14336, DType::bfloat16}, power_bound(60), false},
+                              {{8192, 576, 1536, DType::bfloat16}, power_bound(100), false},
+                              {{16, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}},
                               {{16, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}, false},
+                              {{1, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}},
                               {{1, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}, false},
                               {{1, 576, 1536, DType::bfloat16}, {Clock::graph, 15, 100}, false}};
 
@@ -44,7 +45,7 @@ Contender griffin_mlp(MlpCase& mlp, bool packed) {
   const auto workspace = std::make_shared<Buffer>(
       nn::swiglu_mlp_workspace_size(tokens, hidden, intermediate, dtype, mlp.device()),
       mlp.device());
-  const auto with = [&](auto gate, auto up, auto down) -> Work {
+  const auto with = [&](const auto& gate, const auto& up, const auto& down) -> Work {
     return [=, x = mlp.x(), out = mlp.out()](StreamView stream) {
       nn::swiglu_mlp(x, gate, up, down, out, *workspace, stream);
     };
@@ -67,39 +68,29 @@ std::string describe(const Case& test, Device device) {
   const auto [tokens, hidden, intermediate, dtype] = test.shape;
   const std::string sizes =
       fmt::format("{} tokens, {} x {}, {}", tokens, hidden, intermediate, to_string(dtype));
-  return device.is_cpu() ? sizes + (test.packed ? ", packed" : ", unpacked") : sizes;
+  if (test.packed) return sizes + ", packed";
+  return device.is_cpu() ? sizes + ", unpacked" : sizes;
 }
 
 Record measure(const Case& test, Device device, bool with_peer) {
   MlpCase mlp(test.shape, device);
   const Contender ours = griffin_mlp(mlp, test.packed);
-  const Contender ceiling = arithmetic_peak(device, ours.operations);
   const std::optional<Contender> peer = with_peer ? find_peer(mlp) : std::nullopt;
-
-  // A GPU's ceiling runs apart: the power it draws would slow whoever came next.
-  std::vector<Work> works{ours.work};
-  if (peer) works.push_back(peer->work);
-  if (device.is_cpu()) works.push_back(ceiling.work);
-  std::vector<double> seconds = time_in_turns(device, works, test.timing);
-  if (device.is_cuda()) seconds.push_back(time_alone(device, ceiling.work, test.timing));
-  mlp.verify(ours.name, ours.work);
-  if (peer) mlp.verify(peer->name, peer->work);
-
-  const double unit = device.is_cpu() ? 1e9 : 1e12;
   Record record{.benchmark = "swiglu_mlp",
                 .detail = describe(test, device),
-                .unit = device.is_cpu() ? "GFLOP/s" : "TFLOP/s",
-                .seconds = seconds[0],
-                .rate = ours.operations / seconds[0] / unit,
-                .ceilings = {{ceiling.name, ceiling.operations / seconds.back() / unit}},
+                .size = test.shape.tokens,
+                .operations = ours.operations,
+                .bytes = test.shape.bytes(3),
                 .verified = mlp.verified()};
+  race(device, ours.work, peer, test.timing, record);
+  mlp.verify(ours.name, ours.work);
+  if (peer) mlp.verify(peer->name, peer->work);
   if (device.is_cuda() && test.shape.tokens <= nn::cuda::kFewRows) {
     // Each weight is read once, for two operations a token.
     const double per_byte = 2.0 * static_cast<double>(test.shape.tokens) /
                             static_cast<double>(element_size(test.shape.dtype));
-    record.ceilings = {{"weights at copy bandwidth", per_byte * copy_bandwidth(device) / unit}};
+    record.ceilings = {{"weights at copy bandwidth", per_byte * copy_bandwidth(device) / 1e12}};
   }
-  if (peer) record.peers.push_back({peer->name, peer->operations / seconds[1] / unit});
   return record;
 }
 

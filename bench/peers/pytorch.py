@@ -27,6 +27,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 ROUNDS = 7
 ROUND_SECONDS = 0.005  # Short calls are repeated until a round is this long.
 MOST_CALLS = 200
+# These hold a GPU at its power limit, so they get long rounds, as they do in Griffin.
+POWER_BOUND = ("swiglu_mlp", "ffn", "matmul", "attention")
+POWER_BOUND_ROUNDS = 3
+POWER_BOUND_SECONDS = 0.3
+FEW_TOKENS = 16  # Up to this many, a layer is bound by memory instead.
 PATTERN = 1_000_003  # Random numbers are slow to draw, so a large tensor repeats this many.
 
 Call = partial[Any]
@@ -173,7 +178,7 @@ def cpu_seconds(call: Call, calls: int, rounds: int) -> float:
     return statistics.median(one_round() for _ in range(rounds)) / calls
 
 
-def gpu_seconds(call: Call, calls: int, rounds: int) -> float:
+def gpu_seconds(call: Call, calls: int, rounds: int, replays: int = 1) -> float:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.stream(torch.cuda.Stream()):
         graph.capture_begin()
@@ -185,21 +190,25 @@ def gpu_seconds(call: Call, calls: int, rounds: int) -> float:
     def one_round() -> float:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         start.record()
-        graph.replay()
+        for _ in range(replays):
+            graph.replay()
         end.record()
         end.synchronize()
-        return float(start.elapsed_time(end)) / 1e3
+        return float(start.elapsed_time(end)) / 1e3 / replays
 
     return statistics.median(one_round() for _ in range(rounds)) / calls
 
 
-def seconds_of(call: Call, device: torch.device, estimate: float) -> float:
+def seconds_of(call: Call, device: torch.device, estimate: float, power_bound: bool) -> float:
     """The median time of one call, after one to warm up."""
     calls = min(math.ceil(ROUND_SECONDS / estimate), MOST_CALLS)
     call()
     if device.type == "cpu":
         return cpu_seconds(call, calls, ROUNDS)
     torch.cuda.synchronize()
+    if power_bound:
+        replays = math.ceil(POWER_BOUND_SECONDS / (calls * estimate))
+        return gpu_seconds(call, calls, POWER_BOUND_ROUNDS, replays)
     return gpu_seconds(call, calls, ROUNDS)
 
 
@@ -211,19 +220,28 @@ def keep_freed_memory() -> None:
     libc.mallopt(most_mappings, 0)
 
 
-def compare(record: dict[str, Any], device: torch.device, with_compiler: bool) -> str:
+def time_peers(
+    record: dict[str, Any], device: torch.device, with_compiler: bool
+) -> dict[str, float]:
     ours = record["seconds"]
     peers = BENCHMARKS[record["benchmark"]](Case(record["detail"], device))
     if with_compiler:
         peers["compiled"] = compiled(peers["eager"])
+    power_bound = record["benchmark"] in POWER_BOUND and record["size"] > FEW_TOKENS
     times = {}
     for name, call in peers.items():
         try:
-            times[name] = seconds_of(call, device, ours)
+            times[name] = seconds_of(call, device, ours, power_bound)
         except RuntimeError as error:
             if name == "eager":
                 raise
             print(f"{name} does not run {record['detail']}: {error}", file=sys.stderr)
+    return times
+
+
+def compare(record: dict[str, Any], device: torch.device, with_compiler: bool) -> str:
+    ours = record["seconds"]
+    times = time_peers(record, device, with_compiler)
     # Griffin has already timed some peers itself, such as cuBLASLt.
     times |= {peer["name"]: ours * peer["ratio"] for peer in record["peers"]}
     theirs = ", ".join(f"{name} {seconds * 1e6:.1f}" for name, seconds in times.items())
@@ -246,6 +264,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     parser.add_argument("--griffin", default="griffin", help="the path of the program")
     parser.add_argument("--compile", action="store_true", help="time torch.compile too")
+    parser.add_argument("--add-peers", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for name in arguments.names:
         if name not in BENCHMARKS:
@@ -254,22 +273,47 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def use_device(description: dict[str, Any]) -> torch.device:
-    """Sets PyTorch to run where Griffin did, and prints the table's heading."""
+    """Sets PyTorch to run where Griffin did."""
     device = torch.device(description["id"])
     if device.type == "cuda":
         torch.cuda.set_device(device)
     else:
         torch.set_num_threads(description["processors"])
         keep_freed_memory()
-    threads = f", {description['processors']} threads" if device.type == "cpu" else ""
+    return device
+
+
+def print_heading(description: dict[str, Any]) -> None:
+    threads = f", {description['processors']} threads" if description["id"] == "cpu" else ""
     print(f"{description['name']}{threads}; PyTorch {torch.__version__}; microseconds a call")
     print(f"{'benchmark':<20}{'case':<52}{'ratio':>6}{'Griffin':>11}  peers")
-    return device
+
+
+def add_peers(report: dict[str, Any], with_compiler: bool) -> None:
+    """For bench/perf, which has run Griffin already. Prints the report after each case."""
+    device = use_device(report["device"])
+    for record in report["records"]:
+        if record["benchmark"] not in BENCHMARKS:
+            continue
+        try:
+            times = time_peers(record, device, with_compiler)
+        except RuntimeError as error:  # Such as too little memory.
+            print(f"PyTorch does not run {record['detail']}: {error}", file=sys.stderr)
+            continue
+        for name, seconds in times.items():
+            ratio = seconds / record["seconds"]
+            peer = {"name": f"PyTorch {name}", "rate": record["rate"] / ratio, "ratio": ratio}
+            record["peers"].append(peer | {"took_turns": False})
+        torch.cuda.empty_cache()
+        print(json.dumps(report | {"pytorch": torch.__version__}), flush=True)
 
 
 def main() -> int:
     arguments = parse_arguments()
     torch.set_grad_enabled(False)
+    if arguments.add_peers:
+        add_peers(json.load(sys.stdin), arguments.compile)
+        return 0
     device = None
     status = 0
     for name in arguments.names or BENCHMARKS:
@@ -280,7 +324,9 @@ def main() -> int:
         if report is None:
             status = 1
             continue
-        device = device or use_device(report["device"])
+        if device is None:
+            device = use_device(report["device"])
+            print_heading(report["device"])
         for record in report["records"]:
             print(compare(record, device, arguments.compile), flush=True)
         torch.cuda.empty_cache()  # Griffin's next run needs the memory.

@@ -59,7 +59,8 @@ void run_inversions(Device device, const Report& report) {
                          kernel, static_cast<const Field32*>(in.data()),
                          static_cast<Field32*>(out.data()));
     };
-    const double seconds = time_alone(device, work, {.clock = Clock::graph, .calls_per_round = 20});
+    const Measurement measured =
+        measure_alone(device, work, {.clock = Clock::graph, .calls_per_round = 20});
 
     std::vector<Field32> inverses(values.size());
     copy(out.view(DType::uint8, bytes), {inverses.data(), DType::uint8, bytes});
@@ -71,9 +72,10 @@ void run_inversions(Device device, const Report& report) {
     }
     report({.benchmark = "inversions",
             .detail = name,
+            .size = std::ssize(values),
             .unit = "Minverses/s",
-            .seconds = seconds,
-            .rate = static_cast<double>(values.size()) / seconds * 1e-6,
+            .measured = measured,
+            .rate = static_cast<double>(values.size()) / measured.seconds.median * 1e-6,
             .verified = "every inverse times its value is one, on the host"});
   }
 }

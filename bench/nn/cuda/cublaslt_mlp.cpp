@@ -1,16 +1,29 @@
 #include <algorithm>
+#include <map>
 #include <memory>
 
 #include "bench/nn/rivals.h"
 #include "core/cuda/runtime.h"
 #include "nn/cuda/backend.h"
 #include "nn/cuda/cublaslt.h"
+#include "nn/cuda/few_rows_gemm.h"
 
 namespace griffin::bench {
 namespace {
 
 constexpr std::string_view kOperation = "bench";
 constexpr int kCandidates = 16;
+constexpr std::size_t kFinalists = 3;
+
+std::vector<Work> fastest_first(Device device, const std::vector<Work>& works,
+                                const Timing& timing) {
+  const std::vector<double> seconds = time_in_turns(device, works, timing);
+  std::multimap<double, Work> by_time;
+  for (std::size_t i = 0; i < works.size(); ++i) by_time.emplace(seconds[i], works[i]);
+  std::vector<Work> sorted;
+  for (const auto& [time, work] : by_time) sorted.push_back(work);
+  return sorted;
+}
 
 }  // namespace
 
@@ -27,9 +40,12 @@ Work cublaslt_product(const nn::Gemm& gemm) {
       product->run(algorithm, workspace->data(), stream);
     });
   }
-  const std::vector<double> seconds =
-      time_in_turns(device, candidates, {.clock = Clock::graph, .rounds = 7, .calls_per_round = 4});
-  return candidates[std::ranges::min_element(seconds) - seconds.begin()];
+  candidates =
+      fastest_first(device, candidates, {.clock = Clock::graph, .rounds = 7, .calls_per_round = 4});
+  if (gemm.input.rows <= nn::cuda::kFewRows) return candidates.front();
+  // Short turns miss what an algorithm costs in power.
+  candidates.resize(std::min(candidates.size(), kFinalists));
+  return fastest_first(device, candidates, power_bound(20, 1)).front();
 }
 
 Contender cublaslt_mlp(MlpCase& mlp) {

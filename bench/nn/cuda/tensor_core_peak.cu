@@ -1,3 +1,4 @@
+#include <map>
 #include <memory>
 
 #include "bench/nn/rivals.h"
@@ -5,6 +6,7 @@
 #include "core/gpu.h"
 #include "nn/cuda/hopper/gemm.h"
 #include "nn/cuda/hopper/wgmma.cuh"
+#include "nn/cuda/warp_instructions.cuh"
 
 namespace griffin::bench {
 namespace {
@@ -12,11 +14,12 @@ namespace {
 namespace hopper = nn::hopper;
 
 constexpr std::string_view kOperation = "bench";
-constexpr int kTileRows = hopper::kTiles[0].rows;
-constexpr int kTileWidth = hopper::kTiles[0].width;
-constexpr int kThreads = 256;
+constexpr int kWarpgroups = 2;
+constexpr int kThreads = kWarpgroups * hopper::kWarpgroupWarps * hopper::kWarpThreads;
+constexpr int kTileRows = kWarpgroups * hopper::kWgmmaRows;
+constexpr int kTileWidth = 256;
 
-/// A step multiplies one stage of the GEMM's wide tile, whichever instruction does it.
+/// A step multiplies one stage of a GEMM's tile, whichever instruction does it.
 struct Operands {
   hopper::SwizzledTile<kTileRows> left;
   hopper::SwizzledTile<kTileWidth> right;
@@ -46,7 +49,7 @@ __device__ float multiply_repeatedly(const Operands& operands, int steps) {
   constexpr int kChains = 8;
   constexpr int kPerStep = kStepOperations / (2 * 16 * 8 * 16) / (kThreads / hopper::kWarpThreads);
   __syncthreads();
-  const uint4* row = operands.right.chunks[threadIdx.x];
+  const uint4* row = operands.right.chunks[threadIdx.x % kTileWidth];
   const uint4 left = operands.left.chunks[threadIdx.x % kTileRows][0];
   float sums[kChains][4] = {};
   uint4 right[kChains];
@@ -55,11 +58,8 @@ __device__ float multiply_repeatedly(const Operands& operands, int steps) {
   for (std::int64_t done = 0; done < std::int64_t{steps} * kPerStep; done += kChains) {
 #pragma unroll
     for (int i = 0; i < kChains; ++i) {
-      asm volatile(
-          "mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32"
-          " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-          : "+f"(sums[i][0]), "+f"(sums[i][1]), "+f"(sums[i][2]), "+f"(sums[i][3])
-          : "r"(left.x), "r"(left.y), "r"(left.z), "r"(left.w), "r"(right[i].x), "r"(right[i].y));
+      nn::cuda::add_warp_product<DType::bfloat16>(sums[i], {left.x, left.y, left.z, left.w},
+                                                  {right[i].x, right[i].y});
     }
   }
   float total = 0;
@@ -78,8 +78,6 @@ __global__ void __launch_bounds__(kThreads, 1)
   }
   kept[blockIdx.x * kThreads + threadIdx.x] = multiply_repeatedly(operands, steps);
 }
-
-}  // namespace
 
 Contender tensor_core_peak(Device device, double operations) {
   const core::cuda::DeviceScope scope(kOperation, device);
@@ -103,6 +101,18 @@ Contender tensor_core_peak(Device device, double operations) {
   };
   return {hopper::is_loaded(kOperation) ? "tensor cores (wgmma)" : "tensor cores (mma.sync)", work,
           kStepOperations * steps * blocks};
+}
+
+}  // namespace
+
+Figure tensor_core_ceiling(Device device) {
+  static std::map<int, Figure> measured;
+  Figure& ceiling = measured[device.index()];
+  if (ceiling.rate == 0) {
+    const Contender peak = tensor_core_peak(device, 1e12);
+    ceiling = {peak.name, peak.operations / time_alone(device, peak.work, power_bound(20)) / 1e12};
+  }
+  return ceiling;
 }
 
 }  // namespace griffin::bench
