@@ -18,6 +18,7 @@ add_subdirectory(src/nn)
 
 if(GRIFFIN_PROGRAM)
   add_subdirectory(bench)
+  add_subdirectory(tune)
   add_subdirectory(cli)
   add_subdirectory(examples)
 endif()

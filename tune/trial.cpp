@@ -1,0 +1,111 @@
+#include "tune/trial.h"
+
+#include <algorithm>
+#include <deque>
+#include <fstream>
+
+#include "core/cpu.h"
+#include "core/tuning/store.h"
+#include "nn/tuning_case.h"
+
+namespace griffin::tune {
+namespace {
+
+/// Short calls are repeated for about this long, so that the clock's own cost does not count.
+constexpr double kRoundSeconds = 5e-3;
+constexpr int kMostCallsPerRound = 200;
+
+/// Calls shorter than this wait for the host, so there the most that a winner can do is to draw.
+constexpr double kHostBoundSeconds = 30e-6;
+constexpr double kDraw = 0.97;
+
+/// A store of one entry. A planner may pass over its values, which here is no cause for a warning.
+struct Candidate {
+  Candidate(const Subject& subject, const Values& values)
+      : store{.entries = {make_entry(subject.device, subject.part, values)}, .warned = true} {}
+
+  template <class Function>
+  auto with(const Function& function) const {
+    const tuning::StoreScope scope(store);
+    return function();
+  }
+
+  tuning::Store store;
+};
+
+Timer make_timer(const Subject& subject, const bench::Work& run, const bench::Timing& timing) {
+  return [=](const std::vector<Values>& all, int rounds) {
+    std::deque<Candidate> candidates;
+    std::vector<bench::Work> contenders;
+    for (const Values& values : all) {
+      const Candidate& candidate = candidates.emplace_back(subject, values);
+      contenders.emplace_back([&](StreamView stream) { candidate.with([&] { run(stream); }); });
+    }
+    bench::Timing repeated = timing;
+    repeated.rounds = rounds;
+    return bench::time_in_turns(subject.device, contenders, repeated);
+  };
+}
+
+}  // namespace
+
+tuning::Choice choice_for(const Subject& subject) {
+  if (!subject.part.is_gemm()) return curve_choice(subject);
+  return nn::gemm_choice(nn::blank_gemm("tune", subject.device, subject.part));
+}
+
+std::vector<Values> vary(const Values& best, tuning::Field knob, const std::vector<int>& settings) {
+  std::vector<Values> candidates;
+  for (const int setting : settings) {
+    if (tuning::knob_of(knob).allows(setting)) candidates.emplace_back(best).*knob = setting;
+  }
+  return candidates;
+}
+
+Axis fixed_axis(tuning::Field knob, const std::vector<int>& settings) {
+  return [=](const Values& best, const Values& /*in_use*/) { return vary(best, knob, settings); };
+}
+
+Axis threads_axis() {
+  return [](const Values& best, const Values& in_use) {
+    if (is_cpu_busy()) return std::vector<Values>{};
+    const int now = in_use.threads;
+    const int all = core::cpu_threads();
+    return vary(best, &Values::threads, {now / 2, now * 3 / 4, std::min(all, 2 * now), all});
+  };
+}
+
+bool is_cpu_busy() {
+  double running = 0;
+  double waiting = 0;
+  std::ifstream("/proc/thread-self/schedstat") >> running >> waiting;
+  return waiting > running / 10;
+}
+
+Trial make_trial(const Subject& subject) {
+  const bool is_gemm = subject.part.is_gemm();
+  const Candidate defaults(subject, {});
+  const Rig rig = defaults.with([&] { return is_gemm ? gemm_rig(subject) : curve_rig(subject); });
+  const double seconds = make_timer(subject, rig.run, {rig.clock})({Values{}}, 1).front();
+  const auto calls =
+      static_cast<int>(std::clamp<double>(kRoundSeconds / seconds, 1, kMostCallsPerRound));
+
+  Trial trial;
+  trial.axes = is_gemm ? gemm_axes(subject) : curve_axes(subject);
+  trial.in_use = [subject](const Values& values) {
+    return Candidate(subject, values).with([&] { return choice_for(subject).values; });
+  };
+  trial.verify = [subject, rig](const Values& values) {
+    Candidate(subject, values).with(rig.verify);
+  };
+  trial.time = make_timer(subject, rig.run, {.clock = rig.clock, .calls_per_round = calls});
+  if (rig.clock == bench::Clock::graph) {
+    bench::Timing sustained = bench::power_bound(calls);
+    sustained.clock = bench::Clock::host;
+    trial.time_sustained = make_timer(subject, rig.run, sustained);
+    trial.least_sustained_speedup = seconds < kHostBoundSeconds ? kDraw : 1;
+  }
+  return trial;
+}
+
+}  // namespace griffin::tune
