@@ -1,12 +1,20 @@
+include(read/sources.cmake)
+add_library(griffin_reader STATIC)
+griffin_configure(griffin_reader SOURCES ${griffin_reader_sources} LINK hwy::hwy)
+target_include_directories(griffin_reader PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(griffin_reader PUBLIC griffin::core)
+
 add_executable(griffin)
 griffin_configure(griffin
-  SOURCES arguments.cpp bench_command.cpp calculator.cpp curve_command.cpp devices_command.cpp
-          explain.cpp formatter.cpp hex.cpp input.cpp main.cpp messages.cpp output.cpp parser.cpp
-          plan.cpp row.cpp shared_operands.cpp size.cpp stages.cpp
-  LINK griffin::ec griffin_bench CLI11::CLI11)
-target_include_directories(griffin PRIVATE ${PROJECT_SOURCE_DIR})
+  SOURCES arguments.cpp bench_command.cpp curve_command.cpp devices_command.cpp main.cpp output.cpp
+          size.cpp tune_command.cpp
+          curve/calculator.cpp curve/formatter.cpp curve/plan.cpp curve/progress.cpp
+          curve/shared_operands.cpp curve/source.cpp curve/stages.cpp mpi/ranks.cpp
+  LINK griffin::ec griffin_bench griffin_reader griffin_tune CLI11::CLI11 ${CMAKE_DL_LIBS})
 set_target_properties(griffin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # CLI11 runs once, and is very slow to optimise.
 set_source_files_properties(arguments.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS GRIFFIN_VERSION="${PROJECT_VERSION}")
+
+include(mpi/module.cmake)

@@ -5,34 +5,46 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <array>
 
 #include "bench/registry.h"
 #include "cli/size.h"
 #include "ec/math/windows.h"
+#include "tune/subjects.h"
 
 namespace griffin::cli {
 namespace {
 
 constexpr const char* kCurveNotes =
     R"(Values are hex at full width, with or without 0x: 64 digits for a key or scalar, and 66, 130 or
-64 for a compressed, uncompressed or x-only point. Blank lines and # comments are skipped. Any
-other line stops the run with exit status 1.
+64 for a compressed, uncompressed or x-only point. They may stand in comma, semicolon or tab
+columns. Blank lines, # comments, a header and titles above it are skipped. Any other line stops
+the run with exit status 1, unless --on-invalid is mark.
+
+Under mpirun, the ranks share FILE and write one OUT, each with the GPU of its local rank.
 
 Secret keys: by default the arithmetic is variable-time. How long it takes and which memory it
 reads depend on the keys, so another user, program or virtual machine on the same CPU or GPU may
 be able to recover them. For keys that guard anything of value, use --constant-time.)";
 
 /// An option whose value is one of the `names` of an enumeration, given in its order.
-template <class Enum>
-void add_choice(CLI::App& app, const std::string& flag, Enum& choice,
-                const std::vector<std::string>& names, const std::string& description) {
+template <class Enum, class Target>
+CLI::Option* add_named(CLI::App& app, const std::string& flag, Target& choice,
+                       const std::vector<std::string>& names, const std::string& description) {
   const auto choose = [&choice, names](const std::string& name) {
     choice = static_cast<Enum>(std::find(names.begin(), names.end(), name) - names.begin());
   };
-  const std::string& preset = names[static_cast<std::size_t>(choice)];
-  app.add_option_function<std::string>(flag, choose, description + ". The default is " + preset)
+  return app.add_option_function<std::string>(flag, choose, description)
       ->type_name(fmt::to_string(fmt::join(names, "|")))
       ->check(CLI::IsMember(names).description(""));
+}
+
+/// The same, where one of the names is the default.
+template <class Enum>
+void add_choice(CLI::App& app, const std::string& flag, Enum& choice,
+                const std::vector<std::string>& names, const std::string& description) {
+  const std::string& preset = names[static_cast<std::size_t>(choice)];
+  add_named<Enum>(app, flag, choice, names, description + ". The default is " + preset);
 }
 
 CLI::Option* add_optional(CLI::App& app, const std::string& flag, std::optional<std::string>& value,
@@ -46,6 +58,23 @@ void add_device(CLI::App& app, std::string& device, const std::string& meaning_o
       ->type_name("auto|cpu|cuda:N");
 }
 
+void check_together(const CurveCommand& command) {
+  const bool reads_bin = command.input_format == Spelling::bin;
+  if (reads_bin &&
+      (command.column || command.point_column || command.scalar_column || command.keep_column)) {
+    throw UsageError("--input-format bin has no columns to choose or keep");
+  }
+  if (command.keep_column && command.output_format == OutputFormat::bin) {
+    throw UsageError("--keep-column writes CSV, so it excludes --output-format bin");
+  }
+  if (command.point_format && !reads_bin) {
+    throw UsageError("--point-format needs --input-format bin; in text, a point's length tells");
+  }
+  if (command.column && command.point_column && command.scalar_file) {
+    throw UsageError("--column and --point-column both give the point's column");
+  }
+}
+
 void add_shared_operands(CLI::App& app, CurveCommand& command) {
   CLI::Option* scalar = add_optional(app, "--scalar-file", command.scalar_file,
                                      "One scalar for every row; FILE then holds points");
@@ -55,6 +84,41 @@ void add_shared_operands(CLI::App& app, CurveCommand& command) {
       ->excludes(scalar);
 }
 
+void add_file_options(CLI::App& app, CurveCommand& command) {
+  const auto add_column = [&app](const char* flag, std::optional<std::string>& column,
+                                 const char* description) {
+    const auto check = [](const std::string& text) {
+      const bool is_void = text.find_first_not_of("0 ") == std::string::npos;
+      return std::string(is_void ? "give a name, or a position from 1" : "");
+    };
+    return add_optional(app, flag, column, description)->type_name("NAME|N")->check(check);
+  };
+  CLI::Option* column = add_column("--column", command.column,
+                                   "The key's column. By default the only one that can be it");
+  if (command.operation != Operation::pubkeys) {
+    column->description("The column of a row's only operand, or else of its scalar");
+    add_column("--point-column", command.point_column,
+               "The point's column. By default it comes first")
+        ->excludes("--point");
+    add_column("--scalar-column", command.scalar_column, "The scalar's column")
+        ->excludes("--scalar-file")
+        ->excludes(column);
+    add_named<ec::Format>(
+        app, "--point-format", command.point_format, {"compressed", "uncompressed", "xonly"},
+        "Of the points in a bin input. By default its first byte tells, unless they are x-only")
+        ->excludes("--point");
+  }
+  add_column("--keep-column", command.keep_column,
+             "Copy this column before each result, as quoted CSV");
+  add_choice(
+      app, "--input-format", command.input_format, {"hex64", "hex", "dec", "bin"},
+      "Scalars of exactly 64 hex digits, of up to 64, in decimal, or packed big-endian rows");
+  add_choice(app, "--output-format", command.output_format, {"hex", "bin"},
+             "Lines of hex, or packed rows");
+  add_choice(app, "--on-invalid", command.on_invalid, {"stop", "mark"},
+             "End the run at an invalid row, or print `invalid` for it");
+}
+
 void add_curve_options(CLI::App& app, CurveCommand& command) {
   ec::Options& options = command.options;
   app.footer(kCurveNotes);
@@ -62,9 +126,13 @@ void add_curve_options(CLI::App& app, CurveCommand& command) {
   app.add_option("-o,--output", command.output, "Write here, replacing the file only on success")
       ->type_name("OUT");
   if (command.operation != Operation::pubkeys) add_shared_operands(app, command);
+  add_file_options(app, command);
   add_choice(app, "--format", options.format, {"compressed", "uncompressed", "xonly"},
              "How results are written");
-  add_device(app, command.device, "whichever finishes sooner");
+  app.add_option("--device", command.device,
+                 "One, or several with commas between them. The default, auto, is whichever "
+                 "finishes sooner")
+      ->type_name("auto|cpu|cuda:N|cuda:all");
   CLI::Option* constant_time = app.add_flag("--constant-time", options.constant_time,
                                             "Use libsecp256k1 on the CPU: slower, for secret keys");
   if (command.operation != Operation::multiply) {
@@ -89,18 +157,46 @@ void add_curve_options(CLI::App& app, CurveCommand& command) {
 
 void add_bench_options(CLI::App& app, BenchCommand& command) {
   std::vector<std::string> names;
-  std::string list = "Benchmarks (* runs only when named):";
+  std::string list = "Benchmarks (+ runs with --all, and * only when named):";
   for (const bench::Benchmark& benchmark : bench::all_benchmarks()) {
     names.push_back(benchmark.name);
-    list += fmt::format("\n  {:<27} {}", benchmark.name + (benchmark.by_default ? "" : " *"),
-                        benchmark.summary);
+    const char* mark = std::array{"", " +", " *"}[static_cast<std::size_t>(benchmark.kind)];
+    list += fmt::format("\n  {:<27} {}", benchmark.name + mark, benchmark.summary);
   }
   app.footer(list);
   app.add_option("NAME", command.names, "Benchmarks to run")
       ->type_name("")
       ->check(CLI::IsMember(names).description(""));
   add_device(app, command.device, "a GPU if there is one");
+  app.add_flag("--all", command.all, "Run the sweeps too")->excludes("NAME");
+  app.add_flag("--power", command.power, "Read a GPU's power, temperature and clock in each case");
   app.add_flag("--json", command.json, "Print JSON instead of a table");
+}
+
+void add_tune_options(CLI::App& app, TuneCommand& command) {
+  const std::vector<std::string> names(tune::kNames.begin(), tune::kNames.end());
+  app.footer(
+      "The results go to griffin/tuning.json in your cache folder, where every call reads "
+      "them.\nGRIFFIN_TUNING names another file, or is off.");
+  app.add_option("NAME", command.names, fmt::format("By default all of {}", fmt::join(names, ", ")))
+      ->type_name("")
+      ->check(CLI::IsMember(names).description(""));
+  app.add_flag("--show", command.show, "Measure nothing, but say what would be used and why");
+  app.add_option("--size", command.sizes,
+                 "Your own size: ROWS, or ROWSxDEPTHxCOLUMNS for a dense layer. May be repeated")
+      ->type_name("SIZE")
+      ->allow_extra_args(false);
+  const auto set_dtype = [&command](const std::string& name) {
+    for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16}) {
+      if (name == to_string(dtype)) command.dtype = dtype;
+    }
+  };
+  app.add_option_function<std::string>("--dtype", set_dtype,
+                                       "The default is bfloat16 on a GPU, and float32 on the CPU")
+      ->type_name("float32|float16|bfloat16")
+      ->check(CLI::IsMember({"float32", "float16", "bfloat16"}).description(""));
+  app.add_option("--device", command.device, "By default each kind of GPU, and the CPU")
+      ->type_name("auto|cpu|cuda:N");
 }
 
 }  // namespace
@@ -118,6 +214,7 @@ std::optional<Command> parse_arguments(int argc, const char* const* argv) {
   CurveCommand multiply{.operation = Operation::multiply};
   CurveCommand tweak{.operation = Operation::tweak};
   BenchCommand bench;
+  TuneCommand tune;
   const DevicesCommand devices;
   add_curve_options(add("pubkeys", "Print the public key k*G of each private key k", pubkeys),
                     pubkeys);
@@ -126,6 +223,7 @@ std::optional<Command> parse_arguments(int argc, const char* const* argv) {
   add_curve_options(add("tweak", "Print P + k*G for each row P,k (point,scalar)", tweak), tweak);
   add_bench_options(add("bench", "Time the kernels beside peers and hardware limits", bench),
                     bench);
+  add_tune_options(add("tune", "Find the fastest settings for this machine", tune), tune);
   add("devices", "List the CPU and the GPUs", devices);
 
   try {
@@ -136,7 +234,8 @@ std::optional<Command> parse_arguments(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
-  if (!chosen) throw UsageError("name a command: pubkeys, multiply, tweak, bench or devices");
+  if (!chosen) throw UsageError("name a command: pubkeys, multiply, tweak, bench, tune or devices");
+  if (const auto* curve = std::get_if<CurveCommand>(&*chosen)) check_together(*curve);
   return chosen;
 }
 

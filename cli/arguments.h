@@ -8,7 +8,7 @@
 
 namespace griffin::cli {
 
-using Command = std::variant<DevicesCommand, BenchCommand, CurveCommand>;
+using Command = std::variant<DevicesCommand, BenchCommand, TuneCommand, CurveCommand>;
 
 class UsageError : public std::runtime_error {
  public:

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/read/options.h"
 #include "griffin/ec.h"
 
 namespace griffin::cli {
@@ -19,10 +20,22 @@ struct DevicesCommand {};
 struct BenchCommand {
   std::vector<std::string> names;
   std::string device = "auto";
+  bool all = false;
+  bool power = false;
   bool json = false;
 };
 
+struct TuneCommand {
+  std::vector<std::string> names;
+  std::vector<std::string> sizes;
+  std::optional<DType> dtype;
+  std::string device;  ///< Empty for one device of each kind.
+  bool show = false;
+};
+
 enum class Operation : std::uint8_t { pubkeys, multiply, tweak };
+enum class OutputFormat : std::uint8_t { hex, bin };
+enum class OnInvalid : std::uint8_t { stop, mark };
 
 struct CurveCommand {
   Operation operation = Operation::pubkeys;
@@ -30,6 +43,14 @@ struct CurveCommand {
   std::string output = "-";
   std::optional<std::string> scalar_file{};
   std::optional<std::string> point{};
+  Spelling input_format = Spelling::hex64;
+  std::optional<ec::Format> point_format{};
+  OutputFormat output_format = OutputFormat::hex;
+  OnInvalid on_invalid = OnInvalid::stop;
+  std::optional<std::string> column{};
+  std::optional<std::string> point_column{};
+  std::optional<std::string> scalar_column{};
+  std::optional<std::string> keep_column{};
   std::string device = "auto";
   ec::Options options{};  ///< Those that the user sets directly.
   bool stats = false;
@@ -37,6 +58,7 @@ struct CurveCommand {
 
 int run(const DevicesCommand& command);
 int run(const BenchCommand& command);
+int run(const TuneCommand& command);
 int run(const CurveCommand& command);
 
 }  // namespace griffin::cli

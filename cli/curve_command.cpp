@@ -1,100 +1,223 @@
-// griffin pubkeys, multiply and tweak: read, parse, calculate, format and write, a block at a time.
-#include <cstdio>
+// griffin pubkeys, multiply and tweak. While one batch is read and parsed, the one before it is
+// calculated, and the one before that formatted and written.
+#include <omp.h>
+#include <unistd.h>
 
-#include "cli/calculator.h"
+#include <cstdio>
+#include <cstdlib>
+#include <random>
+
 #include "cli/commands.h"
-#include "cli/formatter.h"
-#include "cli/input.h"
+#include "cli/curve/calculator.h"
+#include "cli/curve/formatter.h"
+#include "cli/curve/ledger.h"
+#include "cli/curve/pipeline.h"
+#include "cli/curve/progress.h"
+#include "cli/curve/source.h"
 #include "cli/messages.h"
 #include "cli/output.h"
-#include "cli/plan.h"
 #include "core/fail.h"
+#include "griffin/error.h"
 
 namespace griffin::cli {
 namespace {
 
+struct Item {
+  Batch batch;
+  SecretBuffer results;
+  std::optional<double> share_read;
+};
+
+/// Ranks that are bound to no cores would each take all of the machine's.
+void share_threads(const Seat& seat) {
+  const bool is_unbound = omp_get_num_procs() == sysconf(_SC_NPROCESSORS_ONLN);
+  if (is_unbound && std::getenv("OMP_NUM_THREADS") == nullptr) {
+    omp_set_num_threads(std::max(omp_get_num_procs() / seat.local_ranks, 1));
+  }
+}
+
 class CurveRun {
  public:
-  CurveRun(const CurveCommand& command, Stages& stages)
-      : stages_(stages),
-        operation_(command.operation),
-        plan_(command, stages),
+  CurveRun(const CurveCommand& command, const Ranks& ranks, Stages& stages)
+      : command_(command),
+        ranks_(ranks),
+        stages_(stages),
+        plan_(command, ranks.seat(), stages),
         shared_(command),
-        input_(command.input),
-        output_(command.output,
-                operation_ == Operation::multiply ? Secrecy::owner_only : Secrecy::none,
-                {input_.identity(), shared_.scalar_file()}),
-        parser_(shared_.columns(), scalar_name()),
-        calculator_(operation_, shared_),
-        formatter_(point_size(command.options.format)) {}
+        source_(command.input, read_options(command), ranks),
+        calculator_(command, shared_, plan_),
+        formatter_(command),
+        ledger_(ranks) {}
 
-  /// Stops at the first invalid row, with the results of the rows before it written.
-  void process_input() {
-    while (true) {
-      const auto block = timed(stages_.read, [&] { return input_.next_block(plan_.block_size()); });
-      if (block.empty()) break;
-      const Batch& batch = timed(
-          stages_.parse, [&]() -> const Batch& { return parser_.parse(block, plan_.device()); });
-      if (batch.rows > 0) process(batch);
-      if (batch.refusal) {
-        core::throw_error(input_.name_line(batch.refusal->line), batch.refusal->cause);
-      }
-    }
-    if (rows_ == 0) print_message("warning: " + input_.name() + " holds no rows");
-    timed(stages_.write, [&] { output_.commit(); });
+  /// Returns the first line of --stats. After a refusal, the rows before it have been written.
+  std::string process_input() {
+    open_output();
+    if (ranks_.is_first() && !source_.preamble().note.empty()) tell(source_.preamble().note);
+    if (const std::int64_t rows = source_.estimate_rows().value_or(0); rows > 0)
+      plan_.update(rows, 1);
+    source_.divide(plan_.portion());
+
+    std::optional<Progress> progress(output_->is_terminal() || !ranks_.is_first());
+    Pipeline<Item>::run(
+        {.produce = [&](Item& item) { return read(item); },
+         .transform = [&](Item& item) { calculate(item); },
+         .consume = [&](Item& item) { progress->show(write(item), item.share_read); },
+         .interrupt = [&] { source_.input().interrupt(); }});
+    total_ = ledger_.close();
+    timed(stages_.write, [&] { commit(); });
+    progress.reset();
+    report();
+    return plan_.describe();
   }
 
-  [[nodiscard]] std::int64_t rows() const { return rows_; }
-  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] std::int64_t rows() const { return total_.rows; }
 
  private:
-  [[nodiscard]] std::string_view scalar_name() const {
-    return operation_ == Operation::pubkeys ? "key" : "scalar";
+  void tell(std::string_view note) const {
+    print_message(fmt::format("{}: {}", source_.input().name(), note));
   }
 
-  void process(const Batch& batch) {
-    rows_ += batch.rows;
-    plan_.update(rows_, batch.refusal ? 1 : input_.share_read());
-    const Results results = calculator_.calculate(batch, plan_.options());
-    const auto text = timed(stages_.format, [&] { return formatter_.format(results.points); });
-    timed(stages_.write, [&] { output_.write(text); });
-    if (results.failure != ec::Status::ok) fail_row(batch.lines[results.rows], results.failure);
-  }
+  void open_output() {
+    const auto open = [&](std::optional<SharedDraft> draft) {
+      const bool is_secret = command_.operation == Operation::multiply;
+      output_.emplace(command_.output, is_secret ? Secrecy::owner_only : Secrecy::none,
+                      std::vector{source_.input().identity(), shared_.scalar_file()}, draft);
+    };
+    if (ranks_.is_alone()) return open(std::nullopt);
 
-  [[noreturn]] void fail_row(std::int64_t line, ec::Status status) const {
-    const std::string row = input_.name_line(line);
-    if (status == ec::Status::invalid_scalar) {
-      core::fail(shared_.scalar() != nullptr ? shared_.scalar_source() : row,
-                 "the {} is out of range: it must be from {} to the group order less 1",
-                 scalar_name(), operation_ == Operation::tweak ? 0 : 1);
+    struct Intent {
+      std::size_t files;
+      std::uint32_t draft;
+    };
+    const std::string files = fmt::format("{}\n{}\n{}", command_.input,
+                                          source_.input().size().value_or(0), command_.output);
+    const Intent own{std::hash<std::string>()(files), std::random_device()()};
+    // Ranks meet here once each has started CUDA.
+    const Intent first = timed(stages_.start_up, [&] { return ranks_.gather(own).front(); });
+    if (own.files != first.files) {
+      core::fail("MPI",
+                 "ranks share one input and one output, but rank {} has other files than rank 0",
+                 ranks_.seat().rank);
     }
-    const bool is_shared = status == ec::Status::invalid_point && shared_.point() != nullptr;
-    core::throw_error(is_shared ? "--point" : row, to_string(status));
+    if (ranks_.is_first()) open(SharedDraft{first.draft, true});
+    ranks_.wait_for_all();
+    if (!ranks_.is_first()) open(SharedDraft{first.draft, false});
   }
 
+  bool read(Item& item) {
+    const double reading_before = source_.input().seconds_reading();
+    const bool goes_on =
+        timed(stages_.parse, [&] { return source_.read(item.batch, plan_.portion()); });
+    stages_.read = source_.input().seconds_reading();
+    stages_.parse -= stages_.read - reading_before;
+    item.share_read = source_.share_read();
+    return goes_on;
+  }
+
+  void calculate(Item& item) {
+    const std::vector<Line>& lines = item.batch.lines;
+    const std::int64_t rows = item.batch.is_dense()
+                                  ? item.batch.size()
+                                  : std::count(lines.begin(), lines.end(), Line::row);
+    if (rows == 0) return;
+    rows_calculated_ += rows;
+    plan_.update(rows_calculated_, item.batch.refusal ? 1 : item.share_read);
+    calculator_.calculate(item.batch, item.results);
+  }
+
+  /// Returns the rows so far, on all ranks.
+  std::int64_t write(const Item& item) {
+    const Batch& batch = item.batch;
+    Formatted formatted =
+        timed(stages_.format, [&] { return formatter_.format(batch, item.results); });
+    formatted.tally.warnings =
+        batch.first_risky_id && batch.first_risky_id->line < batch.size() ? 1 : 0;
+    const Tally before = ledger_.enter(formatted.tally, batch.is_last && !batch.refusal);
+    const auto explain = [&](const Refusal& remark) {
+      return source_.name_line(before.lines + remark.line) + ": " + remark.cause;
+    };
+    if (formatted.tally.warnings > 0 && before.warnings == 0)
+      print_message("warning: " + explain(*batch.first_risky_id));
+    timed(stages_.write, [&] {
+      ranks_.is_alone() ? output_->write(formatted.text)
+                        : output_->write_at(before.bytes, formatted.text);
+    });
+    if (batch.refusal) throw Error(explain(*batch.refusal));
+    if (batch.first_invalid && before.invalid == 0) first_invalid_ = explain(*batch.first_invalid);
+    return before.rows + formatted.tally.rows;
+  }
+
+  void commit() {
+    // What should have fed the pipe may have failed.
+    if (total_.rows == 0 && output_->replaces_data()) {
+      core::fail(source_.input().name(), "it holds no rows, so {} is left as it was",
+                 command_.output);
+    }
+    if (!ranks_.is_first()) output_->flush();
+    ranks_.wait_for_all();
+    if (ranks_.is_first()) output_->commit();
+    ranks_.wait_for_all();  // A rank that leaves removes the draft.
+  }
+
+  void report() const {
+    // The rank that had the first invalid row speaks for all.
+    if (first_invalid_) {
+      print_message(fmt::format("marked {} of {}; the first is {}",
+                                counted(total_.invalid, "invalid row"), total_.rows,
+                                *first_invalid_));
+    }
+    if (!ranks_.is_first()) return;
+    if (total_.commented_rows > 0) {
+      tell(fmt::format("skipped {} that could hold a row; quote an ID that starts with #",
+                       counted(total_.commented_rows, "comment")));
+    }
+    if (total_.rows == 0) print_message("warning: " + source_.input().name() + " holds no rows");
+  }
+
+  const CurveCommand& command_;
+  const Ranks& ranks_;
   Stages& stages_;
-  Operation operation_;
   Plan plan_;
   SharedOperands shared_;
-  Input input_;
-  Output output_;
-  Parser parser_;
+  Source source_;
+  std::optional<Output> output_;
   Calculator calculator_;
   Formatter formatter_;
-  std::int64_t rows_ = 0;
+  Ledger ledger_;
+  std::int64_t rows_calculated_ = 0;
+  Tally total_;
+  std::optional<std::string> first_invalid_;
 };
 
 }  // namespace
 
 int run(const CurveCommand& command) {
   Stages stages;
-  CurveRun curve = timed(stages.total, [&] { return CurveRun(command, stages); });
-  timed(stages.total, [&] { curve.process_input(); });
-  if (command.stats) {
-    fmt::print(stderr, "{} rows on {}\n{}", curve.rows(), curve.plan().describe(),
-               describe(stages, curve.rows()));
+  const Ranks ranks = timed(stages.total, [] { return Ranks(); });
+  if (!ranks.is_alone()) {
+    stages.start_up = stages.total;
+    share_threads(ranks.seat());
   }
-  return kSuccess;
+  try {
+    const auto [plan, rows] = timed(stages.total, [&] {
+      CurveRun curve(command, ranks, stages);
+      const std::string description = curve.process_input();
+      return std::pair(description, curve.rows());
+    });
+    if (command.stats && ranks.is_first()) {
+      const std::string where =
+          ranks.is_alone() ? "" : fmt::format("{} ranks, the first on ", ranks.seat().ranks);
+      fmt::print(stderr, "{} rows on {}{}\n{}", rows, where, plan, describe(stages, rows));
+    }
+    return kSuccess;
+  } catch (const FailedElsewhere&) {
+    return kFailure;
+  } catch (const std::exception& error) {
+    if (ranks.is_alone()) throw;
+    // Said before MPI ends, after which the launcher may kill any rank.
+    if (ranks.resign()) print_message(error.what());
+    return kFailure;
+  }
 }
 
 }  // namespace griffin::cli

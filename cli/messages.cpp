@@ -6,7 +6,7 @@
 #include <cstring>
 #include <string>
 
-#include "cli/hex.h"
+#include "cli/read/values.h"
 #include "core/fail.h"
 
 namespace griffin::cli {
@@ -21,6 +21,10 @@ void print_message(std::string_view message) {
     message.remove_prefix(piece.size());
   }
   std::fputs((line + '\n').c_str(), stderr);
+}
+
+std::string counted(std::int64_t count, std::string_view thing) {
+  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
 void fail_from_errno(std::string_view name, std::string_view action) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace griffin::cli {
@@ -7,6 +9,9 @@ namespace griffin::cli {
 /// Writes a line to standard error. Long runs of hex digits are hidden, as they could be a key that
 /// was typed in place of a file's name.
 void print_message(std::string_view message);
+
+/// As in "1 row" or "2 rows".
+std::string counted(std::int64_t count, std::string_view thing);
 
 /// Throws "name: cannot action: the reason in errno".
 [[noreturn]] void fail_from_errno(std::string_view name, std::string_view action);

@@ -4,7 +4,10 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
+#include <climits>
+#include <csignal>
 #include <cstdio>
 #include <random>
 
@@ -32,16 +35,43 @@ fs::path follow_links(const std::string& path) {
   return target;
 }
 
-fs::path draft_name_beside(const fs::path& target) {
-  return target.parent_path() / fmt::format("griffin-{:08x}.partial", std::random_device()());
+fs::path draft_name_beside(const fs::path& target, std::uint32_t number = std::random_device()()) {
+  return target.parent_path() / fmt::format("griffin-{:08x}.partial", number);
+}
+
+/// For Ctrl-C, and for a launcher that ends the other ranks after one has died.
+void remove_on_signals(const fs::path& draft) {
+  static std::array<char, PATH_MAX> name;
+  name[draft.native().copy(name.data(), name.size() - 1)] = '\0';
+  const auto remove_and_die = [](int signal) {
+    unlink(name.data());
+    std::signal(signal, SIG_DFL);
+    std::raise(signal);
+  };
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
+    if (std::signal(signal, remove_and_die) == SIG_IGN) std::signal(signal, SIG_IGN);
+  }
 }
 
 std::string link_to(const File& file) { return fmt::format("/proc/self/fd/{}", file.descriptor()); }
 
+/// For standard output, a device or a FIFO.
+File open_in_place(const std::string& path, const std::string& name, mode_t mode, bool shared) {
+  const bool has_places = path != "-" && (S_ISCHR(mode) || S_ISBLK(mode));
+  if (shared && !has_places) {
+    core::fail(name, "MPI ranks cannot share it; give -o and a file that all can reach");
+  }
+  const int flags = O_WRONLY | (shared ? 0 : O_APPEND);
+  File file(path == "-" ? dup(STDOUT_FILENO) : open(path.c_str(), flags));
+  if (!file.is_open()) fail_from_errno(name, "write");
+  return file;
+}
+
 }  // namespace
 
 Output::Output(const std::string& path, Secrecy secrecy,
-               const std::vector<std::optional<FileIdentity>>& inputs)
+               const std::vector<std::optional<FileIdentity>>& inputs,
+               std::optional<SharedDraft> shared)
     : name_(path == "-" ? "standard output" : path) {
   if (path.empty()) core::fail("--output", "the file's name is empty");
   struct stat old {};
@@ -53,15 +83,15 @@ Output::Output(const std::string& path, Secrecy secrecy,
 
   if (path != "-" && (!exists || S_ISREG(old.st_mode))) target_ = follow_links(path);
   if (target_.empty()) {
-    file_ = File(path == "-" ? dup(STDOUT_FILENO) : open(path.c_str(), O_WRONLY | O_APPEND));
-    if (!file_.is_open()) fail_from_errno(name_, "write");
+    file_ = open_in_place(path, name_, old.st_mode, shared.has_value());
     return;
   }
 
   // Renaming would replace even a file that is marked read-only.
   if (exists && access(path.c_str(), W_OK) != 0) fail_from_errno(name_, "write");
+  replaces_data_ = exists && old.st_size > 0;
   const bool is_secret = secrecy == Secrecy::owner_only;
-  open_draft(is_secret || exists ? kOwnerOnly : kEveryone);
+  open_draft(is_secret || exists ? kOwnerOnly : kEveryone, shared);
   // Some file systems have no modes to keep, so a failure is none of the user's concern.
   if (exists && !is_secret) fchmod(file_.descriptor(), old.st_mode & kPermissionBits);
 }
@@ -70,13 +100,21 @@ Output::~Output() {
   if (!draft_.empty()) unlink(draft_.c_str());
 }
 
-void Output::open_draft(mode_t mode) {
-  // A file with no name vanishes even if the process is killed. Not every file system has them.
-  file_ = File(open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY, mode));
-  if (file_.is_open() && access(link_to(file_).c_str(), F_OK) == 0) return;
-  const fs::path draft = draft_name_beside(target_);
-  file_ = File(open(draft.c_str(), O_CREAT | O_EXCL | O_WRONLY, mode));
-  if (!file_.is_open()) fail_from_errno(name_, "create a file in its folder");
+void Output::open_draft(mode_t mode, std::optional<SharedDraft> shared) {
+  if (!shared) {
+    // A file with no name vanishes even if the process is killed. Not every file system has them.
+    file_ = File(open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY, mode));
+    if (file_.is_open() && access(link_to(file_).c_str(), F_OK) == 0) return;
+  }
+  const fs::path draft =
+      shared ? draft_name_beside(target_, shared->number) : draft_name_beside(target_);
+  const bool creates = !shared || shared->is_made_here;
+  remove_on_signals(draft);
+  file_ = File(open(draft.c_str(), O_WRONLY | (creates ? O_CREAT | O_EXCL : 0), mode));
+  if (!file_.is_open()) {
+    fail_from_errno(name_, creates ? "create a file in its folder"
+                                   : "reach the first rank's file in its folder");
+  }
   draft_ = draft;
 }
 
@@ -96,9 +134,27 @@ void Output::write(std::string_view text) {
   }
 }
 
+void Output::write_at(std::int64_t position, std::string_view text) {
+  if (text.empty()) return;
+  // Only under a lock does NFS keep two machines' writes to one page apart. Others may refuse it.
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  lock.l_start = position;
+  lock.l_len = std::ssize(text);
+  if (!target_.empty()) fcntl(file_.descriptor(), F_SETLKW, &lock);
+  if (lseek(file_.descriptor(), position, SEEK_SET) < 0) fail_from_errno(name_, "write");
+  write(text);
+  lock.l_type = F_UNLCK;
+  if (!target_.empty()) fcntl(file_.descriptor(), F_SETLK, &lock);
+}
+
+void Output::flush() {
+  if (!target_.empty() && fsync(file_.descriptor()) != 0) fail_from_errno(name_, "write");
+}
+
 void Output::commit() {
   if (target_.empty()) return;
-  if (fsync(file_.descriptor()) != 0) fail_from_errno(name_, "write");
+  flush();
   if (draft_.empty()) {
     const fs::path draft = draft_name_beside(target_);
     if (linkat(AT_FDCWD, link_to(file_).c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) != 0) {

@@ -17,25 +17,42 @@ class ClosedPipe : public std::exception {};
 
 enum class Secrecy : std::uint8_t { none, owner_only };
 
+/// A draft that several processes write, each at places of its own. One makes it and commits it.
+struct SharedDraft {
+  std::uint32_t number = 0;  ///< Random, for its name.
+  bool is_made_here = false;
+};
+
 /// Where results go, unbuffered. A regular file is written beside its target, which stays as it was
 /// until `commit`. Standard output, a device or a FIFO is written in place.
 class Output {
  public:
   /// "-" is standard output. Refuses to write to any of `inputs`.
   explicit Output(const std::string& path = "-", Secrecy secrecy = Secrecy::none,
-                  const std::vector<std::optional<FileIdentity>>& inputs = {});
+                  const std::vector<std::optional<FileIdentity>>& inputs = {},
+                  std::optional<SharedDraft> shared = std::nullopt);
   Output(const Output&) = delete;
   Output& operator=(const Output&) = delete;
   ~Output();
 
+  [[nodiscard]] bool is_terminal() const { return isatty(file_.descriptor()) != 0; }
+
+  /// Whether `commit` would replace a file that is not empty.
+  [[nodiscard]] bool replaces_data() const { return replaces_data_; }
+
   void write(std::string_view text);
+  void write_at(std::int64_t position, std::string_view text);
+
+  /// Waits until the draft is on its disk.
+  void flush();
   void commit();
 
  private:
-  void open_draft(mode_t mode);
+  void open_draft(mode_t mode, std::optional<SharedDraft> shared);
 
   std::string name_;
   File file_;
+  bool replaces_data_ = false;
   std::filesystem::path target_;  ///< Empty when writing in place.
   std::filesystem::path draft_;   ///< Empty while the draft has no name.
 };

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "core/cpu.h"
+#include "core/gpu.h"
 #include "griffin/buffer.h"
 
 namespace griffin::cli {
@@ -19,9 +20,10 @@ class SecretBuffer {
   /// Makes room for `bytes`, pinned if `device` is a GPU. Only the first `kept` bytes are
   /// preserved.
   void reserve(std::int64_t bytes, Device device = Device::cpu(), std::int64_t kept = 0) {
-    if (bytes <= memory_.size() && pinned_ == device.is_cuda()) return;
-    // Blocks of input differ a little in size, and pinning is slow: leave room for the next one.
-    bytes += bytes / 16;
+    if (bytes <= memory_.size() && (pinned_ || device.is_cpu())) return;
+    // Batches differ a little in size, and pinning is slow: leave room for the next one.
+    bytes = std::max(bytes + bytes / 16, memory_.size() + memory_.size() / 2);
+    if (device.is_cuda()) core::gpu::bind_thread("pinning memory", device);
     Buffer larger = device.is_cuda() ? Buffer::pinned(bytes) : Buffer(bytes);
     std::copy_n(data(), kept, static_cast<std::uint8_t*>(larger.data()));
     core::wipe(memory_.data(), memory_.size());
@@ -34,6 +36,7 @@ class SecretBuffer {
     return static_cast<const std::uint8_t*>(memory_.data());
   }
   [[nodiscard]] char* text() { return static_cast<char*>(memory_.data()); }
+  [[nodiscard]] const char* text() const { return static_cast<const char*>(memory_.data()); }
 
  private:
   Buffer memory_;

@@ -3,6 +3,7 @@
 
 #include "oracle.h"
 #include "program.h"
+#include "reading.h"
 #include "support/devices.h"
 
 namespace griffin::test {
@@ -112,6 +113,38 @@ TEST_P(Curve, StatsNameTheDeviceTheTableAndTheBottleneck) {
               ContainsRegex("parse .* compute .* 500 verified\nbottleneck: [a-z-]+\n"));
 }
 
+TEST_P(Curve, ListedDevicesShareTheRowsAndOutliveOneThatFails) {
+  const std::vector<std::string> keys = random_keys(1009);
+  const int repeats = device().is_cpu() ? 150 : 1300;  // More than one batch.
+  folder_.write("keys", join(std::vector(repeats, join(keys)), ""));
+  folder_.write("expected", join(std::vector(repeats, public_keys(keys)), ""));
+  const std::string name = to_string(device());
+  const std::string command = "griffin pubkeys keys --device " + name + "," + name + ",cpu";
+
+  const Outcome shared = folder_.run(command + " --stats | cmp - expected");
+  EXPECT_EQ(shared.status, 0) << shared;
+  EXPECT_THAT(
+      shared.err,
+      ContainsRegex(
+          "worker 0 .* shared [1-9].*worker 1 .* shared [1-9].*worker 2 .cpu. shared [1-9]"));
+
+  const Outcome failed =
+      folder_.run("GRIFFIN_TEST_FAILING_WORKER=2 " + command + " | cmp - expected");
+  EXPECT_EQ(failed.status, 0) << failed;
+  EXPECT_THAT(failed.err, testing::MatchesRegex("griffin: warning: worker 2 .cpu. failed[^\n]*\n"));
+}
+
+TEST_P(Curve, PackedRowsAndMarksOverSeveralBatches) {
+  std::vector<std::string> keys = random_keys(1009);
+  const std::string results = public_keys(keys);
+  const int repeats = device().is_cpu() ? 150 : 600;
+  folder_.write("keys", join(std::vector(repeats, bytes(join(keys, "") + kOrder)), ""));
+  folder_.write("expected", join(std::vector(repeats, results + "invalid\n"), ""));
+  EXPECT_THAT(folder_.run(on_device("griffin pubkeys keys --input-format bin --on-invalid mark") +
+                          " | cmp - expected"),
+              stops_with("marked " + std::to_string(repeats) + " invalid rows", "", 0));
+}
+
 TEST(MaxMemory, CapsTheTable) {
   const Folder folder;
   const std::string command = "griffin pubkeys --window 16 --max-memory ";  // A table of 34 MB.
@@ -144,6 +177,18 @@ TEST(AutoDevice, IsTheCpuForASmallInput) {
 }
 
 using CudaAutoDevice = CudaTest;
+
+TEST_F(CudaAutoDevice, AllIsEveryGpu) {
+  EXPECT_THAT(Folder().run("griffin pubkeys --device cuda:all", kOne), prints(public_keys({kOne})));
+}
+
+TEST_F(CudaAutoDevice, AGpuWithNoTableLeavesItsRowsToTheOthers) {
+  const std::string command = "GRIFFIN_TEST_FAILING_TABLE=cuda:0 griffin pubkeys --device cuda:0";
+  EXPECT_THAT(Folder().run(command + ",cpu", kOne),
+              stops_with("warning: cuda:0 failed", public_keys({kOne}), 0));
+  EXPECT_THAT(Folder().run(command + ",cuda:0", kOne),
+              stops_with("GRIFFIN_TEST_FAILING_TABLE is set"));
+}
 
 TEST_F(CudaAutoDevice, LargePipeMovesToTheGpuOnTheWay) {
   const Folder folder;

@@ -45,6 +45,14 @@ TEST_F(Output, IsUntouchedAfterAnInvalidRow) {
   expect_nothing_changed();
 }
 
+TEST_F(Output, IsNotEmptiedByAnInputWithNoRows) {
+  EXPECT_THAT(folder_.run("true | griffin pubkeys -o out"),
+              stops_with("holds no rows, so out is left as it was"));
+  expect_nothing_changed();
+  EXPECT_THAT(folder_.run("griffin pubkeys -o new && test -e new"),
+              stops_with("holds no rows", "", 0));
+}
+
 TEST_F(Output, IsUntouchedWhenThereIsNoRoom) {
   EXPECT_THAT(folder_.run("ulimit -f 1; griffin pubkeys keys -o out"),
               stops_with("out: cannot write: File too large"));
@@ -59,6 +67,25 @@ TEST_F(Output, IsUntouchedAfterAKill) {
       "for i in {1..100}; do cat keys; done >&${COPROC[1]}; kill -KILL $pid; wait $pid");
   EXPECT_EQ(outcome.status, 128 + SIGKILL);
   EXPECT_EQ(folder_.read("out"), "old\n");
+}
+
+TEST_F(Output, IsUntouchedAfterCtrlC) {
+  // A command in the background would ignore the signal.
+  const Outcome outcome = folder_.run(
+      "coproc { exec env --default-signal=INT griffin pubkeys -o out; }; pid=$COPROC_PID\n"
+      "for i in {1..100}; do cat keys; done >&${COPROC[1]}; kill -INT $pid; wait $pid");
+  EXPECT_EQ(outcome.status, 128 + SIGINT);
+  expect_nothing_changed();
+}
+
+TEST_F(Output, ATerminalShowsProgressAndThenErasesIt) {
+  // The results fill the pipe, so the first batch is written only after the wait.
+  folder_.write("many", join(std::vector(20, join(keys_)), ""));
+  const Outcome outcome = folder_.run(
+      "script -qec 'griffin pubkeys many | (read -r; sleep 0.3; cat >/dev/null)' /dev/null");
+  EXPECT_THAT(outcome.out,
+              testing::MatchesRegex(
+                  "\r.#+. 100%  2.0k rows, [0-9.]+k? rows/s, 0:00 left\x1b.K\r\r\x1b.K\r"));
 }
 
 TEST_F(Output, IsNeverAnInput) {

@@ -1,0 +1,150 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/read/reader.h"
+#include "cli/shares.h"
+#include "core/fail.h"
+
+namespace griffin::cli {
+namespace {
+
+constexpr std::int64_t kSampleSize = 4096;
+
+/// Whether there is a run of printable characters that random bytes have by no chance. UTF-16 has
+/// a zero byte after each. One byte over and over is a test's key, and no text.
+bool is_text(std::string_view sample) {
+  constexpr std::size_t kLongRun = 64;
+  constexpr std::size_t kByteOrderMark = 3;
+  if (std::ssize(sample) < ec::kScalarSize) return false;
+  const std::size_t enough = std::min(kLongRun, sample.size() - kByteOrderMark);
+  const auto is_printable = [](char c) {
+    return (c >= ' ' && c <= '~') || c == '\t' || c == '\n' || c == '\r';
+  };
+  std::size_t start = 0;
+  for (std::size_t i = 0; i < sample.size(); ++i) {
+    if (!is_printable(sample[i]) && (sample[i] != 0 || i == start || sample[i - 1] == 0))
+      start = i + 1;
+    const std::string_view run = sample.substr(start, i + 1 - start);
+    if (run.size() >= enough && run.find_first_not_of(run.front()) != std::string_view::npos)
+      return true;
+  }
+  return false;
+}
+
+class BinaryReader : public Reader {
+ public:
+  BinaryReader(Input& input, const ReadOptions& options) : input_(input), options_(options) {
+    rest_.reserve(kSampleSize);
+    while (rest_size_ < ec::kScalarSize && !input.has_ended()) {
+      rest_size_ += input.read(
+          {rest_.text() + rest_size_, static_cast<std::size_t>(kSampleSize - rest_size_)});
+    }
+    if (is_text({rest_.text(), static_cast<std::size_t>(rest_size_)})) {
+      core::fail(input.name(), "it is text, but --input-format bin means packed rows of bytes");
+    }
+    if (options.has_point)
+      point_format_ = options.point_format ? *options.point_format : tell_point_format();
+    preamble_.row_size = point_size() + (options.has_scalar ? ec::kScalarSize : 0);
+    if (const std::int64_t size = input.size().value_or(0); size % preamble_.row_size != 0) {
+      core::throw_error(name_line(input, options, size / preamble_.row_size),
+                        explain_rest(size % preamble_.row_size));
+    }
+  }
+
+  [[nodiscard]] const Preamble& preamble() const override { return preamble_; }
+
+  void read(Batch& batch, const Portion& portion) override {
+    // Scalars alone are read straight into the memory that the GPU copies from.
+    SecretBuffer& rows = options_.has_point ? packed_ : batch.scalars;
+    const bool waits = input_.size() || rest_size_ < preamble_.row_size;
+    const std::int64_t wanted =
+        waits && !input_.has_ended() ? input_.next_size(batch_size(portion)) : 0;
+    rows.reserve(rest_size_ + wanted, options_.has_point ? Device::cpu() : portion.device);
+    std::copy_n(rest_.data(), rest_size_, rows.data());
+    const std::int64_t size =
+        rest_size_ +
+        (wanted > 0 ? input_.read({rows.text() + rest_size_, static_cast<std::size_t>(wanted)})
+                    : 0);
+    rest_size_ = size % preamble_.row_size;
+    std::copy_n(rows.data() + size - rest_size_, rest_size_, rest_.data());
+
+    batch.lines.assign(size / preamble_.row_size, Line::row);
+    batch.first_invalid = batch.refusal = std::nullopt;
+    batch.is_last = input_.has_ended();
+    if (batch.is_last && rest_size_ > 0) batch.refusal = {batch.size(), explain_rest(rest_size_)};
+    if (options_.has_point) unpack(batch, portion.device);
+  }
+
+  void select(core::Range bytes) override {
+    input_.select({core::round_up(bytes.begin, preamble_.row_size),
+                   core::round_up(bytes.end, preamble_.row_size)});
+    rest_size_ = 0;
+  }
+
+  [[nodiscard]] std::int64_t batch_size(const Portion& portion) const override {
+    return portion.lines * preamble_.row_size;
+  }
+
+ private:
+  [[nodiscard]] std::int64_t point_size() const {
+    return options_.has_point ? ec::point_size(point_format_) : 0;
+  }
+
+  [[nodiscard]] ec::Format tell_point_format() const {
+    if (rest_size_ == 0) return ec::Format::compressed;
+    const ec::Format format = format_of(rest_.data());
+    if (is_prefix_of(format, *rest_.data())) return format;
+    core::fail(
+        name_line(input_, options_, 0),
+        "the point does not start with 02, 03 or 04, so its size is unknown; give --point-format");
+  }
+
+  [[nodiscard]] std::string explain_rest(std::int64_t size) const {
+    return fmt::format(
+        "the last row has {} of its {} bytes; the input is cut off, or holds other rows", size,
+        preamble_.row_size);
+  }
+
+  void unpack(Batch& batch, Device device) const {
+    batch.points.reserve(batch.size() * kPointSlot);
+    if (options_.has_scalar) batch.scalars.reserve(batch.size() * ec::kScalarSize, device);
+    const bool is_xonly = point_format_ == ec::Format::xonly;
+    for_each_share(batch.size(), kLeastRowsAThread, [&](core::Range share) {
+      for (std::int64_t line = share.begin; line < share.end; ++line) {
+        const std::uint8_t* const row = packed_.data() + line * preamble_.row_size;
+        *batch.point(line) = kEvenPrefix;
+        std::copy_n(row, point_size(), batch.point(line) + (is_xonly ? 1 : 0));
+        if (options_.has_scalar)
+          std::copy_n(row + point_size(), ec::kScalarSize, batch.scalar(line));
+        if (!is_xonly && !is_prefix_of(point_format_, *row)) batch.lines[line] = Line::invalid;
+      }
+    });
+    const auto invalid = std::find(batch.lines.begin(), batch.lines.end(), Line::invalid);
+    if (invalid == batch.lines.end()) return;
+    const Refusal why{invalid - batch.lines.begin(),
+                      fmt::format("a point of {} bytes must start with {}", point_size(),
+                                  point_format_ == ec::Format::compressed ? "02 or 03" : "04")};
+    if (options_.marks_invalid) {
+      batch.first_invalid = why;
+    } else {
+      batch.refuse(why);
+    }
+  }
+
+  Input& input_;
+  ReadOptions options_;
+  ec::Format point_format_ = ec::Format::compressed;
+  Preamble preamble_;
+  SecretBuffer packed_;
+  SecretBuffer rest_;  ///< Bytes that have been read, but are in no batch yet.
+  std::int64_t rest_size_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_binary(Input& input, const ReadOptions& options) {
+  return std::make_unique<BinaryReader>(input, options);
+}
+
+}  // namespace griffin::cli

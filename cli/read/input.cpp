@@ -1,0 +1,128 @@
+#include "cli/read/input.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <chrono>
+
+#include "cli/messages.h"
+#include "cli/read/values.h"
+#include "cli/shares.h"
+#include "core/fail.h"
+#include "core/stopwatch.h"
+
+namespace griffin::cli {
+namespace {
+
+/// How long bytes from a pipe or a terminal wait for more to join their batch.
+constexpr std::chrono::milliseconds kPatience{100};
+constexpr int kForever = -1;
+
+/// One thread copies from the page cache at a fraction of the rate that a GPU takes.
+constexpr std::int64_t kLeastBytesAThread = 512 << 10;
+
+File open_for_reading(const std::string& path) {
+  File file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY));
+  if (file.is_open()) return file;
+  const std::string_view digits = digits_of(path);
+  if (errno == ENOENT && digits.size() == kScalarDigits && is_hex(digits)) {
+    core::fail(path,
+               "no such file. Keys are read from a file or standard input, because other "
+               "users and the shell's history can see arguments");
+  }
+  fail_from_errno(path == "-" ? "standard input" : path, "open");
+}
+
+}  // namespace
+
+Input::Input(const std::string& path)
+    : name_(path == "-" ? "standard input" : path), file_(open_for_reading(path)) {
+  struct stat status {};
+  if (fstat(file_.descriptor(), &status) != 0) fail_from_errno(name_, "read");
+  identity_ = identity_of(status);
+  if (identity_) origin_ = lseek(file_.descriptor(), 0, SEEK_CUR);
+  // The files of /proc and the like claim to be empty.
+  if (identity_ && status.st_size > origin_) {
+    size_ = end_ = status.st_size - origin_;
+    lseek(file_.descriptor(), 0, SEEK_END);  // Where whoever shares standard input expects it.
+  } else {
+    interruption_ = File(eventfd(0, 0));
+    if (!interruption_.is_open()) fail_from_errno(name_, "read");
+  }
+}
+
+std::int64_t Input::next_size(std::int64_t bytes) const {
+  const std::int64_t rest = end_ - position_;
+  return size_ && rest <= bytes + bytes / 32 ? rest : bytes;
+}
+
+std::int64_t Input::read(std::span<char> buffer) {
+  const core::Stopwatch stopwatch(seconds_);
+  const std::int64_t bytes = size_ ? read_file(buffer) : read_stream(buffer);
+  position_ += bytes;
+  return bytes;
+}
+
+void Input::select(core::Range bytes) {
+  position_ = bytes.begin;
+  end_ = bytes.end;
+  ended_ = position_ == end_;
+}
+
+void Input::interrupt() const {
+  if (interruption_.is_open()) eventfd_write(interruption_.descriptor(), 1);
+}
+
+std::int64_t Input::read_file(std::span<char> buffer) {
+  const std::int64_t total = std::min<std::int64_t>(std::ssize(buffer), end_ - position_);
+  for_each_share(total, kLeastBytesAThread, [&](core::Range share) {
+    while (share.size() > 0) {
+      const ssize_t bytes = pread(file_.descriptor(), buffer.data() + share.begin, share.size(),
+                                  origin_ + position_ + share.begin);
+      if (bytes == 0) core::fail(name_, "the file shrank while it was being read");
+      if (bytes < 0 && errno != EINTR) fail_from_errno(name_, "read");
+      share.begin += std::max<ssize_t>(bytes, 0);
+    }
+  });
+  ended_ = position_ + total == end_;
+  char beyond = 0;
+  if (position_ + total == size_ && pread(file_.descriptor(), &beyond, 1, origin_ + *size_) > 0) {
+    core::fail(name_, "the file grew while it was being read");
+  }
+  return total;
+}
+
+std::int64_t Input::read_stream(std::span<char> buffer) {
+  using Clock = std::chrono::steady_clock;
+  std::optional<Clock::time_point> deadline;
+  std::size_t held = 0;
+  while (!ended_ && held < buffer.size()) {
+    if (!deadline) {
+      if (!becomes_readable(kForever)) continue;
+      deadline = Clock::now() + kPatience;
+    } else {
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(*deadline - Clock::now());
+      if (left.count() <= 0 || !becomes_readable(static_cast<int>(left.count()))) break;
+    }
+    const ssize_t bytes = ::read(file_.descriptor(), buffer.data() + held, buffer.size() - held);
+    if (bytes < 0 && errno != EINTR && errno != EAGAIN) fail_from_errno(name_, "read");
+    held += std::max<ssize_t>(bytes, 0);
+    ended_ = bytes == 0;
+  }
+  return static_cast<std::int64_t>(held);
+}
+
+bool Input::becomes_readable(int milliseconds) const {
+  std::array watched{pollfd{file_.descriptor(), POLLIN, 0},
+                     pollfd{interruption_.descriptor(), POLLIN, 0}};
+  const int ready = poll(watched.data(), watched.size(), milliseconds);
+  if (ready < 0 && errno != EINTR) fail_from_errno(name_, "read");
+  if (watched[1].revents != 0) core::fail(name_, "reading was interrupted");
+  return ready > 0;
+}
+
+}  // namespace griffin::cli

@@ -1,0 +1,128 @@
+// Several MPI ranks do what one process does.
+#include "oracle.h"
+#include "program.h"
+#include "reading.h"
+#include "support/devices.h"
+
+namespace griffin::test {
+namespace {
+
+using testing::HasSubstr;
+
+class Ranks : public DeviceTest {
+ protected:
+  void SetUp() override {
+    DeviceTest::SetUp();
+    if (folder_.run("type mpirun && test -e \"$(type -p griffin)-mpi.so\"").status != 0) {
+      GTEST_SKIP() << "MPI is not installed, or griffin was built without it";
+    }
+    folder_.write("out", "old\n");
+  }
+
+  /// The variables let Open MPI run as root and with more ranks than cores, and keep it quiet.
+  static std::string launch(int ranks) {
+    return "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
+           "OMPI_MCA_rmaps_base_oversubscribe=1 "
+           "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_orte_execute_quiet=1 "
+           "OMP_NUM_THREADS=1 mpirun -n " +
+           std::to_string(ranks) + " ";
+  }
+
+  [[nodiscard]] Outcome run(int ranks, const std::string& arguments) const {
+    // These ranks end by themselves, so Open MPI need not wait before it kills them.
+    return folder_.run("OMPI_MCA_odls_base_sigkill_timeout=0 " + launch(ranks) + "griffin " +
+                       arguments + " --device " + to_string(device()));
+  }
+
+  void expect_no_output() const {
+    EXPECT_EQ(folder_.read("out"), "old\n");
+    EXPECT_THAT(folder_.run("ls -A"), prints("keys\nout\n"));
+  }
+
+  Folder folder_;
+  std::vector<std::string> keys_ = random_keys(100);
+};
+GRIFFIN_ON_EVERY_DEVICE(Ranks);
+
+TEST_P(Ranks, WriteWhatOneProcessWritesFromTextAndBin) {
+  std::string table = "Title\r\nid,key\r\n";
+  std::string csv;
+  for (std::size_t i = 0; i < keys_.size(); ++i) {
+    const std::string id = "\"a\n" + std::to_string(i * i) + "\",";
+    const bool is_valid = i < 60 || i % 10 != 0;
+    table += id + (is_valid ? keys_[i] : kZero) + "\r\n";
+    csv += id + (is_valid ? public_key(keys_[i]) : "invalid") + "\n";
+  }
+  folder_.write("table", table);
+  folder_.write("packed", bytes(join(keys_, "")));
+  for (const int ranks : {1, 2, 3}) {
+    EXPECT_THAT(
+        run(ranks, "pubkeys table -o out --keep-column id --on-invalid mark"),
+        testing::FieldsAre(
+            0, "",
+            testing::AllOf(
+                HasSubstr("table: skipped 1 title row and 1 header row\n"),
+                HasSubstr("marked 4 invalid rows of 100; the first is table, line 123: "))));
+    EXPECT_EQ(folder_.read("out"), csv) << ranks;
+    EXPECT_EQ(run(ranks, "pubkeys packed -o out --input-format bin").status, 0);
+    EXPECT_EQ(folder_.read("out"), public_keys(keys_)) << ranks;
+  }
+}
+
+TEST_P(Ranks, LargeFilesGoRoundInPartsOfSeveralBatches) {
+  // Blank lines fill batches, and comments fill parts, sooner than keys could be calculated.
+  const std::string filler =
+      join(std::vector<std::string>(60, "# " + std::string(9997, '-'))) + std::string(30'000, '\n');
+  const int repeats = device().is_cpu() ? 45 : 170;
+  folder_.write("keys", join(std::vector(repeats, join(keys_) + filler), ""));
+  EXPECT_EQ(run(3, "pubkeys keys -o out").status, 0);
+  EXPECT_TRUE(folder_.read("out") == join(std::vector(repeats, public_keys(keys_)), ""));
+}
+
+TEST_P(Ranks, TheFirstInvalidRowIsNamedOnceAndLeavesNoOutput) {
+  keys_[50] = kZero;
+  keys_[99] = "153";
+  folder_.write("keys", "key\n" + join(keys_));
+  const Outcome outcome = run(3, "pubkeys keys -o out");
+  EXPECT_THAT(outcome, stops_with("keys, line 52: the key is out of range"));
+  EXPECT_THAT(outcome.err, testing::Not(testing::ContainsRegex("line .*line ")));
+  expect_no_output();
+}
+
+TEST_P(Ranks, ARankThatFailsOrIsKilledLeavesNoOutput) {
+  // One rank is slow, and is harmed once the draft is there.
+  const std::string script = R"(
+    if [[ ${OMPI_COMM_WORLD_RANK:-$PMI_RANK} != $1 ]]; then exec griffin pubkeys keys -o out --device cpu; fi
+    griffin pubkeys keys -o out --device cpu --constant-time & pid=$!
+    until compgen -G '*.partial' >/dev/null; do sleep 0.01; done
+    eval "$2"; wait $pid)";
+  folder_.write("../script", script);
+  folder_.write("keys", join(std::vector(1000, join(keys_)), ""));
+  EXPECT_THAT(folder_.run(launch(2) + "bash ../script 1 'prlimit --fsize=1 --pid $pid'"),
+              stops_with("File too large"));
+  expect_no_output();
+  EXPECT_NE(folder_.run(launch(2) + "bash ../script 0 'kill -KILL $pid'").status, 0);
+  expect_no_output();
+}
+
+TEST_P(Ranks, RefuseWhatTheyCannotShare) {
+  folder_.write("keys", join(keys_));
+  EXPECT_THAT(run(2, "pubkeys -o out"), stops_with("standard input: MPI ranks cannot share it"));
+  EXPECT_THAT(run(2, "pubkeys keys"), stops_with("standard output: MPI ranks cannot share it"));
+  EXPECT_THAT(folder_.run(launch(1) + "griffin pubkeys keys -o a : -n 1 griffin pubkeys keys -o b"),
+              stops_with("other files"));
+  expect_no_output();
+}
+
+TEST(WithoutMpi, TheProgramRunsAloneButNotAsRanks) {
+  const Folder folder;
+  EXPECT_THAT(
+      folder.run("cp \"$(type -p griffin)\" . && ! ldd griffin | grep libmpi && ./griffin pubkeys",
+                 kOne),
+      prints(public_keys({kOne})));
+  EXPECT_THAT(folder.run("OMPI_COMM_WORLD_SIZE=2 ./griffin pubkeys", kOne),
+              stops_with("2 ranks were started, but"));
+}
+
+}  // namespace
+}  // namespace griffin::test
