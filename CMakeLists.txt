@@ -15,6 +15,7 @@ include(cmake/targets.cmake)
 add_subdirectory(src/core)
 add_subdirectory(src/ec)
 add_subdirectory(src/nn)
+add_subdirectory(src/models)
 
 if(GRIFFIN_PROGRAM)
   add_subdirectory(bench)
@@ -37,4 +38,5 @@ if(GRIFFIN_TESTS)
 endif()
 
 if(GRIFFIN_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -1,0 +1,70 @@
+#include "models/checkpoint.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "models/json.h"
+
+namespace griffin::models {
+namespace {
+
+constexpr std::string_view kSingleFile = "model.safetensors";
+constexpr std::string_view kIndex = "model.safetensors.index.json";
+
+/// Only the name is judged. The hub's cache is made of links that do lead out of the folder.
+bool is_plain_file_name(std::string_view name) {
+  return name.ends_with(".safetensors") &&
+         std::ranges::none_of(name, [](unsigned char byte) { return byte == '/' || byte < ' '; });
+}
+
+StoredTensors open_shards(const std::filesystem::path& folder) {
+  const Json places = Json::read(folder / kIndex)["weight_map"];
+  std::map<std::string, StoredTensors> shards;
+  StoredTensors tensors;
+  for (const std::string& name : places.keys()) {
+    const Json place = places[name];
+    const std::string file = place.text();
+    if (!is_plain_file_name(file)) place.refuse("must name a safetensors file in the same folder");
+    const auto [shard, is_new] = shards.try_emplace(file);
+    if (is_new) shard->second = open_safetensors(folder / file);
+    if (!tensors.insert(shard->second.extract(name)).inserted) {
+      place.refuse("that file has no such tensor");
+    }
+  }
+  return tensors;
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint(const std::filesystem::path& folder) {
+  if (is_listed(folder / kSingleFile)) {
+    source_ = folder / kSingleFile;
+    tensors_ = open_safetensors(source_);
+  } else if (is_listed(folder / kIndex)) {
+    source_ = folder / kIndex;
+    tensors_ = open_shards(folder);
+  } else {
+    core::fail(kLoad, "{} has neither {} nor {}, and Griffin reads weights in no other format",
+               folder.string(), kSingleFile, kIndex);
+  }
+}
+
+const StoredTensor& Checkpoint::get(const std::string& name,
+                                    const std::vector<std::int64_t>& shape) const {
+  const auto found = tensors_.find(name);
+  if (found == tensors_.end()) core::fail(kLoad, "{}: tensor {} is missing", source_, name);
+  const StoredTensor& tensor = found->second;
+  if (!tensor.dtype) {
+    core::fail(kLoad, "{}: tensor {} has type {}, but must be F32, F16 or BF16",
+               tensor.file->name(), name, tensor.type_name);
+  }
+  if (tensor.shape != shape) {
+    core::fail(kLoad, "{}: tensor {} has shape [{}], but config.json implies [{}]",
+               tensor.file->name(), name, fmt::join(tensor.shape, ", "), fmt::join(shape, ", "));
+  }
+  return tensor;
+}
+
+}  // namespace griffin::models

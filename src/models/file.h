@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace griffin::models {
+
+/// What errors call the reading of a model.
+inline constexpr std::string_view kLoad = "load";
+
+/// A regular file, open for reading by any number of threads. It is not mapped, because mapped
+/// pages count as the process's memory, and are a crash if the file shrinks.
+class File {
+ public:
+  explicit File(const std::filesystem::path& path);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::int64_t size() const { return size_; }
+
+  /// Throws unless all the bytes are there.
+  void read(std::int64_t offset, std::int64_t bytes, void* destination) const;
+
+ private:
+  std::string name_;
+  int descriptor_;
+  std::int64_t size_ = 0;
+};
+
+/// Whether the folder has such an entry, be it a broken link.
+bool is_listed(const std::filesystem::path& path);
+
+}  // namespace griffin::models

@@ -1,0 +1,49 @@
+// A file is either refused with an Error, or every tensor in it can be read.
+#include "models/safetensors.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "griffin/error.h"
+
+namespace {
+
+using griffin::DType;
+
+void read_everything(const std::string& contents) {
+  static const int file = memfd_create("fuzz", 0);
+  if (ftruncate(file, 0) != 0 ||
+      pwrite(file, contents.data(), contents.size(), 0) != std::ssize(contents)) {
+    std::abort();
+  }
+  griffin::models::StoredTensors tensors;
+  try {
+    tensors = griffin::models::open_safetensors("/proc/self/fd/" + std::to_string(file));
+  } catch (const griffin::Error&) {
+    return;
+  }
+  for (const auto& [name, tensor] : tensors) {
+    if (!tensor.dtype) continue;
+    // Sized by the shape, as the loader's memory is.
+    std::size_t count = 1;
+    for (const std::int64_t extent : tensor.shape) count *= extent;
+    for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16}) {
+      std::vector<std::byte> values(count * element_size(dtype));
+      tensor.read(dtype, values.data());
+    }
+  }
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  const std::string input(data, size);
+  read_everything(input);
+  // Most mutations would only spoil the header's length. So try the first line as the header too.
+  const std::uint64_t length = std::min(input.find('\n'), size);
+  read_everything(std::string(reinterpret_cast<const char*>(&length), sizeof length) + input);
+  return 0;
+}

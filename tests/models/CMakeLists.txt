@@ -1,0 +1,1 @@
+griffin_add_tests(models SOURCES model_test.cpp LINK griffin::models)
