@@ -32,6 +32,7 @@ endif()
 
 if(GRIFFIN_TESTS)
   enable_testing()
+  add_subdirectory(gcu)
   add_subdirectory(tests)
   if(GRIFFIN_CUDA)
   endif()

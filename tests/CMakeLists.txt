@@ -22,6 +22,7 @@ endfunction()
 
 add_subdirectory(core)
 add_subdirectory(ec)
+add_subdirectory(gcu)
 add_subdirectory(nn)
 if(GRIFFIN_INSTALL)
 endif()
