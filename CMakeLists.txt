@@ -25,9 +25,11 @@ if(GRIFFIN_PROGRAM)
 endif()
 
 if(GRIFFIN_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(GRIFFIN_INSTALL)
+  include(cmake/install.cmake)
 endif()
 
 if(GRIFFIN_TESTS)

@@ -1,0 +1,61 @@
+#!/usr/bin/env python3
+"""Times the smallest calls of the Python package, with NumPy arrays.
+
+A time is the whole call: Python, DLPack, the new array, the library's checks, and a kernel over a
+row of 8 elements. Each is the median of many rounds, taken in turns.
+"""
+
+import statistics
+import timeit
+from collections.abc import Callable
+
+import numpy as np
+
+from griffin import ec, nn
+
+ROUNDS = 101
+CALLS = 200
+
+
+def cases() -> dict[str, Callable[[], object]]:
+    random = np.random.default_rng(0)
+    x = random.standard_normal((1, 8), np.float32)
+    vector = random.standard_normal(8, np.float32)
+    weight = random.standard_normal((8, 8), np.float32)
+    packed = nn.PackedWeight(weight)
+    q, k, v = random.standard_normal((3, 1, 1, 1, 8), np.float32)
+    out = np.empty_like(x)
+    read_only = np.frombuffer(x.tobytes(), np.float32)
+    no_rows = x[:0]
+    no_scalars = np.empty((0, 32), np.uint8)
+
+    np.testing.assert_allclose(nn.silu(x), x / (1 + np.exp(-x)), rtol=1e-5)
+    np.testing.assert_allclose(nn.linear(x, packed, vector), x @ weight.T + vector, atol=1e-5)
+    return {
+        "silu": lambda: nn.silu(x),
+        "silu, out=": lambda: nn.silu(x, out=out),
+        "silu, read-only x": lambda: nn.silu(read_only),
+        "softmax": lambda: nn.softmax(x),
+        "variance": lambda: nn.variance(x),
+        "layer_norm": lambda: nn.layer_norm(x, vector, vector),
+        "linear": lambda: nn.linear(x, weight, vector),
+        "linear, packed": lambda: nn.linear(x, packed, vector),
+        "ffn": lambda: nn.ffn(x, weight, vector, weight, vector),
+        "ffn, no rows": lambda: nn.ffn(no_rows, weight, vector, weight, vector),
+        "swiglu_mlp": lambda: nn.swiglu_mlp(x, weight, weight, weight),
+        "swiglu_mlp, packed": lambda: nn.swiglu_mlp(x, packed, packed, packed),
+        "attention": lambda: nn.attention(q, k, v),
+        "public_keys, no rows": lambda: ec.public_keys(no_scalars),
+        "NumPy's exp": lambda: np.exp(x),
+    }
+
+
+def main() -> None:
+    calls = cases()
+    rounds = [[timeit.timeit(call, number=CALLS) for call in calls.values()] for _ in range(ROUNDS)]
+    for name, seconds in zip(calls, zip(*rounds, strict=True), strict=True):
+        print(f"{name:24}{statistics.median(seconds) / CALLS * 1e6:7.2f} µs")
+
+
+if __name__ == "__main__":
+    main()

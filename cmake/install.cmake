@@ -1,0 +1,23 @@
+# What `cmake --install` puts in place: headers, libraries, the program and the package `griffin`.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+get_property(libraries GLOBAL PROPERTY GRIFFIN_LIBRARIES)
+install(TARGETS ${libraries} EXPORT griffin INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/griffin TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+# All that must be built before installing.
+add_custom_target(griffin_installable)
+add_dependencies(griffin_installable ${libraries})
+if(GRIFFIN_PROGRAM)
+  install(TARGETS griffin)
+  add_dependencies(griffin_installable griffin)
+endif()
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/griffin)
+install(EXPORT griffin NAMESPACE griffin:: FILE griffin-targets.cmake DESTINATION ${package_folder})
+configure_file(cmake/griffin-config.cmake.in package/griffin-config.cmake @ONLY)
+write_basic_package_version_file(package/griffin-config-version.cmake COMPATIBILITY SameMajorVersion)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_folder})

@@ -1,0 +1,216 @@
+#include "call.h"
+
+#include <cstring>
+#include <string>
+#include <utility>
+
+#include "core/fail.h"
+#include "griffin/error.h"
+
+namespace griffin::python {
+namespace {
+
+using Code = nb::dlpack::dtype_code;
+
+constexpr std::size_t kUsualOperands = 8;
+
+// Both live as long as the process.
+nb::handle error_type;
+nb::handle framework_of_type;
+
+constexpr nb::dlpack::dtype dlpack_type(Code code, std::uint8_t bits) {
+  return {static_cast<std::uint8_t>(code), bits, 1};
+}
+
+constexpr std::pair<nb::dlpack::dtype, DType> kDTypes[] = {
+    {dlpack_type(Code::Float, 32), DType::float32},
+    {dlpack_type(Code::Float, 16), DType::float16},
+    {dlpack_type(Code::Bfloat, 16), DType::bfloat16},
+    {dlpack_type(Code::UInt, 8), DType::uint8},
+    {dlpack_type(Code::Int, 32), DType::int32},
+    {dlpack_type(Code::Int, 64), DType::int64},
+    {dlpack_type(Code::Bool, 8), DType::boolean}};
+
+nb::object framework_of(nb::handle array) { return framework_of_type(array.type()); }
+
+StreamView stream_of(nb::handle framework, Device device) {
+  return reinterpret_cast<void*>(
+      nb::cast<std::uintptr_t>(framework.attr("stream")(device.index())));
+}
+
+nb::str name_of(DType dtype) {
+  return nb::str(dtype == DType::boolean ? "bool" : to_string(dtype).c_str());
+}
+
+/// These go around the Python code in _frameworks.py, which would double the cost of a small call.
+bool is_plain_numpy(nb::handle array) {
+  return std::strcmp(Py_TYPE(array.ptr())->tp_name, "numpy.ndarray") == 0;
+}
+
+nb::object numpy_empty(const nb::tuple& shape, DType dtype) {
+  // Filled on demand: a static's guard, held while Python code runs, could deadlock with the GIL.
+  static nb::handle empty;
+  static nb::handle types[std::size(kDTypes)];
+  nb::handle& type = types[static_cast<std::size_t>(dtype)];
+  if (!type.is_valid()) {
+    const nb::module_ numpy = nb::module_::import_("numpy");
+    empty = nb::object(numpy.attr("empty")).release();
+    type = numpy.attr("dtype")(name_of(dtype)).release();
+  }
+  return empty(shape, type);
+}
+
+nb::tuple to_tuple(const Dims& dims) {
+  nb::list values;
+  for (const std::int64_t value : dims) values.append(value);
+  return nb::tuple(values);
+}
+
+std::string dtype_name(nb::handle array) {
+  return nb::str(nb::getattr(array, "dtype", nb::str("of an unknown type"))).c_str();
+}
+
+std::optional<Device> device_of(const nb::ndarray<nb::ro>& tensor) {
+  switch (tensor.device_type()) {
+    case nb::device::cpu::value:
+    case nb::device::cuda_host::value:
+      return Device::cpu();
+    case nb::device::cuda::value:
+    case nb::device::cuda_managed::value:
+      return Device::cuda(tensor.device_id());
+    default:
+      return std::nullopt;
+  }
+}
+
+/// The result is not valid if `source` cannot be had as a `Tensor`.
+template <class Tensor>
+nb::ndarray<nb::ro> import_as(nb::handle source) {
+  Tensor tensor;
+  nb::try_cast(source, tensor, /*convert=*/false);
+  return nb::ndarray<nb::ro>(tensor);
+}
+
+void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    PyErr_Format(error_type.ptr(), "%s", error.what());  // It mends text that is not UTF-8.
+  }
+}
+
+}  // namespace
+
+void prepare_calls() {
+  error_type = nb::object(nb::module_::import_("griffin._types").attr("Error")).release();
+  framework_of_type =
+      nb::object(nb::module_::import_("griffin._frameworks").attr("framework_of")).release();
+  nb::register_exception_translator(translate);
+}
+
+Call::Call(const char* operation, const char* lead_name, nb::handle lead)
+    : operation_(operation), lead_(lead), lead_view_(borrow(lead_name, lead, Access::read)) {
+  if (lead_view_.device.is_cpu()) return;
+  framework_ = framework_of(lead);
+  stream_ = stream_of(framework_, lead_view_.device);
+  waits_ = !nb::cast<bool>(framework_.attr("has_streams"));
+}
+
+ConstTensorView Call::input(const char* name, nb::handle array) {
+  if (array.is(lead_)) return lead_view_;
+  return operand(name, array, Access::read);
+}
+
+std::optional<ConstTensorView> Call::optional_input(const char* name,
+                                                    const std::optional<Array>& array) {
+  if (!array) return std::nullopt;
+  return input(name, *array);
+}
+
+TensorView Call::output(const char* name, nb::handle array) {
+  return operand(name, array, Access::write);
+}
+
+Call::Result Call::result(DType dtype, const Dims& shape, const std::optional<Lead>& out) {
+  if (out) return {*out, output("out", *out)};
+  const nb::tuple extents = to_tuple(shape);
+  const auto array = nb::borrow<Lead>(
+      is_plain_numpy(lead_) ? numpy_empty(extents, dtype)
+                            : framework_of(lead_).attr("empty")(lead_, extents, name_of(dtype)));
+  // Nobody else has seen it yet, so it may be written even if its kind is immutable.
+  return {array, borrow("out", array, Access::read)};
+}
+
+TensorView Call::operand(const char* name, nb::handle array, Access access) {
+  const TensorView view = borrow(name, array, access);
+  if (view.device.is_cpu()) return view;
+  if (const nb::object framework = framework_of(array); !framework.is(framework_)) {
+    // It fills, reads and frees the array in the order of another stream.
+    const StreamView its_stream = stream_of(framework, view.device);
+    const WithoutGil released;
+    synchronize(view.device, its_stream);
+    waits_ = true;
+  }
+  return view;
+}
+
+TensorView Call::borrow(const char* name, nb::handle array, Access access) {
+  const auto import =
+      access == Access::read ? import_as<nb::ndarray<nb::ro>> : import_as<nb::ndarray<>>;
+  nb::ndarray<nb::ro> tensor;
+  if (is_plain_numpy(array)) tensor = import(array);
+  if (!tensor.is_valid()) {
+    const nb::object source = exported(name, array, access);
+    tensor = import(source);
+    if (!tensor.is_valid() && import_as<nb::ndarray<nb::ro>>(source).is_valid()) {
+      core::fail(operation_, "{} is read-only", name);
+    }
+  }
+  if (!tensor.is_valid()) {
+    core::fail(operation_, "{} is {}, in a layout or of a type that DLPack cannot describe", name,
+               dtype_name(array));
+  }
+
+  const std::size_t rank = tensor.ndim();
+  if (rank > Dims::kMaxRank) {
+    core::fail(operation_, "{} has {} dimensions, but the limit is {}", name, rank, Dims::kMaxRank);
+  }
+  const std::optional<Device> device = device_of(tensor);
+  if (!device) core::fail(operation_, "{} is on neither the CPU nor a CUDA GPU", name);
+  const TensorView view(const_cast<void*>(tensor.data()), dtype_of(name, array, tensor.dtype()),
+                        Dims(std::span(tensor.shape_ptr(), rank)),
+                        Dims(std::span(tensor.stride_ptr(), rank)), *device);
+  borrowed_.reserve(kUsualOperands);
+  borrowed_.push_back(std::move(tensor));
+  return view;
+}
+
+nb::object Call::exported(const char* name, nb::handle array, Access access) const {
+  const nb::object framework = framework_of(array);
+  if (framework.is_none()) {
+    throw nb::type_error(fmt::format("{}: {} is of type {}, but must be an array", operation_, name,
+                                     Py_TYPE(array.ptr())->tp_name)
+                             .c_str());
+  }
+  try {
+    return framework.attr("export")(array, access == Access::write);
+  } catch (nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    nb::raise_from(error, error_type, "%s: %s cannot be used: %s", operation_, name,
+                   nb::str(error.value()).c_str());
+  }
+}
+
+DType Call::dtype_of(const char* name, nb::handle array, nb::dlpack::dtype dtype) const {
+  for (const auto& [theirs, ours] : kDTypes) {
+    if (dtype == theirs) return ours;
+  }
+  const std::string actual = dtype_name(array);
+  if (actual == "bfloat16" && dtype.bits == 16) return DType::bfloat16;  // See NumPy.export.
+  core::fail(
+      operation_,
+      "{} is {}, but Griffin has only float32, float16, bfloat16, uint8, int32, int64 and bool",
+      name, actual);
+}
+
+}  // namespace griffin::python

@@ -1,0 +1,289 @@
+#include "griffin/nn.h"
+
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "call.h"
+
+namespace griffin::python {
+namespace {
+
+using Optional = const std::optional<Array>&;
+using Out = const std::optional<Lead>&;
+
+/// Runs `work(result, stream)`, and returns the result's array.
+template <class Work>
+Lead produce(Call& call, const Dims& shape, Out out, const Work& work) {
+  const Call::Result result = call.result(call.lead().dtype, shape, out);
+  call.run([&](StreamView stream) { work(result.view, stream); });
+  return result.array;
+}
+
+// The next two pass over a wrong rank, which the library then reports.
+
+std::int64_t matrix_extent(const Dims& shape, int axis) {
+  return shape.rank() == 2 ? shape[axis] : 0;
+}
+
+Dims with_columns(Dims shape, std::int64_t columns) {
+  if (shape.rank() > 0) shape[-1] = columns;
+  return shape;
+}
+
+struct WeightOperand {
+  nn::WeightView view;
+  Dims shape;
+};
+
+const nn::PackedWeight* as_packed(const Weight& weight) {
+  return nb::isinstance<nn::PackedWeight>(weight) ? nb::cast<const nn::PackedWeight*>(weight)
+                                                  : nullptr;
+}
+
+WeightOperand weight_of(Call& call, const char* name, const Weight& weight) {
+  if (const auto* packed = as_packed(weight)) return {*packed, packed->shape()};
+  const ConstTensorView view = call.input(name, weight);
+  return {view, view.shape};
+}
+
+nn::GeluApproximation approximation(std::string_view operation, std::string_view text) {
+  using enum nn::GeluApproximation;
+  return choose<nn::GeluApproximation>(operation, "approximate", text,
+                                       {{"none", none}, {"tanh", tanh}});
+}
+
+nn::Activation activation_named(std::string_view text) {
+  using enum nn::Activation;
+  return choose<nn::Activation>(
+      "linear", "activation", text,
+      {{"none", none}, {"silu", silu}, {"gelu", gelu}, {"gelu_tanh", gelu_tanh}});
+}
+
+nn::NormOptions norm_options(Call& call, float eps, Optional residual, Optional residual_out) {
+  nn::NormOptions options{.eps = eps, .residual = call.optional_input("residual", residual)};
+  if (residual_out) options.residual_out = call.output("residual_out", *residual_out);
+  return options;
+}
+
+template <class Function>
+Lead unary(const char* operation, Function function, const Lead& x, Out out) {
+  Call call(operation, "x", x);
+  return produce(call, call.lead().shape, out,
+                 [&](const auto& result, auto stream) { function(call.lead(), result, stream); });
+}
+
+template <class Function>
+Lead binary(Call call, Function function, const char* second_name, const Array& second, Out out) {
+  const auto operand = call.input(second_name, second);
+  return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
+    function(call.lead(), operand, result, stream);
+  });
+}
+
+Lead silu(const Lead& x, Out out) { return unary("silu", nn::silu, x, out); }
+
+Lead softmax(const Lead& x, Out out) { return unary("softmax", nn::softmax, x, out); }
+
+Lead gelu(const Lead& x, std::string_view approximate, Out out) {
+  const nn::GeluOptions options{approximation("gelu", approximate)};
+  const auto function = [&](const auto& in, const auto& result, auto stream) {
+    nn::gelu(in, result, options, stream);
+  };
+  return unary("gelu", function, x, out);
+}
+
+Lead add(const Lead& x, const Array& y, Out out) {
+  return binary({"add", "x", x}, nn::add, "y", y, out);
+}
+
+Lead add_bias(const Lead& x, const Array& bias, Out out) {
+  return binary({"add_bias", "x", x}, nn::add_bias, "bias", bias, out);
+}
+
+Lead silu_mul(const Lead& gate, const Array& up, Out out) {
+  return binary({"silu_mul", "gate", gate}, nn::silu_mul, "up", up, out);
+}
+
+template <class Table>
+Lead look_up(Call& call, const Table& table, DType dtype, const Dims& table_shape, Out out) {
+  const Dims& ids = call.lead().shape;
+  std::vector<std::int64_t> shape(ids.begin(), ids.end());
+  if (ids.rank() < Dims::kMaxRank) shape.push_back(matrix_extent(table_shape, 1));
+  const Call::Result result = call.result(dtype, Dims(shape), out);
+  call.run([&](auto stream) { nn::embedding(call.lead(), table, result.view, stream); });
+  return result.array;
+}
+
+Lead embedding(const Lead& ids, const Weight& weight, Out out) {
+  Call call("embedding", "ids", ids);
+  if (const auto* packed = as_packed(weight)) {
+    return look_up(call, *packed, packed->dtype(), packed->shape(), out);
+  }
+  const auto table = call.input("weight", weight);
+  return look_up(call, table, table.dtype, table.shape, out);
+}
+
+std::vector<float> rope_frequencies(std::int64_t size, double theta, const std::string& type,
+                                    double factor, double low, double high, std::int64_t original) {
+  return nn::rope_frequencies(size, {theta, type, factor, low, high, original});
+}
+
+Lead rope(const Lead& x, const Array& positions, const Array& frequencies, Out out) {
+  Call call("rope", "x", x);
+  const auto at = call.input("positions", positions);
+  const auto rates = call.input("frequencies", frequencies);
+  return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
+    nn::rope(call.lead(), at, rates, result, stream);
+  });
+}
+
+void append_kv(const Array& k, const Array& v, const Array& positions, const Array& k_cache,
+               const Array& v_cache) {
+  Call call("append_kv", "k", k);
+  const auto values = call.input("v", v);
+  const auto at = call.input("positions", positions);
+  const auto all_keys = call.output("k_cache", k_cache);
+  const auto all_values = call.output("v_cache", v_cache);
+  call.run(
+      [&](auto stream) { nn::append_kv(call.lead(), values, at, all_keys, all_values, stream); });
+}
+
+Lead variance(const Lead& x, std::int64_t ddof, Out out) {
+  Call call("variance", "x", x);
+  return produce(call, {}, out, [&](const auto& result, auto stream) {
+    nn::variance(call.lead(), result, {.ddof = ddof}, {}, stream);
+  });
+}
+
+Lead layer_norm(const Lead& x, Optional weight, Optional bias, float eps, Optional residual,
+                Optional residual_out, Out out) {
+  Call call("layer_norm", "x", x);
+  const auto scale = call.optional_input("weight", weight);
+  const auto shift = call.optional_input("bias", bias);
+  const auto options = norm_options(call, eps, residual, residual_out);
+  return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
+    nn::layer_norm(call.lead(), scale, shift, result, options, stream);
+  });
+}
+
+Lead rms_norm(const Lead& x, Optional weight, float eps, Optional residual, Optional residual_out,
+              Out out) {
+  Call call("rms_norm", "x", x);
+  const auto scale = call.optional_input("weight", weight);
+  const auto options = norm_options(call, eps, residual, residual_out);
+  return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
+    nn::rms_norm(call.lead(), scale, result, options, stream);
+  });
+}
+
+Lead matmul(const Lead& a, const Array& b, Out out) {
+  Call call("matmul", "a", a);
+  const auto matrix = call.input("b", b);
+  const Dims shape = with_columns(call.lead().shape, matrix_extent(matrix.shape, 1));
+  return produce(call, shape, out, [&](const auto& result, auto stream) {
+    nn::matmul(call.lead(), matrix, result, {}, stream);
+  });
+}
+
+Lead linear(const Lead& x, const Weight& weight, Optional bias, std::string_view activation,
+            Optional residual, Out out) {
+  Call call("linear", "x", x);
+  const auto matrix = weight_of(call, "weight", weight);
+  const auto shift = call.optional_input("bias", bias);
+  const nn::LinearOptions options{activation_named(activation),
+                                  call.optional_input("residual", residual)};
+  const Dims shape = with_columns(call.lead().shape, matrix_extent(matrix.shape, 0));
+  return produce(call, shape, out, [&](const auto& result, auto stream) {
+    nn::linear(call.lead(), matrix.view, shift, result, options, {}, stream);
+  });
+}
+
+Lead ffn(const Lead& x, const Weight& w1, Optional b1, const Weight& w2, Optional b2,
+         std::string_view approximate, Optional residual, Out out) {
+  Call call("ffn", "x", x);
+  const auto first = weight_of(call, "w1", w1).view;
+  const auto first_bias = call.optional_input("b1", b1);
+  const auto second = weight_of(call, "w2", w2).view;
+  const auto second_bias = call.optional_input("b2", b2);
+  const nn::FfnOptions options{approximation("ffn", approximate),
+                               call.optional_input("residual", residual)};
+  return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
+    nn::ffn(call.lead(), first, first_bias, second, second_bias, result, options, {}, stream);
+  });
+}
+
+Lead swiglu_mlp(const Lead& x, const Weight& gate, const Weight& up, const Weight& down, Out out) {
+  Call call("swiglu_mlp", "x", x);
+  const auto gate_view = weight_of(call, "gate", gate).view;
+  const auto up_view = weight_of(call, "up", up).view;
+  const auto down_view = weight_of(call, "down", down).view;
+  return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
+    nn::swiglu_mlp(call.lead(), gate_view, up_view, down_view, result, {}, stream);
+  });
+}
+
+Lead attention(const Lead& q, const Array& k, const Array& v, bool causal,
+               std::optional<float> scale, Optional mask, Optional key_lengths, Out out) {
+  Call call("attention", "q", q);
+  const auto keys = call.input("k", k);
+  const auto values = call.input("v", v);
+  const nn::AttentionOptions options{
+      .causal = causal,
+      .scale = scale,
+      .mask = call.optional_input("mask", mask),
+      .key_lengths = call.optional_input("key_lengths", key_lengths)};
+  return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
+    nn::attention(call.lead(), keys, values, result, options, {}, stream);
+  });
+}
+
+void pack(nn::PackedWeight* self, const Array& weight) {
+  const Call call("PackedWeight", "weight", weight);
+  call.run([&](StreamView stream) {
+    const nn::PackedWeight packed(call.lead(), stream);
+    synchronize(packed.device(), stream);  // Any stream may use it next.
+    new (self) nn::PackedWeight(packed);
+  });
+}
+
+void bind_packed_weight(nb::module_& module) {
+  using Packed = const nn::PackedWeight&;
+  nb::class_<nn::PackedWeight>(module, "PackedWeight")
+      .def("__init__", pack, nb::arg("weight"))
+      .def_prop_ro(
+          "shape",
+          [](Packed self) {
+            return nb::typed<nb::tuple, int, int>(nb::make_tuple(self.shape()[0], self.shape()[1]));
+          })
+      .def_prop_ro("dtype", [](Packed self) { return to_string(self.dtype()); })
+      .def_prop_ro("device", [](Packed self) { return to_string(self.device()); })
+      .def_prop_ro("nbytes", &nn::PackedWeight::size);
+}
+
+}  // namespace
+
+void bind_nn(nb::module_& module) {
+  bind_packed_weight(module);
+  module.def("silu", silu)
+      .def("gelu", gelu)
+      .def("add", add)
+      .def("add_bias", add_bias)
+      .def("silu_mul", silu_mul)
+      .def("embedding", embedding)
+      .def("rope_frequencies", rope_frequencies)
+      .def("rope", rope)
+      .def("append_kv", append_kv)
+      .def("variance", variance)
+      .def("layer_norm", layer_norm)
+      .def("rms_norm", rms_norm)
+      .def("softmax", softmax)
+      .def("matmul", matmul)
+      .def("linear", linear)
+      .def("ffn", ffn)
+      .def("swiglu_mlp", swiglu_mlp)
+      .def("attention", attention);
+}
+
+}  // namespace griffin::python

@@ -1,0 +1,134 @@
+#include "rows.h"
+
+#include <cstring>
+
+#include "core/cpu.h"
+#include "core/fail.h"
+#include "griffin/ec.h"
+
+namespace griffin::python {
+namespace {
+
+bool is_list(nb::handle object) {
+  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyRange_Check(object.ptr());
+}
+
+/// The contents of bytes, a bytearray or the like, where they lie.
+class Bytes {
+ public:
+  explicit Bytes(nb::handle object) {
+    if (PyObject_GetBuffer(object.ptr(), &buffer_, PyBUF_ND) != 0) PyErr_Clear();
+  }
+  Bytes(const Bytes&) = delete;
+  Bytes& operator=(const Bytes&) = delete;
+  ~Bytes() { PyBuffer_Release(&buffer_); }
+
+  [[nodiscard]] bool valid() const {
+    return buffer_.obj != nullptr && buffer_.itemsize == 1 && buffer_.ndim == 1;
+  }
+  [[nodiscard]] const void* data() const { return buffer_.buf; }
+  [[nodiscard]] std::int64_t size() const { return buffer_.len; }
+
+ private:
+  Py_buffer buffer_{};
+};
+
+/// `int.to_bytes` would leave a copy that nobody can wipe. An integer that does not fit becomes a
+/// scalar that is out of range, so that it fails its row like any other.
+void write_scalar(nb::handle integer, std::uint8_t* bytes) {
+#if PY_VERSION_HEX >= 0x030D0000
+  const auto needed =
+      PyLong_AsNativeBytes(integer.ptr(), bytes, ec::kScalarSize,
+                           Py_ASNATIVEBYTES_BIG_ENDIAN | Py_ASNATIVEBYTES_UNSIGNED_BUFFER |
+                               Py_ASNATIVEBYTES_REJECT_NEGATIVE);
+  if (needed >= 0 && needed <= ec::kScalarSize) return;
+#else
+  auto* const value = reinterpret_cast<PyLongObject*>(integer.ptr());
+  if (_PyLong_AsByteArray(value, bytes, ec::kScalarSize, /*little_endian=*/0, /*is_signed=*/0) == 0)
+    return;
+#endif
+  PyErr_Clear();
+  std::memset(bytes, 0xFF, ec::kScalarSize);
+}
+
+/// Points have the width of the first.
+std::int64_t point_width(const nb::tuple& values) {
+  if (values.size() > 0) {
+    const Bytes first(values[0]);
+    for (const auto format : {ec::Format::uncompressed, ec::Format::xonly}) {
+      if (first.size() == point_size(format)) return first.size();
+    }
+  }
+  return point_size(ec::Format::compressed);
+}
+
+}  // namespace
+
+Rows::WipedBuffer::~WipedBuffer() { core::wipe(data(), size()); }
+
+bool Rows::is_plain(nb::handle object) {
+  PyObject* const pointer = object.ptr();
+  return is_list(object) || PyLong_Check(pointer) || PyBytes_Check(pointer) ||
+         PyByteArray_Check(pointer) || PyMemoryView_Check(pointer);
+}
+
+Rows::Rows(const char* operation, Kind kind, nb::handle object, Call& call)
+    : operation_(operation),
+      kind_(kind),
+      view_(is_plain(object) ? encode(object) : gather(call.input(name(), object))) {}
+
+/// Any other array that is not contiguous is left for the library to refuse.
+ConstTensorView Rows::gather(const ConstTensorView& array) {
+  const int rank = array.shape.rank();
+  if (array.is_contiguous() || array.device.is_cuda() || array.dtype != DType::uint8 || rank > 2) {
+    return array;
+  }
+  copy_ = Buffer(array.numel());
+  const std::int64_t width = array.shape[-1];
+  const std::int64_t rows = array.numel() / width;
+  const std::int64_t pitch = array.strides[0];
+  const std::int64_t step = array.strides[-1];
+  const auto* const from = static_cast<const std::uint8_t*>(array.data);
+  auto* to = static_cast<std::uint8_t*>(copy_.data());
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for (std::int64_t i = 0; i < width; ++i) *to++ = from[row * pitch + i * step];
+  }
+  return copy_.view(DType::uint8, array.shape);
+}
+
+ConstTensorView Rows::encode(nb::handle object) {
+  // A tuple, because no other thread can change one.
+  const nb::tuple values = is_list(object) ? nb::tuple(object) : nb::make_tuple(object);
+  const auto rows = static_cast<std::int64_t>(values.size());
+  const std::int64_t width = kind_ == Kind::scalars ? ec::kScalarSize : point_width(values);
+  copy_ = Buffer(rows * width);
+  for (std::int64_t row = 0; row < rows; ++row) encode_value(values[row], row, width);
+  return copy_.view(DType::uint8, is_list(object) ? Dims{rows, width} : Dims{width});
+}
+
+void Rows::encode_value(nb::handle value, std::int64_t row, std::int64_t width) {
+  std::uint8_t* const to = static_cast<std::uint8_t*>(copy_.data()) + row * width;
+  const bool scalar = kind_ == Kind::scalars;
+  if (scalar && PyLong_Check(value.ptr())) return write_scalar(value, to);
+
+  if (const Bytes bytes(value); bytes.valid()) {
+    if (bytes.size() != width) {
+      core::fail(operation_, "row {} of {} has {} bytes, but must have {}", row, name(),
+                 bytes.size(), scalar || row > 0 ? std::to_string(width) : "33, 65 or 32");
+    }
+    std::memcpy(to, bytes.data(), width);
+    return;
+  }
+  // Such as one of NumPy's integers.
+  if (const nb::object integer = nb::steal(PyNumber_Index(value.ptr()));
+      integer.is_valid() && scalar) {
+    return write_scalar(integer, to);
+  }
+  PyErr_Clear();
+  throw nb::type_error(fmt::format("{}: row {} of {} is of type {}, but must be {}", operation_,
+                                   row, name(), Py_TYPE(value.ptr())->tp_name,
+                                   scalar ? "int or bytes" : "bytes")
+                           .c_str());
+}
+
+}  // namespace griffin::python

@@ -1,0 +1,27 @@
+"""Transformer inference operators and batch secp256k1, on the CPU and NVIDIA GPUs.
+
+Arrays of NumPy, PyTorch, CuPy and JAX are used where they lie, on the caller's current stream.
+"""
+
+from . import _native, ec, models, nn
+from ._tuning import TuningAdvice, tuning_advice
+from ._types import Error
+from .models import Model, load
+
+__all__ = [
+    "Error",
+    "Model",
+    "TuningAdvice",
+    "devices",
+    "ec",
+    "load",
+    "models",
+    "nn",
+    "tuning_advice",
+]
+__version__ = _native.version()
+
+
+def devices() -> list[str]:
+    """The CPU, then every GPU that Griffin can use, as in ["cpu", "cuda:0"]."""
+    return _native.devices()

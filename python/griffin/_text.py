@@ -1,0 +1,122 @@
+"""Between text and a model's tokens."""
+
+from pathlib import Path
+from typing import Any
+
+from ._chat import render_chat
+from ._extras import import_extra, read_object
+from ._types import Error
+
+# What an incomplete UTF-8 sequence decodes to.
+_INCOMPLETE = "\N{REPLACEMENT CHARACTER}"
+# Enough tokens to hold a character, and a few special ones after it.
+_MOST_CONTEXT = 8
+# How the two kinds of vocabulary write a space.
+_SPACES = ("\N{LOWER ONE EIGHTH BLOCK}", "\N{LATIN CAPITAL LETTER G WITH DOT ABOVE}")
+_TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+
+
+def _content(token: str | dict[str, Any]) -> str:
+    return token if isinstance(token, str) else str(token["content"])
+
+
+class Tokenizer:
+    """tokenizer.json, with what the settings beside it add."""
+
+    def __init__(self, folder: Path) -> None:
+        if not (folder / "tokenizer.json").is_file():
+            raise Error(f"{folder} has no tokenizer.json, so the model takes only token ids")
+        self._folder = folder
+        self._package = import_extra("tokenizers", "Text")
+        self._settings = read_object(folder / "special_tokens_map.json")
+        self._settings |= read_object(folder / "tokenizer_config.json")
+        try:
+            text = (folder / "tokenizer.json").read_text("utf-8-sig")
+            self._tokenizer = self._package.Tokenizer.from_str(text)
+            # A file may keep these from training. They would silently change a prompt.
+            self._tokenizer.no_truncation()
+            self._tokenizer.no_padding()
+            self._set_prefix_space()
+            self._add_numbered_tokens()
+            self._special_tokens = self._add_special_tokens()
+        except Exception as error:  # The package raises nothing more specific.
+            raise Error(f"cannot read the tokenizer in {folder}: {error}") from error
+
+    def _set_prefix_space(self) -> None:
+        wanted = self._settings.get("add_prefix_space")
+        if wanted is None:
+            return
+        if isinstance(self._tokenizer.pre_tokenizer, self._package.pre_tokenizers.ByteLevel):
+            self._tokenizer.pre_tokenizer.add_prefix_space = wanted
+            return
+        first = self._tokenizer.encode("a", add_special_tokens=False).tokens[0]
+        if wanted != first.startswith(_SPACES):
+            raise Error(f"add_prefix_space is {wanted}, but tokenizer.json does the opposite")
+
+    def _add_numbered_tokens(self) -> None:
+        tokens = self._settings.get("added_tokens_decoder") or {}
+        for number in sorted(tokens, key=int):
+            flags = {flag: on for flag, on in tokens[number].items() if flag in _TOKEN_FLAGS}
+            content = _content(tokens[number])
+            self._tokenizer.add_tokens([self._package.AddedToken(content, **flags)])
+            if self._tokenizer.token_to_id(content) != int(number):
+                raise Error(f"added_tokens_decoder and tokenizer.json differ on token {number}")
+
+    def _add_special_tokens(self) -> dict[str, str]:
+        """Returns those that have a name, such as bos_token."""
+        named = {
+            name: _content(token)
+            for name, token in self._settings.items()
+            if name.endswith("_token") and isinstance(token, str | dict)
+        }
+        contents = list(named.values())
+        for key in ("additional_special_tokens", "extra_special_tokens"):
+            tokens = self._settings.get(key) or []
+            contents += map(_content, tokens.values() if isinstance(tokens, dict) else tokens)
+        known = {token.content for token in self._tokenizer.get_added_tokens_decoder().values()}
+        self._tokenizer.add_special_tokens([text for text in contents if text not in known])
+        return named
+
+    def encode(self, text: str, chat: bool) -> list[int]:
+        try:
+            str.encode(text)
+        except UnicodeEncodeError as error:
+            raise Error(f"the text is not valid Unicode at index {error.start}") from error
+        if chat:
+            text = render_chat(self._folder, self._settings, self._special_tokens, text)
+        return list(self._tokenizer.encode(text, add_special_tokens=not chat).ids)
+
+    def decode(self, tokens: list[int]) -> str:
+        return str(self._tokenizer.decode(tokens))
+
+
+class TextStream:
+    """Decodes a token at a time.
+
+    Its text depends on the tokens before, which may give it a space, and on those after, which may
+    complete its last character.
+    """
+
+    def __init__(self, tokenizer: Tokenizer, prompt: list[int]) -> None:
+        self._decode = tokenizer.decode
+        self._restart(prompt)
+
+    def add(self, token: int) -> str:
+        """The characters that the token completes."""
+        self._tokens.append(token)
+        text = self._decode(self._tokens)
+        whole = text.rstrip(_INCOMPLETE)
+        piece = whole[self._shown :]
+        self._shown += len(piece)
+        if whole == text:
+            self._restart(self._tokens)
+        return piece
+
+    def _restart(self, tokens: list[int]) -> None:
+        """Keeps the fewest last tokens that have some text, and start with a whole character."""
+        for count in range(1, _MOST_CONTEXT + 1):
+            self._tokens = tokens[-count:]
+            text = self._decode(self._tokens)
+            if text and not text.startswith(_INCOMPLETE):
+                break
+        self._shown = len(text)

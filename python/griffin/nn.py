@@ -1,0 +1,234 @@
+"""Transformer operators for inference, with PyTorch's argument order and layouts.
+
+The operands of a call share one device and one type: float32, float16 or bfloat16. The result is
+written into `out` if that is given, and is otherwise a new array of the first operand's kind.
+"""
+
+from typing import TYPE_CHECKING, Literal
+
+from . import _native
+from ._options import integer, real
+from ._types import Array, ArrayT
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+__all__ = [
+    "PackedWeight",
+    "add",
+    "add_bias",
+    "append_kv",
+    "attention",
+    "embedding",
+    "ffn",
+    "gelu",
+    "layer_norm",
+    "linear",
+    "matmul",
+    "rms_norm",
+    "rope",
+    "rope_frequencies",
+    "silu",
+    "silu_mul",
+    "softmax",
+    "swiglu_mlp",
+    "variance",
+]
+
+
+class PackedWeight(_native.PackedWeight):
+    """A copy of an [out, in] weight, in the order that its device reads fastest.
+
+    It stands in for the weight in `linear`, `ffn`, `swiglu_mlp` and `embedding`.
+    """
+
+    def __init__(self, weight: Array) -> None:
+        super().__init__(weight)
+
+
+def silu(x: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
+    """x / (1 + exp(-x))."""
+    return _native.silu(x, out)
+
+
+def gelu(
+    x: ArrayT, approximate: Literal["none", "tanh"] = "none", *, out: ArrayT | None = None
+) -> ArrayT:
+    """x/2 * (1 + erf(x / sqrt(2))), or GPT-2's tanh form of it."""
+    return _native.gelu(x, str(approximate), out)
+
+
+def add(x: ArrayT, y: Array, *, out: ArrayT | None = None) -> ArrayT:
+    """x + y, both of one shape."""
+    return _native.add(x, y, out)
+
+
+def add_bias(x: ArrayT, bias: Array, *, out: ArrayT | None = None) -> ArrayT:
+    """x + bias. x: [..., columns]; bias: [columns]."""
+    return _native.add_bias(x, bias, out)
+
+
+def silu_mul(gate: ArrayT, up: Array, *, out: ArrayT | None = None) -> ArrayT:
+    """silu(gate) * up, both of one shape."""
+    return _native.silu_mul(gate, up, out)
+
+
+def embedding(ids: ArrayT, weight: Array | PackedWeight, *, out: ArrayT | None = None) -> ArrayT:
+    """weight[ids]. ids: int32 or int64; weight: [rows, width].
+
+    An id outside [0, rows) is an error on the CPU, and gives a row of NaN on a GPU.
+    """
+    return _native.embedding(ids, weight, out)
+
+
+def rope_frequencies(
+    size: int,
+    theta: float = 10000.0,
+    *,
+    rope_type: Literal["default", "linear", "llama3"] = "default",
+    factor: float = 1.0,
+    low_freq_factor: float = 1.0,
+    high_freq_factor: float = 4.0,
+    original_max_position_embeddings: int = 8192,
+) -> "NDArray[np.float32]":
+    """The size / 2 frequencies for `rope`. The keywords are those of a model's `rope_scaling`."""
+    import numpy as np  # The griffin command starts sooner without it.
+
+    frequencies = _native.rope_frequencies(
+        integer("size", size),
+        real("theta", theta),
+        str(rope_type),
+        real("factor", factor),
+        real("low_freq_factor", low_freq_factor),
+        real("high_freq_factor", high_freq_factor),
+        integer("original_max_position_embeddings", original_max_position_embeddings),
+    )
+    return np.array(frequencies, np.float32)
+
+
+def rope(x: ArrayT, positions: Array, frequencies: Array, *, out: ArrayT | None = None) -> ArrayT:
+    """Turns each pair (x[i], x[i + size/2]) of a head through position * frequencies[i].
+
+    x: [batch, heads, length, size]; positions: int32 or int64 [batch, length];
+    frequencies: float32 [size / 2].
+    """
+    return _native.rope(x, positions, frequencies, out)
+
+
+def append_kv(k: Array, v: Array, positions: Array, k_cache: Array, v_cache: Array) -> None:
+    """Writes token t of sequence b into slot positions[b] + t of each cache.
+
+    k, v: [batch, heads, length, size]; positions: int32 or int64 [batch];
+    k_cache, v_cache: [batch, heads, capacity, size].
+    """
+    _native.append_kv(k, v, positions, k_cache, v_cache)
+
+
+def variance(x: ArrayT, ddof: int = 1, *, out: ArrayT | None = None) -> ArrayT:
+    """The variance of all n elements, as an array with no dimensions; 0 if n <= max(1, ddof).
+
+    `out` has one element, of x's type or float32.
+    """
+    return _native.variance(x, integer("ddof", ddof), out)
+
+
+def layer_norm(
+    x: ArrayT,
+    weight: Array | None = None,
+    bias: Array | None = None,
+    eps: float = 1e-5,
+    *,
+    residual: Array | None = None,
+    residual_out: Array | None = None,
+    out: ArrayT | None = None,
+) -> ArrayT:
+    """(x - mean) / sqrt(variance + eps) * weight + bias, over the last dimension.
+
+    With `residual`, x + residual is normalised instead, and `residual_out` receives that sum.
+    """
+    return _native.layer_norm(x, weight, bias, real("eps", eps), residual, residual_out, out)
+
+
+def rms_norm(
+    x: ArrayT,
+    weight: Array | None = None,
+    eps: float = 1e-5,
+    *,
+    residual: Array | None = None,
+    residual_out: Array | None = None,
+    out: ArrayT | None = None,
+) -> ArrayT:
+    """x / sqrt(mean(x * x) + eps) * weight, over the last dimension. See `layer_norm`."""
+    return _native.rms_norm(x, weight, real("eps", eps), residual, residual_out, out)
+
+
+def softmax(x: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
+    """exp(x) / sum(exp(x)), over the last dimension. A row that is all -inf gives zeros."""
+    return _native.softmax(x, out)
+
+
+def matmul(a: ArrayT, b: Array, *, out: ArrayT | None = None) -> ArrayT:
+    """a @ b. a: [..., depth]; b: [depth, columns]."""
+    return _native.matmul(a, b, out)
+
+
+def linear(
+    x: ArrayT,
+    weight: Array | PackedWeight,
+    bias: Array | None = None,
+    *,
+    activation: Literal["none", "silu", "gelu", "gelu_tanh"] = "none",
+    residual: Array | None = None,
+    out: ArrayT | None = None,
+) -> ArrayT:
+    """activation(x @ weight.T + bias) + residual. x: [..., in]; weight: [out, in]."""
+    return _native.linear(x, weight, bias, str(activation), residual, out)
+
+
+def ffn(
+    x: ArrayT,
+    w1: Array | PackedWeight,
+    b1: Array | None,
+    w2: Array | PackedWeight,
+    b2: Array | None,
+    *,
+    approximate: Literal["none", "tanh"] = "none",
+    residual: Array | None = None,
+    out: ArrayT | None = None,
+) -> ArrayT:
+    """gelu(x @ w1.T + b1) @ w2.T + b2 + residual, the feed-forward block of GPT-2 and BERT."""
+    return _native.ffn(x, w1, b1, w2, b2, str(approximate), residual, out)
+
+
+def swiglu_mlp(
+    x: ArrayT,
+    gate: Array | PackedWeight,
+    up: Array | PackedWeight,
+    down: Array | PackedWeight,
+    *,
+    out: ArrayT | None = None,
+) -> ArrayT:
+    """(silu(x @ gate.T) * (x @ up.T)) @ down.T, the feed-forward block of the Llama family."""
+    return _native.swiglu_mlp(x, gate, up, down, out)
+
+
+def attention(
+    q: ArrayT,
+    k: Array,
+    v: Array,
+    causal: bool = False,
+    *,
+    scale: float | None = None,
+    mask: Array | None = None,
+    key_lengths: Array | None = None,
+    out: ArrayT | None = None,
+) -> ArrayT:
+    """softmax(scale * q @ k.T + mask) @ v, over [batch, heads, length, size].
+
+    k and v may have fewer heads than q. `causal` aligns at the last query, as a KV cache needs,
+    where PyTorch aligns at the first. A boolean mask is true to attend. `key_lengths` is int32
+    [batch]: how many keys each sequence uses. The default scale is 1 / sqrt(size).
+    """
+    scale = None if scale is None else real("scale", scale)
+    return _native.attention(q, k, v, bool(causal), scale, mask, key_lengths, out)

@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Usage: python.sh COMMAND ...
+# Looks after the Python package in .venv, which $PYTHON (python3) makes if it is not there.
+#
+#   configure BUILD      adds the module to a configured CMake build folder
+#   install BUILD        builds it there, and installs it through the wheel that it leaves in BUILD/dist
+#   stubs                rewrites python/griffin/_native.pyi from the installed module
+#   test [ARGUMENT...]   checks that stub, and runs pytest
+#   run ARGUMENT...      runs its Python
+#   stage BUILD FOLDER   puts the package, less the program, and its tests in FOLDER/python-check
+set -euo pipefail
+
+root=$(realpath "$(dirname "$0")/..")
+readonly root python=$root/.venv/bin/python stub=$root/python/griffin/_native.pyi
+
+pip() { "$python" -m pip --quiet --disable-pip-version-check "$@"; }
+
+prepare_venv() {
+  local wanted=$root/python/requirements.txt installed=$root/.venv/requirements.txt
+  if cmp --quiet "$wanted" "$installed"; then return; fi
+  "$root/scripts/install-packages.sh" python3-venv python3-dev
+  [[ -x $python ]] || "${PYTHON:-python3}" -m venv "$root/.venv"
+  pip install --no-compile --requirement "$wanted"
+  cp "$wanted" "$installed"
+}
+
+configure() {
+  prepare_venv
+  cmake -S "$root" -B "$1" --log-level=WARNING -DGRIFFIN_PYTHON=ON "-DPython_EXECUTABLE=$python"
+}
+
+install() {
+  configure "$1"
+  cmake --build "$1" --target griffin_python
+  rm -rf "$1/dist"
+  pip wheel "$root" --no-deps --no-build-isolation --wheel-dir "$1/dist" \
+    --config-settings cmake.source-dir=python/prebuilt \
+    --config-settings "cmake.define.GRIFFIN_BUILD=$(realpath "$1")"
+  pip install --no-deps --force-reinstall "$1"/dist/*.whl
+  echo "Installed $(echo "$1"/dist/*.whl) in .venv"
+}
+
+write_stub() { "$python" -m nanobind.stubgen --quiet --module griffin._native --output-file "$1"; }
+
+check_stub() {
+  local fresh=$root/.venv/_native.pyi
+  write_stub "$fresh"
+  diff --unified "$stub" "$fresh" && return
+  echo "The stub is out of date. Run: scripts/python.sh stubs" >&2
+  return 1
+}
+
+stage() {
+  local folder=$2/python-check
+  rm -rf "$folder"
+  mkdir -p "$folder/griffin" "$folder/tests/python"
+  cp "$root"/python/griffin/*.py "$1"/python/_native.*.so "$folder/griffin"
+  cp "$root"/tests/python/*.py "$folder/tests/python"
+}
+
+case ${1:-} in
+  configure | install | stage) "$@" ;;
+  stubs) write_stub "$stub" ;;
+  test) check_stub && cd "$root" && "$python" -m pytest --quiet "${@:2}" ;;
+  run) prepare_venv && "$python" "${@:2}" ;;
+  *) sed -n '2,/^set/s/^# \?//p' "$0" >&2 && exit 2 ;;
+esac

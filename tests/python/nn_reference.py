@@ -1,0 +1,78 @@
+"""The operators in plain NumPy, for float64 operands, under the same names and arguments."""
+
+import math
+
+import numpy as np
+
+
+def silu(x):
+    return x / (1 + np.exp(-x))
+
+
+def gelu(x, approximate="none"):
+    if approximate == "tanh":
+        return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+    return x / 2 * (1 + np.vectorize(math.erf, otypes=[float])(x / math.sqrt(2)))
+
+
+add = add_bias = np.add
+matmul = np.matmul
+
+
+def silu_mul(gate, up):
+    return silu(gate) * up
+
+
+def embedding(ids, weight):
+    return weight[ids]
+
+
+def rope(x, positions, frequencies):
+    first, second = np.split(x, 2, axis=-1)
+    turned = (first + 1j * second) * np.exp(1j * positions[:, None, :, None] * frequencies)
+    return np.concatenate([turned.real, turned.imag], axis=-1)
+
+
+def variance(x, ddof=1):
+    return x.var(ddof=ddof)
+
+
+def rms_norm(x, weight=1, eps=1e-5, residual=0):
+    x = x + residual
+    return x / np.sqrt((x * x).mean(-1, keepdims=True) + eps) * weight
+
+
+def layer_norm(x, weight=1, bias=0, eps=1e-5, residual=0):
+    x = x + residual
+    return rms_norm(x - x.mean(-1, keepdims=True), weight, eps) + bias
+
+
+def softmax(x):
+    powers = np.exp(x - x.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+def linear(x, weight, bias=None, activation="none", residual=0):
+    y = x @ weight.T + (0 if bias is None else bias)
+    activated = {"none": y, "silu": silu(y), "gelu": gelu(y), "gelu_tanh": gelu(y, "tanh")}
+    return activated[activation] + residual
+
+
+def ffn(x, w1, b1, w2, b2, approximate="none", residual=0):
+    return linear(gelu(linear(x, w1, b1), approximate), w2, b2, residual=residual)
+
+
+def swiglu_mlp(x, gate, up, down):
+    return (silu(x @ gate.T) * (x @ up.T)) @ down.T
+
+
+def attention(q, k, v, causal=False, scale=None, mask=None, key_lengths=None):
+    k, v = (np.repeat(x, q.shape[1] // x.shape[1], axis=1) for x in (k, v))
+    scores = q @ k.swapaxes(-1, -2) * (scale or q.shape[-1] ** -0.5)
+    if mask is not None:
+        scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + mask
+    queries, keys = scores.shape[-2:]
+    seen = keys if key_lengths is None else key_lengths[:, None, None, None]
+    if causal:
+        seen = seen - np.arange(queries)[::-1, None]
+    return softmax(np.where(np.arange(keys) < seen, scores, -np.inf)) @ v

@@ -1,0 +1,233 @@
+"""How arrays get in and out: layouts, refusals, lifetimes, threads and processes."""
+
+import multiprocessing
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import nn_reference
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
+from kinds import load_kind
+
+import griffin
+from griffin import nn
+
+ONES = np.ones((2, 4), np.float32)
+
+
+def normal(*shape):
+    return np.asarray(np.random.default_rng(0).standard_normal(shape, np.float32))
+
+
+def assert_close(actual, expected):
+    np.testing.assert_allclose(actual, expected, rtol=1e-5, atol=1e-5)
+
+
+@given(st.data(), arrays.array_shapes(min_dims=0, max_dims=4, min_side=0, max_side=5))
+def test_any_numpy_view_is_read_and_written_in_place(data, shape):
+    index = tuple(data.draw(st.slices(extent)) for extent in shape)
+    axes = data.draw(st.permutations(range(len(shape))))
+    whole, expected = normal(*shape), normal(*shape)
+    view, expected_view = (array[(*index, ...)].transpose(axes) for array in (whole, expected))
+    expected_view[...] = nn_reference.silu(expected_view.astype(float))
+
+    assert_close(nn.silu(view), expected_view)
+    nn.silu(view, out=view)
+    assert_close(whole, expected)
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0), (0, 3), (1,) * 8], ids=str)
+def test_odd_shapes(kind, shape):
+    x = normal(*shape)
+    result = nn.silu(kind.put(x))
+    assert kind.holds(result)
+    assert tuple(result.shape) == shape
+    assert_close(kind.get(result), nn_reference.silu(x))
+
+
+def test_strided_views(kind):
+    x = normal(6, 10)
+    views = [lambda a: a.T, lambda a: a[1::2, 3:9:3]]
+    if kind.module.__name__ != "torch":
+        views.append(lambda a: a[::-1, ::-2])
+    for view in views:
+        assert_close(kind.get(nn.softmax(view(kind.put(x)))), nn_reference.softmax(view(x)))
+
+
+def test_results_are_separate_and_inputs_unchanged(kind):
+    x = kind.put(np.array([1, 3], np.float32))
+    results = [nn.variance(x, 0), nn.variance(x, 1), nn.add(x, x), nn.silu_mul(x, 0 * x)]
+    assert [kind.get(result).tolist() for result in results] == [1, 2, [2, 6], [0, 0]]
+    assert kind.get(x).tolist() == [1, 3]
+    assert kind.get(x.sum() * 0) == 0
+
+
+def test_result_is_of_the_first_operands_kind(kind):
+    other = load_kind("cupy_cuda" if kind.on_gpu else "numpy")
+    for first, second in ((kind, other), (other, kind)):
+        result = nn.add(first.put(ONES), second.put(2 * ONES))
+        assert first.holds(result)
+        assert_close(first.get(result), 3 * ONES)
+
+
+def test_read_only_and_broadcast_arrays():
+    x = np.broadcast_to(normal(4), (2, 4))
+    assert_close(nn.silu(x), nn_reference.silu(x))
+    frozen = np.frombuffer(ONES.tobytes(), np.float32).reshape(2, 4)
+    with pytest.raises(griffin.Error, match="silu: out is read-only"):
+        nn.silu(x, out=frozen)
+    assert_close(frozen, ONES)
+
+
+def test_any_producer_of_dlpack():
+    class Foreign:
+        def __init__(self, array):
+            self.__array = array
+
+        def __dlpack__(self, **options):
+            return self.__array.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return self.__array.__dlpack_device__()
+
+    out = np.empty_like(ONES)
+    nn.add(Foreign(ONES), Foreign(ONES), out=Foreign(out))
+    assert_close(out, 2 * ONES)
+    with pytest.raises(griffin.Error, match="cannot make an array of type Foreign: pass out="):
+        nn.silu(Foreign(ONES))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: nn.silu(np.ones(3)), "silu: x is float64, but"),
+        (lambda: nn.silu(np.ones(3, np.uint16)), "silu: x is uint16, but"),
+        (lambda: nn.silu(np.ones(3, np.int32)), "silu: x is int32, but must be float32"),
+        (lambda: nn.silu(np.ones(3, ">f4")), "silu: x is >f4, .* DLPack cannot describe"),
+        (lambda: nn.silu(np.array(["a"])), "silu: x is <U1, .* DLPack cannot describe"),
+        (lambda: nn.silu(np.zeros(3, "f4,u1")["f0"]), "silu: x is float32, in a layout"),
+        (lambda: nn.silu(np.zeros(9, "u1")[1:].view("f4")), "silu: x is not aligned"),
+        (lambda: nn.silu(np.ones((1,) * 9, "f4")), "silu: x has 9 dimensions"),
+        (lambda: nn.silu(ONES, out=ONES.T.copy()), r"silu: out has shape \[4, 2\]"),
+        (lambda: nn.add(ONES, ONES.astype("f2")), "add: y is float16"),
+        (lambda: nn.gelu(ONES, "fast"), "approximate is 'fast', but must be one of: none, tanh"),
+        (lambda: nn.linear(ONES, ONES, activation="relu"), "linear: activation is 'relu'"),
+        (lambda: nn.linear(ONES, ONES[0]), r"linear: weight has shape \[4\]"),
+        (lambda: nn.linear(ONES[0, 0, ...], ONES), r"linear: x has shape \[\]"),
+        (lambda: nn.matmul(ONES, ONES), r"matmul: b has shape \[2, 4\]"),
+        (lambda: nn.embedding(np.array([2]), ONES), "embedding: ids holds 2"),
+        (lambda: nn.embedding(np.zeros((1,) * 8, int), ONES), "embedding: ids has 8 dimensions"),
+        (lambda: nn.PackedWeight(ONES[0]), r"PackedWeight: weight has shape \[4\]"),
+        (lambda: nn.rope_frequencies(8, rope_type="yarn"), "yarn"),
+        (lambda: nn.rope_frequencies(8, factor=4), "factor is 4, but rope_type 'default'"),
+        (lambda: nn.linear(ONES, ONES, activation=None), "linear: activation is 'None'"),
+    ],
+)
+def test_errors_name_the_cause(call, message):
+    with pytest.raises(griffin.Error, match=message):
+        call()
+
+
+def test_what_is_not_an_array_is_a_type_error():
+    with pytest.raises(TypeError, match="add: y is of type list, but must be an array"):
+        nn.add(ONES, [1.0])
+
+
+def test_an_option_of_a_wrong_type_is_named():
+    with pytest.raises(TypeError, match="eps is of type NoneType, but must be a number"):
+        nn.rms_norm(ONES, None, None)
+    with pytest.raises(TypeError, match="ddof is of type float, but must be an integer"):
+        nn.variance(ONES, 1.0)
+    with pytest.raises(TypeError, match="table is of type str, but must be a KeyTable"):
+        griffin.ec.public_keys([1], table="cuda")
+
+
+def test_torch_tensors_that_dlpack_would_misrepresent_are_refused():
+    torch = pytest.importorskip("torch")
+    x, weight = torch.ones(2, 4), torch.nn.Parameter(torch.ones(2, 4))
+    with pytest.raises(ValueError, match="linear: weight cannot be used: it requires a gradient"):
+        nn.linear(x, weight)
+    with pytest.raises(ValueError, match="silu: out cannot be used: it requires a gradient"):
+        nn.silu(x, out=weight)
+    with pytest.raises(ValueError, match="negated view"):
+        nn.silu(torch.complex(x, x).conj().imag)
+    for odd in (x.to_sparse(), x.to("meta")):
+        with pytest.raises(ValueError, match="silu: x cannot be used"):
+            nn.silu(odd)
+    assert nn.linear(x, weight.detach()).tolist() == [[4, 4], [4, 4]]
+
+
+def test_autograd_notices_a_write_to_what_it_saved():
+    torch = pytest.importorskip("torch")
+    x = torch.ones(4)
+    loss = (torch.ones(4, requires_grad=True) * x).sum()
+    nn.silu(x, out=x)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+    with torch.inference_mode():
+        x = torch.ones(4)
+        assert nn.add(x, x, out=x).tolist() == [2] * 4
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_torch_tracing_is_refused():
+    torch = pytest.importorskip("torch")
+    with pytest.raises(griffin.Error, match="x cannot be used: it is being traced"):
+        torch.jit.trace(lambda x: nn.silu(x), torch.ones(4))
+
+
+def test_jax_tracers_are_refused():
+    jax = pytest.importorskip("jax")
+    for transform in (jax.jit, jax.grad):
+        with pytest.raises(griffin.Error, match="x cannot be used: it is being traced"):
+            transform(nn.variance)(ONES)
+
+
+def test_no_reference_is_kept():
+    x, out = normal(2, 4), normal(2, 4)
+    before = sys.getrefcount(x), sys.getrefcount(out)
+    nn.layer_norm(x, residual=x, out=out)
+    nn.PackedWeight(x)
+    with pytest.raises(griffin.Error):
+        nn.add(x, x[0], out=out)
+    assert (sys.getrefcount(x), sys.getrefcount(out)) == before
+
+
+def test_threads_share_a_packed_weight(kind):
+    weight, rows = normal(96, 64) / 8, normal(8, 33, 64)
+    packed = nn.PackedWeight(kind.put(weight))
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda x: kind.get(nn.linear(kind.put(x), packed)), [*rows] * 4)
+    assert_close(list(results), [*(rows.astype(float) @ weight.T)] * 4)
+
+
+def test_the_gil_is_released():
+    """With switching all but off, the other thread can run only while a call lets it."""
+    x, go, ran = normal(256, 1024), threading.Event(), []
+    thread = threading.Thread(target=lambda: ran.append(go.wait()))
+    out, interval = np.empty_like(x), sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        thread.start()
+        go.set()
+        for _ in range(20_000):
+            nn.gelu(x, out=out)
+            if ran:
+                break
+        assert ran
+    finally:
+        sys.setswitchinterval(interval)
+        thread.join()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_can_compute():
+    x = normal(1024, 1024)
+    expected = nn.silu(x)  # Large enough to start OpenMP's threads.
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        np.testing.assert_array_equal(pool.apply_async(nn.silu, [x]).get(timeout=60), expected)
+    np.testing.assert_array_equal(nn.silu(x), expected)
