@@ -37,6 +37,7 @@ if(GRIFFIN_TESTS)
   add_subdirectory(gcu)
   add_subdirectory(tests)
   if(GRIFFIN_CUDA)
+    include(cmake/kernel_reports.cmake)
   endif()
 endif()
 

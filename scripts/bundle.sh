@@ -2,7 +2,8 @@
 # Usage: bundle.sh [--from BUILD] [--to FOLDER] [--host HOST [STEP...]]
 # Puts the programs of a CUDA build (build/cuda) in a folder (build/bundle) that runs on a machine
 # with only a driver, such as Ubuntu 24.04. With --host, copies the folder there over ssh, runs
-# gpu-check.sh with the STEPs, and removes it again.
+# gpu-check.sh with the STEPs, and removes it again. In place of STEPs, baseline, perf-check or
+# release-check runs that command of bench/perf with the arguments after it.
 set -euo pipefail
 
 root=$(realpath "$(dirname "$0")/..")
@@ -39,13 +40,30 @@ make_bundle() {
     die "$bundle holds something other than a bundle, so it is not replaced"
   fi
   rm -rf "$bundle"
-  mkdir -p "$bundle/lib"
+  mkdir -p "$bundle/lib" "$bundle/docs/perf-baseline"
   cp "$root/scripts/gpu-check.sh" "$bundle"
   shopt -s nullglob
+  (
+    cd "$root"
+    cp --parents bench/perf/*.py bench/peers/pytorch.py docs/perf-baseline/*.csv "$bundle"
+    python3 -c 'from bench.perf.report import current_commit; print(current_commit())'
+  ) >"$bundle/COMMIT"
   local programs=("$build"/griffin "$build"/griffin_dem[o] "$build"/*_tests) program
   for program in "${programs[@]}"; do strip -o "$bundle/${program##*/}" "$program"; done
+  # It takes the other machine's MPI, so that library is not carried.
+  if [[ -e $build/griffin-mpi.so ]]; then cp "$build/griffin-mpi.so" "$bundle"; fi
+  local modules=("$build"/python/_native.*.so)
+  if ((${#modules[@]} > 0)); then "$root/scripts/python.sh" stage "$build" "$bundle"; fi
   libraries_to_carry "${programs[@]}" | xargs --no-run-if-empty cp --dereference -t "$bundle/lib"
   echo "Made $bundle ($(du -sh "$bundle" | cut -f1))"
+}
+
+# Usage: fetch_baseline REMOTE_BUNDLE STATUS
+# The records come back even if they were refused as the baseline.
+fetch_baseline() {
+  mkdir -p "$root/build"
+  scp -qr -- "$host:$1/build/perf" "$root/build" || return
+  if (($2 == 0)); then scp -qr -- "$host:$1/docs/perf-baseline" "$root/docs"; fi
 }
 
 run_on_host() {
@@ -54,8 +72,12 @@ run_on_host() {
   [[ $remote =~ ^/tmp/griffin\.[[:alnum:]]+$ ]] || die "could not make a folder on $host"
   local command=(env "SUITES=${SUITES:-}" "BENCHMARKS=${BENCHMARKS:-}"
     bash "$remote/bundle/gpu-check.sh" "$@")
+  if [[ ${1:-} == @(baseline|perf-check|release-check) ]]; then
+    command=(env --chdir="$remote/bundle" python3 -m bench.perf "$@")
+  fi
   scp -Cqpr -- "$(realpath "$bundle")" "$host:$remote/bundle" &&
     ssh -- "$host" "${command[*]@Q}" || status=$?
+  if [[ ${1:-} == baseline ]]; then fetch_baseline "$remote/bundle" $status || status=$?; fi
   ssh -- "$host" rm -rf "$remote"
   return $status
 }

@@ -2,18 +2,20 @@
 # Usage: gpu-check.sh [FOLDER] [STEP...]
 # Checks the programs in FOLDER (by default, beside this script) on this machine's GPU.
 #
-# Steps, all by default:
+# Steps, all but python by default:
 #   tests      the GPU tests
 #   portable   the quick ones again, from the embedded PTX, as a GPU other than Hopper runs them
 #   checked    the quick ones again, with GRIFFIN_CHECK=1
 #   memcheck   the quick ones under compute-sanitizer
 #   racecheck  likewise
 #   bench      griffin bench
+#   python     the Python GPU tests, in $PYTHON (python3), which needs PyTorch, CuPy and JAX
 #
-# SUITES="ec nn" narrows the test steps to those programs, and BENCHMARKS="NAME..." the last step.
+# SUITES="ec nn" narrows the test steps to those programs, and BENCHMARKS="NAME..." the bench step.
 set -euo pipefail
 
-readonly all_steps=(tests portable checked memcheck racecheck bench)
+readonly usual_steps=(tests portable checked memcheck racecheck bench)
+readonly all_steps=("${usual_steps[@]}" python)
 readonly gpu_tests='*cuda*:*Cuda*'
 
 folder=$(dirname "$0")
@@ -24,7 +26,7 @@ fi
 folder=$(realpath "$folder")
 
 steps=("$@")
-((${#steps[@]} > 0)) || steps=("${all_steps[@]}")
+((${#steps[@]} > 0)) || steps=("${usual_steps[@]}")
 for step in "${steps[@]}"; do
   if [[ " ${all_steps[*]} " != *" $step "* ]]; then
     echo "gpu-check: '$step' is not one of: ${all_steps[*]}" >&2
@@ -71,12 +73,25 @@ sanitize() {
   run_tests quick compute-sanitizer --error-exitcode 1 --report-api-errors no --tool "$1"
 }
 
+# A bundle holds the package ready to run. In a checkout, it is put together here.
+run_python_tests() {
+  local stager
+  stager=$(dirname "$0")/python.sh
+  if [[ -x $stager ]]; then "$stager" stage "$folder" "$folder" || return; fi
+  if [[ ! -d $folder/python-check ]]; then
+    echo "This bundle has no Python module. Make one with: make python bundle CUDA=on" >&2
+    return 1
+  fi
+  (cd "$folder/python-check" && "${PYTHON:-python3}" -m pytest --quiet -k cuda)
+}
+
 run_step() {
   case $1 in
     tests) run_tests all ;;
     portable) run_tests quick env CUDA_FORCE_PTX_JIT=1 GRIFFIN_PORTABLE=1 ;;
     checked) run_tests quick env GRIFFIN_CHECK=1 ;;
     memcheck | racecheck) sanitize "$1" ;;
+    python) run_python_tests ;;
     bench)
       read -ra names <<<"${BENCHMARKS:-}"
       "$folder/griffin" bench --device cuda "${names[@]}"

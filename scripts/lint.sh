@@ -32,12 +32,17 @@ lint_python() {
 
 # clang-tidy cannot read CUDA 13's device code, so it gets the .cpp files alone.
 lint_cpp() {
-  local database=build/$preset
+  local database=build/$preset tidy=(clang-tidy)
+  # This version passes over system headers, which saves over a third. It borrows GCC's omp.h.
+  if apt-cache show clang-tidy-22 &>/dev/null && scripts/install-packages.sh clang-tidy-22; then
+    install -D "$(g++ -print-file-name=include/omp.h)" build/openmp/omp.h
+    tidy=(clang-tidy-22 "--extra-arg=-idirafter$PWD/build/openmp")
+  fi
   {
     sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' "$database/compile_commands.json"
     echo "$PWD/src/core/no_gpu.cpp" # The one file that a CUDA build leaves out.
   } | sort -ru |
-    xargs --delimiter='\n' --max-args=1 --max-procs="$(nproc)" clang-tidy --quiet -p "$database" 2>&1 |
+    xargs --delimiter='\n' --max-args=1 --max-procs="$(nproc)" "${tidy[@]}" --quiet -p "$database" 2>&1 |
     sed '/^[0-9]* warnings\? generated\.$/d'
 }
 
