@@ -1,6 +1,7 @@
 include(read/sources.cmake)
 add_library(griffin_reader STATIC)
-griffin_configure(griffin_reader SOURCES ${griffin_reader_sources} LINK hwy::hwy)
+griffin_configure(griffin_reader
+  SOURCES ${griffin_reader_sources} VECTOR_SOURCES simd.cpp LINK hwy::hwy)
 target_include_directories(griffin_reader PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(griffin_reader PUBLIC griffin::core)
 

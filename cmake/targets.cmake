@@ -12,14 +12,18 @@ set(griffin_gpus -gencode=arch=compute_80,code=compute_80)
 set(griffin_gpus_with_hopper_code ${griffin_gpus} -gencode=arch=compute_90a,code=sm_90a)
 list(APPEND griffin_gpus -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_80,code=sm_90)
 
-# Adds SOURCES, and CUDA_SOURCES in a CUDA build, to a target, with the project's flags.
+# Adds SOURCES and VECTOR_SOURCES, and CUDA_SOURCES in a CUDA build, to a target, with the project's
+# flags. VECTOR_SOURCES are those that Highway compiles for each instruction set.
 # NO_HOPPER_CODE says that none of its CUDA sources needs sm_90a.
 function(griffin_configure target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_HOPPER_CODE" "" "SOURCES;CUDA_SOURCES;LINK")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_HOPPER_CODE" ""
+                        "SOURCES;VECTOR_SOURCES;CUDA_SOURCES;LINK")
   if(NOT arg_NO_HOPPER_CODE)
     set(griffin_gpus ${griffin_gpus_with_hopper_code})
   endif()
-  target_sources(${target} PRIVATE ${arg_SOURCES})
+  target_sources(${target} PRIVATE ${arg_SOURCES} ${arg_VECTOR_SOURCES})
+  set_property(SOURCE ${arg_VECTOR_SOURCES} ${arg_CUDA_SOURCES}
+    PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
   set_target_properties(${target} PROPERTIES
     CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF
     CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON POSITION_INDEPENDENT_CODE ON)

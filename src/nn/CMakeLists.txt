@@ -1,8 +1,9 @@
 griffin_add_library(nn
   SOURCES checks.cpp ffn.cpp gemm.cpp layer.cpp linear.cpp packed_weight.cpp staging.cpp
           swiglu_mlp.cpp tuning_case.cpp
-          cpu/copy_strided.cpp cpu/gemm.cpp cpu/kernels.cpp cpu/pack_panels.cpp cpu/schedule.cpp
+          cpu/copy_strided.cpp cpu/gemm.cpp cpu/pack_panels.cpp cpu/schedule.cpp
           cuda/hopper/plan.cpp
+  VECTOR_SOURCES cpu/kernels.cpp
   CUDA_SOURCES cuda/copy_strided.cu cuda/cublaslt.cpp cuda/cublaslt_library.cpp cuda/gemm.cpp
                cuda/few_rows_gemm.cu cuda/hopper/few_rows_kernel.cu
                cuda/hopper/gemm.cpp cuda/hopper/gemm_kernel.cu cuda/hopper/tensor_map.cpp

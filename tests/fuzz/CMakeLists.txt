@@ -24,5 +24,6 @@ griffin_add_fuzzer(safetensors
 include(${PROJECT_SOURCE_DIR}/cli/read/sources.cmake)
 griffin_add_fuzzer(key_files
   SOURCES key_files.cpp ../cli/reading.cpp ${griffin_reader_sources}
+  VECTOR_SOURCES ${PROJECT_SOURCE_DIR}/cli/simd.cpp
   LINK griffin::core hwy::hwy)
 target_include_directories(fuzz_key_files PRIVATE ${PROJECT_SOURCE_DIR})
