@@ -1,8 +1,8 @@
 # griffin-mpi.so, which is built where MPI is found. The program loads it only under a launcher.
 include(GNUInstallDirs)
 file(RELATIVE_PATH from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/griffin)
-set_source_files_properties(mpi/ranks.cpp PROPERTIES COMPILE_DEFINITIONS
-  "GRIFFIN_MPI_MODULE=\"griffin-mpi.so\";GRIFFIN_MPI_INSTALLED=\"${from_program}\"")
+target_compile_definitions(griffin PRIVATE
+  GRIFFIN_MPI_MODULE="griffin-mpi.so" GRIFFIN_MPI_INSTALLED="${from_program}")
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI QUIET COMPONENTS CXX)
