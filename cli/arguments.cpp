@@ -8,6 +8,8 @@
 #include <array>
 
 #include "bench/registry.h"
+#include "cli/read/explain.h"
+#include "cli/read/values.h"
 #include "cli/size.h"
 #include "ec/math/windows.h"
 #include "tune/subjects.h"
@@ -53,9 +55,36 @@ CLI::Option* add_optional(CLI::App& app, const std::string& flag, std::optional<
   return app.add_option_function<std::string>(flag, store, description);
 }
 
-void add_device(CLI::App& app, std::string& device, const std::string& meaning_of_auto) {
-  app.add_option("--device", device, "The default, auto, is " + meaning_of_auto)
-      ->type_name("auto|cpu|cuda:N");
+// Each check returns what is wrong with a value, or nothing.
+
+std::string check_path(const std::string& path) {
+  return path.empty() ? "the file's name is empty" : "";
+}
+
+std::string check_point(const std::string& point) {
+  if (is_point(point)) return "";
+  return is_hex(digits_of(point)) ? explain_point(point) : "give 66, 130 or 64 hex digits";
+}
+
+/// The spelling alone: finding the GPU would start CUDA, and its absence is no wrong usage.
+bool is_device_name(std::string_view name) {
+  constexpr std::string_view kGpuPrefix = "cuda:";
+  return name == "auto" || name == "cpu" || name == "cuda" ||
+         (name.starts_with(kGpuPrefix) && is_decimal(name.substr(kGpuPrefix.size())));
+}
+
+std::string check_device(const std::string& name) {
+  return is_device_name(name) ? "" : fmt::format("'{}' is not auto, cpu, cuda or cuda:N", name);
+}
+
+std::string check_devices(const std::string& names) {
+  for (std::size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+    end = names.find(',', start);
+    const std::string name = names.substr(start, end - start);
+    if (!is_device_name(name) && name != "cuda:all")
+      return fmt::format("'{}' is not auto, cpu, cuda, cuda:N or cuda:all", name);
+  }
+  return "";
 }
 
 void check_together(const CurveCommand& command) {
@@ -73,14 +102,22 @@ void check_together(const CurveCommand& command) {
   if (command.column && command.point_column && command.scalar_file) {
     throw UsageError("--column and --point-column both give the point's column");
   }
+  if (command.scalar_file == "-" && command.input == "-") {
+    throw UsageError("--scalar-file: standard input cannot hold both the scalar and the points");
+  }
+  if (command.options.constant_time && command.device.find("cuda") != std::string::npos) {
+    throw UsageError("--constant-time runs on the CPU alone, so --device cannot be " +
+                     command.device);
+  }
 }
 
 void add_shared_operands(CLI::App& app, CurveCommand& command) {
   CLI::Option* scalar = add_optional(app, "--scalar-file", command.scalar_file,
                                      "One scalar for every row; FILE then holds points");
-  scalar->type_name("PATH");
+  scalar->type_name("PATH")->check(check_path);
   add_optional(app, "--point", command.point, "One point for every row; FILE then holds scalars")
       ->type_name("HEX")
+      ->check(check_point)
       ->excludes(scalar);
 }
 
@@ -122,9 +159,12 @@ void add_file_options(CLI::App& app, CurveCommand& command) {
 void add_curve_options(CLI::App& app, CurveCommand& command) {
   ec::Options& options = command.options;
   app.footer(kCurveNotes);
-  app.add_option("FILE", command.input, "The input. Standard input if absent or -")->type_name("");
+  app.add_option("FILE", command.input, "The input. Standard input if absent or -")
+      ->type_name("")
+      ->check(check_path);
   app.add_option("-o,--output", command.output, "Write here, replacing the file only on success")
-      ->type_name("OUT");
+      ->type_name("OUT")
+      ->check(check_path);
   if (command.operation != Operation::pubkeys) add_shared_operands(app, command);
   add_file_options(app, command);
   add_choice(app, "--format", options.format, {"compressed", "uncompressed", "xonly"},
@@ -132,7 +172,8 @@ void add_curve_options(CLI::App& app, CurveCommand& command) {
   app.add_option("--device", command.device,
                  "One, or several with commas between them. The default, auto, is whichever "
                  "finishes sooner")
-      ->type_name("auto|cpu|cuda:N|cuda:all");
+      ->type_name("auto|cpu|cuda:N|cuda:all")
+      ->check(check_devices);
   CLI::Option* constant_time = app.add_flag("--constant-time", options.constant_time,
                                             "Use libsecp256k1 on the CPU: slower, for secret keys");
   if (command.operation != Operation::multiply) {
@@ -167,7 +208,9 @@ void add_bench_options(CLI::App& app, BenchCommand& command) {
   app.add_option("NAME", command.names, "Benchmarks to run")
       ->type_name("")
       ->check(CLI::IsMember(names).description(""));
-  add_device(app, command.device, "a GPU if there is one");
+  app.add_option("--device", command.device, "The default, auto, is a GPU if there is one")
+      ->type_name("auto|cpu|cuda:N")
+      ->check(check_device);
   app.add_flag("--all", command.all, "Run the sweeps too")->excludes("NAME");
   app.add_flag("--power", command.power, "Read a GPU's power, temperature and clock in each case");
   app.add_flag("--json", command.json, "Print JSON instead of a table");
@@ -196,7 +239,8 @@ void add_tune_options(CLI::App& app, TuneCommand& command) {
       ->type_name("float32|float16|bfloat16")
       ->check(CLI::IsMember({"float32", "float16", "bfloat16"}).description(""));
   app.add_option("--device", command.device, "By default each kind of GPU, and the CPU")
-      ->type_name("auto|cpu|cuda:N");
+      ->type_name("auto|cpu|cuda:N|cuda:all")
+      ->check(check_devices);
 }
 
 }  // namespace

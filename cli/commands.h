@@ -42,7 +42,7 @@ struct CurveCommand {
   std::string input = "-";
   std::string output = "-";
   std::optional<std::string> scalar_file{};
-  std::optional<std::string> point{};
+  std::optional<std::string> point{};  ///< Well formed, though maybe not on the curve.
   Spelling input_format = Spelling::hex64;
   std::optional<ec::Format> point_format{};
   OutputFormat output_format = OutputFormat::hex;

@@ -36,6 +36,25 @@ void share_threads(const Seat& seat) {
   }
 }
 
+/// The options that decide the output or guard the keys. Devices and tables may differ by rank.
+std::string spell_binding_options(const CurveCommand& command) {
+  const auto number = [](auto choice) { return static_cast<int>(choice); };
+  return fmt::format(
+      "{} {} {} {} {} {} {}\n{}\n{}\n{}\n{}", number(command.operation),
+      number(command.input_format), command.point_format ? number(*command.point_format) : -1,
+      number(command.output_format), number(command.options.format), number(command.on_invalid),
+      command.options.constant_time, command.column.value_or(""), command.point_column.value_or(""),
+      command.scalar_column.value_or(""), command.keep_column.value_or(""));
+}
+
+/// The library names its own function and field, which the user knows as an option.
+std::string in_terms_of_options(std::string_view message) {
+  constexpr std::string_view kField = ": max_memory is ";
+  const std::size_t field = message.find(kField);
+  if (field == std::string_view::npos) return std::string(message);
+  return fmt::format("--max-memory is {}", message.substr(field + kField.size()));
+}
+
 class CurveRun {
  public:
   CurveRun(const CurveCommand& command, const Ranks& ranks, Stages& stages)
@@ -43,7 +62,7 @@ class CurveRun {
         ranks_(ranks),
         stages_(stages),
         plan_(command, ranks.seat(), stages),
-        shared_(command),
+        shared_(command, ranks),
         source_(command.input, read_options(command), ranks),
         calculator_(command, shared_, plan_),
         formatter_(command),
@@ -85,23 +104,36 @@ class CurveRun {
     };
     if (ranks_.is_alone()) return open(std::nullopt);
 
+    const std::uint32_t draft = agree_with_first_rank();
+    if (ranks_.is_first()) open(SharedDraft{draft, true});
+    ranks_.wait_for_all();
+    if (!ranks_.is_first()) open(SharedDraft{draft, false});
+  }
+
+  /// Ranks that differ would write parts of different results. Returns the number of their draft.
+  std::uint32_t agree_with_first_rank() {
     struct Intent {
       std::size_t files;
+      std::size_t options;
+      std::size_t operand;
       std::uint32_t draft;
     };
+    const std::hash<std::string> hash;
     const std::string files = fmt::format("{}\n{}\n{}", command_.input,
                                           source_.input().size().value_or(0), command_.output);
-    const Intent own{std::hash<std::string>()(files), std::random_device()()};
+    const Intent own{hash(files), hash(spell_binding_options(command_)),
+                     hash(shared_.public_bytes()), std::random_device()()};
     // Ranks meet here once each has started CUDA.
     const Intent first = timed(stages_.start_up, [&] { return ranks_.gather(own).front(); });
-    if (own.files != first.files) {
-      core::fail("MPI",
-                 "ranks share one input and one output, but rank {} has other files than rank 0",
-                 ranks_.seat().rank);
-    }
-    if (ranks_.is_first()) open(SharedDraft{first.draft, true});
-    ranks_.wait_for_all();
-    if (!ranks_.is_first()) open(SharedDraft{first.draft, false});
+    const auto require = [&](bool agrees, std::string_view difference) {
+      if (agrees) return;
+      core::fail("MPI", "ranks share one job, but rank {} has {} than rank 0", ranks_.seat().rank,
+                 difference);
+    };
+    require(own.files == first.files, "other files");
+    require(own.options == first.options, "other options");
+    require(own.operand == first.operand, "another --point or scalar");
+    return first.draft;
   }
 
   bool read(Item& item) {
@@ -147,7 +179,15 @@ class CurveRun {
     return before.rows + formatted.tally.rows;
   }
 
+  [[nodiscard]] std::string describe_commented_rows() const {
+    return counted(total_.commented_rows, "comment") +
+           " that could hold a row; quote an ID that starts with #";
+  }
+
   void commit() {
+    if (total_.rows == 0 && total_.commented_rows > 0) {
+      core::fail(source_.input().name(), "it holds no rows but {}", describe_commented_rows());
+    }
     // What should have fed the pipe may have failed.
     if (total_.rows == 0 && output_->replaces_data()) {
       core::fail(source_.input().name(), "it holds no rows, so {} is left as it was",
@@ -167,10 +207,7 @@ class CurveRun {
                                 *first_invalid_));
     }
     if (!ranks_.is_first()) return;
-    if (total_.commented_rows > 0) {
-      tell(fmt::format("skipped {} that could hold a row; quote an ID that starts with #",
-                       counted(total_.commented_rows, "comment")));
-    }
+    if (total_.commented_rows > 0) tell("skipped " + describe_commented_rows());
     if (total_.rows == 0) print_message("warning: " + source_.input().name() + " holds no rows");
   }
 
@@ -212,10 +249,11 @@ int run(const CurveCommand& command) {
     return kSuccess;
   } catch (const FailedElsewhere&) {
     return kFailure;
+  } catch (const ClosedPipe&) {
+    throw;  // Only a lone process writes to a pipe.
   } catch (const std::exception& error) {
-    if (ranks.is_alone()) throw;
     // Said before MPI ends, after which the launcher may kill any rank.
-    if (ranks.resign()) print_message(error.what());
+    if (ranks.resign()) print_message(in_terms_of_options(error.what()));
     return kFailure;
   }
 }

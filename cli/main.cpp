@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include <csignal>
 #include <cstdio>
 
@@ -8,8 +10,21 @@
 namespace griffin::cli {
 namespace {
 
+/// A file would take a closed stream's descriptor, and get what is meant for the stream.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) != -1) continue;
+    // Messages may be dropped, but rows may not. A bare path can be neither read nor written, and
+    // unlike /dev/null a folder can't be reopened as /dev/stdin or /dev/stdout either.
+    const int lowest_free =
+        stream == STDERR_FILENO ? open("/dev/null", O_WRONLY) : open("/", O_PATH);
+    if (lowest_free != stream) fail_from_errno("a closed standard stream", "replace");
+  }
+}
+
 int run_program(int argc, const char* const* argv) {
   try {
+    occupy_closed_streams();
     const std::optional<Command> command = parse_arguments(argc, argv);
     if (!command) return kSuccess;
     // These now fail a write instead of ending the process, so that secrets are wiped first.

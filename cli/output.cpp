@@ -55,6 +55,15 @@ void remove_on_signals(const fs::path& draft) {
 
 std::string link_to(const File& file) { return fmt::format("/proc/self/fd/{}", file.descriptor()); }
 
+/// As far as it can: only root may give a file away, and some file systems have no modes.
+void copy_access(const struct stat& old, const File& file) {
+  constexpr auto kSameOwner = static_cast<uid_t>(-1);
+  for (const uid_t owner : {old.st_uid, kSameOwner}) {
+    if (fchown(file.descriptor(), owner, old.st_gid) == 0) break;
+  }
+  fchmod(file.descriptor(), old.st_mode & kPermissionBits);
+}
+
 /// For standard output, a device or a FIFO.
 File open_in_place(const std::string& path, const std::string& name, mode_t mode, bool shared) {
   const bool has_places = path != "-" && (S_ISCHR(mode) || S_ISBLK(mode));
@@ -73,7 +82,6 @@ Output::Output(const std::string& path, Secrecy secrecy,
                const std::vector<std::optional<FileIdentity>>& inputs,
                std::optional<SharedDraft> shared)
     : name_(path == "-" ? "standard output" : path) {
-  if (path.empty()) core::fail("--output", "the file's name is empty");
   struct stat old {};
   const bool exists = (path == "-" ? fstat(STDOUT_FILENO, &old) : stat(path.c_str(), &old)) == 0;
   if (!exists && errno != ENOENT) fail_from_errno(name_, "write");
@@ -92,8 +100,7 @@ Output::Output(const std::string& path, Secrecy secrecy,
   replaces_data_ = exists && old.st_size > 0;
   const bool is_secret = secrecy == Secrecy::owner_only;
   open_draft(is_secret || exists ? kOwnerOnly : kEveryone, shared);
-  // Some file systems have no modes to keep, so a failure is none of the user's concern.
-  if (exists && !is_secret) fchmod(file_.descriptor(), old.st_mode & kPermissionBits);
+  if (exists && !is_secret) copy_access(old, file_);
 }
 
 Output::~Output() {

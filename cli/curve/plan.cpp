@@ -61,12 +61,7 @@ Plan::Plan(const CurveCommand& command, const Seat& seat, Stages& stages)
       stages_(stages),
       workers_{{Device::cpu()}},
       may_move_to_gpu_(command.device == "auto" && !command.options.constant_time) {
-  if (command.device == "auto" || command.device == "cpu") return;
-  if (command.options.constant_time && command.device.find("cuda") != std::string::npos) {
-    core::fail("--constant-time", "runs on the CPU alone, so --device cannot be {}",
-               command.device);
-  }
-  open_devices();
+  if (command.device != "auto" && command.device != "cpu") open_devices();
 }
 
 void Plan::open_devices() {

@@ -1,18 +1,16 @@
 #include "cli/curve/shared_operands.h"
 
 #include "cli/messages.h"
-#include "cli/read/explain.h"
 #include "cli/read/reader.h"
 #include "core/fail.h"
 
 namespace griffin::cli {
 
-SharedOperands::SharedOperands(const CurveCommand& command) {
-  if (command.point && !parse_point(*command.point, point_.emplace().data())) {
-    core::throw_error("--point", explain_point(*command.point));
-  }
-  if (command.scalar_file == "-" && command.input == "-") {
-    core::fail("--scalar-file", "standard input cannot hold both the scalar and the points");
+SharedOperands::SharedOperands(const CurveCommand& command, const Ranks& ranks) {
+  if (command.point) parse_point(*command.point, point_.emplace().data());
+  if (command.scalar_file == "-" && !ranks.is_alone()) {
+    core::fail("--scalar-file",
+               "only one MPI rank gets standard input; give a file that all can reach");
   }
   const bool is_binary = command.input_format == Spelling::bin;
   if (command.scalar_file)
@@ -43,6 +41,17 @@ void SharedOperands::read_scalar(const std::string& path, Spelling spelling) {
   if (scalar() == nullptr) core::fail(input.name(), "there is no scalar in it");
   if (const std::string& note = reader->preamble().note; !note.empty())
     print_message(input.name() + ": " + note);
+}
+
+std::string SharedOperands::public_bytes() const {
+  if (point_) return {point_->begin(), point_->end()};
+  if (scalar() == nullptr) return "";
+  std::array<std::uint8_t, ec::point_size(ec::Format::compressed)> key{};
+  std::uint8_t status = 0;
+  ec::public_keys(ConstTensorView(scalar(), DType::uint8, {1, ec::kScalarSize}),
+                  TensorView(key.data(), DType::uint8, {1, std::ssize(key)}),
+                  TensorView(&status, DType::uint8, {1}), {.constant_time = true});
+  return {key.begin(), key.end()};
 }
 
 ReadOptions read_options(const CurveCommand& command) {

@@ -7,6 +7,7 @@
 
 #include "cli/commands.h"
 #include "cli/file.h"
+#include "cli/mpi/ranks.h"
 #include "cli/read/values.h"
 #include "cli/secret_buffer.h"
 
@@ -15,11 +16,14 @@ namespace griffin::cli {
 /// What --point or --scalar-file gives to every row.
 class SharedOperands {
  public:
-  explicit SharedOperands(const CurveCommand& command);
+  SharedOperands(const CurveCommand& command, const Ranks& ranks);
 
   /// Each is null if it is not shared.
   [[nodiscard]] const std::uint8_t* point() const { return point_ ? point_->data() : nullptr; }
   [[nodiscard]] const std::uint8_t* scalar() const { return scalar_.data(); }
+
+  /// For ranks to compare: the point, or the scalar's public key, so that no secret is sent.
+  [[nodiscard]] std::string public_bytes() const;
 
   /// For messages: the scalar's file and line.
   [[nodiscard]] const std::string& scalar_source() const { return scalar_source_; }

@@ -63,13 +63,22 @@ TEST(Program, WrongUsageNamesTheOptionAndEndsWithStatus2) {
       {"pubkeys --max-memory lots", "--max-memory"},
       {"pubkeys --max-memory 0", "--max-memory"},
       {"pubkeys --max-memory=-1GB", "--max-memory"},
-      {"multiply --point 1 --scalar-file 2", "excludes"},
+      {"multiply --scalar-file 2 --point " + kOne, "excludes"},
+      {"multiply --point zz", "--point: give 66, 130 or 64 hex digits\n"},
+      {"multiply --point 02", "--point: the point must have 66, 130 or 64 hex digits, but has 2"},
+      {"multiply --scalar-file -", "cannot hold both"},
+      {"pubkeys -o ''", "name is empty"},
+      {"pubkeys --device foo", "--device: 'foo' is not auto, cpu, cuda, cuda:N or cuda:all"},
+      {"pubkeys --device cpu,", "'' is not auto"},
+      {"pubkeys --constant-time --device cuda", "runs on the CPU alone"},
+      {"tune --device cuda:x", "'cuda:x' is not auto"},
+      {"bench --device gpu", "'gpu' is not auto, cpu"},
       {"pubkeys --column 0", "--column"},
       {"pubkeys --input-format octal", "--input-format"},
       {"pubkeys --input-format bin --column 2", "no columns"},
       {"pubkeys --output-format bin --keep-column 1", "excludes"},
       {"tweak --point-format xonly", "needs --input-format bin"},
-      {"tweak --point 1 --point-column 1", "excludes"},
+      {"tweak --point-column 1 --point " + kOne, "excludes"},
       {"bench nothing", "nothing"},
       {"bench silu --all", "excludes"}};
   for (const auto& [arguments, message] : cases) {
@@ -84,7 +93,8 @@ TEST(Program, WithNoGpuSaysWhyAndUsesTheCpu) {
   EXPECT_THAT(folder.run(griffin + "pubkeys", kOne), prints(public_keys({kOne})));
   EXPECT_THAT(folder.run(griffin + "pubkeys --device cuda", kOne),
               stops_with("cuda:0 is not available: "));
-  EXPECT_THAT(folder.run(griffin + "bench --device gpu"), stops_with("'gpu' is not auto, cpu"));
+  EXPECT_THAT(folder.run(griffin + "pubkeys --device cpu,cuda:1", kOne),
+              stops_with("cuda:1 is not available: "));
 }
 
 using CudaProgram = CudaTest;

@@ -152,7 +152,7 @@ TEST(MaxMemory, CapsTheTable) {
     EXPECT_THAT(folder.run(command + enough, kOne), prints(public_keys({kOne})));
   }
   for (const std::string little : {"0.01GB", "10m", "10000kB"}) {
-    EXPECT_THAT(folder.run(command + little, kOne), stops_with("memory"));
+    EXPECT_THAT(folder.run(command + little, kOne), stops_with("griffin: --max-memory is 10"));
   }
 }
 
@@ -163,11 +163,6 @@ TEST(ConstantTime, GivesTheSameResults) {
   EXPECT_THAT(folder.run("griffin pubkeys --constant-time", join(keys)), prints(public_keys(keys)));
   EXPECT_THAT(folder.run("griffin multiply --constant-time", rows.pairs), prints(rows.products));
   EXPECT_THAT(folder.run("griffin tweak --constant-time", rows.pairs), prints(rows.tweaks));
-}
-
-TEST(ConstantTime, RefusesAGpu) {
-  EXPECT_THAT(Folder().run("griffin pubkeys --constant-time --device cuda:0", kOne),
-              stops_with("runs on the CPU alone"));
 }
 
 TEST(AutoDevice, IsTheCpuForASmallInput) {

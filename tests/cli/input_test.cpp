@@ -267,7 +267,6 @@ TEST_F(Input, AScalarFileHoldsExactlyOneScalar) {
   EXPECT_THAT(folder_.run(command, join(keys_)), stops_with("line 2: a second scalar"));
   EXPECT_THAT(folder_.run(command, join({a_, "12"})),
               stops_with("line 2: the scalar has 2 digits"));
-  EXPECT_THAT(folder_.run("griffin multiply --scalar-file -", a_), stops_with("cannot hold both"));
 }
 
 TEST_F(Input, AKeyGivenAsAnArgumentIsNeitherUsedNorShown) {

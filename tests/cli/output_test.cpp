@@ -31,6 +31,29 @@ TEST_F(Output, ReplacesAFileAndKeepsItsMode) {
   EXPECT_EQ(folder_.read("out"), results_);
 }
 
+TEST_F(Output, KeepsItsOwnerUnlessItHoldsSecrets) {
+  if (folder_.run("chown 123:456 out").status != 0) GTEST_SKIP() << "Only root gives files away";
+  EXPECT_THAT(folder_.run("griffin pubkeys keys -o out; stat -c %u:%g out"), prints("123:456\n"));
+  EXPECT_THAT(
+      folder_.run("griffin multiply keys -o out --point " + public_key(kOne) + " && test -O out"),
+      prints(""));
+}
+
+TEST_F(Output, GetsNoMessagesWhenTheStandardStreamsAreClosed) {
+  folder_.write("table", "key\n" + join(keys_));
+  for (const std::string closed : {"2>&-", ">&- 2>&-", "<&- 2>&-", "<&- >&- 2>&-"}) {
+    EXPECT_THAT(folder_.run("griffin pubkeys table --stats -o new " + closed), prints(""));
+    EXPECT_EQ(folder_.read("new"), results_) << closed;
+  }
+}
+
+TEST_F(Output, AClosedStreamIsNoPlaceForRows) {
+  EXPECT_THAT(folder_.run("griffin pubkeys keys >&-"), stops_with("standard output: cannot write"));
+  EXPECT_THAT(folder_.run("griffin pubkeys keys -o /dev/stdout >&-"), stops_with("cannot write"));
+  EXPECT_THAT(folder_.run("griffin pubkeys <&-"), stops_with("standard input: cannot read"));
+  EXPECT_THAT(folder_.run("griffin pubkeys /dev/stdin <&-"), stops_with("cannot read"));
+}
+
 TEST_F(Output, SharedSecretsAreForTheOwnerAlone) {
   const std::string multiply = "griffin multiply keys --point " + public_key(kOne);
   EXPECT_THAT(folder_.run("umask 022; griffin pubkeys keys -o public; " + multiply +
@@ -121,7 +144,6 @@ TEST_F(Output, ThatCannotBeWrittenIsNamed) {
   EXPECT_THAT(folder_.run("griffin pubkeys keys -o absent/out"),
               stops_with("absent/out: cannot create a file in its folder: No such file"));
   EXPECT_THAT(folder_.run("griffin pubkeys keys -o ."), stops_with("Is a directory"));
-  EXPECT_THAT(folder_.run("griffin pubkeys keys -o ''"), stops_with("name is empty"));
   expect_nothing_changed();
 }
 

@@ -90,10 +90,11 @@ TEST_P(Ranks, TheFirstInvalidRowIsNamedOnceAndLeavesNoOutput) {
 }
 
 TEST_P(Ranks, ARankThatFailsOrIsKilledLeavesNoOutput) {
-  // One rank is slow, and is harmed once the draft is there.
+  // The run is slow, and one rank is harmed once the draft is there.
   const std::string script = R"(
-    if [[ ${OMPI_COMM_WORLD_RANK:-$PMI_RANK} != $1 ]]; then exec griffin pubkeys keys -o out --device cpu; fi
-    griffin pubkeys keys -o out --device cpu --constant-time & pid=$!
+    job="griffin pubkeys keys -o out --device cpu --constant-time"
+    if [[ ${OMPI_COMM_WORLD_RANK:-$PMI_RANK} != $1 ]]; then exec $job; fi
+    $job & pid=$!
     until compgen -G '*.partial' >/dev/null; do sleep 0.01; done
     eval "$2"; wait $pid)";
   folder_.write("../script", script);
@@ -111,7 +112,30 @@ TEST_P(Ranks, RefuseWhatTheyCannotShare) {
   EXPECT_THAT(run(2, "pubkeys keys"), stops_with("standard output: MPI ranks cannot share it"));
   EXPECT_THAT(folder_.run(launch(1) + "griffin pubkeys keys -o a : -n 1 griffin pubkeys keys -o b"),
               stops_with("other files"));
+  EXPECT_THAT(run(2, "tweak keys -o out --scalar-file -"),
+              stops_with("--scalar-file: only one MPI rank gets standard input"));
   expect_no_output();
+}
+
+TEST_P(Ranks, MustAgreeOnOptionsAndSharedOperands) {
+  const std::string g = public_key(kOne);
+  folder_.write("keys", join({g.substr(2), g.substr(2)}));
+  folder_.write("../one", kOne);
+  folder_.write("../same", "0x" + kOne);
+  folder_.write("../other", keys_[0]);
+  const auto run_pair = [&](const std::string& first, const std::string& second) {
+    const std::string command = "griffin multiply keys -o out ";
+    return folder_.run("OMPI_MCA_odls_base_sigkill_timeout=0 " + launch(1) + command + first +
+                       " : -n 1 " + command + second);
+  };
+  const std::string one = "--scalar-file ../one";
+  EXPECT_THAT(run_pair(one, one + " --format xonly"), stops_with("rank 1 has other options"));
+  EXPECT_THAT(run_pair(one, "--scalar-file ../other"), stops_with("another --point or scalar"));
+  EXPECT_THAT(run_pair("--point " + g, "--point " + public_key(keys_[0])),
+              stops_with("another --point or scalar"));
+  expect_no_output();
+  EXPECT_EQ(run_pair(one, "--scalar-file ../same --device cpu").status, 0);
+  EXPECT_EQ(folder_.read("out"), join({g, g}));
 }
 
 TEST(WithoutMpi, TheProgramRunsAloneButNotAsRanks) {
