@@ -12,12 +12,13 @@
 namespace griffin::cli {
 
 void print_message(std::string_view message) {
-  constexpr std::size_t kLongestShown = 31;
+  constexpr std::size_t kLongestShown = 29;  // A mini private key has 30 characters.
   std::string line = "griffin: ";
   while (!message.empty()) {
-    const std::size_t digits = count_hex_digits(message);
-    const std::string_view piece = message.substr(0, std::max<std::size_t>(digits, 1));
-    line += digits > kLongestShown ? fmt::format("<{} hex digits>", digits) : std::string(piece);
+    const std::size_t run =
+        std::find_if_not(message.begin(), message.end(), is_alphanumeric) - message.begin();
+    const std::string_view piece = message.substr(0, std::max<std::size_t>(run, 1));
+    line += run > kLongestShown ? fmt::format("<{} characters>", run) : std::string(piece);
     message.remove_prefix(piece.size());
   }
   std::fputs((line + '\n').c_str(), stderr);

@@ -12,24 +12,28 @@ namespace {
 constexpr std::int64_t kSampleSize = 4096;
 
 /// Whether there is a run of printable characters that random bytes have by no chance. UTF-16 has
-/// a zero byte after each. One byte over and over is a test's key, and no text.
+/// a zero byte after each. A row of one byte over and over is a test's key, and is passed over.
 bool is_text(std::string_view sample) {
-  constexpr std::size_t kLongRun = 64;
-  constexpr std::size_t kByteOrderMark = 3;
-  if (std::ssize(sample) < ec::kScalarSize) return false;
-  const std::size_t enough = std::min(kLongRun, sample.size() - kByteOrderMark);
+  constexpr std::int64_t kLongRun = 64;
+  constexpr std::int64_t kByteOrderMark = 3;
   const auto is_printable = [](char c) {
     return (c >= ' ' && c <= '~') || c == '\t' || c == '\n' || c == '\r';
   };
-  std::size_t start = 0;
-  for (std::size_t i = 0; i < sample.size(); ++i) {
-    if (!is_printable(sample[i]) && (sample[i] != 0 || i == start || sample[i - 1] == 0))
-      start = i + 1;
-    const std::string_view run = sample.substr(start, i + 1 - start);
-    if (run.size() >= enough && run.find_first_not_of(run.front()) != std::string_view::npos)
-      return true;
+  std::int64_t seen = 0;
+  std::int64_t run = 0;
+  std::int64_t longest = 0;
+  char before = 0;
+  for (std::size_t start = 0; start < sample.size(); start += ec::kScalarSize) {
+    const std::string_view row = sample.substr(start, ec::kScalarSize);
+    if (row.find_first_not_of(row.front()) == std::string_view::npos) continue;
+    for (const char byte : row) {
+      run = is_printable(byte) || (byte == 0 && is_printable(before)) ? run + 1 : 0;
+      longest = std::max(longest, run);
+      before = byte;
+    }
+    seen += std::ssize(row);
   }
-  return false;
+  return seen >= ec::kScalarSize && longest >= std::min(kLongRun, seen - kByteOrderMark);
 }
 
 class BinaryReader : public Reader {
@@ -41,7 +45,9 @@ class BinaryReader : public Reader {
           {rest_.text() + rest_size_, static_cast<std::size_t>(kSampleSize - rest_size_)});
     }
     if (is_text({rest_.text(), static_cast<std::size_t>(rest_size_)})) {
-      core::fail(input.name(), "it is text, but --input-format bin means packed rows of bytes");
+      core::fail(input.name(),
+                 "it is text, but --input-format bin means packed rows of bytes. If these bytes "
+                 "are the keys, turn them into hex: xxd -p -c 32");
     }
     if (options.has_point)
       point_format_ = options.point_format ? *options.point_format : tell_point_format();

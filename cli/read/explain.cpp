@@ -47,7 +47,10 @@ Cause explain_characters(std::string_view cell, std::string_view name) {
   const std::size_t good = count_hex_digits(digits);
   if (digits.empty()) return fmt::format("the {} is missing", name);
   if (good == digits.size()) return std::nullopt;
-  if (is_spreadsheet_error(digits)) return "a spreadsheet's error mark stands in place of a value";
+  if (is_spreadsheet_error(digits)) {
+    return "a spreadsheet's error mark stands in place of a value; if it is a comment, put a space "
+           "after the #";
+  }
   if (is_scientific(digits) || (digits[good] == '.' && is_short_value(digits))) {
     return fmt::format("the {} was rounded to a number, as spreadsheets do; export it as text",
                        name);
@@ -60,7 +63,7 @@ Cause explain_characters(std::string_view cell, std::string_view name) {
   if (has_any(digits, ",;\t"))
     return "the row has several columns, or another separator than the first row";
   if (has_any(digits, "\"'")) return fmt::format("the {} has a stray quote", name);
-  if ((digits[good] & 0x80) != 0) return fmt::format("the {} has a character outside ASCII", name);
+  if (!is_ascii(digits[good])) return fmt::format("the {} has a character outside ASCII", name);
   if (digits[good] == ' ') return fmt::format("the {} has a space in it, or text after it", name);
   return fmt::format("digit {} of the {} is not a hex digit", good + 1, name);
 }
@@ -97,21 +100,7 @@ std::string explain_scalar(std::string_view cell, const ReadOptions& options) {
       options.spelling == Spelling::hex ? "at most" : "exactly", kScalarDigits, hint);
 }
 
-}  // namespace
-
-std::string explain_point(std::string_view cell) {
-  const std::string_view digits = digits_of(cell);
-  if (Cause cause = explain_characters(cell, "point")) return *cause;
-  if (std::ssize(digits) == 2 * point_size(ec::Format::compressed)) {
-    return "a point of 66 digits must start with 02 or 03";
-  }
-  if (std::ssize(digits) == 2 * point_size(ec::Format::uncompressed)) {
-    return "a point of 130 digits must start with 04";
-  }
-  return fmt::format("the point must have 66, 130 or 64 hex digits, but has {}", digits.size());
-}
-
-std::string explain_row(const Record& record, const Layout& layout, const ReadOptions& options) {
+std::string explain_cells(const Record& record, const Layout& layout, const ReadOptions& options) {
   if (Cause cause = explain_encoding(record.text)) return *cause;
   // A decimal comma splits such a number in two.
   if (is_scientific(trim(record.text)))
@@ -127,6 +116,30 @@ std::string explain_row(const Record& record, const Layout& layout, const ReadOp
                        layout.name_column(column), advise_columns(options));
   }
   return explain_scalar(record[column], options);
+}
+
+}  // namespace
+
+std::string explain_point(std::string_view cell) {
+  const std::string_view digits = digits_of(cell);
+  if (Cause cause = explain_characters(cell, "point")) return *cause;
+  if (std::ssize(digits) == 2 * point_size(ec::Format::compressed)) {
+    return "a point of 66 digits must start with 02 or 03";
+  }
+  if (std::ssize(digits) == 2 * point_size(ec::Format::uncompressed)) {
+    return "a point of 130 digits must start with 04";
+  }
+  return fmt::format("the point must have 66, 130 or 64 hex digits, but has {}", digits.size());
+}
+
+std::string explain_row(const Record& record, const Layout& layout, const ReadOptions& options) {
+  const std::string cause = explain_cells(record, layout, options);
+  // A spreadsheet pads a title with separators, to the width of the rows.
+  const bool may_be_title = !layout.has_header && record.cells.size() > 1 && is_name(record[0]) &&
+                            std::all_of(record.cells.begin() + 1, record.cells.end(),
+                                        [](const Cell& cell) { return cell.text.empty(); });
+  return may_be_title && !cause.ends_with('#') ? cause + "; if the line is a title, start it with #"
+                                               : cause;
 }
 
 std::string explain_rivals(const std::vector<std::size_t>& columns, const Layout& layout,

@@ -77,19 +77,37 @@ bool is_commented_header(Record& record, char separator, bool awaits_names,
                      [](const Cell& cell) { return names_only_a_value(cell.text); });
 }
 
+Record uncommented(Record comment, char separator) {
+  comment.split_comment(separator);
+  std::string_view& first = comment.cells.front().text;
+  first = trim(first.substr(std::min(first.find_first_not_of('#'), first.size())));
+  return comment;
+}
+
+bool is_valid_in_columns(const Record& record, const ReadOptions& options) {
+  return record.cells.size() > 1 && count_valid(record, options) == options.operands();
+}
+
 Attempt scan(std::string_view lines, bool is_complete, Head head, const ReadOptions& options) {
   const std::vector<std::string> names = wanted_names(options);
   bool awaits_header = !names.empty();
   Attempt attempt{.head = std::move(head), .is_over = is_complete};
   std::size_t position = attempt.head.start;
   Record record;
+  std::optional<Record> commented_row;
   for (std::size_t records = 0; position < lines.size(); position += record.size) {
     record.read(lines.substr(position), attempt.head.separator, is_complete);
     attempt.is_stuck = record.form == Form::unfinished;
     if (attempt.is_stuck) break;
     if (record.is_ignored() &&
-        !is_commented_header(record, attempt.head.separator, awaits_header, names))
+        !is_commented_header(record, attempt.head.separator, awaits_header, names)) {
+      if (record.form == Form::comment && !attempt.head.sample) {
+        attempt.head.comment = uncommented(record, attempt.head.separator);
+        if (!commented_row && is_valid_in_columns(*attempt.head.comment, options))
+          commented_row = attempt.head.comment;
+      }
       continue;
+    }
 
     const bool is_header = awaits_header && has_all_names(record, names);
     const bool is_damaged = !is_header && is_damaged_row(record, !awaits_header);
@@ -110,6 +128,9 @@ Attempt scan(std::string_view lines, bool is_complete, Head head, const ReadOpti
     }
   }
   if (!attempt.head.sample) attempt.reached = attempt.is_over ? lines.size() : position;
+  // Every ID may start with #. With a layout, such rows are counted like any others in comments.
+  if (!attempt.head.sample && is_complete && position == lines.size())
+    attempt.head.sample = commented_row;
   return attempt;
 }
 
@@ -141,7 +162,11 @@ auto rank(const Attempt& attempt, const ReadOptions& options) {
 std::optional<Head> find_head(std::string_view lines, bool is_complete,
                               const ReadOptions& options) {
   Record first;
-  first.read(lines, kNoSeparator, is_complete);
+  std::size_t start = 0;
+  do {
+    first.read(lines.substr(start), kNoSeparator, is_complete);
+    start += first.size;
+  } while (first.is_ignored() && start < lines.size());
   // Excel's line may name a tab, which trimming would take off.
   const std::size_t mark = first.text.find("sep=");
   const bool is_told = mark != std::string_view::npos && first[0].starts_with("sep=") &&
@@ -150,7 +175,7 @@ std::optional<Head> find_head(std::string_view lines, bool is_complete,
   std::vector<Attempt> attempts;
   for (const char separator : is_told ? first.text.substr(mark + 4, 1) : kSeparators) {
     attempts.push_back(
-        scan(lines, is_complete, {separator, is_told ? first.size : 0, {}, {}}, options));
+        scan(lines, is_complete, {separator, is_told ? start : 0, {}, {}, {}}, options));
   }
   std::stable_sort(attempts.begin(), attempts.end(), [&](const Attempt& a, const Attempt& b) {
     return rank(a, options) < rank(b, options);

@@ -15,11 +15,14 @@ struct Head {
   char separator = kNoSeparator;
   std::size_t start = 0;  ///< After Excel's `sep=;` line.
 
-  /// The first row with valid values, or failing that with damaged ones.
+  /// The first row with valid values, or failing that with damaged ones, or else in a comment.
   std::optional<Record> sample;
 
   /// The records above it, down to the first that can be neither title nor header.
   std::vector<Record> above;
+
+  /// The last comment above the sample, as the row that it would be without its #.
+  std::optional<Record> comment;
 };
 
 /// Tries each separator, and takes the one that makes the most sense of the text. Returns nothing

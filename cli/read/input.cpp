@@ -10,6 +10,7 @@
 #include <chrono>
 
 #include "cli/messages.h"
+#include "cli/read/looks.h"
 #include "cli/read/values.h"
 #include "cli/shares.h"
 #include "core/fail.h"
@@ -28,8 +29,7 @@ constexpr std::int64_t kLeastBytesAThread = 512 << 10;
 File open_for_reading(const std::string& path) {
   File file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY));
   if (file.is_open()) return file;
-  const std::string_view digits = digits_of(path);
-  if (errno == ENOENT && digits.size() == kScalarDigits && is_hex(digits)) {
+  if (errno == ENOENT && (is_scalar(path, Spelling::hex64) || is_key_in_other_spelling(path))) {
     core::fail(path,
                "no such file. Keys are read from a file or standard input, because other "
                "users and the shell's history can see arguments");

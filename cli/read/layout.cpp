@@ -44,6 +44,18 @@ bool is_better_named(const Record& header, const Record& row, std::size_t column
 
 bool speaks_of_keys(std::string_view name) { return hint_of(name) != Hint::nothing; }
 
+/// Whether a comment reads as words about the rows, as "Private keys, one to a row" does.
+bool is_remark(const Record& comment) {
+  const auto is_phrase = [](const Cell& cell) {
+    return std::count(cell.text.begin(), cell.text.end(), ' ') > 1 &&
+           !names_only_a_value(cell.text);
+  };
+  return (comment.cells.size() == 1 || comment.text.find(", ") != std::string_view::npos) &&
+         std::any_of(comment.cells.begin(), comment.cells.end(), is_phrase);
+}
+
+bool is_lost_value(std::string_view cell) { return !is_name(cell) && !is_date(cell); }
+
 /// PowerShell draws one under the header of a table.
 bool is_underline(const Record& record) {
   return record.text.find("---") != std::string_view::npos &&
@@ -79,9 +91,10 @@ class Finder {
 
     const std::vector<std::size_t> candidates = guess_columns();
     if (header_ == nullptr) adopt_header(find_header());
+    if (header_ == nullptr) adopt_names(find_names_in_comment());
     if (candidates.size() > open_choices_)
       fail(row_, explain_rivals(candidates, layout_, options_));
-    check_names();
+    if (names_ != nullptr && head_.sample) check_names();
     check_short_guess();
     check_kept();
     measure();
@@ -99,8 +112,13 @@ class Finder {
 
   void adopt_header(const Record* header) {
     header_ = header;
-    if (header == nullptr) return;
-    for (const Cell& cell : header->cells) {
+    adopt_names(header);
+  }
+
+  void adopt_names(const Record* names) {
+    names_ = names;
+    if (names == nullptr) return;
+    for (const Cell& cell : names->cells) {
       layout_.names.emplace_back(is_safe_to_show(cell.text) ? cell.text : "");
     }
   }
@@ -153,7 +171,8 @@ class Finder {
     std::vector<std::size_t> candidates = free_columns([&](std::size_t column) {
       const std::string_view cell = row_[column];
       return (seeks_point && is_nearly_point(cell)) ||
-             (seeks_scalar && (is_scalar(cell, options_.spelling) || is_nearly_scalar(cell)));
+             (seeks_scalar && (is_scalar(cell, options_.spelling) || is_nearly_scalar(cell) ||
+                               is_key_in_other_spelling(cell)));
     });
     const std::vector<std::size_t> columns =
         candidates.size() >= open_choices_ ? candidates : make_do(candidates);
@@ -214,7 +233,9 @@ class Finder {
 
     const Record* header = nullptr;
     for (const Record& record : head_.above) {
-      if (count_operands(record, is_short_value) > 0) break;
+      // Below what could be a row, a line that names no key is likelier a row too.
+      const bool is_as_wide = record.cells.size() == row_.cells.size();
+      if (count_operands(record, is_as_wide ? is_lost_value : is_short_value) > 0) break;
       if (!could_be_header(record) || count_filled(record) < count_filled(row_)) continue;
       if (count_filled(record) > 1) return &record;
       header = &record;
@@ -222,25 +243,36 @@ class Finder {
     return telling != nullptr ? telling : header;
   }
 
+  /// numpy.savetxt writes its header as a comment.
+  [[nodiscard]] const Record* find_names_in_comment() const {
+    const std::optional<Record>& comment = head_.comment;
+    const bool fits = comment && count_filled(*comment) >= count_filled(row_) &&
+                      count_filled(*comment) <= row_.cells.size();
+    return fits && could_be_header(*comment) && !is_remark(*comment) ? &*comment : nullptr;
+  }
+
   /// A guess stands only if the header agrees: the true key's cell may be empty or in base 58.
   void check_names() const {
-    if (header_ == nullptr || !head_.sample) return;
     const auto check = [&](const std::optional<Choice>& choice, Hint opposite,
                            std::string_view operand) {
-      if (choice && choice->is_guessed && hint_of((*header_)[choice->column]) == opposite &&
+      if (!choice || !choice->is_guessed) return;
+      const std::string_view name = (*names_)[choice->column];
+      if ((hint_of(name) == opposite || names_a_hash(name)) &&
           is_scalar(row_[choice->column], Spelling::hex64)) {
-        fail(*header_,
+        fail(*names_,
              fmt::format("{} would be read as the {}, but its name says otherwise; {}",
                          layout_.name_column(choice->column), operand, advise_columns(options_)));
       }
     };
     check(layout_.point, Hint::scalar, "point");
+    if (layout_.scalar && layout_.scalar->is_guessed) check_better_names();
     check(layout_.scalar, Hint::point, options_.scalar_name);
+  }
 
-    if (!layout_.scalar || !layout_.scalar->is_guessed) return;
+  void check_better_names() const {
     const std::size_t chosen = layout_.scalar->column;
     std::vector<std::size_t> rivals = free_columns(
-        [&](std::size_t column) { return is_better_named(*header_, row_, column, chosen); });
+        [&](std::size_t column) { return is_better_named(*names_, row_, column, chosen); });
     if (rivals.empty()) return;
     rivals.insert(std::upper_bound(rivals.begin(), rivals.end(), chosen), chosen);
     fail(row_, explain_rivals(rivals, layout_, options_));
@@ -253,7 +285,7 @@ class Finder {
     const bool is_short =
         is_scalar(row_[chosen], options_.spelling) && !holds_long_value(row_[chosen]);
     const bool has_others = !free_columns([](std::size_t /*column*/) { return true; }).empty();
-    if (is_short && has_others && (header_ == nullptr || !speaks_of_keys((*header_)[chosen]))) {
+    if (is_short && has_others && (names_ == nullptr || !speaks_of_keys((*names_)[chosen]))) {
       fail(row_,
            fmt::format("{} could be the {}, or just a number; {}", layout_.name_column(chosen),
                        options_.scalar_name, advise_columns(options_)));
@@ -307,6 +339,7 @@ class Finder {
   const ReadOptions& options_;
   const Record& row_;
   const Record* header_ = nullptr;
+  const Record* names_ = nullptr;  ///< The header, or a comment that stands for one.
   std::size_t open_choices_ = 0;
   Layout layout_;
 };

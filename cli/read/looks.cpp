@@ -11,9 +11,11 @@ namespace {
 
 using Words = std::initializer_list<std::string_view>;
 
+/// A longer title may speak of public keys or of hashes, and stand over private keys.
+constexpr std::size_t kMostWordsInAName = 5;
+
 constexpr bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
-constexpr bool is_letter(char c) { return is_capital(c) || (c >= 'a' && c <= 'z'); }
-constexpr bool is_alphanumeric(char c) { return is_letter(c) || is_decimal_digit(c); }
+constexpr bool starts_character(char c) { return (c & 0xc0) != 0x80; }  // In UTF-8.
 
 std::size_t count(std::string_view text, bool (*test)(char)) {
   return std::count_if(text.begin(), text.end(), test);
@@ -64,6 +66,21 @@ bool is_abridged(std::string_view cell) {
          (!start.empty() && (rest.starts_with("..") || rest.starts_with("\u2026")));
 }
 
+/// Hex digits are none, nor is what parts or masks them, as in "5fec eb66" or "5fecXXXX57e9".
+bool has_a_word(std::string_view cell) {
+  const bool is_masked = lower_case(cell).find("xx") != std::string::npos;
+  return std::any_of(cell.begin(), cell.end(), [&](char c) {
+    // In UTF-8, C2 and E2 start signs such as dots and dashes.
+    if (!is_ascii(c)) return starts_character(c) && c != '\xc2' && c != '\xe2';
+    return is_letter(c) && !is_hex_digit(c) && !(is_masked && (c == 'x' || c == 'X'));
+  });
+}
+
+/// What a program prints for a value that it lacks or can't show: <NA>, \N or System.Byte[].
+bool is_placeholder(std::string_view cell) {
+  return cell.find_first_of("<([{\\") == 0 || cell.ends_with("[]");
+}
+
 bool is_seed_phrase(std::string_view cell) {
   return std::count(cell.begin(), cell.end(), ' ') >= 11 &&
          std::all_of(cell.begin(), cell.end(),
@@ -106,14 +123,14 @@ bool is_spreadsheet_error(std::string_view text) {
   constexpr std::size_t kLongestMark = 24;
   const std::string_view mark = text.substr(0, text.find_first_of(",;\t"));
   if (mark.size() < 3 || mark.size() > kLongestMark || !mark.starts_with('#')) return false;
-  const bool is_stressed = mark.ends_with('!') || mark.ends_with('?');
-  const std::string_view word = mark.substr(1, mark.size() - (is_stressed ? 2 : 1));
-  const bool is_in_capitals = std::all_of(word.begin(), word.end(), [](char c) {
-    return is_capital(c) || c == '/' || c == '0' || c == '_' || (c & 0x80) != 0;
-  });
-  // #ALICE,KEY is a row that has been commented out.
-  return is_in_capitals && (is_stressed || mark.size() == text.size() || word == "NV" ||
-                            word.find('/') != std::string_view::npos);
+  const std::string_view word = mark.substr(1, mark.find(' ') - 1);
+  if (word.empty() || !(is_capital(word.front()) || !is_ascii(word.front()))) return false;
+  // #N/A has one letter on each side in most languages, and may have a reason after it.
+  if (count(word, starts_character) == 3 && word.find('/') != std::string_view::npos) return true;
+  if (word.size() + 1 < mark.size()) return false;
+  return word.ends_with('!') || word.ends_with('?') ||
+         is_among(word, {"NV", "YOK", "HIÁNYZIK", "NEDOSTUPNÝ", "NENÍ_K_DISPOZICI", "GETTING_DATA",
+                         "Error", "ERROR", "Deleted", "Fehler", "Gelöscht", "Erreur", "Supprimé"});
 }
 
 bool is_scientific(std::string_view text) {
@@ -169,6 +186,16 @@ bool is_nearly_scalar(std::string_view cell) {
          !(is_point(cell) && !is_scalar(cell, Spelling::hex64));
 }
 
+bool is_key_in_other_spelling(std::string_view cell) {
+  cell = unwrap(cell);
+  cell.remove_prefix(cell.rfind(':') + 1);  // Electrum writes p2wpkh:WIF.
+  if (count(cell, is_alphanumeric) < cell.size()) return false;
+  const bool is_wif = (cell.size() == 51 && cell.find_first_of("59") == 0) ||
+                      (cell.size() == 52 && cell.find_first_of("KLc") == 0);
+  const bool is_extended = cell.size() == 111 && cell.substr(1).starts_with("prv");
+  return is_wif || is_extended || (cell.size() >= 70 && cell.size() <= 78 && is_decimal(cell));
+}
+
 bool is_nearly_point(std::string_view cell) {
   return is_nearly_scalar(cell) || is_point(cell) || is_nearly_hex(cell, 2 * kPointSlot);
 }
@@ -188,15 +215,19 @@ bool is_short_value(std::string_view cell) {
          is_spreadsheet_error(digits) ||
          (digits.size() < 10 &&
           is_among(lower_case(digits),
-                   {"null", "nil", "none", "nan", "na", "n/a", "inf", "undefined", "unknown",
-                    "todo", "tbd", "true", "false", "invalid"}));
+                   {"null", "nil", "none", "nan", "na", "n/a", "inf", "infinity", "undefined",
+                    "unknown", "todo", "tbd", "true", "false", "invalid"}));
 }
 
 bool is_name(std::string_view cell) {
-  const auto is_wordy = [](char c) { return is_letter(c) || (c & 0x80) != 0; };
-  return std::any_of(cell.begin(), cell.end(), is_wordy) && !has_control_characters(cell) &&
+  return has_a_word(cell) && !is_placeholder(cell) && !has_control_characters(cell) &&
          !holds_long_value(cell) && !is_short_value(cell) && !is_abridged(cell) &&
          !is_seed_phrase(cell) && !tells_of_a_loss(cell);
+}
+
+bool is_date(std::string_view cell) {
+  return has_only(cell, "0123456789-/.: T") && count(cell, is_decimal_digit) >= 4 &&
+         count(cell, is_decimal_digit) + 2 <= cell.size() && is_decimal_digit(cell.back());
 }
 
 bool is_safe_to_show(std::string_view name) {
@@ -214,17 +245,26 @@ Hint hint_of(std::string_view name) {
       return lower.find(part) != std::string::npos;
     });
   };
-  if (has_any({"priv", "secret", "seckey"}) || is_among(lower, {"sk", "k"})) return Hint::scalar;
+  if (has_any({"priv", "secret", "seckey", "xprv"}) || is_among(lower, {"sk", "k", "wif"}))
+    return Hint::scalar;
   const bool has_public_word = std::any_of(words.begin(), words.end(), [](std::string_view word) {
     return is_among(word, {"pub", "public", "point", "points"});
   });
-  // A longer title may speak of public keys and stand over private ones.
-  if (words.size() <= 5 &&
+  if (words.size() <= kMostWordsInAName &&
       (has_public_word || has_any({"pubk", "publick", "xonly"}) || is_among(lower, {"p", "q"}))) {
     return Hint::point;
   }
   if (has_any({"scalar", "tweak"})) return Hint::scalar;
   return has_any({"key", "hex"}) ? Hint::either : Hint::nothing;
+}
+
+bool names_a_hash(std::string_view name) {
+  std::string joined = lower_case(name);
+  std::erase_if(joined, [](char c) { return !is_alphanumeric(c); });
+  const Words parts{"hash", "sha256", "digest", "checksum", "txid", "transactionid", "chaincode"};
+  return is_name(name) && words_of(name).size() <= kMostWordsInAName &&
+         std::any_of(parts.begin(), parts.end(),
+                     [&](std::string_view part) { return joined.find(part) != std::string::npos; });
 }
 
 bool names_only_a_value(std::string_view name) {
@@ -235,8 +275,8 @@ bool names_only_a_value(std::string_view name) {
   };
   return std::any_of(words.begin(), words.end(), is_noun) &&
          std::all_of(words.begin(), words.end(), [&](std::string_view word) {
-           return is_noun(word) ||
-                  is_among(word, {"priv", "private", "secret", "pub", "public", "hex"});
+           return is_noun(word) || is_among(word, {"priv", "private", "secret", "pub", "public",
+                                                   "hex", "x", "only"});
          });
 }
 

@@ -8,7 +8,7 @@
 
 namespace griffin::cli {
 
-/// What a spreadsheet leaves in a cell whose formula failed, in any language: #N/A or #WERT!.
+/// What a spreadsheet leaves in a cell whose formula failed, as #N/A, #WERT! or #Deleted.
 bool is_spreadsheet_error(std::string_view text);
 
 /// As in 1.2E+63, or 1,2E+63.
@@ -35,11 +35,17 @@ bool is_nearly_scalar(std::string_view cell);
 /// The same for a point.
 bool is_nearly_point(std::string_view cell);
 
+/// Whether a cell has the shape of a private key in WIF, as an xprv or in decimal.
+bool is_key_in_other_spelling(std::string_view cell);
+
 /// Whether a cell is a number, hex digits such as "deadbeef", or a stand-in such as "NULL".
 bool is_short_value(std::string_view cell);
 
 /// Whether a cell could be a column's name.
 bool is_name(std::string_view cell);
+
+/// As 2024-01-05 is, which a title may hold where the rows have their keys.
+bool is_date(std::string_view cell);
 
 /// Whether a name is too plain to be a key, even if its line is no header after all.
 bool is_safe_to_show(std::string_view name);
@@ -47,6 +53,9 @@ bool is_safe_to_show(std::string_view name);
 /// What a column's name says that it holds.
 enum class Hint : std::uint8_t { nothing, scalar, point, either };
 Hint hint_of(std::string_view name);
+
+/// As "txid" and "key_hash" do: 64 hex digits that are no key.
+bool names_a_hash(std::string_view name);
 
 /// As "private_key" does, and "key to come" does not.
 bool names_only_a_value(std::string_view name);

@@ -107,10 +107,8 @@ class PieceParser {
   }
 
   bool is_commented_row(std::int64_t line) {
+    if (layout_.separator == kNoSeparator) return record_.is_overflow_mark();
     const std::string_view comment = trim(record_.text);
-    // What a spreadsheet shows of a value that is wider than its column.
-    if (layout_.separator == kNoSeparator)
-      return comment.size() > 2 && comment.find_first_not_of('#') == std::string_view::npos;
     record_.split_comment(layout_.separator);
     if (comment.starts_with("# ") && !layout_.holds_value(0)) return decode(line);
     const bool is_prose = comment.starts_with("# ") && !holds_key_digits(comment);

@@ -154,7 +154,13 @@ void Record::read(std::string_view lines_ahead, char separator, bool is_final) {
   size = std::min(end + (lines_ahead.substr(end).starts_with("\r\n") ? 2 : 1), lines_ahead.size());
 }
 
+bool Record::is_overflow_mark() const {
+  const std::string_view content = trim(text);
+  return content.size() > 2 && content.find_first_not_of('#') == kNowhere;
+}
+
 void Record::split_comment(char separator) {
+  cells.clear();
   Splitter(text, text.size(), separator, /*is_final=*/true, *this).split();
   form = Form::comment;
 }

@@ -40,6 +40,9 @@ struct Record {
 
   [[nodiscard]] bool is_ignored() const { return form == Form::blank || form == Form::comment; }
 
+  /// Whether it is #####, which a spreadsheet shows of a value that is wider than its column.
+  [[nodiscard]] bool is_overflow_mark() const;
+
   /// Empty if there is no such column.
   [[nodiscard]] std::string_view operator[](std::size_t column) const {
     return column < cells.size() ? cells[column].text : std::string_view();

@@ -4,7 +4,6 @@
 #include <array>
 
 #include "cli/messages.h"
-
 #include "cli/read/parser.h"
 #include "cli/read/reader.h"
 #include "cli/read/row.h"
@@ -15,7 +14,7 @@
 namespace griffin::cli {
 namespace {
 
-/// How far the first row is looked for, from the first line that is not blank or a comment. It
+/// How far the first row is looked for, after leading comments and blank lines. It
 /// holds the longest line, so that it always holds one.
 constexpr std::size_t kHeadSize = 2 * kLongestLine;
 
@@ -88,11 +87,14 @@ class TextReader : public Reader {
   bool settle_layout() {
     std::string_view lines = text_.lines();
     Record record;
-    while (!lines.empty()) {
+    // The last comment stays, as it may name the column.
+    std::optional<std::string_view> from_comment;
+    for (; !lines.empty(); lines.remove_prefix(record.size)) {
       record.read(lines, kNoSeparator, /*is_final=*/true);
+      if (record.form == Record::Form::comment) from_comment = lines;
       if (!record.is_ignored() || is_row_like(record)) break;
-      lines.remove_prefix(record.size);
     }
+    lines = from_comment.value_or(lines);
     skip(text_.lines().size() - lines.size());
 
     const bool is_cut = lines.size() > kHeadSize;
@@ -110,7 +112,8 @@ class TextReader : public Reader {
   /// A comment with columns could be the header, or a row that must be counted.
   static bool is_row_like(const Record& comment) {
     return comment.form == Record::Form::comment &&
-           comment.text.find_first_of(",;\t") != std::string_view::npos;
+           (comment.text.find_first_of(",;\t") != std::string_view::npos ||
+            comment.is_overflow_mark());
   }
 
   /// A place from `position` on where a row ends. A line may start within a quoted cell, but not

@@ -12,7 +12,6 @@ namespace {
 constexpr std::array<std::string_view, 2> kWideSpaces{"\xc2\xa0", "\xef\xbb\xbf"};
 
 constexpr bool is_space(char character) { return character == ' ' || character == '\t'; }
-constexpr bool is_ascii(char character) { return (character & 0x80) == 0; }
 
 std::size_t space_at_front(std::string_view text) {
   if (is_ascii(text.front())) return is_space(text.front()) ? 1 : 0;

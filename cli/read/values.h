@@ -28,7 +28,18 @@ constexpr bool is_prefix_of(ec::Format format, std::uint8_t byte) {
   return format == ec::Format::compressed ? (byte | 1) == kOddPrefix : byte == kUncompressedPrefix;
 }
 
+constexpr bool is_ascii(char character) { return (character & 0x80) == 0; }
+
 constexpr bool is_decimal_digit(char character) { return character >= '0' && character <= '9'; }
+
+constexpr bool is_letter(char character) {
+  const int lower = character | ('a' - 'A');
+  return lower >= 'a' && lower <= 'z';
+}
+
+constexpr bool is_alphanumeric(char character) {
+  return is_letter(character) || is_decimal_digit(character);
+}
 
 constexpr bool is_hex_digit(char character) {
   const int lower = character | ('a' - 'A');

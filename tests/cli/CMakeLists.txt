@@ -1,6 +1,6 @@
 griffin_add_tests(cli
-  SOURCES commands_test.cpp curve_test.cpp input_test.cpp layout_test.cpp oracle.cpp output_test.cpp
-          program.cpp ranks_test.cpp reading.cpp tune_test.cpp
+  SOURCES boundaries_test.cpp commands_test.cpp curve_test.cpp input_test.cpp layout_test.cpp
+          oracle.cpp output_test.cpp program.cpp ranks_test.cpp reading.cpp tune_test.cpp
   LINK griffin_bench griffin_reader hwy::hwy PkgConfig::secp256k1)
 add_dependencies(cli_tests griffin)
 # Nothing here loops for long, and the matchers are slow to optimise.

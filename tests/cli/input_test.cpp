@@ -166,9 +166,10 @@ TEST_F(Input, PackedRowsGoInAndOut) {
     EXPECT_THAT(folder_.run("griffin tweak" + options, bytes(point + a_ + point + kOne)),
                 prints(bytes(tweaked(point, a_) + tweaked(point, kOne))));
   }
-  const std::string letters = join(std::vector<std::string>(32, "46"), "");
-  EXPECT_THAT(folder_.run("griffin pubkeys --input-format bin", bytes(letters)),
-              prints(public_keys({letters})));
+  std::vector<std::string> keys{a_};
+  for (const char digit : std::string("123456")) keys.emplace_back(64, digit);
+  EXPECT_THAT(folder_.run("griffin pubkeys --input-format bin", bytes(join(keys, ""))),
+              prints(public_keys(keys)));
 }
 
 TEST_F(Input, WhatIsNotPackedRowsIsRefusedAsBin) {
@@ -178,7 +179,8 @@ TEST_F(Input, WhatIsNotPackedRowsIsRefusedAsBin) {
   EXPECT_THAT(folder_.run("cat | " + command, cut),
               stops_with("row 2: the last row has 31", public_keys({a_})));
   for (const std::string& text :
-       {a_, join(random_keys(32)), utf16(a_, false), join(std::vector<std::string>(8, "153"))}) {
+       {a_, kOne, join(std::vector(32, std::string(64, '1'))), join(random_keys(32)),
+        utf16(a_, false), join(std::vector<std::string>(8, "153"))}) {
     EXPECT_THAT(folder_.run(command, text), stops_with("it is text"));
   }
   EXPECT_THAT(folder_.run("griffin tweak --input-format bin", bytes("ff" + a_ + b_)),
@@ -273,6 +275,10 @@ TEST_F(Input, AKeyGivenAsAnArgumentIsNeitherUsedNorShown) {
   EXPECT_THAT(folder_.run("griffin pubkeys " + a_), stops_with("Keys are read from a file"));
   EXPECT_THAT(folder_.run("griffin tweak --scalar-file 0x" + a_), stops_with("Keys are read from"));
   EXPECT_THAT(folder_.run("griffin multiply - --scalar " + a_), stops_with("--scalar", "", 2));
+  EXPECT_THAT(folder_.run("griffin pubkeys " + kWif),
+              stops_with("griffin: <51 characters>: no such file. Keys are read"));
+  EXPECT_THAT(folder_.run("griffin pubkeys - " + kWif),
+              stops_with("not expected: <51 characters>\n", "", 2));
 }
 
 }  // namespace

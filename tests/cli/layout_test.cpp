@@ -1,9 +1,4 @@
 // Titles, headers and columns: what is found unaided, and what is never guessed.
-#include <hwy/targets.h>
-
-#include <random>
-
-#include "cli/simd.h"
 #include "oracle.h"
 #include "program.h"
 #include "reading.h"
@@ -51,6 +46,8 @@ TEST_F(Layout, TitlesAndAHeaderAreSkippedAndCounted) {
       {{"https://example.com/sheets/d/1BxiMVs0XRA5nFMdKvBdBZjgmUUqptlbs74OgvE2upms",
         "Wallet 0x" + id_.substr(24), "key", a_, b_},
        "skipped 2 title rows and 1 header row"},
+      {{"Date,2024-01-05", "name,value", "al," + a_, "bo," + b_},
+       "skipped 1 title row and 1 header row"},
       {{"", "Key", "---", a_, b_}, header + " with its underline"},
       {{"#\tname\tkey", "1\tal\t" + a_, "2\tbo\t" + b_}, header},
       {{"PrivateKeySecp256k1Hex", a_, b_}, header},
@@ -101,7 +98,19 @@ TEST_F(Layout, ADamagedFirstKeyIsNeverAHeader) {
                       "missing key",
                       "???",
                       "\"\"",
-                      "5HueCGU8rMjxEXxiPuD5BDku4MkFqeZyd4dZ1jvhTVqvbTLvyTJ"};
+                      "5feceb****57e9",
+                      "5fecebXXXX57e9",
+                      "5feceb\u2022\u202257e9",
+                      "...27fb57e9",
+                      "5fec eb66 ffc8",
+                      "<NA>",
+                      "\\N",
+                      "(null)",
+                      "[object Object]",
+                      "Infinity",
+                      "System.Byte[]",
+                      "#Deleted",
+                      kWif};
   for (const std::string& key : damaged) {
     const std::vector<Lines> files{{key, b_},
                                    {"key", key, b_},
@@ -117,6 +126,13 @@ TEST_F(Layout, ADamagedFirstKeyIsNeverAHeader) {
   expect_error({"1,oops", "2," + b_}, "line 1: the key is text");
   expect_error({"user1,oops", "user2," + b_}, "line 1: the key is text");
   expect_error({"al,", "bo," + b_}, "line 1: the key is missing");
+  for (const std::string first : {"al,", "al,<NA>", "al,5fec eb66"}) {
+    const Lines file{first, "bo,revoked", "cy," + b_};
+    expect_error(file, "line 1: ");
+    EXPECT_THAT(read_file(join(file), {.marks_invalid = true}).rows,
+                ElementsAre("invalid", "invalid", b_));
+  }
+  expect_error({"<NA>", "revoked", b_}, "line 1: ");
   expect_error({"name,key", "al,oops", "bo," + b_}, "line 2: the key is text");
   expect_error({"name,key", "al,key to come", "bo," + b_}, "line 2: the key is text");
   expect_error({"name,key,note", "al,153,x"}, "line 2: the key has 3 digits");
@@ -150,6 +166,46 @@ TEST_F(Layout, TwoColumnsThatCouldBeTheKeyAreNamed) {
     expect_error({name, a_}, "its name says otherwise");
   }
   expect_error({"Type,Private keys", "name,pubkey", "al," + a_}, "its name says otherwise");
+}
+
+TEST_F(Layout, APaddedTitleOverBareColumnsIsToldHowToBeAComment) {
+  for (const std::string& row : {"al," + a_ + ",x", a_ + ",al,x", "al,x,y," + a_}) {
+    const std::string error = read_file(join({"Wallet export,,", row})).error;
+    EXPECT_THAT(error, testing::MatchesRegex("line 1: [^#]*start it with #"));
+    EXPECT_THAT(read_file(join({"# Wallet export,,", row})).rows, ElementsAre(a_));
+  }
+}
+
+TEST_F(Layout, AHashIsNeverGuessedToBeTheKey) {
+  for (const std::string& key :
+       {kWif, "p2wpkh:K" + kWif, "xprv" + std::string(107, 'z'), std::string(77, '7')}) {
+    expect_error({"al," + key + "," + id_}, "line 1: column 2 and column 3 could both be the key");
+  }
+  expect_error({"wif,value", "," + id_}, "could both be the key");
+  for (const std::string name : {"txid_hex", "keyhash", "Tx ID", "SHA-256", "chain_code"}) {
+    const Lines file{"name," + name, "al," + id_};
+    expect_error(file, "would be read as the key, but its name says otherwise");
+    expect_error({name + ",wif", id_ + "," + kWif}, "could both be the key");
+    EXPECT_THAT(read_file(join(file), {.scalar_column = name}).rows, ElementsAre(id_));
+  }
+  expect_error({"txid,scalar", id_ + "," + a_}, "would be read as the point", pairs_);
+}
+
+TEST_F(Layout, AHeaderInACommentIsCheckedLikeAnyOther) {
+  expect_error({"# Export", "# name,pubkey", "al," + a_},
+               R"(line 2: column 2 ("pubkey") would be read as the key)");
+  for (const std::string comment : {"# pubkey", "#txid", "# Public key (hex)"}) {
+    expect_error({"# Export", comment, "", a_}, "line 2: column 1");
+    EXPECT_THAT(read_file(join({comment, a_}), {.scalar_column = "1"}).rows, ElementsAre(a_));
+  }
+  expect_error({"# secret,value", "," + a_}, "could both be the key");
+  expect_error({"# k,P", a_ + "," + id_}, "its name says otherwise", pairs_);
+  for (const Lines& file : {Lines{"# name,key", "al," + a_}, Lines{"# pubkey", "al," + a_},
+                            Lines{"# To make public keys", a_}, Lines{"# pubkey", "key", a_},
+                            Lines{"# Private keys, one to a row", "al," + a_},
+                            Lines{"# Export", "sep=|", "al|" + a_}}) {
+    EXPECT_THAT(read_file(join(file)).rows, ElementsAre(a_)) << join(file);
+  }
 }
 
 TEST_F(Layout, AColumnIsChosenByNameOrPosition) {
@@ -249,6 +305,34 @@ TEST_F(Layout, NoRowVanishesAsAComment) {
               ElementsAre(a_, "invalid", "commented"));
 }
 
+TEST_F(Layout, ErrorMarksAreToldFromComments) {
+  const auto rows_around = [&](const std::string& line) {
+    return read_file(join({line, a_, line, b_}), {.marks_invalid = true}).rows;
+  };
+  for (const char* comment :
+       {"#TODO", "#BTC", "#BTC/ETH", "#密钥", "#КЛЮЧИ", "#why?", "#Do not share!"}) {
+    EXPECT_THAT(rows_around(comment), ElementsAre(a_, b_)) << comment;
+  }
+  for (const char* mark :
+       {"#Error", "#Deleted", "#Num!", "#Name?", "#DIV/0!", "#Н/Д", "#¡VALOR!", "#N/A Field"}) {
+    EXPECT_THAT(rows_around(mark), ElementsAre("invalid", a_, "invalid", b_)) << mark;
+  }
+  EXPECT_THAT(read_file(join({"####", "####", a_})).rows,
+              ElementsAre("commented", "commented", a_));
+}
+
+TEST_F(Layout, AFileWhoseIdsAllStartWithAHashSignIsRefused) {
+  const Folder folder;
+  for (const std::string header : {"", "Keys\n", "id,key\n"}) {
+    EXPECT_THAT(folder.run("griffin pubkeys -o out", header + join({"#1," + a_, "#2," + b_})),
+                stops_with("it holds no rows but 2 comments that could hold a row; quote an ID"));
+  }
+  EXPECT_THAT(folder.run("ls -A"), prints(""));
+  // More than the reader looks through for the first row.
+  EXPECT_THAT(folder.run("griffin pubkeys", join(Lines(40'000, "#1," + a_)) + "2," + b_),
+              stops_with("skipped 40000 comments", public_keys({b_}), 0));
+}
+
 TEST_F(Layout, TheKeyIsNeverKeptUnnoticed) {
   expect_error({"1," + a_}, "--keep-column would copy column 2, which holds the key",
                {.kept_column = "2"});
@@ -268,63 +352,6 @@ TEST_F(Layout, TheKeyIsNeverKeptUnnoticed) {
               ElementsAre("|invalid", "|invalid"));
   EXPECT_THAT(read_file(join({"1," + a_, b_ + ",2", b_, "4,5"}), options).rows,
               ElementsAre("1|" + a_, "|invalid", "|invalid", "4|invalid"));
-}
-
-/// A file of odd rows, and what it holds.
-std::pair<std::string, Lines> random_file(std::mt19937& random, bool has_columns) {
-  const auto pick = [&](const Lines& choices) { return choices[random() % choices.size()]; };
-  std::string file = has_columns ? "Title\nid,key\n" : "";
-  Lines rows;
-  for (const std::string& key : random_keys(8, random())) {
-    const bool is_valid = random() % 5 != 0;
-    const std::string cell =
-        pick({key, key, key, "0x" + key, " " + key, '"' + key + '"', key + " # x"});
-    file += has_columns ? pick({"", "é", "\"a,b\"", "\"a\r\nb,\n\"", "\"\n\"\"\""}) + "," : "";
-    file += (is_valid ? cell : pick({key.substr(1), key + "0", "g" + key.substr(1), "1"})) +
-            pick({"\n", "\n", "\r\n", "\r", "\n\n", "\r\n# \"c\r\n"});
-    rows.push_back(is_valid ? key : "invalid");
-  }
-  return {file, rows};
-}
-
-TEST(Boundaries, OfReadsPiecesAndPartsChangeNothingWhereverTheyFall) {
-  std::mt19937 random(1);
-  const ReadOptions options{.marks_invalid = true};
-  for (int round = 0; round < 8; ++round) {
-    auto [file, rows] = random_file(random, round % 2 == 0);
-    if (round % 4 >= 2) file = utf16(file, round >= 4);
-    const Reading general = read_file(file, options, {.uses_fast_path = false});
-    ASSERT_EQ(general.rows, rows) << file << general.error;
-    for (std::int64_t size = 1; size <= std::ssize(file); size += round < 2 ? 1 : 7) {
-      ASSERT_EQ(read_file(file, options, tiny_portion(size, 1 << 20)), general) << size << file;
-      ASSERT_EQ(read_file(file, options, tiny_portion(1 << 20, size)), general) << size << file;
-      ASSERT_EQ(read_file(file, options, {}, size + 15), general) << size << file;
-    }
-  }
-}
-
-TEST(Vectors, OfEveryWidthReadAndWriteHexAlike) {
-  const std::string digits = random_keys(1)[0] + random_keys(2)[1] + "9f";
-  // Each turn leaves out the best of the instruction sets that remain.
-  for (std::int64_t targets = hwy::SupportedTargets(); targets != 0; targets &= targets - 1) {
-    hwy::SetSupportedTargetsForTest(targets);
-    for (const std::size_t size : {32, 33, 65}) {
-      std::vector<std::uint8_t> value(size);
-      std::string line(2 * size + 1, ' ');
-      ASSERT_TRUE(cli::simd::decode_hex(digits.data(), value));
-      EXPECT_EQ(std::string(value.begin(), value.end()), bytes(digits.substr(0, 2 * size)));
-      cli::simd::encode_hex_lines(value, size, line.data());
-      EXPECT_EQ(line, digits.substr(0, 2 * size) + "\n");
-      for (int byte = 0; byte < 256; ++byte) {
-        std::string changed = digits;
-        changed[(byte + 7) % (2 * size)] = static_cast<char>(byte);
-        EXPECT_EQ(cli::simd::decode_hex(changed.data(), value), std::isxdigit(byte) != 0);
-      }
-    }
-    EXPECT_EQ(cli::simd::count_line_endings(join(Lines(100, "a\r\r\n"), "\n")), 300);
-    EXPECT_EQ(cli::simd::find_line_ending(digits + "\r" + digits, 3), digits.size());
-  }
-  hwy::SetSupportedTargetsForTest(0);
 }
 
 }  // namespace

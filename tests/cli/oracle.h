@@ -14,6 +14,9 @@ inline const std::string kOrder =
 /// Compressed, but no point has this x.
 inline const std::string kOffTheCurve = "02" + std::string(63, '0') + "5";
 
+/// A widely published key, in wallet import format.
+inline const std::string kWif = "5HueCGU8rMjxEXxiPuD5BDku4MkFqeZyd4dZ1jvhTVqvbTLvyTJ";
+
 std::vector<std::string> random_keys(int count, unsigned seed = 1);
 
 /// `format` is spelt as --format spells it.
