@@ -17,6 +17,10 @@ add_subdirectory(src/ec)
 add_subdirectory(src/nn)
 add_subdirectory(src/models)
 
+if(GRIFFIN_PROGRAM OR GRIFFIN_TESTS)
+  add_subdirectory(bench/reference)
+endif()
+
 if(GRIFFIN_PROGRAM)
   add_subdirectory(bench)
   add_subdirectory(tune)

@@ -1,5 +1,12 @@
 # How every target of the project is compiled.
 
+# Most of the compiler's time goes to headers, so a target's sources are compiled together. Names
+# that are local to a file must therefore be unique in its target.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+endif()
+
 set(griffin_warnings -Wall -Wextra $<$<BOOL:${GRIFFIN_WERROR}>:-Werror>)
 
 set(griffin_nvcc_flags

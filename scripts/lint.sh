@@ -30,7 +30,19 @@ lint_python() {
     sources '*.py' ':!tests' | xargs --no-run-if-empty $tools/bin/mypy
 }
 
-# clang-tidy cannot read CUDA 13's device code, so it gets the .cpp files alone.
+# What the C++ compiler is given in a build folder: clang-tidy cannot read CUDA 13's device code.
+host_units() {
+  sed -n 's/^ *"file": "\(.*\.c\(pp\|xx\)\)",\?$/\1/p' "$1/compile_commands.json" | while read -r unit; do
+    if [[ $unit == */Unity/* ]]; then
+      # The analyser follows a unit into the sources that it includes only under this name.
+      ln -sf "$unit" "${unit%/*}/UnifiedSource.cxx"
+      unit=${unit%/*}/UnifiedSource.cxx
+    fi
+    echo "$unit"
+  done
+  echo "$PWD/src/core/no_gpu.cpp" # The one file that a CUDA build leaves out.
+}
+
 lint_cpp() {
   local database=build/$preset tidy=(clang-tidy)
   # This version passes over system headers, which saves over a third. It borrows GCC's omp.h.
@@ -38,10 +50,8 @@ lint_cpp() {
     install -D "$(g++ -print-file-name=include/omp.h)" build/openmp/omp.h
     tidy=(clang-tidy-22 "--extra-arg=-idirafter$PWD/build/openmp")
   fi
-  {
-    sed -n 's/^ *"file": "\(.*\.cpp\)",\?$/\1/p' "$database/compile_commands.json"
-    echo "$PWD/src/core/no_gpu.cpp" # The one file that a CUDA build leaves out.
-  } | sort -ru |
+  cp tests/.clang-tidy "$database/tests" # For the tests' units, which lie there.
+  host_units "$database" | sort -ru |
     xargs --delimiter='\n' --max-args=1 --max-procs="$(nproc)" "${tidy[@]}" --quiet -p "$database" 2>&1 |
     sed '/^[0-9]* warnings\? generated\.$/d'
 }

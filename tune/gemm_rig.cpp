@@ -2,7 +2,7 @@
 #include <memory>
 
 #include "bench/nn/checked_output.h"
-#include "bench/nn/layer_reference.h"
+#include "bench/reference/layer.h"
 #include "nn/cpu/backend.h"
 #include "nn/cuda/hopper/plan.h"
 #include "nn/tuning_case.h"

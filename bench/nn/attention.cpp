@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "bench/nn/attention_reference.h"
 #include "bench/nn/copy_bandwidth.h"
 #include "bench/nn/rivals.h"
+#include "bench/reference/attention.h"
 #include "core/fail.h"
 #include "griffin/nn/attention.h"
 
@@ -15,28 +15,28 @@ namespace {
 
 using reference::HostMatrix;
 
-struct Case {
+struct AttentionCase {
   reference::AttentionShape shape;
   Timing timing;
 };
 
-using Cases = std::span<const Case>;
+using Cases = std::span<const AttentionCase>;
 
-constexpr Case kGpuPrompts[] = {{{4, 16, 16, 4096, 4096, 128}, power_bound(10)},
-                                {{16, 12, 12, 1024, 1024, 64}, power_bound(50)}};
-constexpr Case kCpuPrompts[] = {{{1, 12, 12, 1024, 1024, 64}, {.rounds = 9}},
-                                {{1, 32, 8, 512, 512, 128}, {.rounds = 9}}};
+constexpr AttentionCase kGpuPrompts[] = {{{4, 16, 16, 4096, 4096, 128}, power_bound(10)},
+                                         {{16, 12, 12, 1024, 1024, 64}, power_bound(50)}};
+constexpr AttentionCase kCpuPrompts[] = {{{1, 12, 12, 1024, 1024, 64}, {.rounds = 9}},
+                                         {{1, 32, 8, 512, 512, 128}, {.rounds = 9}}};
 
 // Llama-3-8B's layer. The caches are several times any processor's own.
-constexpr Case kGpuDecoding{{8, 32, 8, 1, 8192, 128}, {Clock::graph, 15, 50}};
-constexpr Case kCpuDecoding{{4, 32, 8, 1, 8192, 128}, {.rounds = 9}};
+constexpr AttentionCase kGpuDecoding{{8, 32, 8, 1, 8192, 128}, {Clock::graph, 15, 50}};
+constexpr AttentionCase kCpuDecoding{{4, 32, 8, 1, 8192, 128}, {.rounds = 9}};
 
 DType dtype_for(Device device) { return device.is_cpu() ? DType::float32 : DType::bfloat16; }
 
 /// Random operands on a device.
-class Operands {
+class AttentionOperands {
  public:
-  Operands(const reference::AttentionShape& shape, Device device)
+  AttentionOperands(const reference::AttentionShape& shape, Device device)
       : host_(shape, dtype_for(device)),
         q_(upload(host_.q, device)),
         k_(upload(host_.k, device)),
@@ -119,7 +119,7 @@ class Operands {
 
 void run_attention(Device device, const Report& report) {
   for (const auto& [shape, timing] : device.is_cpu() ? Cases(kCpuPrompts) : Cases(kGpuPrompts)) {
-    Operands operands(shape, device);
+    AttentionOperands operands(shape, device);
     for (const bool causal : {false, true}) report(operands.measure("attention", causal, timing));
   }
 }
@@ -128,7 +128,7 @@ void run_decoding_attention(Device device, const Report& report) {
   const auto& [shape, timing] = device.is_cpu() ? kCpuDecoding : kGpuDecoding;
   const std::int64_t cache_bytes =
       2 * shape.batch * shape.kv_heads * shape.keys * shape.size * element_size(dtype_for(device));
-  Record record = Operands(shape, device).measure("decoding_attention", false, timing);
+  Record record = AttentionOperands(shape, device).measure("decoding_attention", false, timing);
   record.unit = "GB/s";
   record.rate = static_cast<double>(cache_bytes) / record.seconds() / 1e9;
   record.ceilings = {{"copy bandwidth", copy_bandwidth(device) / 1e9}};

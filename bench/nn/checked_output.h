@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/nn/reference.h"
+#include "bench/reference/reference.h"
 #include "bench/timing.h"
 #include "griffin/buffer.h"
 

@@ -2,8 +2,8 @@
 
 #include "bench/benchmark.h"
 #include "bench/nn/checked_output.h"
-#include "bench/nn/layer_reference.h"
 #include "bench/nn/rivals.h"
+#include "bench/reference/layer.h"
 #include "core/gpu.h"
 #include "griffin/nn/dense.h"
 #include "nn/staging.h"

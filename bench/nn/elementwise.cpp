@@ -19,7 +19,7 @@ constexpr std::int64_t kLength = 4096;
 constexpr std::int64_t kHeadSize = 128;
 
 /// The operands of most cases.
-struct Operands {
+struct MapOperands {
   DType dtype;
   Device device;
   std::int64_t count;
@@ -43,17 +43,18 @@ std::string describe_heads(const Dims& shape, DType dtype) {
 }
 
 void run_silu(DType dtype, Device device, const Report& report) {
-  const Operands the{dtype, device, element_count(device, 28)};
-  report(measure({"silu", describe(the.x), 2 * the.count, dtype,
-                  [&](StreamView stream) { nn::silu(the.x.view(), the.out.view(), stream); },
-                  the.out, [&](std::int64_t row) { return exact::silu(the.x.row(row), dtype); }}));
+  const MapOperands the{dtype, device, element_count(device, 28)};
+  report(measure_rows({"silu", describe(the.x), 2 * the.count, dtype,
+                       [&](StreamView stream) { nn::silu(the.x.view(), the.out.view(), stream); },
+                       the.out,
+                       [&](std::int64_t row) { return exact::silu(the.x.row(row), dtype); }}));
 }
 
 void run_gelu(DType dtype, Device device, const Report& report) {
-  const Operands the{dtype, device, element_count(device, 28)};
+  const MapOperands the{dtype, device, element_count(device, 28)};
   for (const bool tanh : {false, true}) {
     const nn::GeluOptions options{tanh ? nn::GeluApproximation::tanh : nn::GeluApproximation::none};
-    report(measure(
+    report(measure_rows(
         {"gelu", describe(the.x, tanh ? "tanh" : "erf"), 2 * the.count, dtype,
          [&](StreamView stream) { nn::gelu(the.x.view(), the.out.view(), options, stream); },
          the.out,
@@ -64,29 +65,29 @@ void run_gelu(DType dtype, Device device, const Report& report) {
 }
 
 void run_add(DType dtype, Device device, const Report& report) {
-  const Operands the{dtype, device, element_count(device, 27)};
+  const MapOperands the{dtype, device, element_count(device, 27)};
   const auto y = LargeMatrix::random(dtype, the.rows, kColumns, device, 2);
-  report(measure(
+  report(measure_rows(
       {"add", describe(the.x), 3 * the.count, dtype,
        [&](StreamView stream) { nn::add(the.x.view(), y.view(), the.out.view(), stream); }, the.out,
        [&](std::int64_t row) { return exact::add(the.x.row(row), y.row(row), dtype); }}));
 }
 
 void run_add_bias(DType dtype, Device device, const Report& report) {
-  const Operands the{dtype, device, element_count(device, 27)};
+  const MapOperands the{dtype, device, element_count(device, 27)};
   const auto bias = LargeMatrix::random(dtype, 1, kColumns, device, 2);
   const auto work = [&](StreamView stream) {
     nn::add_bias(the.x.view(), bias.view({kColumns}), the.out.view(), stream);
   };
-  report(
-      measure({"add_bias", describe(the.x), 2 * the.count, dtype, work, the.out,
-               [&](std::int64_t row) { return exact::add(the.x.row(row), bias.row(0), dtype); }}));
+  report(measure_rows(
+      {"add_bias", describe(the.x), 2 * the.count, dtype, work, the.out,
+       [&](std::int64_t row) { return exact::add(the.x.row(row), bias.row(0), dtype); }}));
 }
 
 void run_silu_mul(DType dtype, Device device, const Report& report) {
-  const Operands the{dtype, device, element_count(device, 27)};
+  const MapOperands the{dtype, device, element_count(device, 27)};
   const auto up = LargeMatrix::random(dtype, the.rows, kColumns, device, 2);
-  report(measure(
+  report(measure_rows(
       {"silu_mul", describe(the.x), 3 * the.count, dtype,
        [&](StreamView stream) { nn::silu_mul(the.x.view(), up.view(), the.out.view(), stream); },
        the.out,
@@ -96,19 +97,19 @@ void run_silu_mul(DType dtype, Device device, const Report& report) {
 /// Every row is looked up once, in a scattered order, so that no cache helps.
 void run_embedding(DType dtype, Device device, const Report& report) {
   constexpr std::int64_t kOddStep = 7919;
-  const Operands the{dtype, device, element_count(device, 27)};
+  const MapOperands the{dtype, device, element_count(device, 27)};
   std::vector<std::int64_t> order(the.rows);
   for (std::int64_t i = 0; i < the.rows; ++i) order[i] = i * kOddStep % the.rows;
   const Buffer ids = upload(order, DType::int64, device);
   const auto work = [&](StreamView stream) {
     nn::embedding(ids.view(DType::int64, {the.rows}), the.x.view(), the.out.view(), stream);
   };
-  report(measure({"embedding", describe(the.x), 2 * the.count, dtype, work, the.out,
-                  [&](std::int64_t row) { return exact::copied(the.x.row(order[row])); }}));
+  report(measure_rows({"embedding", describe(the.x), 2 * the.count, dtype, work, the.out,
+                       [&](std::int64_t row) { return exact::copied(the.x.row(order[row])); }}));
 }
 
 void run_rope(DType dtype, Device device, const Report& report) {
-  const Operands the{dtype, device, element_count(device, 27), kHeadSize};
+  const MapOperands the{dtype, device, element_count(device, 27), kHeadSize};
   const Dims shape{the.rows / kHeads / kLength, kHeads, kLength, kHeadSize};
   std::vector<std::int32_t> tokens(kLength);
   std::iota(tokens.begin(), tokens.end(), 0);
@@ -120,15 +121,15 @@ void run_rope(DType dtype, Device device, const Report& report) {
     nn::rope(the.x.view(shape), positions, frequencies.view(DType::float32, {kHeadSize / 2}),
              the.out.view(shape), stream);
   };
-  report(measure({"rope", describe_heads(shape, dtype), 2 * the.count, dtype, work, the.out,
-                  [&](std::int64_t row) {
-                    return exact::rope(the.x.row(row), row % kLength, values, dtype);
-                  }}));
+  report(measure_rows({"rope", describe_heads(shape, dtype), 2 * the.count, dtype, work, the.out,
+                       [&](std::int64_t row) {
+                         return exact::rope(the.x.row(row), row % kLength, values, dtype);
+                       }}));
 }
 
 /// A prompt that fills the caches. Keys are the first half of the rows, and values the second.
 void run_append_kv(DType dtype, Device device, const Report& report) {
-  const Operands the{dtype, device, element_count(device, 27), kHeadSize};
+  const MapOperands the{dtype, device, element_count(device, 27), kHeadSize};
   const std::int64_t half = the.rows / 2;
   const Dims shape{half / kHeads / kLength, kHeads, kLength, kHeadSize};
   const Buffer positions = upload(std::vector<std::int32_t>(shape[0]), DType::int32, device);
@@ -137,8 +138,8 @@ void run_append_kv(DType dtype, Device device, const Report& report) {
                   positions.view(DType::int32, {shape[0]}), the.out.view(shape),
                   the.out.view(shape, half), stream);
   };
-  report(measure({"append_kv", describe_heads(shape, dtype), 2 * the.count, dtype, work, the.out,
-                  [&](std::int64_t row) { return exact::copied(the.x.row(row)); }}));
+  report(measure_rows({"append_kv", describe_heads(shape, dtype), 2 * the.count, dtype, work,
+                       the.out, [&](std::int64_t row) { return exact::copied(the.x.row(row)); }}));
 }
 
 }  // namespace

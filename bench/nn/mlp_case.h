@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "bench/nn/checked_output.h"
-#include "bench/nn/reference.h"
+#include "bench/reference/reference.h"
 #include "bench/timing.h"
 #include "griffin/buffer.h"
 

@@ -12,7 +12,7 @@ namespace exact = reference::row;
 constexpr std::int64_t kNarrow = 768;
 constexpr std::int64_t kWide = 4096;
 
-struct Operands {
+struct RowOperands {
   DType dtype;
   Device device;
   std::int64_t columns;
@@ -32,7 +32,7 @@ void run_variance(DType dtype, Device device, const Report& report) {
   for (std::int64_t row = 0; row < x.pattern().rows; ++row) {
     for (const double value : x.row(row)) pattern.push_back(value);
   }
-  report(measure(
+  report(measure_rows(
       {"variance", describe(x), count, dtype,
        [&](StreamView stream) { nn::variance(x.view(), out.view(), {}, workspace, stream); }, out,
        [&](std::int64_t /*row*/) {
@@ -48,7 +48,7 @@ exact::Values rounded_sum(exact::Values x, const exact::Values& y, DType dtype) 
   return x;
 }
 
-Record measure_norm(bool centred, const Operands& the, bool with_residual) {
+Record measure_norm(bool centred, const RowOperands& the, bool with_residual) {
   const std::int64_t extra_rows = with_residual ? the.rows : 0;
   const auto residual = LargeMatrix::random(the.dtype, extra_rows, the.columns, the.device, 4);
   const LargeMatrix sum(the.dtype, extra_rows, the.columns, the.device);
@@ -66,15 +66,15 @@ Record measure_norm(bool centred, const Operands& the, bool with_residual) {
     if (!centred) return exact::rms_norm(x, the.weight.row(0), options.eps, the.dtype);
     return exact::layer_norm(x, the.weight.row(0), the.bias.row(0), options.eps, the.dtype);
   };
-  return measure({centred ? "layer_norm" : "rms_norm",
-                  describe(the.x, with_residual ? "residual" : ""),
-                  2 * (the.rows + extra_rows) * the.columns, the.dtype, work, the.out, expected});
+  return measure_rows(
+      {centred ? "layer_norm" : "rms_norm", describe(the.x, with_residual ? "residual" : ""),
+       2 * (the.rows + extra_rows) * the.columns, the.dtype, work, the.out, expected});
 }
 
 template <bool kCentred>
 void run_norm(DType dtype, Device device, const Report& report) {
   for (const std::int64_t columns : {kNarrow, kWide}) {
-    const Operands the{dtype, device, columns};
+    const RowOperands the{dtype, device, columns};
     report(measure_norm(kCentred, the, false));
     if (columns == kWide) report(measure_norm(kCentred, the, true));
   }
@@ -82,11 +82,11 @@ void run_norm(DType dtype, Device device, const Report& report) {
 
 void run_softmax(DType dtype, Device device, const Report& report) {
   for (const std::int64_t columns : {kNarrow, kWide}) {
-    const Operands the{dtype, device, columns};
-    report(measure({"softmax", describe(the.x), 2 * the.rows * columns, dtype,
-                    [&](StreamView stream) { nn::softmax(the.x.view(), the.out.view(), stream); },
-                    the.out,
-                    [&](std::int64_t row) { return exact::softmax(the.x.row(row), dtype); }}));
+    const RowOperands the{dtype, device, columns};
+    report(measure_rows(
+        {"softmax", describe(the.x), 2 * the.rows * columns, dtype,
+         [&](StreamView stream) { nn::softmax(the.x.view(), the.out.view(), stream); }, the.out,
+         [&](std::int64_t row) { return exact::softmax(the.x.row(row), dtype); }}));
   }
 }
 

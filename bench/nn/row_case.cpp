@@ -12,16 +12,16 @@ using reference::HostMatrix;
 
 /// Prime, so that no mistake about a block's place can land on an equal row.
 constexpr std::int64_t kPatternRows = 61;
-constexpr std::int64_t kSampledRows = 16;
+constexpr std::int64_t kCheckedRows = 16;
 
-constexpr Timing kCpuTiming{.rounds = 9};
+constexpr Timing kCpuRowTiming{.rounds = 9};
 constexpr Timing kGpuTiming{Clock::graph, 7, 8};
 
 /// Poisons the sampled rows, runs the work once more, and returns what it compared.
 std::string verify(const RowCase& test) {
   const TensorView& out = test.out.view();
   const std::int64_t rows = out.shape[0];
-  const std::int64_t samples = std::min(rows, kSampledRows);
+  const std::int64_t samples = std::min(rows, kCheckedRows);
   const auto index = [&](std::int64_t i) {
     return i * (rows - 1) / std::max<std::int64_t>(samples - 1, 1);
   };
@@ -80,12 +80,12 @@ std::string describe(const LargeMatrix& x, std::string_view variant) {
                      variant.empty() ? "" : ", ", variant);
 }
 
-Record measure(const RowCase& test) {
+Record measure_rows(const RowCase& test) {
   constexpr double kGigabyte = 1e9;
   const Device device = test.out.view().device;
   const double ceiling = copy_bandwidth(device);
   const Measurement measured =
-      measure_alone(device, test.work, device.is_cpu() ? kCpuTiming : kGpuTiming);
+      measure_alone(device, test.work, device.is_cpu() ? kCpuRowTiming : kGpuTiming);
   const auto bytes = static_cast<double>(test.elements_moved * element_size(test.dtype));
   return {.benchmark = test.benchmark,
           .detail = test.detail,

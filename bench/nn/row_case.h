@@ -5,7 +5,7 @@
 #include <string>
 
 #include "bench/benchmark.h"
-#include "bench/nn/row_reference.h"
+#include "bench/reference/row.h"
 #include "bench/timing.h"
 #include "griffin/buffer.h"
 
@@ -58,6 +58,6 @@ struct RowCase {
 std::string describe(const LargeMatrix& x, std::string_view variant = {});
 
 /// Times the work beside copy bandwidth, and checks rows from the first to the last.
-Record measure(const RowCase& test);
+Record measure_rows(const RowCase& test);
 
 }  // namespace griffin::bench

@@ -14,7 +14,7 @@
 namespace griffin::bench {
 namespace {
 
-struct Case {
+struct SwigluCase {
   MlpShape shape;
   Timing timing;
   bool packed = true;
@@ -24,21 +24,22 @@ struct Case {
 constexpr MlpShape kSmallPrompt{512, 576, 1536, DType::float32};
 constexpr Timing kCpuTiming{.rounds = 15, .calls_per_round = 4};
 
-constexpr Case kCpuCases[] = {
+constexpr SwigluCase kCpuCases[] = {
     {kSmallPrompt, kCpuTiming},
     {kSmallPrompt, kCpuTiming, false},
     {{1, 576, 1536, DType::float32}, {.rounds = 15, .calls_per_round = 100}}};
-constexpr Case kGpuCases[] = {{{4096, 4096, 14336, DType::bfloat16}, power_bound(10), false},
-                              {{512, 4096, 14336, DType::bfloat16}, power_bound(60), false},
-                              {{8192, 576, 1536, DType::bfloat16}, power_bound(100), false},
-                              {{16, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}},
-                              {{16, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}, false},
-                              {{1, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}},
-                              {{1, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}, false},
-                              {{1, 576, 1536, DType::bfloat16}, {Clock::graph, 15, 100}, false}};
+constexpr SwigluCase kGpuCases[] = {
+    {{4096, 4096, 14336, DType::bfloat16}, power_bound(10), false},
+    {{512, 4096, 14336, DType::bfloat16}, power_bound(60), false},
+    {{8192, 576, 1536, DType::bfloat16}, power_bound(100), false},
+    {{16, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}},
+    {{16, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}, false},
+    {{1, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}},
+    {{1, 4096, 14336, DType::bfloat16}, {Clock::graph, 15, 60}, false},
+    {{1, 576, 1536, DType::bfloat16}, {Clock::graph, 15, 100}, false}};
 
-constexpr Case kCpuDemo{kSmallPrompt, {.rounds = 9}};
-constexpr Case kGpuDemo{{4096, 2048, 8192, DType::bfloat16}, {Clock::graph, 9, 10}, false};
+constexpr SwigluCase kCpuDemo{kSmallPrompt, {.rounds = 9}};
+constexpr SwigluCase kGpuDemo{{4096, 2048, 8192, DType::bfloat16}, {Clock::graph, 9, 10}, false};
 
 Contender griffin_mlp(MlpCase& mlp, bool packed) {
   const auto [tokens, hidden, intermediate, dtype] = mlp.shape();
@@ -64,7 +65,7 @@ std::optional<Contender> find_peer(MlpCase& mlp) {
   return openblas_mlp(mlp);
 }
 
-std::string describe(const Case& test, Device device) {
+std::string describe(const SwigluCase& test, Device device) {
   const auto [tokens, hidden, intermediate, dtype] = test.shape;
   const std::string sizes =
       fmt::format("{} tokens, {} x {}, {}", tokens, hidden, intermediate, to_string(dtype));
@@ -72,7 +73,7 @@ std::string describe(const Case& test, Device device) {
   return device.is_cpu() ? sizes + ", unpacked" : sizes;
 }
 
-Record measure(const Case& test, Device device, bool with_peer) {
+Record measure(const SwigluCase& test, Device device, bool with_peer) {
   MlpCase mlp(test.shape, device);
   const Contender ours = griffin_mlp(mlp, test.packed);
   const std::optional<Contender> peer = with_peer ? find_peer(mlp) : std::nullopt;
@@ -95,8 +96,8 @@ Record measure(const Case& test, Device device, bool with_peer) {
 }
 
 void run_swiglu_mlp(Device device, const Report& report) {
-  using Cases = std::span<const Case>;
-  for (const Case& test : device.is_cpu() ? Cases(kCpuCases) : Cases(kGpuCases)) {
+  using Cases = std::span<const SwigluCase>;
+  for (const SwigluCase& test : device.is_cpu() ? Cases(kCpuCases) : Cases(kGpuCases)) {
     report(measure(test, device, true));
   }
 }

@@ -19,21 +19,18 @@ std::string last_error() { return std::generic_category().message(errno); }
 // O_NONBLOCK keeps a named pipe from holding up the call that would refuse it.
 File::File(const std::filesystem::path& path)
     : name_(path.string()), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (descriptor_ < 0) core::fail(kLoad, "cannot open {}: {}", name_, last_error());
+  if (!descriptor_.is_open()) core::fail(kLoad, "cannot open {}: {}", name_, last_error());
   struct stat status {};
-  if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
-    close(descriptor_);
+  if (fstat(descriptor_.number(), &status) != 0 || !S_ISREG(status.st_mode)) {
     core::fail(kLoad, "{} is not a regular file", name_);
   }
   size_ = status.st_size;
 }
 
-File::~File() { close(descriptor_); }
-
 void File::read(std::int64_t offset, std::int64_t bytes, void* destination) const {
   for (std::int64_t done = 0; done < bytes;) {
-    const std::int64_t count =
-        pread(descriptor_, static_cast<char*>(destination) + done, bytes - done, offset + done);
+    const std::int64_t count = pread(descriptor_.number(), static_cast<char*>(destination) + done,
+                                     bytes - done, offset + done);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) core::fail(kLoad, "cannot read {}: {}", name_, last_error());
     if (count == 0) core::fail(kLoad, "{} is truncated: it has no byte {}", name_, offset + done);

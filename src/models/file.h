@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/descriptor.h"
+
 namespace griffin::models {
 
 /// What errors call the reading of a model.
@@ -15,9 +17,6 @@ inline constexpr std::string_view kLoad = "load";
 class File {
  public:
   explicit File(const std::filesystem::path& path);
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-  ~File();
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::int64_t size() const { return size_; }
@@ -27,7 +26,7 @@ class File {
 
  private:
   std::string name_;
-  int descriptor_;
+  core::Descriptor descriptor_;
   std::int64_t size_ = 0;
 };
 

@@ -7,17 +7,17 @@
 namespace griffin::nn {
 namespace {
 
-constexpr std::string_view kOperation = "PackedWeight";
+constexpr std::string_view kPackedWeight = "PackedWeight";
 
 Buffer pack(const ConstTensorView& weight, StreamView stream) {
-  check_operands(kOperation, {{"weight", weight}}, {});
-  check_is_matrix(kOperation, {"weight", weight});
+  check_operands(kPackedWeight, {{"weight", weight}}, {});
+  check_is_matrix(kPackedWeight, {"weight", weight});
   if (weight.device.is_cpu()) {
-    return cpu::pack_panels(StagedInput(kOperation, weight, weight.dtype, stream).matrix());
+    return cpu::pack_panels(StagedInput(kPackedWeight, weight, weight.dtype, stream).matrix());
   }
   // A GPU's copy engine does its own rearranging, so dense rows are all that it needs.
   Buffer dense(core::size_in_bytes(weight), weight.device);
-  copy_strided(kOperation, weight, dense.view(weight.dtype, weight.shape), stream);
+  copy_strided(kPackedWeight, weight, dense.view(weight.dtype, weight.shape), stream);
   return dense;
 }
 

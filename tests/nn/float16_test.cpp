@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "bench/nn/reference.h"
+#include "bench/reference/reference.h"
 
 namespace griffin::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "bench/nn/layer_reference.h"
+#include "bench/reference/layer.h"
 #include "nn/gemm.h"
 #include "nn/placed_tensor.h"
 #include "support/devices.h"

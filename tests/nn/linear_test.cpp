@@ -1,7 +1,7 @@
 // matmul, linear and ffn, as their callers see them. gemm_test.cpp has the shapes.
 #include <fmt/core.h>
 
-#include "bench/nn/layer_reference.h"
+#include "bench/reference/layer.h"
 #include "griffin/nn/dense.h"
 #include "nn/backends.h"
 #include "nn/elementwise/rejection_test.h"

@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "bench/nn/reference.h"
+#include "bench/reference/reference.h"
 #include "nn/gemm.h"
 #include "support/guarded_buffer.h"
 

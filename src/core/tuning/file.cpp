@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "core/descriptor.h"
 #include "core/fail.h"
 #include "core/log.h"
 #include "core/tuning/json.h"
@@ -28,23 +29,10 @@ constexpr std::string_view kPathInCache = "/griffin/tuning.json";
   throw BadFile(fmt::format("can't be {}: {}", action, std::generic_category().message(errno)));
 }
 
-class Descriptor {
- public:
-  /// Does not block, as opening a FIFO would.
-  Descriptor(const fs::path& path, int flags)
-      : number_(open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666)) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() {
-    if (is_open()) close(number_);
-  }
-
-  [[nodiscard]] bool is_open() const { return number_ >= 0; }
-  [[nodiscard]] int number() const { return number_; }
-
- private:
-  int number_;
-};
+/// Does not block, as opening a FIFO would.
+core::Descriptor open_file(const fs::path& path, int flags) {
+  return core::Descriptor(open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666));
+}
 
 std::string_view variable(const char* name) {
   const char* const value = std::getenv(name);
@@ -53,7 +41,7 @@ std::string_view variable(const char* name) {
 
 /// A missing file is as good as an empty one.
 std::string read_text(const fs::path& path) {
-  const Descriptor file(path, O_RDONLY);
+  const core::Descriptor file = open_file(path, O_RDONLY);
   if (!file.is_open() && (errno == ENOENT || errno == ENOTDIR)) return {};
   struct stat status {};
   if (!file.is_open() || fstat(file.number(), &status) != 0) fail_from_errno("read");
@@ -72,7 +60,7 @@ std::string read_text(const fs::path& path) {
 
 fs::path with_suffix(fs::path path, std::string_view suffix) { return path += suffix; }
 
-void write_and_sync(const Descriptor& file, std::string_view text) {
+void write_and_sync(const core::Descriptor& file, std::string_view text) {
   if (!file.is_open()) fail_from_errno("written");
   while (!text.empty()) {
     const ssize_t count = write(file.number(), text.data(), text.size());
@@ -88,7 +76,7 @@ void replace(const fs::path& target, std::string_view text) {
   const fs::path draft = with_suffix(target, ".partial");
   unlink(draft.c_str());
   try {
-    const Descriptor file(draft, O_WRONLY | O_CREAT | O_EXCL);
+    const core::Descriptor file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
     write_and_sync(file, text);
     struct stat old {};
     if (stat(target.c_str(), &old) == 0) chmod(draft.c_str(), old.st_mode & 0777);
@@ -123,7 +111,8 @@ void update(const std::string& path, const Edit& edit) try {
   const fs::path target = fs::weakly_canonical(fs::absolute(path));
   read_text(target);  // No lock file is to appear beside a folder or a device.
   fs::create_directories(target.parent_path());
-  const Descriptor lock(with_suffix(target, ".lock"), O_RDWR | O_CREAT | O_NOFOLLOW);
+  const core::Descriptor lock =
+      open_file(with_suffix(target, ".lock"), O_RDWR | O_CREAT | O_NOFOLLOW);
   if (!lock.is_open()) fail_from_errno("written");
   while (flock(lock.number(), LOCK_EX) != 0) {
     if (errno != EINTR) fail_from_errno("locked");

@@ -6,7 +6,7 @@
 namespace griffin::nn::cpu {
 namespace {
 
-constexpr std::int64_t kLeastElementsPerThread = 1 << 16;
+constexpr std::int64_t kLeastCopiedPerThread = 1 << 16;
 
 std::int64_t row_offset(const ConstTensorView& view, std::int64_t row) {
   std::int64_t offset = 0;
@@ -46,8 +46,7 @@ auto row_copier(DType from, DType to) {
 void copy_strided(const ConstTensorView& source, const TensorView& destination) {
   const auto copy = row_copier(source.dtype, destination.dtype);
   const std::int64_t rows = source.numel() / source.shape[-1];
-  const int threads =
-      core::workers_for(source.numel(), kLeastElementsPerThread, core::cpu_threads());
+  const int threads = core::workers_for(source.numel(), kLeastCopiedPerThread, core::cpu_threads());
   core::run_workers(threads, [&](int thread) {
     copy(source, destination, core::share_of(rows, threads, thread));
   });

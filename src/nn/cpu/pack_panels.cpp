@@ -5,7 +5,7 @@
 namespace griffin::nn::cpu {
 namespace {
 
-constexpr std::int64_t kLeastElementsPerThread = 1 << 16;
+constexpr std::int64_t kLeastPackedPerThread = 1 << 16;
 
 template <class Bits>
 void pack_rows(const ConstMatrix& weight, core::Range rows, Bits* packed) {
@@ -26,7 +26,7 @@ Buffer pack_panels(const ConstMatrix& weight) {
   const std::int64_t rows = core::round_up(weight.rows, kBlockColumns);
   const std::int64_t elements = rows * weight.columns;
   Buffer packed(elements * element_size(weight.dtype));
-  const int threads = core::workers_for(elements, kLeastElementsPerThread, core::cpu_threads());
+  const int threads = core::workers_for(elements, kLeastPackedPerThread, core::cpu_threads());
   core::run_workers(threads, [&](int thread) {
     const core::Range share = core::share_of(rows, threads, thread, kPanelColumns);
     if (weight.dtype == DType::float32) {

@@ -11,36 +11,36 @@ namespace {
 using elementwise::ConstHeads;
 using elementwise::Heads;
 
-constexpr std::string_view kOperation = "append_kv";
+constexpr std::string_view kAppendKv = "append_kv";
 
 void check_arguments(const ConstTensorView& k, const ConstTensorView& v,
                      const ConstTensorView& positions, const ConstTensorView& k_cache,
                      const ConstTensorView& v_cache) {
-  check_operands(kOperation, {{"k", k}, {"v", v}, {"k_cache", k_cache}, {"v_cache", v_cache}}, {});
-  check_indices(kOperation, {"positions", positions}, {"k", k});
+  check_operands(kAppendKv, {{"k", k}, {"v", v}, {"k_cache", k_cache}, {"v_cache", v_cache}}, {});
+  check_indices(kAppendKv, {"positions", positions}, {"k", k});
   if (k.shape.rank() != 4) {
-    core::fail(kOperation, "k has shape {}, but must be [batch, heads, length, size]",
+    core::fail(kAppendKv, "k has shape {}, but must be [batch, heads, length, size]",
                to_string(k.shape));
   }
-  core::check_shape(kOperation, "v", v, k.shape);
-  core::check_shape(kOperation, "positions", positions, {k.shape[0]});
+  core::check_shape(kAppendKv, "v", v, k.shape);
+  core::check_shape(kAppendKv, "positions", positions, {k.shape[0]});
   if (k_cache.shape.rank() != 4 ||
       k_cache.shape != Dims{k.shape[0], k.shape[1], k_cache.shape[2], k.shape[3]}) {
-    core::fail(kOperation, "k_cache has shape {}, but must be [{}, {}, capacity, {}] to match k",
+    core::fail(kAppendKv, "k_cache has shape {}, but must be [{}, {}, capacity, {}] to match k",
                to_string(k_cache.shape), k.shape[0], k.shape[1], k.shape[3]);
   }
-  core::check_shape(kOperation, "v_cache", v_cache, k_cache.shape);
+  core::check_shape(kAppendKv, "v_cache", v_cache, k_cache.shape);
   if (k.shape[2] > k_cache.shape[2]) {
-    core::fail(kOperation, "k has {} tokens, but k_cache has only {} slots", k.shape[2],
+    core::fail(kAppendKv, "k has {} tokens, but k_cache has only {} slots", k.shape[2],
                k_cache.shape[2]);
   }
 
-  core::check_disjoint(kOperation, "v_cache", v_cache, "k_cache", k_cache);
+  core::check_disjoint(kAppendKv, "v_cache", v_cache, "k_cache", k_cache);
   for (const Operand& cache : {Operand{"k_cache", k_cache}, Operand{"v_cache", v_cache}}) {
-    check_writable(kOperation, cache);
-    core::check_disjoint(kOperation, cache.name, cache.view, "k", k);
-    core::check_disjoint(kOperation, cache.name, cache.view, "v", v);
-    core::check_disjoint(kOperation, cache.name, cache.view, "positions", positions);
+    check_writable(kAppendKv, cache);
+    core::check_disjoint(kAppendKv, cache.name, cache.view, "k", k);
+    core::check_disjoint(kAppendKv, cache.name, cache.view, "v", v);
+    core::check_disjoint(kAppendKv, cache.name, cache.view, "positions", positions);
   }
 }
 
@@ -48,7 +48,7 @@ void check_range(const elementwise::Append& job) {
   for (std::int64_t sequence = 0; sequence < job.shape.batch; ++sequence) {
     const std::int64_t first = job.positions[sequence];
     if (first >= 0 && first <= job.capacity - job.shape.length) continue;
-    core::fail(kOperation, "positions[{}] is {}, but {} tokens must fit in slots 0 to {}", sequence,
+    core::fail(kAppendKv, "positions[{}] is {}, but {} tokens must fit in slots 0 to {}", sequence,
                first, job.shape.length, job.capacity - 1);
   }
 }
@@ -66,10 +66,10 @@ void append_kv(const ConstTensorView& k, const ConstTensorView& v, const ConstTe
                                 .caches = {Heads::of(k_cache), Heads::of(v_cache)},
                                 .positions = Indices(positions)};
   if (k.device.is_cpu()) check_range(job);
-  run_job(kOperation, k.device, job, stream);
+  run_job(kAppendKv, k.device, job, stream);
   // What was written, since a cache's unused slots may hold anything.
-  check_result(kOperation, {"k", k}, stream);
-  check_result(kOperation, {"v", v}, stream);
+  check_result(kAppendKv, {"k", k}, stream);
+  check_result(kAppendKv, {"v", v}, stream);
 }
 
 }  // namespace griffin::nn

@@ -13,7 +13,7 @@
 namespace griffin::nn {
 namespace {
 
-constexpr std::string_view kOperation = "rope";
+constexpr std::string_view kRope = "rope";
 constexpr std::string_view kFrequencies = "rope_frequencies";
 
 void check_positive(std::string_view name, double value) {
@@ -58,22 +58,22 @@ double scaled(double frequency, const RopeConfig& config) {
 
 void check_arguments(const ConstTensorView& x, const ConstTensorView& positions,
                      const ConstTensorView& frequencies, const ConstTensorView& out) {
-  check_operands(kOperation, {{"x", x}, {"out", out}}, {});
-  check_indices(kOperation, {"positions", positions}, {"x", x});
-  core::check_same_device(kOperation, "frequencies", frequencies, "x", x.device);
-  core::check_view(kOperation, "frequencies", frequencies);
-  core::check_dtype(kOperation, "frequencies", frequencies, DType::float32);
+  check_operands(kRope, {{"x", x}, {"out", out}}, {});
+  check_indices(kRope, {"positions", positions}, {"x", x});
+  core::check_same_device(kRope, "frequencies", frequencies, "x", x.device);
+  core::check_view(kRope, "frequencies", frequencies);
+  core::check_dtype(kRope, "frequencies", frequencies, DType::float32);
   if (x.shape.rank() != 4 || x.shape[3] % 2 != 0) {
-    core::fail(kOperation, "x has shape {}, but must be [batch, heads, length, an even size]",
+    core::fail(kRope, "x has shape {}, but must be [batch, heads, length, an even size]",
                to_string(x.shape));
   }
-  core::check_shape(kOperation, "positions", positions, {x.shape[0], x.shape[2]});
-  core::check_shape(kOperation, "frequencies", frequencies, {x.shape[3] / 2});
-  core::check_shape(kOperation, "out", out, x.shape);
-  check_writable(kOperation, {"out", out});
-  check_same_or_disjoint(kOperation, {"out", out}, {"x", x});
-  core::check_disjoint(kOperation, "out", out, "positions", positions);
-  core::check_disjoint(kOperation, "out", out, "frequencies", frequencies);
+  core::check_shape(kRope, "positions", positions, {x.shape[0], x.shape[2]});
+  core::check_shape(kRope, "frequencies", frequencies, {x.shape[3] / 2});
+  core::check_shape(kRope, "out", out, x.shape);
+  check_writable(kRope, {"out", out});
+  check_same_or_disjoint(kRope, {"out", out}, {"x", x});
+  core::check_disjoint(kRope, "out", out, "positions", positions);
+  core::check_disjoint(kRope, "out", out, "frequencies", frequencies);
 }
 
 }  // namespace
@@ -95,9 +95,9 @@ void rope(const ConstTensorView& x, const ConstTensorView& positions,
   check_arguments(x, positions, frequencies, out);
   if (out.numel() == 0) return;
 
-  const StagedInput staged_frequencies(kOperation, frequencies, DType::float32, stream);
+  const StagedInput staged_frequencies(kRope, frequencies, DType::float32, stream);
   const auto turn = [&](const ConstTensorView& from, const TensorView& to) {
-    run_job(kOperation, x.device,
+    run_job(kRope, x.device,
             elementwise::Rope{
                 .dtype = x.dtype,
                 .shape = {x.shape[0], x.shape[1], x.shape[2], x.shape[3]},
@@ -110,13 +110,13 @@ void rope(const ConstTensorView& x, const ConstTensorView& positions,
   if (x.strides[3] == 1 && out.strides[3] == 1) {
     turn(x, out);
   } else {
-    const core::Scratch memory(kOperation, core::size_in_bytes(x), x.device, {}, stream);
+    const core::Scratch memory(kRope, core::size_in_bytes(x), x.device, {}, stream);
     const TensorView dense(memory.data(), x.dtype, x.shape, x.device);
-    copy_strided(kOperation, x, dense, stream);
+    copy_strided(kRope, x, dense, stream);
     turn(dense, dense);
-    copy_strided(kOperation, dense, out, stream);
+    copy_strided(kRope, dense, out, stream);
   }
-  check_result(kOperation, {"out", out}, stream);
+  check_result(kRope, {"out", out}, stream);
 }
 
 }  // namespace griffin::nn

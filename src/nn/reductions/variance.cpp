@@ -11,29 +11,27 @@
 namespace griffin::nn {
 namespace {
 
-constexpr std::string_view kOperation = "variance";
+constexpr std::string_view kVariance = "variance";
 
 void check_arguments(const ConstTensorView& x, const ConstTensorView& out,
                      const VarianceOptions& options, const Workspace& workspace) {
-  check_operands(kOperation, {{"x", x}}, workspace);
-  core::check_same_device(kOperation, "out", out, "x", x.device);
+  check_operands(kVariance, {{"x", x}}, workspace);
+  core::check_same_device(kVariance, "out", out, "x", x.device);
   if (out.dtype != x.dtype && out.dtype != DType::float32) {
-    core::fail(kOperation, "out is {}, but must be float32 or x's {}", to_string(out.dtype),
+    core::fail(kVariance, "out is {}, but must be float32 or x's {}", to_string(out.dtype),
                to_string(x.dtype));
   }
-  check_operands(kOperation, {{"out", out}}, workspace);
+  check_operands(kVariance, {{"out", out}}, workspace);
   if (out.numel() != 1) {
-    core::fail(kOperation, "out has shape {}, but must have one element", to_string(out.shape));
+    core::fail(kVariance, "out has shape {}, but must have one element", to_string(out.shape));
   }
-  core::check_disjoint(kOperation, "out", out, "x", x);
-  if (options.ddof < 0)
-    core::fail(kOperation, "ddof is {}, but must not be negative", options.ddof);
+  core::check_disjoint(kVariance, "out", out, "x", x);
+  if (options.ddof < 0) core::fail(kVariance, "ddof is {}, but must not be negative", options.ddof);
 }
 
 int block_count(std::int64_t count, DType dtype, Device device) {
   if (device.is_cpu()) return 0;
-  return reductions::variance_blocks(count, dtype,
-                                     core::require_gpu(kOperation, device).processors);
+  return reductions::variance_blocks(count, dtype, core::require_gpu(kVariance, device).processors);
 }
 
 std::int64_t partials_size(int blocks) {
@@ -47,15 +45,15 @@ void variance(const ConstTensorView& x, const TensorView& out, const VarianceOpt
   check_arguments(x, out, options, workspace);
   const std::int64_t count = x.numel();
   const int blocks = block_count(count, x.dtype, x.device);
-  const core::Scratch partials(kOperation, partials_size(blocks), x.device, workspace, stream);
+  const core::Scratch partials(kVariance, partials_size(blocks), x.device, workspace, stream);
 
   // The kernels read one row, so that every view of the same values gives the same bits.
   const bool is_one_row = x.is_contiguous() && matrix_pitch({x.data, x.dtype, {count}, x.device});
-  const core::Scratch dense(kOperation, is_one_row ? 0 : core::size_in_bytes(x), x.device, {},
+  const core::Scratch dense(kVariance, is_one_row ? 0 : core::size_in_bytes(x), x.device, {},
                             stream);
-  if (!is_one_row) copy_strided(kOperation, x, {dense.data(), x.dtype, x.shape, x.device}, stream);
+  if (!is_one_row) copy_strided(kVariance, x, {dense.data(), x.dtype, x.shape, x.device}, stream);
 
-  run_job(kOperation, x.device,
+  run_job(kVariance, x.device,
           reductions::Variance{.x = {is_one_row ? x.data : dense.data(), x.dtype, 1, count},
                                .ddof = options.ddof,
                                .out = out.data,
@@ -63,12 +61,12 @@ void variance(const ConstTensorView& x, const TensorView& out, const VarianceOpt
                                .blocks = blocks,
                                .partials = reinterpret_cast<reductions::Moments*>(partials.data())},
           stream);
-  check_result(kOperation, {"out", {out.data, out.dtype, {1}, out.device}}, stream);
+  check_result(kVariance, {"out", {out.data, out.dtype, {1}, out.device}}, stream);
 }
 
 std::int64_t variance_workspace_size(std::int64_t count, DType dtype, Device device) {
-  if (count < 0) core::fail(kOperation, "count is {}, but must not be negative", count);
-  check_floating_point(kOperation, "dtype", dtype);
+  if (count < 0) core::fail(kVariance, "count is {}, but must not be negative", count);
+  check_floating_point(kVariance, "dtype", dtype);
   return partials_size(block_count(count, dtype, device));
 }
 

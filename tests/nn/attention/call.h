@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "bench/nn/attention_reference.h"
+#include "bench/reference/attention.h"
 #include "griffin/nn/attention.h"
 #include "support/guarded_buffer.h"
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/nn/row_reference.h"
+#include "bench/reference/row.h"
 #include "griffin/nn.h"
 #include "nn/backends.h"
 #include "nn/placed_tensor.h"

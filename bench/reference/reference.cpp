@@ -1,4 +1,4 @@
-#include "bench/nn/reference.h"
+#include "bench/reference/reference.h"
 
 #include <fmt/core.h>
 
@@ -11,12 +11,6 @@
 
 namespace griffin::reference {
 namespace {
-
-/// Rounding errors are independent, so over a sum their bounds add as squares. This many times that
-/// root is over six deviations of even a uniform error, which no honest result reaches.
-constexpr double kErrorSpread = 3.5;
-
-constexpr double kFloat32Unit = 0x1p-24;
 
 /// Of the float32 exponential and division in SiLU, and their argument's rounding, together.
 constexpr double kSiluError = 32 * kFloat32Unit;

@@ -1,4 +1,4 @@
-#include "bench/nn/layer_reference.h"
+#include "bench/reference/layer.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "bench/nn/attention_reference.h"
+#include "bench/reference/attention.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,13 +7,8 @@
 namespace griffin::reference {
 namespace {
 
-constexpr double kFloat32Unit = 0x1p-24;
-
 /// Of a float32 sum, relative to its terms' magnitudes. Tensor cores truncate as they add.
 constexpr double kSumError = 16 * kFloat32Unit;
-
-/// Independent roundings add as squares, and no honest result reaches this many times their root.
-constexpr double kErrorSpread = 3.5;
 
 using Vectors = std::vector<std::vector<double>>;
 

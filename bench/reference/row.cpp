@@ -1,4 +1,4 @@
-#include "bench/nn/row_reference.h"
+#include "bench/reference/row.h"
 
 #include <algorithm>
 #include <cmath>

@@ -12,6 +12,12 @@
 
 namespace griffin::reference {
 
+/// Rounding errors are independent, so over a sum their bounds add as squares. This many times that
+/// root is over six deviations of even a uniform error, which no honest result reaches.
+inline constexpr double kErrorSpread = 3.5;
+
+inline constexpr double kFloat32Unit = 0x1p-24;
+
 /// Half the distance from 1 to the next number of the type.
 double rounding_unit(DType dtype);
 

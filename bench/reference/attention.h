@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "bench/nn/reference.h"
+#include "bench/reference/reference.h"
 
 namespace griffin::reference {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "bench/nn/reference.h"
+#include "bench/reference/reference.h"
 
 namespace griffin::reference::row {
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "bench/nn/reference.h"
-#include "bench/nn/row_reference.h"
+#include "bench/reference/reference.h"
+#include "bench/reference/row.h"
 
 namespace griffin::reference {
 

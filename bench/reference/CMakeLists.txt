@@ -1,0 +1,5 @@
+# The float64 results that both the benchmarks and the tests compare with.
+add_library(griffin_reference STATIC)
+griffin_configure(griffin_reference SOURCES attention.cpp layer.cpp reference.cpp row.cpp)
+target_include_directories(griffin_reference PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(griffin_reference PUBLIC griffin::core)
