@@ -53,25 +53,28 @@ void remove_on_signals(const fs::path& draft) {
   }
 }
 
-std::string link_to(const File& file) { return fmt::format("/proc/self/fd/{}", file.descriptor()); }
+std::string link_to(const core::Descriptor& file) {
+  return fmt::format("/proc/self/fd/{}", file.number());
+}
 
 /// As far as it can: only root may give a file away, and some file systems have no modes.
-void copy_access(const struct stat& old, const File& file) {
+void copy_access(const struct stat& old, const core::Descriptor& file) {
   constexpr auto kSameOwner = static_cast<uid_t>(-1);
   for (const uid_t owner : {old.st_uid, kSameOwner}) {
-    if (fchown(file.descriptor(), owner, old.st_gid) == 0) break;
+    if (fchown(file.number(), owner, old.st_gid) == 0) break;
   }
-  fchmod(file.descriptor(), old.st_mode & kPermissionBits);
+  fchmod(file.number(), old.st_mode & kPermissionBits);
 }
 
 /// For standard output, a device or a FIFO.
-File open_in_place(const std::string& path, const std::string& name, mode_t mode, bool shared) {
+core::Descriptor open_in_place(const std::string& path, const std::string& name, mode_t mode,
+                               bool shared) {
   const bool has_places = path != "-" && (S_ISCHR(mode) || S_ISBLK(mode));
   if (shared && !has_places) {
     core::fail(name, "MPI ranks cannot share it; give -o and a file that all can reach");
   }
   const int flags = O_WRONLY | (shared ? 0 : O_APPEND);
-  File file(path == "-" ? dup(STDOUT_FILENO) : open(path.c_str(), flags));
+  core::Descriptor file(path == "-" ? dup(STDOUT_FILENO) : open(path.c_str(), flags));
   if (!file.is_open()) fail_from_errno(name, "write");
   return file;
 }
@@ -110,14 +113,14 @@ Output::~Output() {
 void Output::open_draft(mode_t mode, std::optional<SharedDraft> shared) {
   if (!shared) {
     // A file with no name vanishes even if the process is killed. Not every file system has them.
-    file_ = File(open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY, mode));
+    file_ = core::Descriptor(open(target_.parent_path().c_str(), O_TMPFILE | O_WRONLY, mode));
     if (file_.is_open() && access(link_to(file_).c_str(), F_OK) == 0) return;
   }
   const fs::path draft =
       shared ? draft_name_beside(target_, shared->number) : draft_name_beside(target_);
   const bool creates = !shared || shared->is_made_here;
   remove_on_signals(draft);
-  file_ = File(open(draft.c_str(), O_WRONLY | (creates ? O_CREAT | O_EXCL : 0), mode));
+  file_ = core::Descriptor(open(draft.c_str(), O_WRONLY | (creates ? O_CREAT | O_EXCL : 0), mode));
   if (!file_.is_open()) {
     fail_from_errno(name_, creates ? "create a file in its folder"
                                    : "reach the first rank's file in its folder");
@@ -127,13 +130,13 @@ void Output::open_draft(mode_t mode, std::optional<SharedDraft> shared) {
 
 void Output::write(std::string_view text) {
   while (!text.empty()) {
-    const ssize_t written = ::write(file_.descriptor(), text.data(), text.size());
+    const ssize_t written = ::write(file_.number(), text.data(), text.size());
     if (written >= 0) {
       text.remove_prefix(written);
     } else if (errno == EPIPE) {
       throw ClosedPipe();
     } else if (errno == EAGAIN) {
-      pollfd watch{.fd = file_.descriptor(), .events = POLLOUT, .revents = 0};
+      pollfd watch{.fd = file_.number(), .events = POLLOUT, .revents = 0};
       poll(&watch, 1, -1);
     } else if (errno != EINTR) {
       fail_from_errno(name_, "write");
@@ -148,15 +151,15 @@ void Output::write_at(std::int64_t position, std::string_view text) {
   lock.l_type = F_WRLCK;
   lock.l_start = position;
   lock.l_len = std::ssize(text);
-  if (!target_.empty()) fcntl(file_.descriptor(), F_SETLKW, &lock);
-  if (lseek(file_.descriptor(), position, SEEK_SET) < 0) fail_from_errno(name_, "write");
+  if (!target_.empty()) fcntl(file_.number(), F_SETLKW, &lock);
+  if (lseek(file_.number(), position, SEEK_SET) < 0) fail_from_errno(name_, "write");
   write(text);
   lock.l_type = F_UNLCK;
-  if (!target_.empty()) fcntl(file_.descriptor(), F_SETLK, &lock);
+  if (!target_.empty()) fcntl(file_.number(), F_SETLK, &lock);
 }
 
 void Output::flush() {
-  if (!target_.empty() && fsync(file_.descriptor()) != 0) fail_from_errno(name_, "write");
+  if (!target_.empty() && fsync(file_.number()) != 0) fail_from_errno(name_, "write");
 }
 
 void Output::commit() {

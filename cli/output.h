@@ -8,7 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "cli/file.h"
+#include "cli/file_identity.h"
+#include "core/descriptor.h"
 
 namespace griffin::cli {
 
@@ -35,7 +36,7 @@ class Output {
   Output& operator=(const Output&) = delete;
   ~Output();
 
-  [[nodiscard]] bool is_terminal() const { return isatty(file_.descriptor()) != 0; }
+  [[nodiscard]] bool is_terminal() const { return isatty(file_.number()) != 0; }
 
   /// Whether `commit` would replace a file that is not empty.
   [[nodiscard]] bool replaces_data() const { return replaces_data_; }
@@ -51,7 +52,7 @@ class Output {
   void open_draft(mode_t mode, std::optional<SharedDraft> shared);
 
   std::string name_;
-  File file_;
+  core::Descriptor file_;
   bool replaces_data_ = false;
   std::filesystem::path target_;  ///< Empty when writing in place.
   std::filesystem::path draft_;   ///< Empty while the draft has no name.

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "cli/commands.h"
-#include "cli/file.h"
+#include "cli/file_identity.h"
 #include "cli/mpi/ranks.h"
 #include "cli/read/values.h"
 #include "cli/secret_buffer.h"

@@ -26,8 +26,8 @@ constexpr int kForever = -1;
 /// One thread copies from the page cache at a fraction of the rate that a GPU takes.
 constexpr std::int64_t kLeastBytesAThread = 512 << 10;
 
-File open_for_reading(const std::string& path) {
-  File file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY));
+core::Descriptor open_for_reading(const std::string& path) {
+  core::Descriptor file(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY));
   if (file.is_open()) return file;
   if (errno == ENOENT && (is_scalar(path, Spelling::hex64) || is_key_in_other_spelling(path))) {
     core::fail(path,
@@ -42,15 +42,15 @@ File open_for_reading(const std::string& path) {
 Input::Input(const std::string& path)
     : name_(path == "-" ? "standard input" : path), file_(open_for_reading(path)) {
   struct stat status {};
-  if (fstat(file_.descriptor(), &status) != 0) fail_from_errno(name_, "read");
+  if (fstat(file_.number(), &status) != 0) fail_from_errno(name_, "read");
   identity_ = identity_of(status);
-  if (identity_) origin_ = lseek(file_.descriptor(), 0, SEEK_CUR);
+  if (identity_) origin_ = lseek(file_.number(), 0, SEEK_CUR);
   // The files of /proc and the like claim to be empty.
   if (identity_ && status.st_size > origin_) {
     size_ = end_ = status.st_size - origin_;
-    lseek(file_.descriptor(), 0, SEEK_END);  // Where whoever shares standard input expects it.
+    lseek(file_.number(), 0, SEEK_END);  // Where whoever shares standard input expects it.
   } else {
-    interruption_ = File(eventfd(0, 0));
+    interruption_ = core::Descriptor(eventfd(0, 0));
     if (!interruption_.is_open()) fail_from_errno(name_, "read");
   }
 }
@@ -74,14 +74,14 @@ void Input::select(core::Range bytes) {
 }
 
 void Input::interrupt() const {
-  if (interruption_.is_open()) eventfd_write(interruption_.descriptor(), 1);
+  if (interruption_.is_open()) eventfd_write(interruption_.number(), 1);
 }
 
 std::int64_t Input::read_file(std::span<char> buffer) {
   const std::int64_t total = std::min<std::int64_t>(std::ssize(buffer), end_ - position_);
   for_each_share(total, kLeastBytesAThread, [&](core::Range share) {
     while (share.size() > 0) {
-      const ssize_t bytes = pread(file_.descriptor(), buffer.data() + share.begin, share.size(),
+      const ssize_t bytes = pread(file_.number(), buffer.data() + share.begin, share.size(),
                                   origin_ + position_ + share.begin);
       if (bytes == 0) core::fail(name_, "the file shrank while it was being read");
       if (bytes < 0 && errno != EINTR) fail_from_errno(name_, "read");
@@ -90,7 +90,7 @@ std::int64_t Input::read_file(std::span<char> buffer) {
   });
   ended_ = position_ + total == end_;
   char beyond = 0;
-  if (position_ + total == size_ && pread(file_.descriptor(), &beyond, 1, origin_ + *size_) > 0) {
+  if (position_ + total == size_ && pread(file_.number(), &beyond, 1, origin_ + *size_) > 0) {
     core::fail(name_, "the file grew while it was being read");
   }
   return total;
@@ -108,7 +108,7 @@ std::int64_t Input::read_stream(std::span<char> buffer) {
       const auto left = std::chrono::ceil<std::chrono::milliseconds>(*deadline - Clock::now());
       if (left.count() <= 0 || !becomes_readable(static_cast<int>(left.count()))) break;
     }
-    const ssize_t bytes = ::read(file_.descriptor(), buffer.data() + held, buffer.size() - held);
+    const ssize_t bytes = ::read(file_.number(), buffer.data() + held, buffer.size() - held);
     if (bytes < 0 && errno != EINTR && errno != EAGAIN) fail_from_errno(name_, "read");
     held += std::max<ssize_t>(bytes, 0);
     ended_ = bytes == 0;
@@ -117,8 +117,7 @@ std::int64_t Input::read_stream(std::span<char> buffer) {
 }
 
 bool Input::becomes_readable(int milliseconds) const {
-  std::array watched{pollfd{file_.descriptor(), POLLIN, 0},
-                     pollfd{interruption_.descriptor(), POLLIN, 0}};
+  std::array watched{pollfd{file_.number(), POLLIN, 0}, pollfd{interruption_.number(), POLLIN, 0}};
   const int ready = poll(watched.data(), watched.size(), milliseconds);
   if (ready < 0 && errno != EINTR) fail_from_errno(name_, "read");
   if (watched[1].revents != 0) core::fail(name_, "reading was interrupted");

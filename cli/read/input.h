@@ -5,7 +5,8 @@
 #include <span>
 #include <string>
 
-#include "cli/file.h"
+#include "cli/file_identity.h"
+#include "core/descriptor.h"
 #include "core/partition.h"
 
 namespace griffin::cli {
@@ -45,8 +46,8 @@ class Input {
   [[nodiscard]] bool becomes_readable(int milliseconds) const;
 
   std::string name_;
-  File file_;
-  File interruption_;
+  core::Descriptor file_;
+  core::Descriptor interruption_;
   std::optional<FileIdentity> identity_;
   std::int64_t origin_ = 0;  ///< Standard input may start within its file.
   std::optional<std::int64_t> size_;

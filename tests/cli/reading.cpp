@@ -58,11 +58,11 @@ bool read_part(cli::Reader& reader, const cli::ReadOptions& options, const cli::
 
 Reading read_file(std::string_view contents, const cli::ReadOptions& options,
                   const cli::Portion& portion, std::int64_t part_size) {
-  const cli::File file(memfd_create("keys", 0));
+  const core::Descriptor file(memfd_create("keys", 0));
   const std::int64_t size = std::ssize(contents);
-  if (write(file.descriptor(), contents.data(), size) != size)
+  if (write(file.number(), contents.data(), size) != size)
     throw std::runtime_error("no memory file");
-  cli::Input input("/proc/self/fd/" + std::to_string(file.descriptor()));
+  cli::Input input("/proc/self/fd/" + std::to_string(file.number()));
   Reading reading;
   try {
     const std::unique_ptr<cli::Reader> reader = open_reader(input, options, portion);
