@@ -46,7 +46,11 @@ class Dims {
   friend bool operator==(const Dims&, const Dims&) = default;
 
  private:
-  [[nodiscard]] std::size_t position(int axis) const;
+  [[nodiscard]] std::size_t position(int axis) const {
+    if (axis < -rank_ || axis >= rank_) reject(axis);
+    return static_cast<std::size_t>(axis < 0 ? axis + rank_ : axis);
+  }
+  [[noreturn]] void reject(int axis) const;
 
   std::array<std::int64_t, kMaxRank> values_{};
   int rank_ = 0;

@@ -1,11 +1,11 @@
 #include "call.h"
 
-#include <cstring>
 #include <string>
 #include <utility>
 
 #include "core/fail.h"
 #include "griffin/error.h"
+#include "numpy.h"
 
 namespace griffin::python {
 namespace {
@@ -38,32 +38,13 @@ StreamView stream_of(nb::handle framework, Device device) {
       nb::cast<std::uintptr_t>(framework.attr("stream")(device.index())));
 }
 
-nb::str name_of(DType dtype) {
-  return nb::str(dtype == DType::boolean ? "bool" : to_string(dtype).c_str());
-}
-
-/// These go around the Python code in _frameworks.py, which would double the cost of a small call.
-bool is_plain_numpy(nb::handle array) {
-  return std::strcmp(Py_TYPE(array.ptr())->tp_name, "numpy.ndarray") == 0;
-}
-
-nb::object numpy_empty(const nb::tuple& shape, DType dtype) {
-  // Filled on demand: a static's guard, held while Python code runs, could deadlock with the GIL.
-  static nb::handle empty;
-  static nb::handle types[std::size(kDTypes)];
-  nb::handle& type = types[static_cast<std::size_t>(dtype)];
-  if (!type.is_valid()) {
-    const nb::module_ numpy = nb::module_::import_("numpy");
-    empty = nb::object(numpy.attr("empty")).release();
-    type = numpy.attr("dtype")(name_of(dtype)).release();
-  }
-  return empty(shape, type);
-}
-
 nb::tuple to_tuple(const Dims& dims) {
-  nb::list values;
-  for (const std::int64_t value : dims) values.append(value);
-  return nb::tuple(values);
+  auto values = nb::steal<nb::tuple>(PyTuple_New(dims.rank()));
+  if (!values.is_valid()) throw nb::python_error();
+  for (int axis = 0; axis < dims.rank(); ++axis) {
+    PyTuple_SET_ITEM(values.ptr(), axis, nb::int_(dims[axis]).release().ptr());
+  }
+  return values;
 }
 
 std::string dtype_name(nb::handle array) {
@@ -155,16 +136,12 @@ TensorView Call::operand(const char* name, nb::handle array, Access access) {
 }
 
 TensorView Call::borrow(const char* name, nb::handle array, Access access) {
-  const auto import =
-      access == Access::read ? import_as<nb::ndarray<nb::ro>> : import_as<nb::ndarray<>>;
-  nb::ndarray<nb::ro> tensor;
-  if (is_plain_numpy(array)) tensor = import(array);
-  if (!tensor.is_valid()) {
-    const nb::object source = exported(name, array, access);
-    tensor = import(source);
-    if (!tensor.is_valid() && import_as<nb::ndarray<nb::ro>>(source).is_valid()) {
-      core::fail(operation_, "{} is read-only", name);
-    }
+  if (const auto view = numpy_view(array, access == Access::write)) return *view;
+  const nb::object source = exported(name, array, access);
+  nb::ndarray<nb::ro> tensor = access == Access::read ? import_as<nb::ndarray<nb::ro>>(source)
+                                                      : import_as<nb::ndarray<>>(source);
+  if (!tensor.is_valid() && import_as<nb::ndarray<nb::ro>>(source).is_valid()) {
+    core::fail(operation_, "{} is read-only", name);
   }
   if (!tensor.is_valid()) {
     core::fail(operation_, "{} is {}, in a layout or of a type that DLPack cannot describe", name,

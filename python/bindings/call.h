@@ -32,8 +32,8 @@ class Weight : public nb::object {
   NB_OBJECT_DEFAULT(Weight, nb::object, "griffin._types.Array | PackedWeight", any_object)
 };
 
-/// One call of the library. It borrows the arrays through DLPack for as long as it lasts. The lead
-/// array's framework gives the stream, and allocates the results.
+/// One call of the library. It borrows the arrays, without a copy, for as long as it lasts. The
+/// lead array's framework gives the stream, and allocates the results.
 class Call {
  public:
   Call(const char* operation, const char* lead_name, nb::handle lead);

@@ -38,11 +38,8 @@ Dims::Dims(std::span<const std::int64_t> values) : rank_(static_cast<int>(values
   std::copy(values.begin(), values.end(), values_.begin());
 }
 
-std::size_t Dims::position(int axis) const {
-  if (axis < -rank_ || axis >= rank_) {
-    core::fail("Dims", "{} has no axis {}", to_string(*this), axis);
-  }
-  return static_cast<std::size_t>(axis < 0 ? axis + rank_ : axis);
+void Dims::reject(int axis) const {
+  core::fail("Dims", "{} has no axis {}", to_string(*this), axis);
 }
 
 std::string to_string(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }

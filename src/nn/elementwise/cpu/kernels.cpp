@@ -1,5 +1,6 @@
 #include "nn/elementwise/cpu/kernels.h"
 
+#include "nn/cpu/float16.h"
 #include "nn/cpu/targets.h"
 
 // Highway compiles the rest of this file again for each instruction set.
@@ -46,6 +47,22 @@ void map(Function function, const float* x, const float* y, std::int64_t count, 
   map_with<Function::add>(x, y, count, out);
 }
 
+template <class Element>
+void add_as(const void* x, const void* y, std::int64_t count, void* out) {
+  const auto* left = static_cast<const Element*>(x);
+  const auto* right = static_cast<const Element*>(y);
+  auto* sums = static_cast<Element*>(out);
+#pragma omp simd
+  for (std::int64_t i = 0; i < count; ++i) {
+    sums[i] = cpu::narrow<Element>(cpu::widen(left[i]) + cpu::widen(right[i]));
+  }
+}
+
+void add_narrow(DType dtype, const void* x, const void* y, std::int64_t count, void* out) {
+  if (dtype == DType::float16) return add_as<cpu::Float16>(x, y, count, out);
+  add_as<cpu::BFloat16>(x, y, count, out);
+}
+
 void rotate(const float* x, const float* sines, const float* cosines, std::int64_t half,
             float* out) {
   spans::walk(0, half, [=](auto place) HWY_ATTR {
@@ -59,7 +76,7 @@ void rotate(const float* x, const float* sines, const float* cosines, std::int64
 }
 
 const CpuKernels* target_kernels() {
-  static const CpuKernels table{hwy::TargetName(HWY_TARGET), map, rotate};
+  static const CpuKernels table{hwy::TargetName(HWY_TARGET), map, add_narrow, rotate};
   return &table;
 }
 

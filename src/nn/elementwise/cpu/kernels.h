@@ -14,6 +14,9 @@ struct CpuKernels {
 
   void (*map)(Function function, const float* x, const float* y, std::int64_t count, float* out);
 
+  /// Function::add on a 16-bit type. It has too little arithmetic to repay passes that convert.
+  void (*add_narrow)(DType dtype, const void* x, const void* y, std::int64_t count, void* out);
+
   /// Turns each pair (x[i], x[half + i]).
   void (*rotate)(const float* x, const float* sines, const float* cosines, std::int64_t half,
                  float* out);

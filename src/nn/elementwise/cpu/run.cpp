@@ -35,22 +35,35 @@ void copy_elements(const std::byte* from, std::int64_t from_stride, std::byte* t
   }
 }
 
-/// `elements` counts through the rows.
-void map_share(const CpuKernels& kernels, const Map& job, core::Range elements) {
-  const std::int64_t columns = job.out.columns;
-  const bool binary = is_binary(job.function);
-  cpu::FloatWindow window(job.out.dtype, std::min(kTile, columns));
-  cpu::FloatWindow y_window(job.out.dtype, binary ? std::min(kTile, columns) : 0);
+/// Calls `visit(row, column, count)` for each tile of `elements`, which counts through the rows.
+template <class Visit>
+void for_each_tile(core::Range elements, std::int64_t columns, const Visit& visit) {
   for (std::int64_t at = elements.begin; at < elements.end;) {
-    const std::int64_t row = at / columns;
     const std::int64_t column = at % columns;
     const std::int64_t count = std::min({kTile, columns - column, elements.end - at});
+    visit(at / columns, column, count);
+    at += count;
+  }
+}
+
+void map_share(const CpuKernels& kernels, const Map& job, core::Range elements) {
+  const DType dtype = job.out.dtype;
+  const std::int64_t columns = job.out.columns;
+  if (job.function == Function::add && dtype != DType::float32) {
+    return for_each_tile(elements, columns, [&](auto row, auto column, auto count) {
+      kernels.add_narrow(dtype, job.x.at(row, column), job.y.at(row, column), count,
+                         job.out.at(row, column));
+    });
+  }
+  const bool binary = is_binary(job.function);
+  cpu::FloatWindow window(dtype, std::min(kTile, columns));
+  cpu::FloatWindow y_window(dtype, binary ? std::min(kTile, columns) : 0);
+  for_each_tile(elements, columns, [&](auto row, auto column, auto count) {
     const float* x = window.read(job.x.at(row, column), count);
     const float* y = binary ? y_window.read(job.y.at(row, column), count) : x;
     window.write(job.out.at(row, column), count,
                  [&](float* out) { kernels.map(job.function, x, y, count, out); });
-    at += count;
-  }
+  });
 }
 
 /// All the heads of a token share its sines and cosines.
