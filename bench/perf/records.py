@@ -13,6 +13,9 @@ from . import PerfError
 
 VERSION = 1  # Rises when a column changes its meaning or goes. New columns leave it alone.
 
+# Their cells may be empty, but without the column the gate would quietly ask for less.
+GATE_COLUMNS = ("compute_capability", "peers", "ceilings", "yardstick", "operations")
+
 Figures = dict[str, float]
 
 
@@ -170,6 +173,17 @@ def check_version(version: object) -> None:
         raise ValueError(f"its format has version '{version}', and this Griffin reads {VERSION}")
 
 
+def _check_header(header: list[str]) -> None:
+    if "version" not in header:
+        raise ValueError("expected the names of the columns, with commas between them")
+    for name in filter(None, header):
+        if header.count(name) > 1:
+            raise ValueError(f"the column {name} is there twice")
+    for name in GATE_COLUMNS:
+        if name not in header:
+            raise ValueError(f"the column {name} is missing")
+
+
 def _parse_row(row: dict[str, str]) -> Record:
     check_version(row["version"])
     values = {}
@@ -194,9 +208,9 @@ def parse_csv(content: bytes, source: str) -> list[Record]:
     rows = ([cell.strip() for cell in row] for row in reader if any(map(str.strip, row)))
     records: dict[str, Record] = {}
     try:
-        header = [name.lower() for name in next(rows, ["version"])]
-        if "version" not in header:
-            raise ValueError("expected the names of the columns, with commas between them")
+        header = [name.lower() for name in next(rows, [])]
+        if header:
+            _check_header(header)
         for row in rows:
             if len(row) != len(header):
                 raise ValueError(f"there are {len(row)} values for {len(header)} columns")

@@ -25,7 +25,7 @@ def test_records_come_back_as_they_were_written(tmp_path):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "\n,,\n\n").replace("false", "FALSE"),
         lambda text: text.replace("\n", ",new column\n"),
-        lambda text: text.replace(",driver", "").replace(",90,", ",90", 3),
+        lambda text: text.replace(",driver", "").replace(",90,,", ",90,", 3),
     ],
 )
 def test_a_file_may_be_saved_again_or_have_other_columns(text, resave):
@@ -47,6 +47,9 @@ def test_a_file_may_be_saved_again_or_have_other_columns(text, resave):
         (",false,", ",no,", "noisy is 'no', but must be true or false"),
         (",every row", "", "values for"),
         ("version,", "version;", "line 1: expected the names of the columns"),
+        (",ceilings,", ",ceiling,", "line 1: the column ceilings is missing"),
+        ("compute_capability", "compute capability", "the column compute_capability is missing"),
+        (",rate_per_watt,", ",Rate,", "line 1: the column rate is there twice"),
         (",4M keys", ",64M keys", "line 3: 'public_keys: 64M keys' is there twice"),
         ("Test Card", "Other", "must hold the cases of one machine, and has 2"),
     ],
