@@ -1,6 +1,7 @@
 """A model's chat template, rendered as transformers would."""
 
 import json
+import os
 import re
 from datetime import datetime
 from functools import partial
@@ -43,13 +44,16 @@ def render_chat(
 
 
 def _find_template(folder: Path, settings: dict[str, Any]) -> str:
-    if (path := folder / "chat_template.jinja").is_file():
-        return path.read_text("utf-8-sig", errors="replace")
     template = settings.get("chat_template")
+    if os.path.lexists(path := folder / "chat_template.jinja"):
+        try:
+            template = path.read_text("utf-8-sig")
+        except (OSError, UnicodeDecodeError) as error:
+            raise Error(f"cannot read {path}: {error}") from error
     if isinstance(template, list):
         named = {item.get("name"): item.get("template") for item in template if type(item) is dict}
         template = named.get("default")
-    if not isinstance(template, str):
+    if not isinstance(template, str) or not template:
         raise Error(f"{folder} has no chat template, so give the model a plain prompt")
     return template
 

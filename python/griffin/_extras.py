@@ -2,6 +2,7 @@
 
 import importlib
 import json
+import os
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -20,8 +21,8 @@ def import_extra(name: str, purpose: str) -> ModuleType:
 
 
 def read_object(path: Path) -> dict[str, Any]:
-    """Empty if there is no such file."""
-    if not path.exists():
+    """Empty if there is no such file. A link that leads nowhere is an error."""
+    if not os.path.lexists(path):
         return {}
     try:
         value = json.loads(path.read_bytes())

@@ -20,6 +20,13 @@ def _content(token: str | dict[str, Any]) -> str:
     return token if isinstance(token, str) else str(token["content"])
 
 
+def _read_settings(folder: Path) -> dict[str, Any]:
+    """As in transformers, the map wins only over a config that is too old to list its tokens."""
+    config = read_object(folder / "tokenizer_config.json")
+    special = read_object(folder / "special_tokens_map.json")
+    return special | config if "added_tokens_decoder" in config else config | special
+
+
 class Tokenizer:
     """tokenizer.json, with what the settings beside it add."""
 
@@ -28,14 +35,15 @@ class Tokenizer:
             raise Error(f"{folder} has no tokenizer.json, so the model takes only token ids")
         self._folder = folder
         self._package = import_extra("tokenizers", "Text")
-        self._settings = read_object(folder / "special_tokens_map.json")
-        self._settings |= read_object(folder / "tokenizer_config.json")
+        self._settings = _read_settings(folder)
         try:
             text = (folder / "tokenizer.json").read_text("utf-8-sig")
             self._tokenizer = self._package.Tokenizer.from_str(text)
             # A file may keep these from training. They would silently change a prompt.
             self._tokenizer.no_truncation()
             self._tokenizer.no_padding()
+            if (split := self._settings.get("split_special_tokens")) is not None:
+                self._tokenizer.encode_special_tokens = split
             self._set_prefix_space()
             self._add_numbered_tokens()
             self._special_tokens = self._add_special_tokens()
@@ -72,6 +80,8 @@ class Tokenizer:
         contents = list(named.values())
         for key in ("additional_special_tokens", "extra_special_tokens"):
             tokens = self._settings.get(key) or []
+            if not isinstance(tokens, list | dict):
+                raise Error(f"{key} is not a list")
             contents += map(_content, tokens.values() if isinstance(tokens, dict) else tokens)
         known = {token.content for token in self._tokenizer.get_added_tokens_decoder().values()}
         self._tokenizer.add_special_tokens([text for text in contents if text not in known])

@@ -80,10 +80,49 @@ def test_the_tokenizers_settings_are_applied(tmp_path):
     assert griffin.load(tmp_path).encode("a <x><y>") == [*spaced, 258, 259]
 
 
+def test_special_tokens_in_a_prompt_may_be_plain_text(tmp_path):
+    plain = write_text_model(tmp_path)
+    assert plain.encode("</s>") == [256, 257]
+    (tmp_path / "tokenizer_config.json").write_text('{"split_special_tokens": true}')
+    assert griffin.load(tmp_path).encode("</s>") == plain.encode("</") + plain.encode("s>")[1:]
+
+
+@pytest.mark.parametrize(("listed", "token"), [({}, 257), ({"added_tokens_decoder": {}}, 256)])
+def test_the_map_of_special_tokens_overrides_only_an_old_config(tmp_path, listed, token):
+    model = write_text_model(tmp_path)
+    settings = {"eos_token": "<s>", "chat_template": "{{ eos_token }}"} | listed
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    (tmp_path / "special_tokens_map.json").write_text('{"eos_token": "</s>"}')
+    assert model.encode("", chat=True) == [token]
+
+
+@pytest.mark.parametrize("file", ["tokenizer_config.json", "chat_template.jinja"])
+def test_a_link_that_leads_nowhere_is_not_taken_for_an_absent_file(tmp_path, file):
+    model = write_text_model(tmp_path)
+    (tmp_path / file).symlink_to("deleted")
+    with pytest.raises(griffin.Error, match=f"cannot read .*{file}"):
+        model.encode("Hi", chat=True)
+
+
 @pytest.mark.parametrize(
-    "settings", [{"add_prefix_space": True}, {"added_tokens_decoder": {"3": {"content": "<x>"}}}]
+    ("content", "message"), [("réponse".encode("latin-1"), "utf-8"), (b"", "no chat template")]
 )
-def test_settings_that_contradict_the_tokenizer_are_refused(tmp_path, settings):
+def test_a_damaged_chat_template(tmp_path, content, message):
+    model = write_text_model(tmp_path)
+    (tmp_path / "chat_template.jinja").write_bytes(content)
+    with pytest.raises(griffin.Error, match=message):
+        model.encode("Hi", chat=True)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"add_prefix_space": True},
+        {"added_tokens_decoder": {"3": {"content": "<x>"}}},
+        {"additional_special_tokens": "<x>"},
+    ],
+)
+def test_settings_that_are_wrong_or_contradict_the_tokenizer_are_refused(tmp_path, settings):
     model = write_text_model(tmp_path, byte_fallback)
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
     with pytest.raises(griffin.Error, match=next(iter(settings))):
