@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/fail.h"
+#include "core/log.h"
 #include "models/json.h"
 
 namespace griffin::models {
@@ -17,6 +18,12 @@ constexpr std::string_view kIndex = "model.safetensors.index.json";
 bool is_plain_file_name(std::string_view name) {
   return name.ends_with(".safetensors") &&
          std::ranges::none_of(name, [](unsigned char byte) { return byte == '/' || byte < ' '; });
+}
+
+/// Older checkpoints store causal masks and RoPE's frequencies, which follow from the config.
+bool is_derived_buffer(std::string_view name) {
+  return name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") ||
+         name.ends_with("rotary_emb.inv_freq");
 }
 
 StoredTensors open_shards(const std::filesystem::path& folder) {
@@ -65,6 +72,17 @@ const StoredTensor& Checkpoint::get(const std::string& name,
                tensor.file->name(), name, fmt::join(tensor.shape, ", "), fmt::join(shape, ", "));
   }
   return tensor;
+}
+
+void Checkpoint::warn_of_unused(const std::set<std::string>& used) const {
+  constexpr std::size_t kLongestName = 200;
+  std::vector<std::string_view> unused;
+  for (const auto& [name, tensor] : tensors_) {
+    if (!used.contains(name) && !is_derived_buffer(name)) unused.emplace_back(name);
+  }
+  if (unused.empty()) return;
+  core::warn(fmt::format("{}: config.json has no use for {} of its tensors, such as {:?}", source_,
+                         unused.size(), unused.front().substr(0, kLongestName)));
 }
 
 }  // namespace griffin::models

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ class Checkpoint {
   /// Throws unless it is there, in that shape and a floating-point type.
   [[nodiscard]] const StoredTensor& get(const std::string& name,
                                         const std::vector<std::int64_t>& shape) const;
+
+  /// Weights that are left over mean that config.json describes another model than was saved.
+  void warn_of_unused(const std::set<std::string>& used) const;
 
  private:
   std::string source_;

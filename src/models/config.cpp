@@ -68,8 +68,8 @@ const Architecture& find_architecture(const Json& json) {
 
 void refuse_unimplemented(const Json& json) {
   for (const char* key : {"add_cross_attention", "attention_chunk_size", "is_encoder_decoder",
-                          "mlp_bias", "pruned_heads", "quantization", "quantization_config",
-                          "rope_interleaved", "transformers_weights"}) {
+                          "mlp_bias", "per_layer_config", "pruned_heads", "quantization",
+                          "quantization_config", "rope_interleaved", "transformers_weights"}) {
     if (json[key].is_truthy()) json[key].refuse(kUnimplemented);
   }
   if (!json["is_causal"].boolean(true)) json["is_causal"].refuse(kUnimplemented);

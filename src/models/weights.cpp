@@ -19,8 +19,7 @@ class Weights::Finder {
     const std::string root = root_of("transformer.", "ln_f.weight");
     const std::int64_t hidden = config_.hidden;
     find_tables(root + "wte.weight");
-    weights_.position_table =
-        add({checkpoint_.get(root + "wpe.weight", {config_.most_positions, hidden})});
+    weights_.position_table = add({get(root + "wpe.weight", {config_.most_positions, hidden})});
     for (std::int64_t layer = 0; layer < config_.layers; ++layer) {
       const std::string at = fmt::format("{}h.{}.", root, layer);
       weights_.blocks.push_back({.attention_norm = norm(at + "ln_1"),
@@ -58,11 +57,18 @@ class Weights::Finder {
     weights_.final_norm = norm(root + "norm");
   }
 
+  [[nodiscard]] const std::set<std::string>& used() const { return used_; }
+
  private:
   struct Projection {
     const char* name;
     std::int64_t out;
   };
+
+  const StoredTensor& get(const std::string& name, const std::vector<std::int64_t>& shape) {
+    used_.insert(name);
+    return checkpoint_.get(name, shape);
+  }
 
   /// A model that was saved without its head has no prefix.
   [[nodiscard]] std::string root_of(const char* prefix, const char* any_tensor) const {
@@ -80,8 +86,8 @@ class Weights::Finder {
     const std::string output_name = "lm_head.weight";
     const auto find = [&](const std::string& name, const std::string& twin) -> auto& {
       const bool borrows = config_.tied_embeddings && !checkpoint_.has(name);
-      return checkpoint_.get(borrows && checkpoint_.has(twin) ? twin : name,
-                             {config_.vocabulary, config_.hidden});
+      return get(borrows && checkpoint_.has(twin) ? twin : name,
+                 {config_.vocabulary, config_.hidden});
     };
     const StoredTensor& input = find(input_name, output_name);
     const StoredTensor& output = find(output_name, input_name);
@@ -92,16 +98,14 @@ class Weights::Finder {
   }
 
   Affine norm(const std::string& name) {
-    const auto vector = [&](const char* part) {
-      return add({checkpoint_.get(name + part, {config_.hidden})});
-    };
+    const auto vector = [&](const char* part) { return add({get(name + part, {config_.hidden})}); };
     return {vector(".weight"), config_.family == Family::gpt2 ? vector(".bias") : nullptr};
   }
 
   /// GPT-2's products are all stored as [in, out], the square ones too.
   Affine conv1d(const std::string& name, std::int64_t in, std::int64_t out) {
-    return {add({checkpoint_.get(name + ".weight", {in, out})}, Use::in_out_matrix),
-            add({checkpoint_.get(name + ".bias", {out})})};
+    return {add({get(name + ".weight", {in, out})}, Use::in_out_matrix),
+            add({get(name + ".bias", {out})})};
   }
 
   /// Projections of one input become one product.
@@ -110,8 +114,8 @@ class Weights::Finder {
     std::vector<StoredTensor> matrices;
     std::vector<StoredTensor> biases;
     for (const auto& [name, out] : projections) {
-      matrices.push_back(checkpoint_.get(prefix + name + ".weight", {out, in}));
-      if (biased) biases.push_back(checkpoint_.get(prefix + name + ".bias", {out}));
+      matrices.push_back(get(prefix + name + ".weight", {out, in}));
+      if (biased) biases.push_back(get(prefix + name + ".bias", {out}));
     }
     return {add(matrices, Use::out_in_matrix), biased ? add(biases) : nullptr};
   }
@@ -119,11 +123,13 @@ class Weights::Finder {
   const Config& config_;
   const Checkpoint& checkpoint_;
   Weights& weights_;
+  std::set<std::string> used_;
 };
 
 Weights::Weights(const Config& config, const Checkpoint& checkpoint) {
   Finder finder(config, checkpoint, *this);
   config.family == Family::gpt2 ? finder.find_gpt2() : finder.find_llama();
+  checkpoint.warn_of_unused(finder.used());
 }
 
 std::int64_t Weights::elements() const {

@@ -66,10 +66,25 @@ def test_every_storage_gives_the_same_bits(tmp_path, load, stored, dtype, shards
 
 
 @pytest.mark.parametrize("config", [GPT2, CONFIGS["llama tied"]], ids=["gpt2", "llama"])
-def test_names_without_a_prefix_and_unused_tensors(tmp_path, load, config):
+def test_names_without_a_prefix_and_a_stored_mask(tmp_path, load, config, capfd):
     tensors = {name.partition(".")[2]: x for name, x in random_tensors(config).items()}
     write_model(tmp_path, config, tensors | {"h.0.attn.bias": np.tri(5, dtype=bool)})
     assert_close(load().logits(TOKENS), expected_logits(config, tensors, TOKENS))
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(
+    ("saved", "change", "count", "name"),
+    [
+        ("gpt2", {"n_layer": 1}, 12, "transformer.h.1.attn.c_attn.bias"),
+        ("llama biased", {"attention_bias": False}, 8, "model.layers.0.self_attn.k_proj.bias"),
+    ],
+)
+def test_unused_weights_get_a_warning(tmp_path, load, capfd, saved, change, count, name):
+    write_model(tmp_path, CONFIGS[saved] | change, random_tensors(CONFIGS[saved]))
+    load()
+    (warning,) = capfd.readouterr().err.splitlines()
+    assert warning.endswith(f'has no use for {count} of its tensors, such as "{name}"')
 
 
 @pytest.mark.parametrize("stored", ["both", "head alone", "both, different"])
