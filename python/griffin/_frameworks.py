@@ -44,6 +44,8 @@ class KnownFramework(Framework):
 
 class NumPy(KnownFramework):
     def export(self, array: AnyArray, writing: bool) -> object:
+        if isinstance(array, self._module.ma.MaskedArray):
+            raise BufferError("it is a masked array, and DLPack would drop the mask")
         # NumPy does not export the bfloat16 of ml_dtypes, so its bits go instead.
         return array.view("uint16") if array.dtype.name == "bfloat16" else array
 

@@ -22,7 +22,7 @@ _OPTIONAL = (
 def find_folder(model: str | os.PathLike[str], revision: str | None) -> Path:
     if not os.fspath(model):
         raise Error("load: the model's name is empty")
-    path = Path(model).expanduser()
+    path = Path(os.path.expanduser(model))  # noqa: PTH111, since that raises for an unknown user.
     if path.is_dir():
         if revision is not None:
             raise Error(f"load: revision is for the hub, but {path} is a folder")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from . import _native
+from ._options import integer
 from ._types import Error
 
 
@@ -33,10 +34,12 @@ def tuning_advice(
     """
     is_curve = operation in ("public_keys", "multiply", "tweak_add")
     if is_curve and not isinstance(size, Sequence):
-        parts = _native.curve_advice(operation, size, str(device), bool(host_operands))
+        rows = integer("size", size)
+        parts = _native.curve_advice(operation, rows, str(device), bool(host_operands))
     elif not is_curve and isinstance(size, Sequence) and len(size) == 3:
+        rows, depth, columns = (integer("size", side) for side in size)
         type_name = str(dtype).removeprefix("torch.")
-        parts = _native.dense_advice(operation, size[0], size[1], size[2], type_name, str(device))
+        parts = _native.dense_advice(operation, rows, depth, columns, type_name, str(device))
     else:
         raise Error(
             f"tuning_advice: {operation!r} with size {size} is neither a curve operation with its "

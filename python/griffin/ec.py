@@ -46,7 +46,7 @@ class KeyTable(_native.KeyTable):
         super().__init__(
             integer("expected_rows", expected_rows),
             str(device),
-            integer("window", window),
+            integer("window", window, bits=32),
             integer("max_memory", max_memory),
         )
 

@@ -18,6 +18,7 @@ from typing import (
 
 from . import _native
 from ._hub import find_folder
+from ._options import wrong_type
 from ._text import TextStream, Tokenizer
 from ._types import Error
 
@@ -69,6 +70,8 @@ class Model:
 
     def encode(self, text: str, *, chat: bool = False) -> list[int]:
         """With `chat`, the text is a user's message in the model's chat template."""
+        if not isinstance(text, str):
+            raise wrong_type("text", text, "a str")
         return self._tokenizer.encode(text, chat)
 
     def decode(self, tokens: Tokens) -> str:
@@ -143,7 +146,7 @@ class Model:
             return self.encode(tokens)
         # An array's elements are slow to fetch one by one, from a GPU above all.
         values: Any = tokens.tolist() if hasattr(tokens, "tolist") else tokens
-        if isinstance(values, bytes) or not isinstance(values, Iterable):
+        if isinstance(values, bytes | bytearray) or not isinstance(values, Iterable):
             raise TypeError(f"{operation}: expected text or token ids, not {type(values).__name__}")
         ids = []
         for index, value in enumerate(values):

@@ -7,7 +7,7 @@ written into `out` if that is given, and is otherwise a new array of the first o
 from typing import TYPE_CHECKING, Literal
 
 from . import _native
-from ._options import integer, real
+from ._options import flag, integer, real
 from ._types import Array, ArrayT
 
 if TYPE_CHECKING:
@@ -231,4 +231,4 @@ def attention(
     [batch]: how many keys each sequence uses. The default scale is 1 / sqrt(size).
     """
     scale = None if scale is None else real("scale", scale)
-    return _native.attention(q, k, v, bool(causal), scale, mask, key_lengths, out)
+    return _native.attention(q, k, v, flag("causal", causal), scale, mask, key_lengths, out)

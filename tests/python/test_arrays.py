@@ -144,6 +144,28 @@ def test_an_option_of_a_wrong_type_is_named():
         nn.variance(ONES, 1.0)
     with pytest.raises(TypeError, match="table is of type str, but must be a KeyTable"):
         griffin.ec.public_keys([1], table="cuda")
+    with pytest.raises(TypeError, match="size is of type float, but must be an integer"):
+        griffin.tuning_advice("public_keys", 1e6)
+
+
+def test_operands_in_the_places_that_pytorch_has_them_are_named():
+    row, q = np.ones(1, np.float32), np.ones((1, 1, 1, 8), np.float32)
+    with pytest.raises(TypeError, match="eps is of type ndarray, but must be a number"):
+        nn.layer_norm(row, (1,), row, row)
+    with pytest.raises(TypeError, match="causal is of type ndarray, but must be True or False"):
+        nn.attention(q, q, q, np.zeros((1, 1), bool))
+
+
+def test_an_integer_that_is_too_large_is_named():
+    with pytest.raises(griffin.Error, match="ddof does not fit in 64 bits"):
+        nn.variance(ONES, 2**63)
+    with pytest.raises(griffin.Error, match="window does not fit in 32 bits"):
+        griffin.ec.KeyTable(1, window=2**31)
+
+
+def test_a_masked_array_is_refused():
+    with pytest.raises(griffin.Error, match="x cannot be used: it is a masked array"):
+        nn.variance(np.ma.array([1, 2, 100], np.float32, mask=[0, 0, 1]))
 
 
 def test_torch_tensors_that_dlpack_would_misrepresent_are_refused():

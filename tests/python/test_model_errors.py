@@ -97,6 +97,7 @@ def test_each_tensor_missing_or_misshapen(tmp_path, config):
         (LLAMA, {"architectures": ["LlamaForQuestionAnswering"]}, "LlamaForQuestionAnswering"),
         (LLAMA, {"hidden_act": "relu"}, "hidden_act is 'relu'"),
         (LLAMA, {"mlp_bias": True}, "mlp_bias is true"),
+        (LLAMA, {"per_layer_config": {"0": {"rms_norm_eps": 0.5}}}, "per_layer_config is an obj"),
         (LLAMA, {"is_causal": False}, "is_causal is false"),
         (LLAMA, {"quantization_config": {"bits": 4}}, "quantization_config is an object"),
         (LLAMA, {"layer_types": ["sliding_attention"]}, "layer_types[0] is 'sliding_attention'"),
@@ -159,6 +160,7 @@ def test_what_is_not_a_models_folder(weights):
     folder = weights.parent
     refuses(weights, "is a file, but must be the folder")
     refuses(folder / "absent", "there is no folder")
+    refuses("~no-such-user/model", "there is no folder")
     weights.unlink()
     refuses(folder, "has neither model.safetensors nor model.safetensors.index.json")
     os.mkfifo(weights)
@@ -197,7 +199,14 @@ def test_a_wrong_call(weights, prompt, options, message):
             call(prompt, **options)
 
 
-@pytest.mark.parametrize("tokens", [[1.0], [[1, 2]], np.ones((1, 2), int), [True], b"ab", 3])
+@pytest.mark.parametrize(
+    "tokens", [[1.0], [[1, 2]], np.ones((1, 2), int), [True], b"ab", bytearray(2), 3]
+)
 def test_tokens_of_the_wrong_type(weights, tokens):
     with pytest.raises(TypeError, match="logits: "):
         griffin.load(weights.parent).logits(tokens)
+
+
+def test_text_of_the_wrong_type(weights):
+    with pytest.raises(TypeError, match="text is of type list, but must be a str"):
+        griffin.load(weights.parent).encode(["a"])
