@@ -35,6 +35,11 @@ class Tokenizer:
             raise Error(f"{folder} has no tokenizer.json, so the model takes only token ids")
         self._folder = folder
         self._package = import_extra("tokenizers", "Text")
+        if not self._package.__version__.startswith("0."):  # Version 1 has another interface.
+            raise Error(
+                f"Text needs tokenizers below version 1, and not {self._package.__version__}. "
+                "Install it with: pip install 'griffin-kernels[models]'"
+            )
         self._settings = _read_settings(folder)
         try:
             text = (folder / "tokenizer.json").read_text("utf-8-sig")

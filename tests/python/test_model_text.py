@@ -80,6 +80,13 @@ def test_the_tokenizers_settings_are_applied(tmp_path):
     assert griffin.load(tmp_path).encode("a <x><y>") == [*spaced, 258, 259]
 
 
+def test_a_version_of_tokenizers_that_is_too_new(tmp_path, monkeypatch):
+    model = write_text_model(tmp_path)
+    monkeypatch.setattr("tokenizers.__version__", "1.0.0")
+    with pytest.raises(griffin.Error, match=r"tokenizers below version 1, and not 1\.0\.0"):
+        model.encode("a")
+
+
 def test_special_tokens_in_a_prompt_may_be_plain_text(tmp_path):
     plain = write_text_model(tmp_path)
     assert plain.encode("</s>") == [256, 257]
