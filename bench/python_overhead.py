@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times the smallest calls of the Python package, with NumPy arrays.
 
-A time is the whole call: Python, the views, the new array, the library's checks, and a kernel over a
-row of 8 elements. Each is the median of many rounds, taken in turns.
+A time is the whole call: Python, the views, the new array, the library's checks, and a kernel over
+a row of 8 elements. Each is the median of many rounds, taken in turns.
 """
 
 import statistics

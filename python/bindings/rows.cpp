@@ -5,12 +5,19 @@
 #include "core/cpu.h"
 #include "core/fail.h"
 #include "griffin/ec.h"
+#include "numpy.h"
 
 namespace griffin::python {
 namespace {
 
 bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyRange_Check(object.ptr());
+}
+
+/// Python's or NumPy's, but not an array of one element.
+bool is_integer(nb::handle object) {
+  return PyIndex_Check(object.ptr()) != 0 && !is_plain_numpy(object) &&
+         !nb::hasattr(object, "__dlpack__");
 }
 
 /// The contents of bytes, a bytearray or the like, where they lie.
@@ -68,7 +75,7 @@ Rows::WipedBuffer::~WipedBuffer() { core::wipe(data(), size()); }
 
 bool Rows::is_plain(nb::handle object) {
   PyObject* const pointer = object.ptr();
-  return is_list(object) || PyLong_Check(pointer) || PyBytes_Check(pointer) ||
+  return is_list(object) || is_integer(object) || PyBytes_Check(pointer) ||
          PyByteArray_Check(pointer) || PyMemoryView_Check(pointer);
 }
 

@@ -85,6 +85,24 @@ TEST_P(Linear, MatchesFloat64InAnyPlacement) {
   }
 }
 
+// The CPU takes a lone row's depth in groups of up to four runs of 192.
+TEST_P(Linear, OneRowMatchesFloat64AtAnyDepth) {
+  for (const DType dtype : kFloatTypes) {
+    for (const std::int64_t depth : {191, 192, 383, 384, 577, 768, 961, 1350, 1536, 1537}) {
+      const HostMatrix x = random_matrix(dtype, 1, depth, 1, 1);
+      const HostMatrix weight = reference::random_weight(dtype, 70, depth, 2);
+      const PlacedTensor placed(weight, device());
+      const nn::PackedWeight packed(placed.view());
+      for (const auto& either : {nn::WeightView(placed.view()), nn::WeightView(packed)}) {
+        const auto out = PlacedTensor::output(dtype, 1, 70, device());
+        nn::linear(PlacedTensor(x, device()).view(), either, std::nullopt, out.view());
+        EXPECT_EQ(find_mismatches(out.read(), reference::linear(exact_rows(x), weight)), "")
+            << depth;
+      }
+    }
+  }
+}
+
 TEST_P(Linear, ReadsATransposedWeightWhereItLies) {
   const HostMatrix weight = reference::random_weight(DType::bfloat16, 40, 24, 2);
   const PlacedTensor in_out(weight, device(), {.name = "transposed", .transposed = true});

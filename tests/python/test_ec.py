@@ -86,7 +86,8 @@ def test_lists_and_single_values():
         assert as_list(ec.multiply(point, SCALARS)) == KEYS
         assert as_list(ec.multiply([point, point], two)) == [KEYS[1]] * 2
         assert as_list(ec.tweak_add(point, 0)) == KEYS[:1]
-    assert as_list(ec.multiply(as_array(KEYS[:1]), 2)) == KEYS[1:2]
+    for integer in (2, np.int64(2)):
+        assert as_list(ec.multiply(as_array(KEYS[:1]), integer)) == KEYS[1:2]
 
 
 def test_strided_host_arrays_and_out():

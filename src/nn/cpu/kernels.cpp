@@ -27,12 +27,13 @@ using Vector = hn::Vec<Tag>;
 constexpr Tag kTag;
 constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
 
-/// Vectors of sums for each row of a strip: four where there are 32 registers. A lone row waits for
-/// memory, which delivers several panels at once a third faster than one.
-constexpr int vectors_for(int rows) {
-  if (rows == 1) return std::min<int>(kBlockColumns / kLanes, 8);
-  return HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
-}
+/// Vectors of sums for each row of a strip: four where there are 32 registers.
+constexpr int kStripVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
+
+/// A lone row waits for memory, which delivers four streams a third faster than one, and sixteen a
+/// tenth faster again. So it reads as many panels, and runs of each, as there are registers for.
+constexpr int kRowVectors = std::min<int>(kBlockColumns / kLanes, 8);
+constexpr int kRowRuns = kLanes == 16 ? 4 : 1;
 
 /// About a hundred cycles ahead. The processor's own prefetch from L2 falls behind on a shared
 /// core.
@@ -51,61 +52,132 @@ HWY_INLINE Vector load_weights(const BFloat16* weights) {
 /// costs 2%, and cuts the error of GPT-2's logits by more than half.
 constexpr std::int64_t kRunDepth = 192;
 
-/// The sums of kRows rows by kVectors vectors, from `column` of the block on, over a run of depth.
-template <int kRows, int kVectors, class Element>
-HWY_INLINE void multiply_tile(const ConstMatrix& strip, Block block, std::int64_t column,
-                              core::Range run, bool add, float* sums) {
+/// kVectors adjacent vectors of a block's weights, at one step of depth.
+template <int kVectors, class Element>
+struct Cursor {
+  const Element* line;
+  std::int64_t stride;
+
+  static HWY_INLINE Cursor at(Block block, std::int64_t column, std::int64_t step) {
+    return {static_cast<const Element*>(block.data) + column / kPanelColumns * block.stride +
+                step * kPanelColumns + column % kPanelColumns,
+            block.stride};
+  }
+
+  [[nodiscard]] HWY_INLINE Cursor after(std::int64_t steps) const {
+    return {line + steps * kPanelColumns, stride};
+  }
+
+  HWY_INLINE void load(Vector (&weights)[kVectors]) const {
+    constexpr std::int64_t kAhead =
+        kPrefetchSteps * kPanelColumns * sizeof(float) / sizeof(Element);
+    for (int i = 0; i < kVectors * kLanes / kPanelColumns; ++i) {
+      __builtin_prefetch(line + i * stride + kAhead);
+    }
+    for (int v = 0; v < kVectors; ++v) {
+      const std::int64_t column = v * kLanes;
+      weights[v] = load_weights(line + column / kPanelColumns * stride + column % kPanelColumns);
+    }
+  }
+};
+
+/// Vectors of sums that stay in registers.
+template <int kRows, int kVectors>
+struct Tile {
+  Vector rows[kRows][kVectors];
+
+  HWY_INLINE Tile() {
+    for (auto& row : rows) {
+      for (Vector& sum : row) sum = hn::Zero(kTag);
+    }
+  }
+
+  HWY_INLINE void add_product(int row, float input, const Vector (&weights)[kVectors]) {
+    const Vector value = hn::Set(kTag, input);
+    for (int v = 0; v < kVectors; ++v) rows[row][v] = hn::MulAdd(value, weights[v], rows[row][v]);
+  }
+
+  /// With a `pitch` of 0, the rows add up.
+  HWY_INLINE void store(float* sums, std::int64_t pitch, bool add) const {
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) {
+        float* sum = sums + row * pitch + v * kLanes;
+        hn::Store(add ? hn::Add(rows[row][v], hn::Load(kTag, sum)) : rows[row][v], kTag, sum);
+      }
+    }
+  }
+};
+
+/// The sums of kRows rows, from `column` of the block on, over a run of depth.
+template <int kRows>
+HWY_INLINE void multiply_run(const ConstMatrix& strip, Block block, std::int64_t column,
+                             core::Range run, bool add, float* sums) {
   const float* input = static_cast<const float*>(strip.data) + run.begin;
   const std::int64_t pitch = strip.pitch;
-  const Element* panel = static_cast<const Element*>(block.data) +
-                         column / kPanelColumns * block.stride + run.begin * kPanelColumns +
-                         column % kPanelColumns;
-  constexpr std::int64_t kAhead = kPrefetchSteps * kPanelColumns * sizeof(float) / sizeof(Element);
-  Vector tile[kRows][kVectors];
-  for (auto& row : tile) {
-    for (Vector& sum : row) sum = hn::Zero(kTag);
-  }
-
+  auto cursor = Cursor<kStripVectors, float>::at(block, column, run.begin);
+  Tile<kRows, kStripVectors> tile;
 #pragma GCC unroll 4
-  for (const float* end = input + run.size(); input != end; ++input, panel += kPanelColumns) {
-    for (int i = 0; i < kVectors * kLanes / kPanelColumns; ++i) {
-      __builtin_prefetch(panel + i * block.stride + kAhead);
-    }
-    Vector weights[kVectors];
-    for (int v = 0; v < kVectors; ++v) {
-      const std::int64_t at = v * kLanes;
-      weights[v] = load_weights(panel + at / kPanelColumns * block.stride + at % kPanelColumns);
-    }
-    for (int row = 0; row < kRows; ++row) {
-      const Vector value = hn::Set(kTag, input[row * pitch]);
-      for (int v = 0; v < kVectors; ++v) tile[row][v] = hn::MulAdd(value, weights[v], tile[row][v]);
-    }
+  for (const float* end = input + run.size(); input != end; ++input, cursor = cursor.after(1)) {
+    Vector weights[kStripVectors];
+    cursor.load(weights);
+    for (int row = 0; row < kRows; ++row) tile.add_product(row, input[row * pitch], weights);
   }
+  tile.store(sums + column, kBlockColumns, add);
+}
 
-#pragma GCC unroll 8
-  for (int row = 0; row < kRows; ++row) {
-#pragma GCC unroll 8
-    for (int v = 0; v < kVectors; ++v) {
-      float* sum = sums + row * kBlockColumns + column + v * kLanes;
-      hn::Store(add ? hn::Add(tile[row][v], hn::Load(kTag, sum)) : tile[row][v], kTag, sum);
+/// Adds a lone row's products over `depth` steps to its sums, up to kRuns runs at a time.
+template <int kRuns, class Element>
+HWY_INLINE void add_runs(const float* input, Cursor<kRowVectors, Element> cursor,
+                         std::int64_t depth, float* sums) {
+  while (depth >= (kRuns > 1 ? kRuns * kRunDepth : 1)) {
+    const std::int64_t steps = std::min(depth, kRunDepth);
+    Tile<kRuns, kRowVectors> tile;
+    for (std::int64_t step = 0; step < steps; ++step) {
+#pragma GCC unroll 4
+      for (int run = 0; run < kRuns; ++run) {
+        Vector weights[kRowVectors];
+        cursor.after(run * kRunDepth + step).load(weights);
+        tile.add_product(run, input[run * kRunDepth + step], weights);
+      }
+    }
+    tile.store(sums, /*pitch=*/0, /*add=*/true);
+    input += kRuns * steps;
+    cursor = cursor.after(kRuns * steps);
+    depth -= kRuns * steps;
+  }
+  if constexpr (kRuns > 1) add_runs<kRuns - 1>(input, cursor, depth, sums);
+}
+
+template <class Element>
+void multiply_row(const ConstMatrix& row, Block block, bool add, float* sums) {
+  if (!add) std::fill_n(sums, kBlockColumns, 0.0F);
+  for (std::int64_t column = 0; column < kBlockColumns; column += kRowVectors * kLanes) {
+    add_runs<kRowRuns>(static_cast<const float*>(row.data),
+                       Cursor<kRowVectors, Element>::at(block, column, 0), row.columns,
+                       sums + column);
+  }
+}
+
+template <int kRows = kStripRows>
+void multiply_rows(const ConstMatrix& strip, Block block, bool add, float* sums) {
+  if constexpr (kRows > 2) {
+    if (strip.rows < kRows) return multiply_rows<kRows - 1>(strip, block, add, sums);
+  }
+  for (std::int64_t column = 0; column < kBlockColumns; column += kStripVectors * kLanes) {
+    // With no depth at all, one empty run still makes zeros.
+    for (std::int64_t start = 0; start == 0 || start < strip.columns; start += kRunDepth) {
+      const core::Range run{start, std::min(start + kRunDepth, strip.columns)};
+      multiply_run<kRows>(strip, block, column, run, add || start > 0, sums);
     }
   }
 }
 
-template <int kRows = kStripRows, class Element = float>
 void multiply(const ConstMatrix& strip, Block block, bool add, float* sums) {
-  if constexpr (kRows > 1) {
-    if (block.dtype == DType::bfloat16) return multiply<1, BFloat16>(strip, block, add, sums);
-    if (strip.rows < kRows) return multiply<kRows - 1>(strip, block, add, sums);
-  }
-  constexpr int kVectors = vectors_for(kRows);
-  for (std::int64_t column = 0; column < kBlockColumns; column += kVectors * kLanes) {
-    // With no depth at all, one empty run still makes zeros.
-    for (std::int64_t start = 0; start == 0 || start < strip.columns; start += kRunDepth) {
-      const core::Range run{start, std::min(start + kRunDepth, strip.columns)};
-      multiply_tile<kRows, kVectors, Element>(strip, block, column, run, add || start > 0, sums);
-    }
-  }
+  if (strip.rows > 1) return multiply_rows(strip, block, add, sums);
+  if (block.dtype == DType::bfloat16) return multiply_row<BFloat16>(strip, block, add, sums);
+  multiply_row<float>(strip, block, add, sums);
 }
 
 void silu_mul(const float* gate, float* sums, std::int64_t count) {
