@@ -94,11 +94,13 @@ Record measure(const MatmulCase& test, Device device) {
 struct FfnCase {
   MlpShape shape;
   Timing timing;
+  bool packed = true;
 };
 
 // A layer of GPT-2. Its GELU is the tanh form, which is the only one that cuBLASLt has.
 constexpr FfnCase kCpuFfns[] = {
     {{1, 768, 3072, DType::float32}, {.rounds = 15, .calls_per_round = 20}},
+    {{1, 768, 3072, DType::float32}, {.rounds = 15, .calls_per_round = 20}, false},
     {{512, 768, 3072, DType::float32}, {.rounds = 15, .calls_per_round = 2}}};
 constexpr FfnCase kGpuFfns[] = {{{8192, 768, 3072, DType::bfloat16}, power_bound(100)}};
 
@@ -117,8 +119,10 @@ Record measure(const FfnCase& test, Device device) {
       device);
   const nn::PackedWeight packed_w1(w1.view());
   const nn::PackedWeight packed_w2(w2.view());
+  const nn::WeightView weight1 = test.packed ? nn::WeightView(packed_w1) : w1.view();
+  const nn::WeightView weight2 = test.packed ? nn::WeightView(packed_w2) : w2.view();
   const Work ours = [&](StreamView stream) {
-    nn::ffn(x.view(), packed_w1, b1.row(), packed_w2, b2.row(), out.view(),
+    nn::ffn(x.view(), weight1, b1.row(), weight2, b2.row(), out.view(),
             {.approximate = nn::GeluApproximation::tanh}, workspace, stream);
   };
 
@@ -140,11 +144,12 @@ Record measure(const FfnCase& test, Device device) {
     first(stream);
     second(stream);
   };
+  const char* packing = test.packed ? ", packed" : ", unpacked";
   Record record;
   record.benchmark = "ffn";
   record.detail =
       fmt::format("{} tokens, {} x {}, {}, tanh{}", shape.tokens, shape.hidden, shape.intermediate,
-                  to_string(shape.dtype), device.is_cpu() ? ", packed" : "");
+                  to_string(shape.dtype), device.is_cpu() ? packing : "");
   record.size = shape.tokens;
   record.bytes = shape.bytes(2);
   return measure(record, 4 * static_cast<double>(shape.tokens * shape.hidden * shape.intermediate),

@@ -27,7 +27,8 @@ constexpr Timing kCpuTiming{.rounds = 15, .calls_per_round = 4};
 constexpr SwigluCase kCpuCases[] = {
     {kSmallPrompt, kCpuTiming},
     {kSmallPrompt, kCpuTiming, false},
-    {{1, 576, 1536, DType::float32}, {.rounds = 15, .calls_per_round = 100}}};
+    {{1, 576, 1536, DType::float32}, {.rounds = 15, .calls_per_round = 100}},
+    {{1, 576, 1536, DType::float32}, {.rounds = 15, .calls_per_round = 100}, false}};
 constexpr SwigluCase kGpuCases[] = {
     {{4096, 4096, 14336, DType::bfloat16}, power_bound(10), false},
     {{512, 4096, 14336, DType::bfloat16}, power_bound(60), false},

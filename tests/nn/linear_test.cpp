@@ -85,20 +85,30 @@ TEST_P(Linear, MatchesFloat64InAnyPlacement) {
   }
 }
 
-// The CPU takes a lone row's depth in groups of up to four runs of 192.
-TEST_P(Linear, OneRowMatchesFloat64AtAnyDepth) {
+// The CPU has a kernel for each layout and count of rows, and groups a lone row's runs of 192.
+TEST_P(Linear, FewRowsMatchFloat64InEveryLayout) {
+  constexpr std::array<std::int64_t, 2> kRowsAndDepths[] = {
+      {1, 191},  {1, 192}, {1, 383}, {1, 384}, {1, 577}, {1, 961},  {1, 1350},
+      {1, 1537}, {2, 193}, {3, 15},  {4, 400}, {5, 33},  {6, 1553}, {13, 200}};
+  constexpr std::int64_t kColumns = 70;
   for (const DType dtype : kFloatTypes) {
-    for (const std::int64_t depth : {191, 192, 383, 384, 577, 768, 961, 1350, 1536, 1537}) {
-      const HostMatrix x = random_matrix(dtype, 1, depth, 1, 1);
-      const HostMatrix weight = reference::random_weight(dtype, 70, depth, 2);
-      const PlacedTensor placed(weight, device());
-      const nn::PackedWeight packed(placed.view());
-      for (const auto& either : {nn::WeightView(placed.view()), nn::WeightView(packed)}) {
-        const auto out = PlacedTensor::output(dtype, 1, 70, device());
-        nn::linear(PlacedTensor(x, device()).view(), either, std::nullopt, out.view());
-        EXPECT_EQ(find_mismatches(out.read(), reference::linear(exact_rows(x), weight)), "")
-            << depth;
+    for (const auto [rows, depth] : kRowsAndDepths) {
+      SCOPED_TRACE(fmt::format("{} x {}, {}", rows, depth, to_string(dtype)));
+      const HostMatrix x = random_matrix(dtype, rows, depth, 1, 1);
+      const HostMatrix weight = reference::random_weight(dtype, kColumns, depth, 2);
+      const auto expected = reference::linear(exact_rows(x), weight);
+      const PlacedTensor out_in(weight, device());
+      const PlacedTensor in_out(weight, device(), {.name = "transposed", .transposed = true});
+      const nn::PackedWeight packed(out_in.view());
+      const nn::WeightView layouts[] = {out_in.view(), in_out.view(), packed};
+      std::vector<std::vector<std::byte>> results;
+      for (const nn::WeightView& layout : layouts) {
+        const auto out = PlacedTensor::output(dtype, rows, kColumns, device());
+        nn::linear(PlacedTensor(x, device()).view(), layout, std::nullopt, out.view());
+        EXPECT_EQ(find_mismatches(out.read(), expected), "") << "layout " << results.size();
+        results.push_back(out.read().bytes);
       }
+      EXPECT_TRUE(device().is_cuda() || (results[0] == results[1] && results[0] == results[2]));
     }
   }
 }

@@ -48,6 +48,18 @@ TEST(CpuSchedule, ThreadsGrowWithTheWork) {
   EXPECT_EQ(cpu::thread_count({512, 576, 1536}, 16), 16);
 }
 
+TEST(CpuSchedule, WeightsAreCopiedOnlyForEnoughRows) {
+  using enum WeightLayout;
+  EXPECT_TRUE(cpu::reads_in_place(out_in, DType::float32, 6, 64));
+  EXPECT_FALSE(cpu::reads_in_place(out_in, DType::float32, 7, 64));
+  EXPECT_TRUE(cpu::reads_in_place(in_out, DType::bfloat16, 6, 64));
+  EXPECT_FALSE(cpu::reads_in_place(in_out, DType::bfloat16, 7, 64));
+  EXPECT_FALSE(cpu::reads_in_place(in_out, DType::float32, 1, 63));
+  EXPECT_TRUE(cpu::reads_in_place(panels, DType::float32, 512, 1));
+  EXPECT_FALSE(cpu::reads_in_place(panels, DType::bfloat16, 7, 64));
+  EXPECT_FALSE(cpu::reads_in_place(panels, DType::float16, 1, 64));
+}
+
 TEST(HopperPlan, OrderVisitsEveryStackOnce) {
   for (const hopper::StackOrder order :
        {hopper::StackOrder{1, 1, 1}, {16, 7, 8}, {19, 5, 8}, {3, 9, 3}}) {

@@ -34,6 +34,17 @@ struct ScratchLayout {
   [[nodiscard]] std::int64_t size() const { return block + sums; }
 };
 
+/// Seen as a matrix, packed weights have a row for each panel.
+ConstMatrix part_of(const Weight& weight, Range columns, Range depth) {
+  const ConstMatrix& matrix = weight.matrix;
+  if (weight.layout == WeightLayout::in_out) return matrix.part(depth, columns);
+  if (weight.layout == WeightLayout::out_in) return matrix.part(columns, depth);
+  const ConstMatrix panels{matrix.data, matrix.dtype, 0, matrix.columns * kPanelColumns};
+  return panels.part(
+      {columns.begin / kPanelColumns, (columns.begin + kBlockColumns) / kPanelColumns},
+      {depth.begin * kPanelColumns, depth.end * kPanelColumns});
+}
+
 /// One thread's part in multiplying by one weight matrix.
 class Multiplier {
  public:
@@ -41,32 +52,24 @@ class Multiplier {
              float* scratch)
       : kernels_(kernels), weight_(weight), panels_(scratch), sums_(scratch + layout.block) {}
 
-  /// Packed float32 weights are used where they lie, and so are bfloat16 ones that meet only one
-  /// row. Any others become float32 panels first.
-  void fetch_block(Range columns, Range depth, bool lone_row) {
+  /// Weights that are not read in place become float32 panels.
+  void fetch_block(Range columns, Range depth, std::int64_t rows) {
     const std::pair corner(columns.begin, depth.begin);
     if (std::exchange(fetched_corner_, corner) == corner) return;
-    const ConstMatrix& matrix = weight_.matrix;
     block_ = {panels_, depth.size() * kPanelColumns};
     if (depth.size() == 0) return;
-    if (weight_.layout == WeightLayout::in_out) {
-      return kernels_.cut(matrix.part(depth, columns), panels_);
-    }
-    if (weight_.layout == WeightLayout::out_in) {
-      return kernels_.transpose(matrix.part(columns, depth), panels_);
-    }
-    // Seen as a matrix, packed weights have a row for each panel.
-    const ConstMatrix panels{matrix.data, matrix.dtype, 0, matrix.columns * kPanelColumns};
-    const auto panel = [&](std::int64_t index) {
-      return panels.at(columns.begin / kPanelColumns + index, depth.begin * kPanelColumns);
-    };
-    if (matrix.dtype == DType::float32 || (matrix.dtype == DType::bfloat16 && lone_row)) {
-      block_ = {panel(0), panels.pitch, matrix.dtype};
-      return;
-    }
-    for (std::int64_t index = 0; index < kBlockColumns / kPanelColumns; ++index) {
-      kernels_.to_floats(panel(index), matrix.dtype, block_.stride,
-                         panels_ + index * block_.stride);
+    const ConstMatrix part = part_of(weight_, columns, depth);
+    if (reads_in_place(weight_.layout, part.dtype, rows, columns.size())) {
+      block_ = {part.data, part.pitch, part.dtype, weight_.layout};
+    } else if (weight_.layout == WeightLayout::in_out) {
+      kernels_.cut(part, panels_);
+    } else if (weight_.layout == WeightLayout::out_in) {
+      kernels_.transpose(part, panels_);
+    } else {
+      for (std::int64_t panel = 0; panel < part.rows; ++panel) {
+        kernels_.to_floats(part.at(panel, 0), part.dtype, part.columns,
+                           panels_ + panel * block_.stride);
+      }
     }
   }
 
@@ -101,11 +104,10 @@ class Worker {
     // With no depth at all, one pass still makes the zeros that the epilogue starts from.
     const std::int64_t passes =
         std::max<std::int64_t>(1, core::ceil_div(gemm_.input.columns, layout_.block_depth));
-    const bool lone_row = gemm_.input.rows == 1;
     for (std::int64_t pass = 0; pass < passes; ++pass) {
       const Range depth = core::share_of(gemm_.input.columns, passes, pass, kPanelColumns);
-      by_weight_.fetch_block(piece.columns, depth, lone_row);
-      if (gated_) by_gate_.fetch_block(piece.columns, depth, lone_row);
+      by_weight_.fetch_block(piece.columns, depth, gemm_.input.rows);
+      if (gated_) by_gate_.fetch_block(piece.columns, depth, gemm_.input.rows);
 
       for (std::int64_t top = piece.rows.begin; top < piece.rows.end; top += kStripRows) {
         const Range rows{top, std::min(top + kStripRows, piece.rows.end)};

@@ -8,11 +8,12 @@
 
 namespace griffin::nn::cpu {
 
-/// The panels of one block of weights, `stride` values apart.
+/// One block of weights, in float32 or bfloat16.
 struct Block {
   const void* data = nullptr;
-  std::int64_t stride = 0;
-  DType dtype = DType::float32;  ///< Or bfloat16, if the strip is a lone row.
+  std::int64_t stride = 0;  ///< The elements between panels, or between the rows of a matrix.
+  DType dtype = DType::float32;
+  WeightLayout layout = WeightLayout::panels;
 };
 
 /// Sums lie in rows of kBlockColumns. They and all panels are aligned to 64 bytes.
@@ -20,7 +21,7 @@ struct Kernels {
   std::string_view target;
 
   /// sums = strip·blockᵀ, plus the old sums if `add`. The strip is float32, of up to kStripRows.
-  void (*multiply)(const ConstMatrix& strip, Block block, bool add, float* sums);
+  void (*multiply)(const ConstMatrix& strip, const Block& block, bool add, float* sums);
 
   /// sums = silu(gate) * sums, over a multiple of kPanelColumns values.
   void (*silu_mul)(const float* gate, float* sums, std::int64_t count);

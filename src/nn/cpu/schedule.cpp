@@ -22,6 +22,12 @@ int thread_count(const GemmShape& shape, int available) {
   return static_cast<int>(std::clamp<double>(work / kLeastWorkPerThread, 1, available));
 }
 
+bool reads_in_place(WeightLayout layout, DType dtype, std::int64_t rows, std::int64_t columns) {
+  if (dtype == DType::float16) return false;  // It takes too long to widen.
+  if (layout == WeightLayout::panels) return rows <= kStripRows || dtype == DType::float32;
+  return rows <= kStripRows && columns == kBlockColumns;
+}
+
 Schedule::Schedule(const GemmShape& shape, int threads, std::int64_t band_rows)
     : shape_(shape),
       strips_(ceil_div(shape.rows, kStripRows)),

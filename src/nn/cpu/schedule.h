@@ -13,6 +13,9 @@ namespace griffin::nn::cpu {
 /// As many threads as the work repays. It never shrinks as rows are added.
 int thread_count(const GemmShape& shape, int available);
 
+/// Whether a product of `rows` reads a block of `columns` weights where it lies.
+bool reads_in_place(WeightLayout layout, DType dtype, std::int64_t rows, std::int64_t columns);
+
 /// The results that come of some rows of a band and one block's columns.
 struct Piece {
   core::Range rows;
