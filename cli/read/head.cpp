@@ -84,8 +84,16 @@ Record uncommented(Record comment, char separator) {
   return comment;
 }
 
-bool is_valid_in_columns(const Record& record, const ReadOptions& options) {
-  return record.cells.size() > 1 && count_valid(record, options) == options.operands();
+/// Keeps the last comment above the rows, which may name their columns, and the first that would
+/// be a valid row.
+void note_comment(const Record& record, const ReadOptions& options, Head& head,
+                  std::optional<Record>& commented_row) {
+  if (record.form != Form::comment || head.sample) return;
+  const Record& comment = head.comment.emplace(uncommented(record, head.separator));
+  if (!commented_row && comment.cells.size() > 1 &&
+      count_valid(comment, options) == options.operands()) {
+    commented_row = comment;
+  }
 }
 
 Attempt scan(std::string_view lines, bool is_complete, Head head, const ReadOptions& options) {
@@ -101,11 +109,7 @@ Attempt scan(std::string_view lines, bool is_complete, Head head, const ReadOpti
     if (attempt.is_stuck) break;
     if (record.is_ignored() &&
         !is_commented_header(record, attempt.head.separator, awaits_header, names)) {
-      if (record.form == Form::comment && !attempt.head.sample) {
-        attempt.head.comment = uncommented(record, attempt.head.separator);
-        if (!commented_row && is_valid_in_columns(*attempt.head.comment, options))
-          commented_row = attempt.head.comment;
-      }
+      note_comment(record, options, attempt.head, commented_row);
       continue;
     }
 
@@ -127,10 +131,10 @@ Attempt scan(std::string_view lines, bool is_complete, Head head, const ReadOpti
       break;
     }
   }
-  if (!attempt.head.sample) attempt.reached = attempt.is_over ? lines.size() : position;
+  if (attempt.head.sample) return attempt;
+  attempt.reached = attempt.is_over ? lines.size() : position;
   // Every ID may start with #. With a layout, such rows are counted like any others in comments.
-  if (!attempt.head.sample && is_complete && position == lines.size())
-    attempt.head.sample = commented_row;
+  if (is_complete && position == lines.size()) attempt.head.sample = commented_row;
   return attempt;
 }
 
