@@ -1,10 +1,10 @@
 #include "bench/ec/limits.h"
 
+#include <cmath>
 #include <vector>
 
 #include "bench/ec/cuda/ceilings.h"
 #include "bench/nn/copy_bandwidth.h"
-#include "bench/timing.h"
 #include "core/cpu.h"
 #include "core/fail.h"
 #include "core/gpu.h"
@@ -50,37 +50,24 @@ Count ladder(const Shape& shape, int window) {
          ec::Ladder{true, window}.multiples() * kOddMultiple + kNormalization;
 }
 
-/// Seconds that a thread takes for one `step`, with every thread busy and no step waiting for the
-/// one before it.
+/// About `count` steps, none of which waits for the one before it.
 template <class Field, class Step>
-double seconds_per_step(Step step) {
+void take_steps(double count, Step step) {
   constexpr int kValues = 64;
-  constexpr int kSweeps = 4096;
-  const auto sweep = [step](int /*worker*/) {
-    std::vector<Field> values(kValues, Field::from(ec::generator_x()));
-    for (int i = 0; i < kSweeps; ++i) {
-      for (Field& value : values) value = step(value);
-    }
-    if (is_zero(values[0])) core::fail("bench", "a power of a non-zero element is zero");
-  };
-  const Work work = [&](StreamView /*unused*/) { core::run_workers(core::cpu_threads(), sweep); };
-  return time_alone(Device::cpu(), work, {}) / (kValues * kSweeps);
+  std::vector<Field> values(kValues, Field::from(ec::generator_x()));
+  for (auto sweeps = std::llround(count / kValues); sweeps > 0; --sweeps) {
+    for (Field& value : values) value = step(value);
+  }
+  if (is_zero(values[0])) core::fail("bench", "a power of a non-zero element is zero");
 }
 
 int point_operands(const Shape& shape) { return shape.operation == Operation::tweak_add ? 1 : 0; }
 
-double row_seconds_on_cpu(const Shape& shape, int window) {
-  const Count count =
-      decoding(shape) +
-      (shape.operation == Operation::multiply
-           ? ladder(shape, shape.shared_scalar ? ec::cpu::kWnafWindow : ec::cpu::kLadder.window)
-           : (ec::WindowLayout(window).count() + point_operands(shape) - 1) * kAffineAddition);
-  return ec::cpu::with_best_field([count](auto zero) {
-    using Field = decltype(zero);
-    const Field factor = Field::from(ec::generator_y());
-    return count.products * seconds_per_step<Field>([=](const Field& a) { return a * factor; }) +
-           count.squares * seconds_per_step<Field>([](const Field& a) { return square(a); });
-  });
+Count count_on_cpu(const Shape& shape, int window) {
+  return decoding(shape) +
+         (shape.operation == Operation::multiply
+              ? ladder(shape, shape.shared_scalar ? ec::cpu::kWnafWindow : ec::cpu::kLadder.window)
+              : (ec::WindowLayout(window).count() + point_operands(shape) - 1) * kAffineAddition);
 }
 
 double multiply_adds_on_gpu(const Shape& shape, int window) {
@@ -105,6 +92,28 @@ double row_bytes(const Shape& shape, int window) {
 
 }  // namespace
 
+FieldCeiling::FieldCeiling(const Shape& shape, int window) {
+  constexpr double kStepsPerThread = 1 << 20;
+  const Count row = count_on_cpu(shape, window);
+  const double rows_per_thread = kStepsPerThread / (row.products + row.squares);
+  const int threads = core::cpu_threads();
+  rows_ = threads * rows_per_thread;
+  work_ = [threads, count = rows_per_thread * row](StreamView /*unused*/) {
+    core::run_workers(threads, [&](int /*thread*/) {
+      ec::cpu::with_best_field([&](auto zero) {
+        using Field = decltype(zero);
+        const Field factor = Field::from(ec::generator_y());
+        take_steps<Field>(count.products, [=](const Field& a) { return a * factor; });
+        take_steps<Field>(count.squares, [](const Field& a) { return square(a); });
+      });
+    });
+  };
+}
+
+Figure FieldCeiling::figure(double seconds) const {
+  return {"field multiplier", rows_ / seconds / 1e6, /*took_turns=*/true};
+}
+
 Limits::Limits(Device device) : device_(device) {
   if constexpr (core::kCudaBuilt) {
     if (device.is_cuda()) multiply_adds_ = multiply_add_rate(device);
@@ -112,11 +121,7 @@ Limits::Limits(Device device) : device_(device) {
 }
 
 void Limits::apply(const Shape& shape, Record& record) const {
-  if (device_.is_cpu()) {
-    const double seconds = row_seconds_on_cpu(shape, record.window);
-    record.ceilings = {{"field multiplier", core::cpu_threads() / seconds / 1e6}};
-    return;
-  }
+  if (device_.is_cpu()) return;
   const double per_row = multiply_adds_on_gpu(shape, record.window);
   record.ceilings = {{"integer multiplier", multiply_adds_ / per_row / 1e6}};
   record.operations = per_row * static_cast<double>(shape.rows);

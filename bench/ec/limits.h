@@ -3,16 +3,32 @@
 
 #include "bench/benchmark.h"
 #include "bench/ec/workload.h"
+#include "bench/timing.h"
 
 namespace griffin::bench {
 
-/// Measures a GPU once. A CPU is measured for each case, on the threads in use, as its speed
-/// drifts.
+/// A CPU's ceiling, on the threads in use. It takes turns with Griffin, as a shared core's speed
+/// can halve from one second to the next.
+class FieldCeiling {
+ public:
+  FieldCeiling(const Shape& shape, int window);
+
+  /// The field multiplications of some rows, and nothing else.
+  [[nodiscard]] const Work& work() const { return work_; }
+
+  [[nodiscard]] Figure figure(double seconds) const;
+
+ private:
+  Work work_;
+  double rows_ = 0;
+};
+
+/// A GPU's ceiling, which is measured once.
 class Limits {
  public:
   explicit Limits(Device device);
 
-  /// Gives the record its ceiling at its window, and on a GPU its operations and bytes.
+  /// Gives a GPU's record its ceiling at its window, its operations and its bytes.
   void apply(const Shape& shape, Record& record) const;
 
  private:

@@ -79,32 +79,47 @@ Record race_on_cpu(const std::string& benchmark, const Shape& shape) {
   Workload workload(shape, Device::cpu());
   Peer peer(shape);
   ec::Stats stats;
+  const bool multiplies = shape.operation == ec::Operation::multiply;
+  const int window =
+      multiplies
+          ? 0
+          : ec::make_plan({.operation = "bench", .device = Device::cpu(), .rows = shape.rows})
+                .window;
+  const FieldCeiling ceiling(shape, window);
   std::vector<Work> contenders{[&](StreamView stream) { workload.run({.stats = &stats}, stream); },
                                [&](StreamView /*unused*/) { peer.run(); }};
-  const bool multiplies = shape.operation == ec::Operation::multiply;
   if (multiplies)
     contenders.emplace_back([&](StreamView /*unused*/) { peer.run_without_encoding(); });
+  contenders.push_back(ceiling.work());
   const auto [ours, seconds] =
       measure_in_turns(Device::cpu(), contenders, {.rounds = shape.rows < kMega ? 5 : 3});
 
   Record record = verified_record(benchmark, workload, ours, ", " + describe_threads());
   if (!multiplies) {
-    record.window =
-        ec::make_plan({.operation = "bench", .device = Device::cpu(), .rows = shape.rows}).window;
+    record.window = window;
     record.settings = fmt::format("building the table for window {} included ({:.0f}% of the time)",
                                   record.window, 100 * stats.table / stats.total);
   }
   record.peers.push_back(peer.figure(seconds[1]));
   if (multiplies) record.peers.push_back(peer.figure_without_encoding(seconds[2]));
   for (Figure& figure : record.peers) figure.took_turns = true;
-  Limits(Device::cpu()).apply(shape, record);
+  record.ceilings = {ceiling.figure(seconds.back())};
   return record;
 }
 
 Record time_with_table(const std::string& benchmark, Workload& workload, const ec::KeyTable* table,
                        const std::string& variant) {
   const Work work = [&](StreamView stream) { workload.run({.table = table}, stream); };
-  Record record = verified_record(benchmark, workload, measure_in_place(workload, work), variant);
+  Record record;
+  if (workload.device().is_cpu()) {
+    const FieldCeiling ceiling(workload.shape(), table != nullptr ? table->window() : 0);
+    const auto [ours, seconds] =
+        measure_in_turns(Device::cpu(), {work, ceiling.work()}, {.rounds = 7});
+    record = verified_record(benchmark, workload, ours, variant);
+    record.ceilings = {ceiling.figure(seconds.back())};
+  } else {
+    record = verified_record(benchmark, workload, measure_in_place(workload, work), variant);
+  }
   if (table != nullptr) note_table(*table, record);
   return record;
 }

@@ -71,7 +71,9 @@ class AttentionOperands {
     if (queries > 1) {
       race(out_.device(), work, std::nullopt, timing, record);
     } else {
-      record.measured = measure_alone(out_.device(), work, timing);
+      const auto [measured, ceiling] = measure_beside_copy(out_.device(), work, timing);
+      record.measured = measured;
+      record.ceilings = {ceiling};
     }
     copy_now(out_.view(dtype, result.view().shape), result.view());
     record.verified = verify(benchmark, result);
@@ -131,7 +133,6 @@ void run_decoding_attention(Device device, const Report& report) {
   Record record = AttentionOperands(shape, device).measure("decoding_attention", false, timing);
   record.unit = "GB/s";
   record.rate = static_cast<double>(cache_bytes) / record.seconds() / 1e9;
-  record.ceilings = {{"copy bandwidth", copy_bandwidth(device) / 1e9}};
   report(record);
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 #include <numeric>
+#include <span>
 
 #include "bench/nn/cuda/copy_kernels.h"
 #include "core/cpu.h"
@@ -96,17 +97,37 @@ std::vector<std::int32_t> last_words(const Buffer& buffer) {
   return words;
 }
 
+/// Large copies of each kind.
+class Copies {
+ public:
+  explicit Copies(Device device)
+      : source_(bytes_for(device), device),
+        destination_(source_.size(), device),
+        works_(prepare_copies(source_, destination_)) {}
+
+  [[nodiscard]] const std::vector<Work>& works() const { return works_; }
+
+  /// Of the fastest, given the seconds of each.
+  [[nodiscard]] double bandwidth(std::span<const double> seconds) const {
+    if (last_words(source_) != last_words(destination_)) core::fail("bench", "the copy is wrong");
+    return 2 * static_cast<double>(source_.size()) / std::ranges::min(seconds);
+  }
+
+ private:
+  static std::int64_t bytes_for(Device device) {
+    const auto eighth = std::bit_floor(static_cast<std::uint64_t>(device_info(device).memory / 8));
+    return std::min(device.is_cpu() ? kCpuBytes : kGpuBytes, static_cast<std::int64_t>(eighth));
+  }
+
+  Buffer source_;
+  Buffer destination_;
+  std::vector<Work> works_;
+};
+
 double measure(Device device) {
-  const auto eighth = std::bit_floor(static_cast<std::uint64_t>(device_info(device).memory / 8));
-  const std::int64_t bytes =
-      std::min(device.is_cpu() ? kCpuBytes : kGpuBytes, static_cast<std::int64_t>(eighth));
-  Buffer source(bytes, device);
-  Buffer destination(bytes, device);
-  const std::vector<double> seconds =
-      time_in_turns(device, prepare_copies(source, destination),
-                    {.clock = Clock::graph, .calls_per_round = device.is_cpu() ? 1 : 4});
-  if (last_words(source) != last_words(destination)) core::fail("bench", "the copy is wrong");
-  return 2 * static_cast<double>(bytes) / std::ranges::min(seconds);
+  const Copies copies(device);
+  return copies.bandwidth(time_in_turns(
+      device, copies.works(), {.clock = Clock::graph, .calls_per_round = device.is_cpu() ? 1 : 4}));
 }
 
 }  // namespace
@@ -118,6 +139,21 @@ double copy_bandwidth(Device device) {
   double& bandwidth = measured[to_string(device)];
   if (bandwidth == 0) bandwidth = measure(device);
   return bandwidth;
+}
+
+BesideCopy measure_beside_copy(Device device, const Work& work, const Timing& timing) {
+  constexpr double kGigabyte = 1e9;
+  const std::string name = "copy bandwidth";
+  if (device.is_cuda()) {
+    const Figure ceiling{name, copy_bandwidth(device) / kGigabyte};
+    return {measure_alone(device, work, timing), ceiling};
+  }
+  const Copies copies(device);
+  std::vector<Work> contenders = copies.works();
+  contenders.insert(contenders.begin(), work);
+  const auto [ours, seconds] = measure_in_turns(device, contenders, timing);
+  return {ours,
+          {name, copies.bandwidth(std::span(seconds).subspan(1)) / kGigabyte, /*took_turns=*/true}};
 }
 
 }  // namespace griffin::bench

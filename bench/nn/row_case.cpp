@@ -83,9 +83,8 @@ std::string describe(const LargeMatrix& x, std::string_view variant) {
 Record measure_rows(const RowCase& test) {
   constexpr double kGigabyte = 1e9;
   const Device device = test.out.view().device;
-  const double ceiling = copy_bandwidth(device);
-  const Measurement measured =
-      measure_alone(device, test.work, device.is_cpu() ? kCpuRowTiming : kGpuTiming);
+  const auto [measured, ceiling] =
+      measure_beside_copy(device, test.work, device.is_cpu() ? kCpuRowTiming : kGpuTiming);
   const auto bytes = static_cast<double>(test.elements_moved * element_size(test.dtype));
   return {.benchmark = test.benchmark,
           .detail = test.detail,
@@ -93,7 +92,7 @@ Record measure_rows(const RowCase& test) {
           .unit = "GB/s",
           .measured = measured,
           .rate = bytes / measured.seconds.median / kGigabyte,
-          .ceilings = {{"copy bandwidth", ceiling / kGigabyte}},
+          .ceilings = {ceiling},
           .bytes = bytes,
           .verified = verify(test)};
 }
