@@ -18,6 +18,7 @@ from .records import Record, file_stem, read_csv, write_csv
 from .report import Bench, Report, parse_report, to_records
 
 OVERALL_TOLERANCE = 0.01  # Noise averages out over all cases, so a small loss there is real.
+CPU_PASSES = 3  # Other guests on the same cores move a ratio for minutes at a time.
 
 
 def find_baseline(folder: Path, machine: str) -> list[Record]:
@@ -103,12 +104,30 @@ def summary(record: Record) -> str:
     return f"{record.key:<72}{speed:>26}  {'; '.join(notes)}"
 
 
+def median_passes(reports: Sequence[Report]) -> Report:
+    """Each case from the pass in which its ratio was the median."""
+    passes: dict[str, list[tuple[float, Report]]] = {}
+    for report in reports:
+        for record, case in zip(to_records(report), report["records"], strict=True):
+            passes.setdefault(record.key, []).append((record.ratio, case))
+    cases = []
+    for results in passes.values():
+        results.sort(key=lambda result: result[0])
+        ratio, case = results[len(results) // 2]
+        cases.append(case | {"slowest_share": results[0][0] / ratio})
+    return reports[0] | {"records": cases}
+
+
 def measure_all(
     bench: Bench, names: Sequence[str], results: Path, profile: bool, with_compiler: bool
 ) -> list[Record]:
     """Saves the report after each step, so that an interruption loses only the last."""
     report, succeeded = bench.run(names)
     save(report, results)
+    if succeeded and not names and not report["device"]["compute_capability"]:
+        later, outcomes = zip(*(bench.run(names) for _ in range(CPU_PASSES - 1)), strict=True)
+        report, succeeded = median_passes([report, *later]), all(outcomes)
+        save(report, results)
     with optional_step("PyTorch", "PyTorch is missing among the peers"):
         add_pytorch(report, with_compiler, results)
     if profile:

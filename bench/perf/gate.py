@@ -95,6 +95,9 @@ def judge_case(old: Record, new: Record | None, pace: float, rules: Rules) -> Ve
     if noise and rules.allow_for_noise:
         tolerance += min(noise, MOST_NOISE_ALLOWANCE)
         reason += f" (noisy, so {tolerance:.1%} is allowed)"
+    if behind and old.slowest_share and rules.allow_for_noise:
+        share /= old.slowest_share
+        reason += f", and {share - 1:+.1%} from the baseline's slowest pass"
     passed = share >= 1 - tolerance
     outcome = Outcome.PASSED if passed else Outcome.FAILED
     return Verdict(old.benchmark, old.detail, outcome, reason, change, passed and behind)

@@ -51,6 +51,7 @@ class Record:
     ceilings: Figures = field(default_factory=dict)
     yardstick: str = ""
     share_of_best: float | None = None
+    slowest_share: float | None = None
     operations: float | None = None
     bytes: float | None = None
     stages: Figures = field(default_factory=dict)
@@ -86,6 +87,8 @@ class Record:
         for name, value in (divisors | known_counts | self.figures).items():
             if not (isinstance(value, int | float) and 0 < value < math.inf):
                 raise ValueError(f"{name} is {value}, but must be a number above zero")
+        if self.slowest_share is not None and not 0 < self.slowest_share <= 1:
+            raise ValueError(f"slowest_share is {self.slowest_share}, but must be a fraction of 1")
         if self.yardstick and self.yardstick not in self.figures:
             raise ValueError(f"the yardstick '{self.yardstick}' is no peer or ceiling of the case")
 
@@ -101,6 +104,11 @@ class Record:
     @property
     def figures(self) -> Figures:
         return self.peers | self.ceilings
+
+    @property
+    def ratio(self) -> float:
+        """To its yardstick, or with none its bare rate."""
+        return self.rate / self.figures.get(self.yardstick, 1.0)
 
     @property
     def variation(self) -> float:

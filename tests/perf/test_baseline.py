@@ -52,6 +52,14 @@ def test_a_slower_baseline_needs_the_flag(perf, tmp_path, records, reason):
     assert kept(tmp_path) == records
 
 
+def test_a_cpu_keeps_the_median_of_three_passes(perf, tmp_path):
+    cpu = report()["device"] | {"id": "cpu", "compute_capability": None}
+    griffin = fake_griffin(tmp_path, *(report(rate, device=cpu) for rate in (660, 480, 600)))
+    assert perf("baseline", "--griffin", griffin)[0] == 0
+    [record] = read_csv(tmp_path / "kept/test-card-100-threads.csv")
+    assert (record.rate, record.slowest_share) == (600, 0.8)
+
+
 def test_small_losses_do_not_add_up_unseen(perf, tmp_path):
     def run(round, *flags):
         records = [at_speed(KEYS, 1.1**round), at_speed(MATMUL, 0.96**round)]

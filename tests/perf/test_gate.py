@@ -85,6 +85,15 @@ def test_a_release_allows_nothing_for_noise(perf):
     assert perf("release-check", records=records)[0] == 1
 
 
+@pytest.mark.parametrize(
+    ("command", "share", "status"),
+    [("perf-check", 0.77, 0), ("perf-check", 0.75, 1), ("release-check", 0.94, 1)],
+)
+def test_perf_check_counts_from_the_slowest_pass(perf, command, share, status):
+    baseline = with_case(replace(MATMUL, slowest_share=0.8))
+    assert perf(command, baseline=baseline, records=with_case(at_speed(MATMUL, share)))[0] == status
+
+
 def test_what_passes_only_for_its_noise_is_measured_again(perf, tmp_path):
     griffin = fake_griffin(tmp_path, report(540), report(600))
     status, said = perf("perf-check", "--griffin", griffin, baseline=[replace(MATMUL, **NOISY)])
