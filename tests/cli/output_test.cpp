@@ -105,7 +105,7 @@ TEST_F(Output, ATerminalShowsProgressAndThenErasesIt) {
   // The results fill the pipe, so the first batch is written only after the wait.
   folder_.write("many", join(std::vector(20, join(keys_)), ""));
   const Outcome outcome = folder_.run(
-      "script -qec 'griffin pubkeys many | (read -r; sleep 0.3; cat >/dev/null)' /dev/null");
+      "script -qec 'griffin pubkeys many | (read -r _; sleep 0.3; cat >/dev/null)' /dev/null");
   EXPECT_THAT(outcome.out,
               testing::MatchesRegex(
                   "\r.#+. 100%  2.0k rows, [0-9.]+k? rows/s, 0:00 left\x1b.K\r\r\x1b.K\r"));
