@@ -1,5 +1,6 @@
 #include "core/cpu.h"
 
+#include <fmt/core.h>
 #include <omp.h>
 #include <unistd.h>
 
@@ -8,14 +9,14 @@
 #include <exception>
 #include <fstream>
 #include <optional>
+#include <sstream>
 #include <string>
 
 namespace griffin::core {
 namespace {
 
 /// The value on the first "key: value" line of a file.
-std::optional<std::string> find_field(const char* path, std::string_view key) {
-  std::ifstream file(path);
+std::optional<std::string> find_field(std::istream&& file, std::string_view key) {
   for (std::string line; std::getline(file, line);) {
     if (!line.starts_with(key)) continue;
     const std::size_t value = line.find_first_not_of(" \t:", key.size());
@@ -38,8 +39,20 @@ std::int64_t pages_in_bytes(int sysconf_name) {
 
 int cpu_threads() { return omp_get_max_threads(); }
 
+std::string cpu_name(std::istream&& cpuinfo) {
+  std::string first_cpu;
+  for (std::string line; std::getline(cpuinfo, line) && !line.empty();) first_cpu += line + '\n';
+  const auto field = [&](std::string_view key) {
+    return find_field(std::istringstream(first_cpu), key);
+  };
+  const std::string brand = field("model name").value_or("CPU");
+  const auto family = field("cpu family");
+  const auto model = field("model\t");
+  return family && model ? fmt::format("{} (family {}, model {})", brand, *family, *model) : brand;
+}
+
 DeviceInfo cpu_info() {
-  static const std::string name = find_field("/proc/cpuinfo", "model name").value_or("CPU");
+  static const std::string name = cpu_name(std::ifstream("/proc/cpuinfo"));
   return {.device = Device::cpu(),
           .name = name,
           .processors = cpu_threads(),
@@ -47,13 +60,13 @@ DeviceInfo cpu_info() {
 }
 
 std::int64_t free_host_memory() {
-  const auto kibibytes = find_field("/proc/meminfo", "MemAvailable");
+  const auto kibibytes = find_field(std::ifstream("/proc/meminfo"), "MemAvailable");
   const std::int64_t available =
       kibibytes ? std::stoll(*kibibytes) * 1024 : pages_in_bytes(_SC_AVPHYS_PAGES);
   const auto limit = read_number("/sys/fs/cgroup/memory.max");
   if (!limit) return available;
   // The rest of the group's use is mostly file cache, which gives way.
-  const auto used = find_field("/sys/fs/cgroup/memory.stat", "anon ");
+  const auto used = find_field(std::ifstream("/sys/fs/cgroup/memory.stat"), "anon ");
   return std::clamp<std::int64_t>(*limit - (used ? std::stoll(*used) : 0), 0, available);
 }
 

@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <iosfwd>
+#include <string>
 
 #include "griffin/device.h"
 
@@ -10,6 +12,10 @@ namespace griffin::core {
 
 /// Threads that a CPU call may use. OpenMP decides, so OMP_NUM_THREADS applies.
 int cpu_threads();
+
+/// From the text of /proc/cpuinfo. Baselines and tuning go by this name, and virtual machines call
+/// several generations "AMD EPYC", so it has the family and model too.
+std::string cpu_name(std::istream&& cpuinfo);
 
 DeviceInfo cpu_info();
 

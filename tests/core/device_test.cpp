@@ -3,7 +3,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
+#include <sstream>
 
+#include "core/cpu.h"
 #include "core/gpu.h"
 #include "griffin/buffer.h"
 #include "griffin/stream.h"
@@ -21,6 +23,18 @@ TEST(Devices, TheCpuComesFirst) {
   EXPECT_GE(cpu.processors, 1);
   EXPECT_GT(cpu.memory, 0);
   EXPECT_EQ(cpu.compute_capability, 0);
+}
+
+TEST(Devices, CpusOfOneBrandAreNamedByGeneration) {
+  const auto name = [](const std::string& text) {
+    return core::cpu_name(std::istringstream(text));
+  };
+  const std::string brand = "cpu family\t: 25\nmodel name\t: AMD EPYC\n";
+  EXPECT_EQ(name(brand + "model\t\t: 1\n"), "AMD EPYC (family 25, model 1)");
+  EXPECT_EQ(name("model\t\t: 17\n" + brand), "AMD EPYC (family 25, model 17)");
+  EXPECT_EQ(name(brand + "\nmodel\t\t: 1\n"), "AMD EPYC");  // That model is the next CPU's.
+  EXPECT_EQ(name("processor\t: 0\nCPU part\t: 0xd40\n"), "CPU");
+  EXPECT_EQ(name(""), "CPU");
 }
 
 TEST(Devices, AutoIsTheFirstGpuOrElseTheCpu) {
