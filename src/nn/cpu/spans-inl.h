@@ -1,5 +1,5 @@
-/// Walking any number of floats a vector at a time, touching nothing beyond them. Highway includes
-/// this again for each instruction set.
+/// Walking any number of float32 or bfloat16 values a vector at a time, touching nothing beyond
+/// them. Highway includes this again for each instruction set.
 #if defined(GRIFFIN_SPANS_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef GRIFFIN_SPANS_INL_H
 #undef GRIFFIN_SPANS_INL_H
@@ -12,6 +12,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "nn/cpu/float16.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace griffin::nn::cpu::HWY_NAMESPACE::spans {
 
@@ -22,6 +24,9 @@ using Vector = hn::Vec<Tag>;
 inline constexpr Tag kTag;
 inline constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
 
+inline constexpr hn::RebindToUnsigned<Tag> kBitsTag;
+inline constexpr hn::Rebind<std::uint16_t, Tag> kHalvesTag;
+
 /// One vector's place in every span of a walk.
 struct Whole {
   std::int64_t at;
@@ -29,7 +34,22 @@ struct Whole {
   [[nodiscard]] HWY_INLINE Vector load(const float* span, float /*filler*/ = 0) const {
     return hn::LoadU(kTag, span + at);
   }
+  [[nodiscard]] HWY_INLINE Vector load(const BFloat16* span, float /*filler*/ = 0) const {
+    const auto halves = hn::LoadU(kHalvesTag, reinterpret_cast<const std::uint16_t*>(span + at));
+    return hn::BitCast(kTag, hn::ShiftLeft<16>(hn::PromoteTo(kBitsTag, halves)));
+  }
+
   HWY_INLINE void store(Vector values, float* span) const { hn::StoreU(values, kTag, span + at); }
+  /// It rounds as `narrow` does.
+  HWY_INLINE void store(Vector values, BFloat16* span) const {
+    const auto bits = hn::BitCast(kBitsTag, values);
+    const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(kBitsTag, 1));
+    const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, hn::Set(kBitsTag, 0x7fff)), odd));
+    const auto is_number = hn::RebindMask(kBitsTag, hn::Eq(values, values));
+    const auto results = hn::IfThenElse(is_number, rounded, hn::Set(kBitsTag, 0x7fc0));
+    hn::StoreU(hn::TruncateTo(kHalvesTag, results), kHalvesTag,
+               reinterpret_cast<std::uint16_t*>(span + at));
+  }
 };
 
 /// The last place, with fewer elements than lanes. The others read as `filler`.
@@ -37,16 +57,18 @@ struct Partial {
   std::int64_t at;
   std::int64_t count;
 
-  [[nodiscard]] HWY_INLINE Vector load(const float* span, float filler = 0) const {
+  template <class Element>
+  [[nodiscard]] HWY_INLINE Vector load(const Element* span, float filler = 0) const {
     HWY_ALIGN float lanes[kLanes];
     hn::Store(hn::Set(kTag, filler), kTag, lanes);
-    std::copy_n(span + at, count, lanes);
+    std::transform(span + at, span + at + count, lanes, [](Element x) { return widen(x); });
     return hn::Load(kTag, lanes);
   }
-  HWY_INLINE void store(Vector values, float* span) const {
+  template <class Element>
+  HWY_INLINE void store(Vector values, Element* span) const {
     HWY_ALIGN float lanes[kLanes];
     hn::Store(values, kTag, lanes);
-    std::copy_n(lanes, count, span + at);
+    std::transform(lanes, lanes + count, span + at, narrow<Element>);
   }
 };
 

@@ -36,8 +36,7 @@ int cpu_workers(std::int64_t rows, std::int64_t columns, int available) {
 }
 
 bool writes_past_caches(const Rows& job) {
-  // In place, the lines are in the cache already. So is the row that a 16-bit result is rounded
-  // from.
+  // In place, the lines are in the cache already. The kernels stream float32 alone.
   const bool in_place = job.out.data == job.x.data || job.out.data == job.residual.data;
   return !in_place && job.out.dtype == DType::float32 && job.out.columns >= kLeastStreamedColumns &&
          job.out.rows * job.out.columns * element_size(job.out.dtype) > kMostCachedBytes;

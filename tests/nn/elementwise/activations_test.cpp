@@ -41,11 +41,15 @@ TEST_P(Activations, AreWithinTheBoundInFloat32FromTailToTail) {
 }
 
 TEST_P(Activations, KeepNanAndInfinity) {
+  Values values;
+  std::vector<testing::Matcher<double>> expected;
+  for (int i = 0; i < 17; ++i) {  // Whole vectors, and three left over.
+    values.insert(values.end(), {std::nan(""), HUGE_VAL, 0});
+    expected.insert(expected.end(), {testing::IsNan(), HUGE_VAL, 0.0});
+  }
   for (const DType dtype : kFloatTypes) {
     for (const auto name : kActivations) {
-      EXPECT_THAT(result_of(name, dtype, {std::nan(""), HUGE_VAL, 0}),
-                  testing::ElementsAre(testing::IsNan(), HUGE_VAL, 0))
-          << name;
+      EXPECT_THAT(result_of(name, dtype, values), testing::ElementsAreArray(expected)) << name;
     }
   }
 }

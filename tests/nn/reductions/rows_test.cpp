@@ -91,8 +91,8 @@ TEST_P(CpuNorms, WritingPastTheCachesChangesNoBitAtAnyAlignment) {
   const auto* values = static_cast<const float*>(x.view().data);
   const auto result = [&](std::int64_t count, std::int64_t misalignment, bool past_caches) {
     GuardedBuffer out(count * 4, device(), misalignment * 4);
-    nn::reductions::cpu_kernels().normalise(values, count, {1, 2, 3, values, values, past_caches},
-                                            static_cast<float*>(out.data()));
+    nn::reductions::cpu_kernels().float32.normalise(
+        values, count, {1, 2, 3, values, values, past_caches}, static_cast<float*>(out.data()));
     return out.read();
   };
   for (const std::int64_t count : {3, 64, 100}) {

@@ -32,14 +32,15 @@ HWY_INLINE Vector apply(Vector x, Vector y) {
   return hn::Add(x, y);
 }
 
-template <Function kFunction>
-void map_with(const float* x, const float* y, std::int64_t count, float* out) {
+template <Function kFunction, class Element>
+void map_with(const Element* x, const Element* y, std::int64_t count, Element* out) {
   spans::walk(0, count, [=](auto place) HWY_ATTR {
     place.store(apply<kFunction>(place.load(x), place.load(y)), out);
   });
 }
 
-void map(Function function, const float* x, const float* y, std::int64_t count, float* out) {
+template <class Element>
+void map(Function function, const Element* x, const Element* y, std::int64_t count, Element* out) {
   if (function == Function::silu) return map_with<Function::silu>(x, y, count, out);
   if (function == Function::gelu) return map_with<Function::gelu>(x, y, count, out);
   if (function == Function::gelu_tanh) return map_with<Function::gelu_tanh>(x, y, count, out);
@@ -47,20 +48,12 @@ void map(Function function, const float* x, const float* y, std::int64_t count, 
   map_with<Function::add>(x, y, count, out);
 }
 
-template <class Element>
-void add_as(const void* x, const void* y, std::int64_t count, void* out) {
-  const auto* left = static_cast<const Element*>(x);
-  const auto* right = static_cast<const Element*>(y);
-  auto* sums = static_cast<Element*>(out);
+void add_float16(const cpu::Float16* x, const cpu::Float16* y, std::int64_t count,
+                 cpu::Float16* out) {
 #pragma omp simd
   for (std::int64_t i = 0; i < count; ++i) {
-    sums[i] = cpu::narrow<Element>(cpu::widen(left[i]) + cpu::widen(right[i]));
+    out[i] = cpu::narrow<cpu::Float16>(cpu::widen(x[i]) + cpu::widen(y[i]));
   }
-}
-
-void add_narrow(DType dtype, const void* x, const void* y, std::int64_t count, void* out) {
-  if (dtype == DType::float16) return add_as<cpu::Float16>(x, y, count, out);
-  add_as<cpu::BFloat16>(x, y, count, out);
 }
 
 void rotate(const float* x, const float* sines, const float* cosines, std::int64_t half,
@@ -76,7 +69,8 @@ void rotate(const float* x, const float* sines, const float* cosines, std::int64
 }
 
 const CpuKernels* target_kernels() {
-  static const CpuKernels table{hwy::TargetName(HWY_TARGET), map, add_narrow, rotate};
+  static const CpuKernels table{hwy::TargetName(HWY_TARGET), map<float>, map<cpu::BFloat16>,
+                                add_float16, rotate};
   return &table;
 }
 

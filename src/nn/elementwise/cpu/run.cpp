@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <vector>
 
 #include "nn/cpu/float_window.h"
@@ -46,14 +47,26 @@ void for_each_tile(core::Range elements, std::int64_t columns, const Visit& visi
   }
 }
 
+/// Calls `kernel(x, y, count, out)` on tiles where they lie. A unary function's y is its x.
+template <class Element, class Kernel>
+void map_directly(const Map& job, core::Range elements, const Kernel& kernel) {
+  const ConstMatrix& y = is_binary(job.function) ? job.y : job.x;
+  for_each_tile(elements, job.out.columns, [&](auto row, auto column, auto count) {
+    kernel(static_cast<const Element*>(job.x.at(row, column)),
+           static_cast<const Element*>(y.at(row, column)), count,
+           static_cast<Element*>(job.out.at(row, column)));
+  });
+}
+
 void map_share(const CpuKernels& kernels, const Map& job, core::Range elements) {
   const DType dtype = job.out.dtype;
   const std::int64_t columns = job.out.columns;
-  if (job.function == Function::add && dtype != DType::float32) {
-    return for_each_tile(elements, columns, [&](auto row, auto column, auto count) {
-      kernels.add_narrow(dtype, job.x.at(row, column), job.y.at(row, column), count,
-                         job.out.at(row, column));
-    });
+  if (dtype == DType::bfloat16) {
+    return map_directly<cpu::BFloat16>(job, elements,
+                                       std::bind_front(kernels.map_bfloat16, job.function));
+  }
+  if (dtype == DType::float16 && job.function == Function::add) {
+    return map_directly<cpu::Float16>(job, elements, kernels.add_float16);
   }
   const bool binary = is_binary(job.function);
   cpu::FloatWindow window(dtype, std::min(kTile, columns));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <type_traits>
 
 #include "nn/cpu/targets.h"
 
@@ -49,12 +50,14 @@ struct Sums {
 
 /// A pass over cached values would leave memory idle, so it asks for what is read next. That may
 /// lie beyond the tensor, where a prefetch does no harm.
-HWY_INLINE void prefetch(const float* span, std::int64_t at) {
+template <class Element>
+HWY_INLINE void prefetch(const Element* span, std::int64_t at) {
   __builtin_prefetch(
-      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(span) + at * sizeof(float)));
+      reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(span) + at * sizeof(Element)));
 }
 
-Moments moments(const float* x, std::int64_t count, double origin) {
+template <class Element>
+Moments moments(const Element* x, std::int64_t count, double origin) {
   Moments all{};
   for (std::int64_t begin = 0; begin < count; begin += kTile) {
     const std::int64_t end = std::min(begin + kTile, count);
@@ -76,7 +79,8 @@ Moments moments(const float* x, std::int64_t count, double origin) {
   return all;
 }
 
-double sum_of_squares(const float* x, std::int64_t count) {
+template <class Element>
+double sum_of_squares(const Element* x, std::int64_t count) {
   double all = 0;
   for (std::int64_t begin = 0; begin < count; begin += kTile) {
     Sums squares;
@@ -88,7 +92,8 @@ double sum_of_squares(const float* x, std::int64_t count) {
   return all;
 }
 
-void normalise(const float* x, std::int64_t count, const Normalisation& how, float* out) {
+template <class Element>
+void normalise(const Element* x, std::int64_t count, const Normalisation& how, Element* out) {
   const Vector centre = hn::Set(kTag, how.centre);
   const Vector scale = hn::Set(kTag, how.scale);
   const Vector shift = hn::Set(kTag, how.shift);
@@ -98,7 +103,9 @@ void normalise(const float* x, std::int64_t count, const Normalisation& how, flo
                       weight != nullptr ? place.load(weight) : hn::Set(kTag, 1.0F),
                       bias != nullptr ? place.load(bias) : hn::Zero(kTag));
   };
-  if (how.past_caches) return spans::stream(out, count, result);
+  if constexpr (std::is_same_v<Element, float>) {
+    if (how.past_caches) return spans::stream(out, count, result);
+  }
   spans::walk(0, count, [=](auto place) HWY_ATTR {
     prefetch(out, place.at + count);
     place.store(result(place), out);
@@ -106,7 +113,8 @@ void normalise(const float* x, std::int64_t count, const Normalisation& how, flo
 }
 
 /// It is finite, so that a row of -inf has powers of zero.
-Vector peak_of(const float* x, std::int64_t count) {
+template <class Element>
+Vector peak_of(const Element* x, std::int64_t count) {
   constexpr float kLowest = std::numeric_limits<float>::lowest();
   Vector peaks[spans::kChains];
   for (Vector& peak : peaks) peak = hn::Set(kTag, kLowest);
@@ -121,30 +129,35 @@ HWY_INLINE Vector power_of(Vector gap) {
   return hn::IfThenElse(hn::Eq(gap, gap), cpu::HWY_NAMESPACE::exponential(kTag, gap), gap);
 }
 
-void softmax(const float* x, std::int64_t count, float* out) {
+template <class Element>
+void softmax(const Element* x, std::int64_t count, float* powers, Element* out) {
   const Vector peak = peak_of(x, count);
   double sum = 0;
   for (std::int64_t begin = 0; begin < count; begin += kTile) {
     const std::int64_t end = std::min(begin + kTile, count);
-    Sums powers;
+    Sums sums;
     spans::walk_in_chains(begin, end, [&](auto place, int chain) HWY_ATTR {
       prefetch(x, place.at + count);
       const Vector power = power_of(hn::Sub(place.load(x, -HUGE_VALF), peak));
-      powers.add(chain, power);
-      place.store(power, out);
+      sums.add(chain, power);
+      place.store(power, powers);
     });
-    sum += powers.total();
+    sum += sums.total();
   }
   const Vector scale = hn::Set(kTag, sum == 0 ? 0 : static_cast<float>(1 / sum));
   spans::walk(0, count, [=](auto place) HWY_ATTR {
     prefetch(out, place.at + count);
-    place.store(hn::Mul(place.load(out), scale), out);
+    place.store(hn::Mul(place.load(powers), scale), out);
   });
 }
 
+template <class Element>
+constexpr SpanKernels<Element> kSpanKernels{moments<Element>, sum_of_squares<Element>,
+                                            normalise<Element>, softmax<Element>};
+
 const CpuKernels* target_kernels() {
-  static const CpuKernels table{hwy::TargetName(HWY_TARGET), moments, sum_of_squares, normalise,
-                                softmax};
+  static const CpuKernels table{hwy::TargetName(HWY_TARGET), kSpanKernels<float>,
+                                kSpanKernels<cpu::BFloat16>};
   return &table;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "nn/cpu/float16.h"
 #include "nn/reductions/moments.h"
 
 namespace griffin::nn::reductions {
@@ -15,17 +16,24 @@ struct Normalisation {
   float shift = 0;
   const float* weight = nullptr;
   const float* bias = nullptr;
-  bool past_caches = false;  ///< The caller must then call hwy::FlushStream.
+  bool past_caches = false;  ///< For float32. The caller must then call hwy::FlushStream.
 };
 
 /// Spans need no alignment, and `out` may be `x`.
+template <class Element>
+struct SpanKernels {
+  Moments (*moments)(const Element* x, std::int64_t count, double origin);
+  double (*sum_of_squares)(const Element* x, std::int64_t count);
+  void (*normalise)(const Element* x, std::int64_t count, const Normalisation& how, Element* out);
+  /// `powers` is scratch for `count` values, and may be `out`.
+  void (*softmax)(const Element* x, std::int64_t count, float* powers, Element* out);
+};
+
+/// float16 takes too long to widen in every pass, so it goes through a FloatWindow.
 struct CpuKernels {
   std::string_view target;
-
-  Moments (*moments)(const float* x, std::int64_t count, double origin);
-  double (*sum_of_squares)(const float* x, std::int64_t count);
-  void (*normalise)(const float* x, std::int64_t count, const Normalisation& how, float* out);
-  void (*softmax)(const float* x, std::int64_t count, float* out);
+  SpanKernels<float> float32;
+  SpanKernels<cpu::BFloat16> bfloat16;
 };
 
 /// For the best instruction set that this processor has.

@@ -18,15 +18,17 @@ namespace {
 /// Elements that are widened and summed while they are in L1.
 constexpr std::int64_t kTile = 2048;
 
-Normalisation measure(const CpuKernels& kernels, const Rows& job, const float* x) {
+template <class Element>
+Normalisation measure(const SpanKernels<Element>& kernels, const Rows& job, const Element* x) {
   const std::int64_t columns = job.x.columns;
   const auto scale_for = [&](double variance) { return 1 / std::sqrt(variance + job.eps); };
   if (job.function == RowFunction::rms_norm) {
     const double mean_square = kernels.sum_of_squares(x, columns) / static_cast<double>(columns);
     return {.scale = static_cast<float>(scale_for(mean_square))};
   }
-  const Moments moments = kernels.moments(x, columns, x[0]);
-  const double mean = x[0] + moments.sum / static_cast<double>(columns);
+  const double origin = cpu::widen(x[0]);
+  const Moments moments = kernels.moments(x, columns, origin);
+  const double mean = origin + moments.sum / static_cast<double>(columns);
   const double scale = scale_for(moments.variance(columns, 0));
   // The shift gives back what rounding takes from the mean, which matters when it is large.
   const auto centre = static_cast<float>(mean);
@@ -53,31 +55,46 @@ const void* add_residual(const Rows& job, std::int64_t row, std::vector<std::byt
 void rows_share(const CpuKernels& kernels, const Rows& job, const float* weight, const float* bias,
                 core::Range rows) {
   const std::int64_t columns = job.x.columns;
-  cpu::FloatWindow window(job.x.dtype, columns);
-  std::vector<std::byte> spare;
   const bool past_caches = writes_past_caches(job);
+  const auto compute = [&](const auto& typed, const auto* x, float* powers, auto* out) {
+    if (job.function == RowFunction::softmax) return typed.softmax(x, columns, powers, out);
+    Normalisation how = measure(typed, job, x);
+    how.weight = weight;
+    how.bias = bias;
+    how.past_caches = past_caches;
+    typed.normalise(x, columns, how, out);
+  };
+
+  const bool is_bfloat16 = job.x.dtype == DType::bfloat16;
+  cpu::FloatWindow window(job.x.dtype, is_bfloat16 ? 0 : columns);
+  std::vector<float> powers(is_bfloat16 && job.function == RowFunction::softmax ? columns : 0);
+  std::vector<std::byte> spare;
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-    const float* x = window.read(
-        job.residual.data != nullptr ? add_residual(job, row, spare) : job.x.at(row, 0), columns);
-    window.write(job.out.at(row, 0), columns, [&](float* out) {
-      if (job.function == RowFunction::softmax) return kernels.softmax(x, columns, out);
-      Normalisation how = measure(kernels, job, x);
-      how.weight = weight;
-      how.bias = bias;
-      how.past_caches = past_caches;
-      kernels.normalise(x, columns, how, out);
-    });
+    const void* x = job.residual.data != nullptr ? add_residual(job, row, spare) : job.x.at(row, 0);
+    if (is_bfloat16) {
+      compute(kernels.bfloat16, static_cast<const cpu::BFloat16*>(x), powers.data(),
+              static_cast<cpu::BFloat16*>(job.out.at(row, 0)));
+    } else {
+      const float* floats = window.read(x, columns);
+      window.write(job.out.at(row, 0), columns,
+                   [&](float* out) { compute(kernels.float32, floats, out, out); });
+    }
   }
   if (past_caches) hwy::FlushStream();
 }
 
 Moments moments_share(const CpuKernels& kernels, const ConstMatrix& x, core::Range elements) {
-  cpu::FloatWindow window(x.dtype, std::min(kTile, x.columns));
+  const bool is_bfloat16 = x.dtype == DType::bfloat16;
+  cpu::FloatWindow window(x.dtype, is_bfloat16 ? 1 : std::min(kTile, x.columns));
   const double origin = x.columns > 0 ? *window.read(x.data, 1) : 0;
+  const auto moments_of = [&](const void* tile, std::int64_t count) {
+    return is_bfloat16
+               ? kernels.bfloat16.moments(static_cast<const cpu::BFloat16*>(tile), count, origin)
+               : kernels.float32.moments(window.read(tile, count), count, origin);
+  };
   Moments moments{};
   for (std::int64_t at = elements.begin; at < elements.end; at += kTile) {
-    const std::int64_t count = std::min(kTile, elements.end - at);
-    moments = moments + kernels.moments(window.read(x.at(0, at), count), count, origin);
+    moments = moments + moments_of(x.at(0, at), std::min(kTile, elements.end - at));
   }
   return moments;
 }
