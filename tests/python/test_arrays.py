@@ -198,6 +198,8 @@ def test_autograd_notices_a_write_to_what_it_saved():
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
 def test_torch_tracing_is_refused():
     torch = pytest.importorskip("torch")
+    if not hasattr(torch.jit, "trace"):
+        pytest.skip("this PyTorch has no torch.jit.trace")
     with pytest.raises(griffin.Error, match="x cannot be used: it is being traced"):
         torch.jit.trace(lambda x: nn.silu(x), torch.ones(4))
 
