@@ -28,6 +28,12 @@ std::vector<Backend> all_backends() {
   return backends;
 }
 
+std::vector<Backend> cpu_backends() {
+  std::vector<Backend> backends = all_backends();
+  std::erase_if(backends, [](const Backend& backend) { return backend.device.is_cuda(); });
+  return backends;
+}
+
 bool runs_hopper_code(Device device) {
   return device_info(device).compute_capability == 90 && !runs_ptx_only();
 }

@@ -24,6 +24,7 @@ struct Backend {
 inline void PrintTo(const Backend& backend, std::ostream* out) { *out << backend.name; }
 
 std::vector<Backend> all_backends();
+std::vector<Backend> cpu_backends();
 
 /// Whether Hopper's own kernels ought to run, judged without asking the library.
 bool runs_hopper_code(Device device);

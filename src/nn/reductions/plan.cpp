@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "core/partition.h"
+#include "nn/cpu/streaming.h"
 #include "nn/gemm.h"
 
 namespace griffin::nn::reductions {
@@ -11,11 +12,6 @@ namespace {
 
 /// About ten microseconds of work, which repays waking a thread.
 constexpr std::int64_t kLeastElementsPerThread = 1 << 14;
-
-constexpr std::int64_t kMostCachedBytes = 32 << 20;
-
-/// Shorter rows would leave too many cache lines half written.
-constexpr std::int64_t kLeastStreamedColumns = 256;
 
 constexpr int kWarpThreads = 32;
 
@@ -36,10 +32,7 @@ int cpu_workers(std::int64_t rows, std::int64_t columns, int available) {
 }
 
 bool writes_past_caches(const Rows& job) {
-  // In place, the lines are in the cache already. The kernels stream float32 alone.
-  const bool in_place = job.out.data == job.x.data || job.out.data == job.residual.data;
-  return !in_place && job.out.dtype == DType::float32 && job.out.columns >= kLeastStreamedColumns &&
-         job.out.rows * job.out.columns * element_size(job.out.dtype) > kMostCachedBytes;
+  return cpu::is_worth_streaming(job.out, job.x.data, job.residual.data);
 }
 
 RowPlan plan_rows(std::int64_t rows, std::int64_t columns, DType dtype, int processors) {

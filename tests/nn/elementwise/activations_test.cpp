@@ -1,6 +1,7 @@
 #include <bit>
 #include <cmath>
 
+#include "nn/elementwise/cpu/kernels.h"
 #include "nn/elementwise/table.h"
 
 namespace griffin::test {
@@ -66,6 +67,29 @@ TEST_P(Activations, TakeATensorWithNoDimensions) {
   const TensorView scalar(x.view().data, DType::float32, {}, device());
   nn::silu(scalar, scalar);
   EXPECT_NEAR(x.read().row(0)[0], 0.7310586, 1e-6);
+}
+
+using CpuMaps = RowTest;
+INSTANTIATE_TEST_SUITE_P(, CpuMaps, testing::ValuesIn(cpu_backends()),
+                         testing::PrintToStringParamName());
+
+TEST_P(CpuMaps, WritingPastTheCachesChangesNoBitAtAnyAlignment) {
+  using enum nn::elementwise::Function;
+  const HostMatrix operands = reference::random_matrix(DType::float32, 2, 100, 1, 1);
+  const auto* x = static_cast<const float*>(operands.view().data);
+  for (const auto function : {silu, gelu, gelu_tanh, add, silu_mul}) {
+    const auto result = [&](std::int64_t count, std::int64_t misalignment, bool past_caches) {
+      GuardedBuffer out(count * 4, device(), misalignment * 4);
+      nn::elementwise::cpu_kernels().map(function, x, x + 100, count,
+                                         static_cast<float*>(out.data()), past_caches);
+      return out.read();
+    };
+    for (const std::int64_t count : {3, 64, 100}) {
+      for (std::int64_t misalignment = 0; misalignment < 16; ++misalignment) {
+        EXPECT_EQ(result(count, misalignment, true), result(count, 0, false));
+      }
+    }
+  }
 }
 
 }  // namespace

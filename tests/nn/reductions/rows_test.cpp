@@ -76,12 +76,6 @@ TEST_P(Norms, ANanSpoilsItsOwnRowAlone) {
   }
 }
 
-std::vector<Backend> cpu_backends() {
-  std::vector<Backend> backends = all_backends();
-  std::erase_if(backends, [](const Backend& backend) { return backend.device.is_cuda(); });
-  return backends;
-}
-
 using CpuNorms = RowTest;
 INSTANTIATE_TEST_SUITE_P(, CpuNorms, testing::ValuesIn(cpu_backends()),
                          testing::PrintToStringParamName());

@@ -1,5 +1,7 @@
 #include "nn/elementwise/cpu/kernels.h"
 
+#include <type_traits>
+
 #include "nn/cpu/float16.h"
 #include "nn/cpu/targets.h"
 
@@ -33,19 +35,30 @@ HWY_INLINE Vector apply(Vector x, Vector y) {
 }
 
 template <Function kFunction, class Element>
-void map_with(const Element* x, const Element* y, std::int64_t count, Element* out) {
-  spans::walk(0, count, [=](auto place) HWY_ATTR {
-    place.store(apply<kFunction>(place.load(x), place.load(y)), out);
-  });
+void map_with(const Element* x, const Element* y, std::int64_t count, Element* out,
+              [[maybe_unused]] bool past_caches) {
+  const auto result = [=](auto place)
+                          HWY_ATTR { return apply<kFunction>(place.load(x), place.load(y)); };
+  if constexpr (std::is_same_v<Element, float>) {
+    if (past_caches) return spans::stream(out, count, result);
+  }
+  spans::walk(0, count, [=](auto place) HWY_ATTR { place.store(result(place), out); });
 }
 
 template <class Element>
-void map(Function function, const Element* x, const Element* y, std::int64_t count, Element* out) {
-  if (function == Function::silu) return map_with<Function::silu>(x, y, count, out);
-  if (function == Function::gelu) return map_with<Function::gelu>(x, y, count, out);
-  if (function == Function::gelu_tanh) return map_with<Function::gelu_tanh>(x, y, count, out);
-  if (function == Function::silu_mul) return map_with<Function::silu_mul>(x, y, count, out);
-  map_with<Function::add>(x, y, count, out);
+void map(Function function, const Element* x, const Element* y, std::int64_t count, Element* out,
+         bool past_caches) {
+  const auto run = [=](auto kernel) { kernel(x, y, count, out, past_caches); };
+  if (function == Function::silu) return run(map_with<Function::silu, Element>);
+  if (function == Function::gelu) return run(map_with<Function::gelu, Element>);
+  if (function == Function::gelu_tanh) return run(map_with<Function::gelu_tanh, Element>);
+  if (function == Function::silu_mul) return run(map_with<Function::silu_mul, Element>);
+  run(map_with<Function::add, Element>);
+}
+
+void map_bfloat16(Function function, const cpu::BFloat16* x, const cpu::BFloat16* y,
+                  std::int64_t count, cpu::BFloat16* out) {
+  map(function, x, y, count, out, false);
 }
 
 void add_float16(const cpu::Float16* x, const cpu::Float16* y, std::int64_t count,
@@ -69,8 +82,8 @@ void rotate(const float* x, const float* sines, const float* cosines, std::int64
 }
 
 const CpuKernels* target_kernels() {
-  static const CpuKernels table{hwy::TargetName(HWY_TARGET), map<float>, map<cpu::BFloat16>,
-                                add_float16, rotate};
+  static const CpuKernels table{hwy::TargetName(HWY_TARGET), map<float>, map_bfloat16, add_float16,
+                                rotate};
   return &table;
 }
 

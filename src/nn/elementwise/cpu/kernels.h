@@ -13,7 +13,9 @@ namespace griffin::nn::elementwise {
 struct CpuKernels {
   std::string_view target;
 
-  void (*map)(Function function, const float* x, const float* y, std::int64_t count, float* out);
+  /// After writing `past_caches`, the caller must call hwy::FlushStream.
+  void (*map)(Function function, const float* x, const float* y, std::int64_t count, float* out,
+              bool past_caches);
 
   /// It converts in registers, so that the arithmetic overlaps the waits for memory.
   void (*map_bfloat16)(Function function, const cpu::BFloat16* x, const cpu::BFloat16* y,

@@ -1,3 +1,5 @@
+#include <hwy/cache_control.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -6,6 +8,7 @@
 
 #include "nn/cpu/float_window.h"
 #include "nn/cpu/shares.h"
+#include "nn/cpu/streaming.h"
 #include "nn/elementwise/cpu/kernels.h"
 #include "nn/elementwise/plan.h"
 
@@ -47,13 +50,12 @@ void for_each_tile(core::Range elements, std::int64_t columns, const Visit& visi
   }
 }
 
-/// Calls `kernel(x, y, count, out)` on tiles where they lie. A unary function's y is its x.
+/// Calls `kernel(x, y, count, out)` on tiles where they lie.
 template <class Element, class Kernel>
 void map_directly(const Map& job, core::Range elements, const Kernel& kernel) {
-  const ConstMatrix& y = is_binary(job.function) ? job.y : job.x;
   for_each_tile(elements, job.out.columns, [&](auto row, auto column, auto count) {
     kernel(static_cast<const Element*>(job.x.at(row, column)),
-           static_cast<const Element*>(y.at(row, column)), count,
+           static_cast<const Element*>(job.y.at(row, column)), count,
            static_cast<Element*>(job.out.at(row, column)));
   });
 }
@@ -69,14 +71,16 @@ void map_share(const CpuKernels& kernels, const Map& job, core::Range elements) 
     return map_directly<cpu::Float16>(job, elements, kernels.add_float16);
   }
   const bool binary = is_binary(job.function);
+  const bool past_caches = cpu::is_worth_streaming(job.out, job.x.data, job.y.data);
   cpu::FloatWindow window(dtype, std::min(kTile, columns));
   cpu::FloatWindow y_window(dtype, binary ? std::min(kTile, columns) : 0);
   for_each_tile(elements, columns, [&](auto row, auto column, auto count) {
     const float* x = window.read(job.x.at(row, column), count);
     const float* y = binary ? y_window.read(job.y.at(row, column), count) : x;
     window.write(job.out.at(row, column), count,
-                 [&](float* out) { kernels.map(job.function, x, y, count, out); });
+                 [&](float* out) { kernels.map(job.function, x, y, count, out, past_caches); });
   });
+  if (past_caches) hwy::FlushStream();
 }
 
 /// All the heads of a token share its sines and cosines.
