@@ -27,6 +27,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 ROUNDS = 7
 ROUND_SECONDS = 0.005  # Short calls are repeated until a round is this long.
 MOST_CALLS = 200
+HEAP_SETTLING_CALLS = 16  # glibc reuses a large aligned block only after about eight calls.
 # These hold a GPU at its power limit, so they get long rounds, as they do in Griffin.
 POWER_BOUND = ("swiglu_mlp", "ffn", "matmul", "attention")
 POWER_BOUND_ROUNDS = 3
@@ -200,10 +201,12 @@ def gpu_seconds(call: Call, calls: int, rounds: int, replays: int = 1) -> float:
 
 
 def seconds_of(call: Call, device: torch.device, estimate: float, power_bound: bool) -> float:
-    """The median time of one call, after one to warm up."""
+    """The median time of one call, after a warm-up."""
     calls = min(math.ceil(ROUND_SECONDS / estimate), MOST_CALLS)
     call()
     if device.type == "cpu":
+        for _ in range(HEAP_SETTLING_CALLS):
+            call()
         return cpu_seconds(call, calls, ROUNDS)
     torch.cuda.synchronize()
     if power_bound:
