@@ -1,5 +1,7 @@
 #include "core/scratch.h"
 
+#include <atomic>
+
 #include "core/fail.h"
 #include "core/gpu.h"
 
@@ -20,6 +22,26 @@ void check_workspace(std::string_view operation, const Workspace& workspace, std
   }
 }
 
+/// The host memory of an earlier call. Fresh pages would take longer to fault in than a decoding
+/// step takes to run.
+std::atomic<Buffer*> spare = nullptr;
+constexpr std::int64_t kLargestSpare = 64 << 20;
+
+std::unique_ptr<Buffer> borrow_on_host(std::int64_t bytes) {
+  std::unique_ptr<Buffer> memory(bytes <= kLargestSpare ? spare.exchange(nullptr) : nullptr);
+  if (memory && memory->size() >= bytes) return memory;
+  memory.reset();
+  return std::make_unique<Buffer>(bytes);
+}
+
+/// Keeps the larger of this and the spare.
+void give_back_on_host(std::unique_ptr<Buffer> memory) {
+  if (memory->size() > kLargestSpare) return;
+  std::unique_ptr<Buffer> other(spare.exchange(nullptr));
+  if (other && other->size() > memory->size()) memory.swap(other);
+  other.reset(spare.exchange(memory.release()));
+}
+
 }  // namespace
 
 Scratch::Scratch(std::string_view operation, std::int64_t bytes, Device device,
@@ -33,13 +55,14 @@ Scratch::Scratch(std::string_view operation, std::int64_t bytes, Device device,
     data_ = gpu::borrow(operation, device, bytes, stream);
     from_pool_ = true;
   } else {
-    host_memory_ = Buffer(bytes);
-    data_ = host_memory_.data();
+    host_memory_ = borrow_on_host(bytes);
+    data_ = host_memory_->data();
   }
 }
 
 Scratch::~Scratch() {
   if (from_pool_) gpu::give_back(device_, data_, stream_);
+  if (host_memory_) give_back_on_host(std::move(host_memory_));
 }
 
 }  // namespace griffin::core

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
 
 #include "griffin/buffer.h"
@@ -25,7 +26,7 @@ class Scratch {
 
  private:
   void* data_ = nullptr;
-  Buffer host_memory_;
+  std::unique_ptr<Buffer> host_memory_;
   Device device_;
   StreamView stream_;
   bool from_pool_ = false;

@@ -117,6 +117,21 @@ TEST_P(Memory, ScratchIsBorrowedWithoutAWorkspace) {
   EXPECT_EQ(ramp_through(floats(scratch.data(), device()), stream), ramp());
 }
 
+TEST(HostScratch, IsKeptForTheNextCallButNeverShared) {
+  constexpr std::int64_t kLargestKept = 64 << 20;
+  const auto borrow = [](std::int64_t bytes) {
+    return core::Scratch("test", bytes, Device::cpu(), {}, {});
+  };
+  const std::byte* kept = borrow(kLargestKept).data();
+  {
+    const core::Scratch first = borrow(256);
+    EXPECT_EQ(first.data(), kept);
+    EXPECT_NE(borrow(256).data(), kept);
+  }
+  EXPECT_NE(borrow(kLargestKept + 1).data(), kept);
+  EXPECT_EQ(borrow(256).data(), kept);
+}
+
 TEST_P(Memory, ScratchIsTheWorkspaceIfThereIsOne) {
   Buffer workspace(512, device());
   EXPECT_EQ(core::Scratch("test", 512, device(), workspace, {}).data(), workspace.data());
