@@ -4,6 +4,7 @@
 #include "bench/reference/layer.h"
 #include "griffin/nn/dense.h"
 #include "nn/backends.h"
+#include "nn/cpu/blocking.h"
 #include "nn/elementwise/rejection_test.h"
 #include "nn/placed_tensor.h"
 #include "nn/staging.h"
@@ -108,7 +109,9 @@ TEST_P(Linear, FewRowsMatchFloat64InEveryLayout) {
         EXPECT_EQ(find_mismatches(out.read(), expected), "") << "layout " << results.size();
         results.push_back(out.read().bytes);
       }
-      EXPECT_TRUE(device().is_cuda() || (results[0] == results[1] && results[0] == results[2]));
+      if (device().is_cuda()) continue;
+      EXPECT_TRUE(results[1] == results[2]);
+      EXPECT_TRUE(rows <= nn::cpu::kStripRows || results[0] == results[2]);
     }
   }
 }

@@ -6,6 +6,7 @@
 
 #include "griffin/nn.h"
 #include "nn/backends.h"
+#include "nn/cpu/blocking.h"
 #include "nn/placed_tensor.h"
 
 namespace griffin::test {
@@ -77,8 +78,14 @@ TEST_P(SwigluMlp, MatchesFloat64PackedOrNot) {
       SCOPED_TRACE(fmt::format("{} tokens, {} x {}", tokens, hidden, intermediate));
       const Mlp mlp(dtype, tokens, hidden, intermediate);
       const HostMatrix result = PlacedMlp(mlp, device()).run();
-      EXPECT_EQ(find_mismatches(result, mlp.result(exact_rows(mlp.x))), "");
-      EXPECT_TRUE(PlacedMlp(mlp, device()).run_packed().bytes == result.bytes) << to_string(dtype);
+      const HostMatrix packed = PlacedMlp(mlp, device()).run_packed();
+      const auto expected = mlp.result(exact_rows(mlp.x));
+      EXPECT_EQ(find_mismatches(result, expected), "");
+      if (device().is_cpu() && tokens <= nn::cpu::kStripRows) {
+        EXPECT_EQ(find_mismatches(packed, expected), "");
+      } else {
+        EXPECT_TRUE(packed.bytes == result.bytes) << to_string(dtype);
+      }
     }
   }
 }

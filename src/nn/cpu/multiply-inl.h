@@ -1,6 +1,5 @@
-/// The product of a strip of input and a block of weights. Every kernel here sums in the same
-/// order, so the weights' layout changes no bit. Highway includes this again for each instruction
-/// set.
+/// The product of a strip of input and a block of weights. Highway includes this again for each
+/// instruction set.
 #if defined(GRIFFIN_MULTIPLY_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef GRIFFIN_MULTIPLY_INL_H
 #undef GRIFFIN_MULTIPLY_INL_H
@@ -11,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
 #include "nn/cpu/blocking.h"
@@ -158,21 +158,44 @@ void multiply_row(const ConstMatrix& row, const Block& block, bool add, float* s
   }
 }
 
-/// For WeightLayout::out_in. Dot products would need no shuffles, but would sum in another order.
+/// For WeightLayout::out_in, whose vectors run along the depth. It reads eight rows of weights
+/// together at most, since more can fall into one set of L1.
 template <int kRows, class Element>
-void multiply_transposing(const ConstMatrix& strip, const Block& block, bool add, float* sums) {
+void multiply_along_depth(const ConstMatrix& strip, const Block& block, bool add, float* sums) {
+  constexpr int kColumns =
+      std::min<int>(std::bit_floor(unsigned{kStripRows * kStripVectors / kRows}), 8);
   const auto* input = static_cast<const float*>(strip.data);
-  const std::int64_t pitch = strip.pitch;
-  for (std::int64_t column = 0; column < kBlockColumns; column += kLanes) {
-    const Element* rows = static_cast<const Element*>(block.data) + column * block.stride;
-    for (std::int64_t start = 0; start < strip.columns; start += kRunDepth) {
-      const core::Range run{start, std::min(start + kRunDepth, strip.columns)};
-      Tile<kRows, 1> tile;
-      for_each_step(rows, block.stride, run, [&](std::int64_t step, Vector weights) HWY_ATTR {
-        for (int row = 0; row < kRows; ++row)
-          tile.add_product(row, input[row * pitch + step], {weights});
-      });
-      tile.store(sums + column, kBlockColumns, add || start > 0);
+  const std::int64_t whole = strip.columns / kLanes * kLanes;
+  for (std::int64_t column = 0; column < kBlockColumns; column += kColumns) {
+    const Element* weights = static_cast<const Element*>(block.data) + column * block.stride;
+    Tile<kRows, kColumns> tile;
+    for (std::int64_t step = 0; step < whole; step += kLanes) {
+#pragma GCC unroll 8
+      for (int i = 0; i < kColumns; ++i) {
+        const Element* at = weights + i * block.stride + step;
+        __builtin_prefetch(at + 4 * kPanelColumns * sizeof(float) / sizeof(Element));
+        const Vector weight = load_weights(at);
+#pragma GCC unroll 8
+        for (int row = 0; row < kRows; ++row) {
+          Vector& sum = tile.rows[row][i];
+          sum = hn::MulAdd(hn::LoadU(kTag, input + row * strip.pitch + step), weight, sum);
+        }
+      }
+    }
+#pragma GCC unroll 32
+    for (int i = 0; i < kRows * kColumns; ++i) {
+      float& sum = sums[i / kColumns * kBlockColumns + column + i % kColumns];
+      const Vector total = hn::SumOfLanes(kTag, tile.rows[i / kColumns][i % kColumns]);
+      sum = (add ? sum : 0) + hn::GetLane(total);
+    }
+  }
+  for (std::int64_t step = whole; step < strip.columns; ++step) {
+    for (std::int64_t column = 0; column < kBlockColumns; ++column) {
+      const float weight =
+          widen(static_cast<const Element*>(block.data)[column * block.stride + step]);
+      for (int row = 0; row < kRows; ++row) {
+        sums[row * kBlockColumns + column] += input[row * strip.pitch + step] * weight;
+      }
     }
   }
 }
@@ -186,7 +209,7 @@ void multiply_as(const ConstMatrix& strip, const Block& block, bool add, float* 
   using InOut = Cursor<Element, false>;
   const bool in_panels = block.layout == WeightLayout::panels;
   if (block.layout == WeightLayout::out_in) {
-    multiply_transposing<kRows, Element>(strip, block, add, sums);
+    multiply_along_depth<kRows, Element>(strip, block, add, sums);
   } else if constexpr (kRows == 1) {
     (in_panels ? multiply_row<Panels> : multiply_row<InOut>)(strip, block, add, sums);
   } else {
