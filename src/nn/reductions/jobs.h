@@ -22,7 +22,8 @@ struct Rows {
   const void* weight = nullptr;
   const void* bias = nullptr;
   float eps = 0;
-  int processors = 0;  ///< Of the GPU.
+  int processors = 0;         ///< Of the GPU,
+  std::int64_t l2_cache = 0;  ///< and its bytes of L2.
 };
 
 struct Variance {

@@ -18,6 +18,9 @@ constexpr int kWarpThreads = 32;
 /// Of a block of short rows. Small blocks leave fewer warps waiting for the last to finish.
 constexpr int kShortRowsThreads = 128;
 
+/// A sixteenth is about what memory delivers in a microsecond. Twice that is already slower.
+constexpr std::int64_t kPrefetchedShareOfL2 = 16;
+
 /// A block's share of a variance is at least this, which takes about as long as a merge kernel.
 constexpr std::int64_t kLeastVarianceBytes = 2 * kVarianceThreads * kVariancePacks * kVectorBytes;
 
@@ -56,6 +59,12 @@ RowPlan plan_rows(std::int64_t rows, std::int64_t columns, DType dtype, int proc
   }
   plan.blocks = core::ceil_div(rows, plan.block_rows);
   return plan;
+}
+
+int rows_to_prefetch(const Rows& job) {
+  const int inputs = job.residual.data == nullptr ? 1 : 2;
+  const std::int64_t row_bytes = inputs * job.x.columns * element_size(job.x.dtype);
+  return static_cast<int>(job.l2_cache / kPrefetchedShareOfL2 / row_bytes);
 }
 
 int variance_blocks(std::int64_t count, DType dtype, int processors) {

@@ -34,6 +34,9 @@ struct RowPlan {
 /// It depends on no stride or address, so every view of the same values gives the same bits.
 RowPlan plan_rows(std::int64_t rows, std::int64_t columns, DType dtype, int processors);
 
+/// How many rows beyond its own a block asks L2 to fetch.
+int rows_to_prefetch(const Rows& job);
+
 inline constexpr int kVarianceThreads = 256;
 inline constexpr int kVariancePacks = 4;  ///< In a thread's tile.
 

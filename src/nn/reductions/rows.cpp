@@ -77,17 +77,18 @@ void normalise_rows(const Call& call, StreamView stream) {
   if (call.options.residual_out) sum.emplace(operation, *call.options.residual_out, stream);
   const StagedInput x(operation, call.x, call.x.dtype, stream);
   const StagedOutput result(operation, call.out, stream);
+  const core::GpuInfo* gpu = device.is_cuda() ? &core::require_gpu(operation, device) : nullptr;
   run_job(operation, device,
-          reductions::Rows{
-              .function = call.function,
-              .x = x.matrix(),
-              .out = result.matrix(),
-              .residual = stage(residual, call.options.residual),
-              .residual_out = sum ? sum->matrix() : Matrix{},
-              .weight = stage(weight, call.weight).data,
-              .bias = stage(bias, call.bias).data,
-              .eps = call.options.eps,
-              .processors = device.is_cuda() ? core::require_gpu(operation, device).processors : 0},
+          reductions::Rows{.function = call.function,
+                           .x = x.matrix(),
+                           .out = result.matrix(),
+                           .residual = stage(residual, call.options.residual),
+                           .residual_out = sum ? sum->matrix() : Matrix{},
+                           .weight = stage(weight, call.weight).data,
+                           .bias = stage(bias, call.bias).data,
+                           .eps = call.options.eps,
+                           .processors = gpu != nullptr ? gpu->processors : 0,
+                           .l2_cache = gpu != nullptr ? gpu->l2_cache : 0},
           stream);
   if (sum) sum->deliver();
   result.deliver();

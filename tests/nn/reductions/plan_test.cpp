@@ -19,6 +19,19 @@ TEST(ReductionPlan, CpuThreadsGrowWithTheWorkButNeverShareARow) {
   EXPECT_EQ(cpu_workers(1 << 20, 4096, 16), 16);
 }
 
+TEST(ReductionPlan, PrefetchedRowsTakeASixteenthOfL2) {
+  float x = 0;
+  Rows job{.function = RowFunction::rms_norm,
+           .x = {&x, DType::float32, 9, 1024},
+           .out = {},
+           .l2_cache = 64 << 20};
+  EXPECT_EQ(rows_to_prefetch(job), 1024);
+  job.residual = job.x;
+  EXPECT_EQ(rows_to_prefetch(job), 512);
+  job.x.columns = 1 << 20;
+  EXPECT_EQ(rows_to_prefetch(job), 0);
+}
+
 TEST(ReductionPlan, OnlyAHugeFreshFloat32ResultPassesTheCaches) {
   float x = 0;
   float other = 0;

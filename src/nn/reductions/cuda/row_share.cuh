@@ -18,13 +18,13 @@ class RowShare {
   using Column = std::conditional_t<kHeld, int, std::int64_t>;
 
   /// A thread beyond the last row has an empty share, and still takes part in reductions.
-  __device__ explicit RowShare(const Rows& job)
+  __device__ RowShare(const Rows& job, int rows_ahead)
       : job_(job),
         row_(std::int64_t{blockIdx.x} * blockDim.y + threadIdx.y),
         columns_(row_ < job.x.rows ? static_cast<Column>(job.x.columns) : 0) {
     if constexpr (kHeld) {
       asm volatile("" : "+r"(columns_));  // As in row_in.
-      load(threadIdx.x * kCount);
+      load(threadIdx.x * kCount, rows_ahead);
     }
   }
 
@@ -76,11 +76,18 @@ class RowShare {
     return row;
   }
 
-  __device__ void fetch(const ConstMatrix& from, Column first, Pack (&packs)[kPacks]) const {
+  /// It also has L2 fetch the row `rows_ahead` further on. Memory then stays busy while this block
+  /// and its neighbours compute.
+  __device__ void fetch(const ConstMatrix& from, Column first, int rows_ahead,
+                        Pack (&packs)[kPacks]) const {
     const Element* row = row_in(from);
 #pragma unroll
     for (int i = 0; i < kPacks; ++i) {
       if (column(first, i) < columns_) packs[i] = Pack::load(row + column(first, i));
+    }
+    const Column own = first * kPacks;
+    if (rows_ahead > 0 && row_ + rows_ahead < from.rows && own < columns_) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(row + rows_ahead * from.pitch + own));
     }
   }
 
@@ -92,12 +99,12 @@ class RowShare {
     }
   }
 
-  __device__ void load(Column first) {
+  __device__ void load(Column first, int rows_ahead = 0) {
     Pack packs[kPacks] = {};
-    fetch(job_.x, first, packs);
+    fetch(job_.x, first, rows_ahead, packs);
     if (kMayHaveResidual && job_.residual.data) {
       Pack residuals[kPacks] = {};
-      fetch(job_.residual, first, residuals);
+      fetch(job_.residual, first, rows_ahead, residuals);
 #pragma unroll
       for (int i = 0; i < kPacks; ++i) {
         Values sums = packs[i].floats();

@@ -45,14 +45,15 @@ __device__ void finish_norm(Share& share, const void* weight, const void* bias,
 }
 
 /// The second pass also finds what rounding took from the mean, which matters when it is large.
+/// With 56 registers, a multiprocessor holds an eighth more rows than with 64.
 template <class Element, RowAccess kAccess>
-__global__ void __launch_bounds__(kMostRowThreads)
-    layer_norm_kernel(const __grid_constant__ Rows job, float per_column) {
+__global__ void __maxnreg__(kAccess == RowAccess::held ? 56 : 64)
+    layer_norm_kernel(const __grid_constant__ Rows job, float per_column, int rows_ahead) {
   __shared__ WarpSlots<float> sum_slots;
   __shared__ WarpSlots<Deviations> deviation_slots;
   cuda::join_chain();
   using Share = RowShare<Element, kAccess, true>;
-  Share share(job);
+  Share share(job, rows_ahead);
   const float centre = __fmul_rn(sum_over(share, sum_slots, [](float x) { return x; }), per_column);
   const Deviations deviations = sum_over(share, deviation_slots, [&](float& x) {
     x -= centre;
@@ -66,10 +67,10 @@ __global__ void __launch_bounds__(kMostRowThreads)
 
 template <class Element, RowAccess kAccess>
 __global__ void __launch_bounds__(kMostRowThreads)
-    rms_norm_kernel(const __grid_constant__ Rows job, float per_column) {
+    rms_norm_kernel(const __grid_constant__ Rows job, float per_column, int rows_ahead) {
   __shared__ WarpSlots<float> slots;
   cuda::join_chain();
-  RowShare<Element, kAccess, true> share(job);
+  RowShare<Element, kAccess, true> share(job, rows_ahead);
   const float squares = sum_over(share, slots, [](float x) { return x * x; });
   const float scale = rsqrtf(squares * per_column + job.eps);
   finish_norm(share, job.weight, nullptr, [&](float x) { return x * scale; });
@@ -77,12 +78,12 @@ __global__ void __launch_bounds__(kMostRowThreads)
 
 template <class Element, RowAccess kAccess>
 __global__ void __launch_bounds__(kMostRowThreads)
-    softmax_kernel(const __grid_constant__ Rows job, float /*per_column*/) {
+    softmax_kernel(const __grid_constant__ Rows job, float /*per_column*/, int rows_ahead) {
   using Share = RowShare<Element, kAccess, false>;
   __shared__ WarpSlots<float> peak_slots;
   __shared__ WarpSlots<float> sum_slots;
   cuda::join_chain();
-  Share share(job);
+  Share share(job, rows_ahead);
   float peak = -FLT_MAX;  // Finite, so that a row of -inf has powers of zero.
   share.for_each([&](auto& values, auto /*column*/) {
 #pragma unroll
@@ -126,7 +127,7 @@ void run_on_gpu(std::string_view operation, const Rows& job, StreamView stream) 
                         .grid = dim3(plan.blocks),
                         .block = dim3(plan.row_threads, plan.block_rows),
                         .stream = stream},
-                       kernel, job, 1 / static_cast<float>(job.x.columns));
+                       kernel, job, 1 / static_cast<float>(job.x.columns), rows_to_prefetch(job));
 }
 
 }  // namespace griffin::nn::reductions
