@@ -101,13 +101,19 @@ std::vector<Axis> cpu_axes(const tuning::Case& part) {
           within(&Values::band_rows, part.rows, {96, 288, 1152, 2304})};
 }
 
-std::vector<Axis> gpu_axes() {
-  const Axis tiles = [](const Values& /*best*/, const Values& /*in_use*/) {
+std::vector<Axis> gpu_axes(const Subject& subject) {
+  const nn::GemmShape shape = nn::blank_gemm(kOperation, subject.device, subject.part).shape();
+  const int processors = device_info(subject.device).processors;
+  const Axis tiles = [=](const Values& /*best*/, const Values& /*in_use*/) {
     std::vector<Values> candidates;
     for (const nn::hopper::Tile& tile : nn::hopper::kTiles) {
       for (const int cluster : {1, 2}) {
         candidates.push_back(
             {.tile_rows = tile.rows, .tile_width = tile.width, .cluster = cluster});
+      }
+      for (int splits = 2; splits <= nn::hopper::kMostSplits; ++splits) {
+        if (!nn::hopper::make_split_plan(shape, tile, splits, processors)) continue;
+        candidates.push_back({.tile_rows = tile.rows, .tile_width = tile.width, .splits = splits});
       }
     }
     return candidates;
@@ -131,7 +137,7 @@ Rig gemm_rig(const Subject& subject) {
 }
 
 std::vector<Axis> gemm_axes(const Subject& subject) {
-  return subject.device.is_cpu() ? cpu_axes(subject.part) : gpu_axes();
+  return subject.device.is_cpu() ? cpu_axes(subject.part) : gpu_axes(subject);
 }
 
 }  // namespace griffin::tune

@@ -43,14 +43,15 @@ std::int64_t gemm_scratch_size(std::string_view operation, Device device, const 
   return size;
 }
 
-void run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream) {
-  if (gemm.out.rows == 0 || gemm.out.columns == 0) return;
+bool run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream) {
+  if (gemm.out.rows == 0 || gemm.out.columns == 0) return false;
   const tuning::Values tuned =
       tuning::look_up(gemm.device, case_of(gemm.shape(), gemm.weight.layout));
   if constexpr (core::kCudaBuilt) {
     if (gemm.device.is_cuda()) return cuda::run_gemm(gemm, tuned, scratch, stream);
   }
   cpu::run_gemm(gemm, tuned, scratch);
+  return false;
 }
 
 tuning::Choice gemm_choice(const Gemm& gemm) {

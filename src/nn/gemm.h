@@ -117,7 +117,8 @@ constexpr DType gemm_input_dtype(Device device, DType dtype) {
 /// It never shrinks as rows are added, and is the same for every epilogue without a gate.
 std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape);
 
-/// Any size may be zero. `scratch` is aligned like a Buffer.
-void run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream);
+/// Any size may be zero. `scratch` is aligned like a Buffer. Returns true only if no later kernel
+/// can overlap the work before this product, which makes every weight final for the next.
+bool run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream);
 
 }  // namespace griffin::nn

@@ -70,9 +70,10 @@ void check_residual(std::string_view operation, const std::optional<ConstTensorV
   check_same_or_disjoint(operation, {"out", out}, {"residual", *residual});
 }
 
-void run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
+bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
                const TensorView& out, std::byte* scratch, StreamView stream) {
-  const DType dtype = detail::WeightAccess::view(layer.weight).dtype;
+  const ConstTensorView& given = detail::WeightAccess::view(layer.weight);
+  const DType dtype = given.dtype;
   const StagedInput input(operation, x, gemm_input_dtype(x.device, dtype), stream);
   const StagedWeight weight(operation, layer.weight, layer.allow_in_out, stream);
   const StagedOutput result(operation, out, stream);
@@ -82,6 +83,7 @@ void run_layer(std::string_view operation, const ConstTensorView& x, const Layer
             .weight = weight.weight(),
             .out = result.matrix(),
             .epilogue = layer.epilogue};
+  if (layer.weight_is_final && gemm.weight.matrix.data == given.data) gemm.weight.is_final = true;
   std::optional<StagedWeight> gate;
   std::optional<StagedInput> bias;
   std::optional<StagedInput> residual;
@@ -90,8 +92,9 @@ void run_layer(std::string_view operation, const ConstTensorView& x, const Layer
   if (layer.bias) gemm.bias = bias.emplace(operation, *layer.bias, dtype, stream).matrix().data;
   if (layer.residual)
     gemm.residual = residual.emplace(operation, *layer.residual, dtype, stream).matrix();
-  run_gemm(gemm, scratch, stream);
+  const bool settled = run_gemm(gemm, scratch, stream);
   result.deliver();
+  return settled;
 }
 
 std::int64_t two_layers_workspace_size(std::string_view operation, const GemmShape& first,
@@ -113,8 +116,9 @@ void run_two_layers(std::string_view operation, const ConstTensorView& x, const 
   const TensorView activations(memory.data(), gemm_input_dtype(x.device, x.dtype),
                                {shape.rows, shape.columns}, x.device);
   std::byte* scratch = memory.data() + activation_bytes(operation, shape, x.device);
-  run_layer(operation, x, first, activations, scratch, stream);
-  run_layer(operation, activations, second, out, scratch, stream);
+  Layer last = second;
+  last.weight_is_final = run_layer(operation, x, first, activations, scratch, stream);
+  run_layer(operation, activations, last, out, scratch, stream);
   check_result(operation, {"out", out}, stream);
 }
 

@@ -36,11 +36,13 @@ struct Layer {
   std::optional<WeightView> gate{};
   std::optional<ConstTensorView> bias{};
   std::optional<ConstTensorView> residual{};
-  bool allow_in_out = true;  ///< Never with a gate.
+  bool allow_in_out = true;      ///< Never with a gate.
+  bool weight_is_final = false;  ///< As in Weight. A packed one always is.
 };
 
 /// Stages the operands and runs their Gemm. A copy that one needs lasts only as long as that.
-void run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
+/// Returns what `run_gemm` does.
+bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
                const TensorView& out, std::byte* scratch, StreamView stream);
 
 /// `first` is the shape of the first of two layers. The second brings x's width back.

@@ -80,6 +80,13 @@ TEST_F(CudaKernels, FewRowsGemmMatchesFloat64) {
 
 using CudaHopperGemm = CudaTest;
 
+constexpr std::pair<nn::Epilogue, GemmExtras> kVariants[] = {
+    {nn::Epilogue::none, kGemmExtras[0]},
+    {nn::Epilogue::swiglu, kGemmExtras[0]},
+    {nn::Epilogue::silu, kGemmExtras[1]},
+    {nn::Epilogue::gelu_erf, kGemmExtras[2]},
+    {nn::Epilogue::gelu_tanh, kGemmExtras[3]}};
+
 TEST_F(CudaHopperGemm, IsLoadedOnlyWhereItCanRun) {
   EXPECT_EQ(hopper::is_loaded(kOperation), runs_hopper_code(kGpu));
 }
@@ -87,14 +94,8 @@ TEST_F(CudaHopperGemm, IsLoadedOnlyWhereItCanRun) {
 // With two blocks, each takes many tiles, and the ring wraps at a different stage in each.
 TEST_F(CudaHopperGemm, EveryPlanMatchesFloat64) {
   if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
-  using nn::Epilogue;
-  const std::pair<Epilogue, GemmExtras> variants[] = {{Epilogue::none, kGemmExtras[0]},
-                                                      {Epilogue::swiglu, kGemmExtras[0]},
-                                                      {Epilogue::silu, kGemmExtras[1]},
-                                                      {Epilogue::gelu_erf, kGemmExtras[2]},
-                                                      {Epilogue::gelu_tanh, kGemmExtras[3]}};
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
-    for (const auto& [epilogue, extras] : variants) {
+    for (const auto& [epilogue, extras] : kVariants) {
       const nn::GemmShape shape{330, 392, 424, dtype, epilogue};
       const GemmCase product(shape, kGpu, extras);
       for (const hopper::Tile& tile : hopper::kTiles) {
@@ -106,6 +107,26 @@ TEST_F(CudaHopperGemm, EveryPlanMatchesFloat64) {
                                      cluster, plan.stages));
             product.check(kDense, [&](const nn::Gemm& gemm) { hopper::run_gemm(gemm, plan, {}); });
           }
+        }
+      }
+    }
+  }
+}
+
+// Seven steps divide unevenly, and four leave each block one.
+TEST_F(CudaHopperGemm, EverySplitOfTheDepthMatchesFloat64) {
+  if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
+  for (const auto& [dtype, depth] : {std::pair{DType::float16, 200}, {DType::bfloat16, 424}}) {
+    for (const auto& [epilogue, extras] : kVariants) {
+      const nn::GemmShape shape{150, 136, depth, dtype, epilogue};
+      const GemmCase product(shape, kGpu, extras);
+      for (const hopper::Tile& tile : hopper::kTiles) {
+        for (int splits = 2; splits <= hopper::kMostSplits && tile.may_split(); ++splits) {
+          SCOPED_TRACE(fmt::format("tile {}x{}, {} splits", tile.rows, tile.width, splits));
+          const hopper::Plan plan =
+              hopper::make_split_plan(shape, tile, splits, 132).value_or(hopper::Plan{});
+          ASSERT_EQ(plan.splits, splits);
+          product.check(kDense, [&](const nn::Gemm& gemm) { hopper::run_gemm(gemm, plan, {}); });
         }
       }
     }
@@ -192,6 +213,27 @@ TEST_F(CudaSwigluMlp, LargeChainOfCallsMatchesOneAtATime) {
   for (std::int64_t row = 4499; row >= 0; row -= 61) rows.push_back(row);
   EXPECT_EQ(find_mismatches(run_in_place(1, true), mlp.result(exact_rows(mlp.x, rows)), rows), "");
   EXPECT_TRUE(run_in_place(4, false).bytes == run_in_place(4, true).bytes);
+}
+
+// The second product starts to read its weights before the first has ended.
+TEST_F(CudaSwigluMlp, LargeWeightsThatTheKernelBeforeWritesAreWaitedFor) {
+  const Mlp mlp(DType::bfloat16, 1, 2048, 4096);
+  const HostMatrix zeros{mlp.down.dtype, mlp.down.rows, mlp.down.columns};
+  const PlacedTensor x(mlp.x, kGpu);
+  const PlacedTensor gate(mlp.gate, kGpu);
+  const PlacedTensor up(mlp.up, kGpu);
+  const PlacedTensor source(mlp.down, kGpu);
+  const PlacedTensor nothing(zeros, kGpu);
+  const PlacedTensor down(zeros, kGpu);
+  Buffer workspace(nn::swiglu_mlp_workspace_size(1, 2048, 4096, mlp.x.dtype, kGpu), kGpu);
+  const auto out = PlacedTensor::output(mlp.x.dtype, 1, 2048, kGpu);
+  // Long enough that the host gets ahead, and kernels follow each other at once.
+  for (int call = 0; call < 100; ++call) {
+    for (int pause = 0; pause < 8; ++pause) nn::add(nothing.view(), nothing.view(), down.view());
+    nn::add(source.view(), nothing.view(), down.view());
+    nn::swiglu_mlp(x.view(), gate.view(), up.view(), down.view(), out.view(), workspace);
+  }
+  EXPECT_EQ(find_mismatches(out.read(), mlp.result(exact_rows(mlp.x))), "");
 }
 
 TEST_F(CudaSwigluMlp, LargeOffsetsPassTwoToThe31) {

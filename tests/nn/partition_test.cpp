@@ -114,11 +114,28 @@ TEST(HopperPlan, FewTilesAreCutNarrower) {
   const hopper::Plan plan = hopper::choose_plan({512, 4096, 14336, kType}, kProcessors);
   EXPECT_EQ(plan.tile.width, 128);
   EXPECT_EQ(plan.blocks, 128);
+  EXPECT_EQ(plan.cluster * plan.splits, 1);
 }
 
 TEST(HopperPlan, SmallProductsSpreadOverTheCard) {
   EXPECT_EQ(hopper::choose_plan({512, 768, 3072, kType}, kProcessors).blocks, 96);
-  EXPECT_EQ(hopper::choose_plan({32, 4096, 14336, kType}, kProcessors).blocks, 64);
+}
+
+TEST(HopperPlan, FewDeepTilesAreSplitButShallowOnesAreNot) {
+  const hopper::Plan deep = hopper::choose_plan({32, 4096, 14336, kType}, kProcessors);
+  EXPECT_GT(deep.splits, 1);
+  EXPECT_EQ(deep.blocks, deep.order.count() * deep.splits);
+  EXPECT_EQ(hopper::choose_plan({512, 768, 768, kType}, kProcessors).splits, 1);
+}
+
+TEST(HopperPlan, ASplitLeavesEveryBlockAStepAndAMultiprocessor) {
+  const hopper::Tile& smallest = hopper::kTiles.back();
+  EXPECT_TRUE(hopper::make_split_plan({64, 64, 136, kType}, smallest, 3, kProcessors));
+  EXPECT_FALSE(hopper::make_split_plan({64, 64, 128, kType}, smallest, 3, kProcessors));
+  EXPECT_TRUE(hopper::make_split_plan({64, 4224, 512, kType}, smallest, 2, kProcessors));
+  EXPECT_FALSE(hopper::make_split_plan({64, 4232, 512, kType}, smallest, 2, kProcessors));
+  EXPECT_FALSE(hopper::make_split_plan({64, 2048, 512, kType}, smallest, 4, kProcessors));
+  EXPECT_FALSE(hopper::make_split_plan({64, 64, 512, kType}, hopper::kTiles[0], 2, kProcessors));
 }
 
 TEST(HopperPlan, ALastWaveThatWouldBeMostlyIdleTakesSmallerTiles) {

@@ -34,7 +34,15 @@ class GemmTuning : public BackendTest {
         all.push_back({.tile_rows = tile.rows,
                        .tile_width = tile.width,
                        .cluster = 1 + stages % 2,
+                       .splits = 1,
                        .stages = stages});
+      }
+      if (tile.may_split() && has_tiles()) {
+        all.push_back({.tile_rows = tile.rows,
+                       .tile_width = tile.width,
+                       .cluster = 1,
+                       .splits = 2,
+                       .stages = 3});
       }
     }
     return all;
@@ -94,8 +102,11 @@ TEST_P(GemmTuning, AWeightPackedBeforehandServesEveryValue) {
 TEST_P(GemmTuning, ValuesThatCannotRunMeanTheDefaults) {
   const GemmCase product({133, 72, 456, DType::float16, Epilogue::swiglu}, device());
   const Values defaults = check(product, {});
-  for (const Values& values : {Values{.tile_rows = 8, .tile_width = 8}, Values{.stages = 2},
-                               Values{.tile_rows = 128, .tile_width = 128, .stages = 16}}) {
+  for (const Values& values :
+       {Values{.tile_rows = 8, .tile_width = 8}, Values{.stages = 2},
+        Values{.tile_rows = 128, .tile_width = 128, .stages = 16},
+        Values{.tile_rows = 256, .tile_width = 192, .splits = 2},
+        Values{.tile_rows = 64, .tile_width = 64, .cluster = 2, .splits = 2}}) {
     EXPECT_EQ(check(product, values, has_tiles()), defaults);
   }
 }

@@ -70,6 +70,7 @@ struct Values {
   int tile_rows = 0;
   int tile_width = 0;
   int cluster = 0;
+  int splits = 0;
   int stages = 0;
   int cublaslt = 0;
   int threads = 0;
@@ -108,6 +109,7 @@ inline constexpr std::array kKnobs{
     Knob{"tile_rows", &Values::tile_rows, 8, 512},
     Knob{"tile_width", &Values::tile_width, 8, 512},
     Knob{"cluster", &Values::cluster, 1, 2},
+    Knob{"splits", &Values::splits, 1, 4},
     Knob{"stages", &Values::stages, 2, 16},
     Knob{"cublaslt", &Values::cublaslt, 1, 8},
     Knob{"threads", &Values::threads, 1, 1 << 12},

@@ -8,7 +8,7 @@ namespace griffin::nn::cuda {
 
 std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape,
                                const tuning::Values& tuned);
-void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch, StreamView stream);
+bool run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch, StreamView stream);
 
 /// What `run_gemm` makes of `tuned`.
 tuning::Values gemm_values(const Gemm& gemm, const tuning::Values& tuned);

@@ -72,7 +72,7 @@ std::int64_t gemm_scratch_size(std::string_view operation, Device device, const 
   return portable_gemm_scratch_size(shape);
 }
 
-void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch,
+bool run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch,
               StreamView stream) {
   const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
   const int processors = core::require_gpu(gemm.operation, gemm.device).processors;
@@ -86,6 +86,8 @@ void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch,
   } else {
     run_few_rows_gemm(gemm, processors, stream);
   }
+  // Griffin's products admit the next kernel only after their own wait. cuBLASLt does not say.
+  return route.algorithm == 0;
 }
 
 tuning::Values gemm_values(const Gemm& gemm, const tuning::Values& tuned) {

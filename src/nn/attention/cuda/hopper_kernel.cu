@@ -169,8 +169,8 @@ class Consumer {
   __device__ __forceinline__ void finish_scores() {
     wait_for_products<kPending>();
     pin(scores_);
-    shared_.keys.release(keys_at_, 1);
-    if (first_key_ <= 0) shared_.queries.release(query_cursor_, 1);
+    shared_.keys.release(keys_at_);
+    if (first_key_ <= 0) shared_.queries.release(query_cursor_);
   }
 
   template <bool kIsLast>
@@ -183,7 +183,7 @@ class Consumer {
     wait_for_products<0>();
     pin(sums_);
     pin(weights_);
-    shared_.keys.release(values_at, 1);
+    shared_.keys.release(values_at);
   }
 
   __device__ __forceinline__ void hide_unseen_keys() {

@@ -51,17 +51,18 @@ __device__ __forceinline__ void prefetch_residual(const ConstMatrix& residual, i
   }
 }
 
-/// All that comes before a tile's products. The strips are 64 rows apart.
+/// All that comes before a tile's products. The strips are 64 rows apart. Of the blocks that divide
+/// its depth, one `takes_bias`.
 template <class Element, bool kGated, int kWidth, int kStrips>
 __device__ __forceinline__ void start_sums(const GemmArguments& arguments, int row, int column,
-                                           Sums<kWidth> (&strips)[kStrips]) {
+                                           bool takes_bias, Sums<kWidth> (&strips)[kStrips]) {
   if (!kGated && arguments.residual.data != nullptr) {
 #pragma unroll 1
     for (int strip = 0; strip < kStrips; ++strip) {
       prefetch_residual<Element, kWidth>(arguments.residual, row + strip * kWgmmaRows, column);
     }
   }
-  if (!kGated && arguments.bias != nullptr)
+  if (!kGated && takes_bias && arguments.bias != nullptr)
     return start_from_bias<Element>(arguments, column, strips);
 #pragma unroll
   for (Sums<kWidth>& sums : strips) sums = {};

@@ -88,6 +88,7 @@ struct Share {
 
 __device__ __forceinline__ void produce_weights(const Arguments& arguments, WeightRing& ring) {
   const Share share(arguments);
+  const CachePolicy policy(/*streamed=*/true);
   WeightRing::Cursor cursor;
   prefetch_map(arguments.upper);
   prefetch_map(arguments.lower);
@@ -99,8 +100,10 @@ __device__ __forceinline__ void produce_weights(const Arguments& arguments, Weig
         const int lower = upper + share.strip - kOctet;
         const bool whole = lower < share.end;
         Barrier& filled = ring.claim(cursor, (whole ? kStripRows : kOctet) * sizeof(Row));
-        stream_box(&ring[cursor].rows[0], arguments.upper, upper, word, filled);
-        if (whole) stream_box(&ring[cursor].rows[kOctet], arguments.lower, lower, word, filled);
+        load_box(&ring[cursor].rows[0], arguments.upper, upper, word, filled, policy);
+        if (whole) {
+          load_box(&ring[cursor].rows[kOctet], arguments.lower, lower, word, filled, policy);
+        }
         cursor.advance();
       }
     }

@@ -10,6 +10,9 @@
 namespace griffin::nn::hopper {
 namespace {
 
+/// Up to this many rows, the few blocks that need the same weights read them at the same moment.
+constexpr std::int64_t kStreamingRows = 512;
+
 void run_pass(const Gemm& gemm, const Pass& pass, int first_column, StreamView stream) {
   const GemmShape shape = gemm.shape();
   const Weight& first_half = gemm.epilogue == Epilogue::swiglu ? gemm.gate : gemm.weight;
@@ -26,11 +29,16 @@ void run_pass(const Gemm& gemm, const Pass& pass, int first_column, StreamView s
       .residual = gemm.residual,
       .order = pass.order,
       .cluster = pass.cluster,
+      .splits = pass.splits,
       .stages = pass.stages,
       .first_column = first_column,
       .columns = static_cast<int>(shape.columns),
       .depth_steps = static_cast<int>(core::ceil_div(shape.depth, kTileDepth)),
       .by_depth = by_depth,
+      .streams_weights = shape.rows <= kStreamingRows,
+      .has_second_pass =
+          first_column + std::int64_t{pass.order.columns} * columns_of(tile, shape.epilogue) <
+          shape.columns,
       // Those two are read through L1, which only the wait brings up to date.
       .joins_first_pass = first_column > 0 && gemm.bias == nullptr && gemm.residual.data == nullptr,
       .epilogue = shape.epilogue};
@@ -43,7 +51,7 @@ void run_pass(const Gemm& gemm, const Pass& pass, int first_column, StreamView s
                       .block = static_cast<unsigned>(thread_count(tile)),
                       .shared_bytes = kernel.shared_bytes,
                       .stream = stream,
-                      .cluster = static_cast<unsigned>(pass.cluster),
+                      .cluster = static_cast<unsigned>(pass.cluster * pass.splits),
                       .overlap_previous = true},
                      kernel.function, arguments);
 }

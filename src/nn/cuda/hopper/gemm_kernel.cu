@@ -3,7 +3,9 @@
 // engine. The producer runs ahead into the next tile meanwhile, so the ring is full for it.
 #include "nn/cuda/hopper/gemm_kernel.h"
 
+#include "nn/cuda/hopper/depth_split.cuh"
 #include "nn/cuda/hopper/epilogues.cuh"
+#include "nn/cuda/hopper/producer.cuh"
 #include "nn/cuda/hopper/result_writer.cuh"
 #include "nn/cuda/hopper/ring.cuh"
 #include "nn/cuda/hopper/wgmma.cuh"
@@ -20,6 +22,8 @@ struct Layout {
   static constexpr int kColumns = kGated ? kWidth / 2 : kWidth;
   static constexpr bool kInTurns = kTiles[kIndex].in_turns;
   static constexpr bool kHoldsResults = kTiles[kIndex].holds_results();
+  static constexpr bool kMaySplit = kTiles[kIndex].may_split();
+  static constexpr int kStages = kTiles[kIndex].stages;
   static constexpr int kThreads = thread_count(kTiles[kIndex]);
   static constexpr int kConsumers = kTiles[kIndex].consumers();
   /// Of a tile, for a consumer.
@@ -33,80 +37,23 @@ struct Layout {
   };
 
   /// A block has 227 KiB. Slabs take what the ring leaves.
-  using OperandRing = Ring<Stage, kTiles[kIndex].stages>;
+  using OperandRing = Ring<Stage, kStages>;
+  using Split = DepthSplit<kWidth, kStrips>;
   static constexpr int kSlabs = ((227 << 10) - sizeof(OperandRing)) /
                                 (kConsumers * kWarpgroupWarps * sizeof(Slab<kSlabColumns>));
 
   struct SharedMemory {
     Slab<kSlabColumns> slabs[kConsumers * kWarpgroupWarps][kSlabs];
     OperandRing ring;
+    Split split;
   };
+
+  static_assert(sizeof(SharedMemory) <= 227 << 10);
+  static_assert(!kMaySplit ||
+                sizeof(typename Split::Parcel[2 * kMostSplits]) <= sizeof(Stage[kStages]));
 };
 
 #if GRIFFIN_HOPPER_CODE
-
-/// The tiles of this block are first_tile(), and from there every tile_stride().
-__device__ __forceinline__ int first_tile(const GemmArguments& arguments) {
-  return blockIdx.x / arguments.cluster;
-}
-
-__device__ __forceinline__ int tile_stride(const GemmArguments& arguments) {
-  return gridDim.x / arguments.cluster;
-}
-
-/// The row and column of a tile's first result.
-template <class L>
-__device__ __forceinline__ StackPosition corner_of(const GemmArguments& arguments, int tile) {
-  const StackPosition stack = arguments.order[tile];
-  const int rank = blockIdx.x % arguments.cluster;
-  return {(stack.row * arguments.cluster + rank) * L::kRows,
-          arguments.first_column + stack.column * L::kColumns};
-}
-
-/// In a pair, each block fetches half of the weights for both.
-template <bool kGated, int kWidth>
-__device__ __forceinline__ void load_weights(const GemmArguments& arguments,
-                                             SwizzledTile<kWidth>& weights, int column, int depth,
-                                             Barrier& filled) {
-  const int rank = blockIdx.x % arguments.cluster;
-  const auto load = [&](int to_row, const CUtensorMap& map, int from_row, int from_column) {
-    if (arguments.cluster == 1) {
-      load_box(weights.row(to_row), map, from_row, from_column, filled);
-    } else {
-      load_box_for_pair(weights.row(to_row), map, from_row, from_column, filled);
-    }
-  };
-  if (!kGated && arguments.by_depth) {
-    const int top = rank * (kTileDepth / 2);
-#pragma unroll
-    for (int left = 0; left < kWidth; left += kTileDepth) {
-      load(left + top, arguments.first_half, depth + top, column + left);
-    }
-    return;
-  }
-  if (rank == 0) load(0, arguments.first_half, column, depth);
-  if (rank == arguments.cluster - 1) {
-    load(kWidth / 2, arguments.second_half, kGated ? column : column + kWidth / 2, depth);
-  }
-}
-
-template <class L>
-__device__ __forceinline__ void produce(const GemmArguments& arguments,
-                                        typename L::OperandRing& ring) {
-  typename L::OperandRing::Cursor cursor;
-  for (int tile = first_tile(arguments); tile < arguments.order.count();
-       tile += tile_stride(arguments)) {
-    const StackPosition corner = corner_of<L>(arguments, tile);
-#pragma unroll 1
-    for (int step = 0; step < arguments.depth_steps; ++step, cursor.advance(arguments.stages)) {
-      Barrier& filled = ring.claim(cursor);
-      const int depth = step * kTileDepth;
-      load_box(&ring[cursor].input, arguments.input, corner.row, depth, filled);
-      load_weights<L::kGated>(arguments, ring[cursor].weights, corner.column, depth, filled);
-    }
-  }
-  ring.drain(cursor, arguments.stages);
-}
 
 // Two consumers hand the tensor cores to each other through a named barrier each.
 constexpr int kTurnThreads = 2 * kWarpgroupWarps * kWarpThreads;
@@ -121,7 +68,7 @@ __device__ __forceinline__ void give_turn_to(int consumer) {
 
 /// Runs through a tile's depth, and calls `meanwhile(step)` while each step is in flight.
 template <DType kType, class L, bool kByDepth, class Callback>
-__device__ __forceinline__ void multiply(const GemmArguments& arguments,
+__device__ __forceinline__ void multiply(const GemmArguments& arguments, const BlockShare<L>& share,
                                          typename L::OperandRing& ring,
                                          typename L::OperandRing::Cursor& cursor, int first_row,
                                          Sums<L::kWidth> (&strips)[L::kStrips],
@@ -141,14 +88,14 @@ __device__ __forceinline__ void multiply(const GemmArguments& arguments,
     }
     // This step stays in flight, so that the tensor cores always have work queued.
     wait_for_products<L::kStrips>();
-    if (step > 0) ring.release(previous, arguments.cluster);
+    if (step > 0) ring.release(previous, share.split, arguments.cluster);
     meanwhile(step);
     previous = cursor;
     cursor.advance(arguments.stages);
-  } while (++step < arguments.depth_steps);
+  } while (++step < share.steps);
 #pragma unroll
   for (Sums<L::kWidth>& sums : strips) finish_products(sums);
-  ring.release(previous, arguments.cluster);
+  ring.release(previous, share.split, arguments.cluster);
 }
 
 /// A warp's results for one tile, which wait in registers to be written a slab at a time.
@@ -178,32 +125,41 @@ __device__ __forceinline__ void consume(const GemmArguments& arguments,
   using Element = ElementOf<kType>;
   const int consumer = warp / kWarpgroupWarps;
   const int first_row = L::kInTurns ? 0 : consumer * L::kStrips * kWgmmaRows;
-  const int stride = tile_stride(arguments);
+  const BlockShare<L> share(arguments);
+  const int stride = share.tile_stride;
   ResultWriter<L::kSlabColumns, L::kSlabs> writer(arguments.out, shared.slabs[warp]);
   typename L::OperandRing::Cursor cursor;
   HeldResults<L> held;
 
-  for (int tile = first_tile(arguments) + (L::kInTurns ? consumer * stride : 0);
+  for (int tile = share.first_tile + (L::kInTurns ? consumer * stride : 0);
        tile < arguments.order.count(); tile += L::kInTurns ? 2 * stride : stride) {
     const StackPosition corner = corner_of<L>(arguments, tile);
     const int row = corner.row + first_row + warp % kWarpgroupWarps * kSlabRows;
     Sums<L::kWidth> strips[L::kStrips];
-    start_sums<Element, L::kGated>(arguments, row, corner.column, strips);
+    start_sums<Element, L::kGated>(arguments, row, corner.column, share.split == 0, strips);
 
     if (L::kInTurns && tile >= stride) {
-      cursor.skip(arguments.depth_steps, arguments.stages);
+      cursor.skip(share.steps, arguments.stages);
       wait_for_turn(consumer);
     }
     const auto meanwhile = [&](int step) {
-      const bool last = step + 1 == arguments.depth_steps;
+      const bool last = step + 1 == share.steps;
       if (L::kHoldsResults) held.write_up_to(last ? held.kCount : step + 1, writer);
       if (L::kInTurns && last && tile + stride < arguments.order.count())
         give_turn_to(consumer ^ 1);
     };
     if (!L::kGated && arguments.by_depth) {
-      multiply<kType, L, true>(arguments, shared.ring, cursor, first_row, strips, meanwhile);
+      multiply<kType, L, true>(arguments, share, shared.ring, cursor, first_row, strips, meanwhile);
     } else {
-      multiply<kType, L, false>(arguments, shared.ring, cursor, first_row, strips, meanwhile);
+      multiply<kType, L, false>(arguments, share, shared.ring, cursor, first_row, strips,
+                                meanwhile);
+    }
+    if constexpr (L::kMaySplit) {
+      // The ring has served its only tile, so the sums take its place.
+      if (arguments.splits > 1 &&
+          !shared.split.add_up(strips, &shared.ring[{}], warp, share.split, arguments.splits)) {
+        return;
+      }
     }
 
 #pragma unroll
@@ -241,10 +197,15 @@ __global__ void __launch_bounds__(L::kThreads, 1)
     prefetch_map(arguments.second_half);
     prefetch_map(arguments.out);
     shared.ring.initialize(L::kWarpsOnATile, arguments.cluster);
+    if (L::kMaySplit && arguments.splits > 1) {
+      shared.split.initialize(BlockShare<L>(arguments).split, arguments.splits);
+    }
   }
   publish_barriers();
   if (!arguments.joins_first_pass) wait_for_previous_kernel();
-  admit_next_kernel();
+  // Otherwise the producer does, at its end. Blocks that start on an idle GPU land in order, and
+  // neighbours' reads of the same bytes are then merged on their way to L2.
+  if (arguments.has_second_pass) admit_next_kernel();
 
   // The warpgroups start with equal shares of the registers, and deal them out again.
   if (warp < kWarpgroupWarps) {

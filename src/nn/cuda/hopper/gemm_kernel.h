@@ -31,11 +31,14 @@ struct GemmArguments {
   ConstMatrix residual;
   StackOrder order;
   int cluster;
+  int splits;
   int stages;
   int first_column;
   int columns;
   int depth_steps;
-  bool by_depth;  ///< Whether the weight is WeightLayout::in_out. Never with a gate.
+  bool by_depth;         ///< Whether the weight is WeightLayout::in_out. Never with a gate.
+  bool streams_weights;  ///< Whether L2 should drop them first.
+  bool has_second_pass;
   /// Whether it starts on each multiprocessor that the first pass leaves. That has already waited
   /// for the operands, and writes other columns.
   bool joins_first_pass;

@@ -22,13 +22,15 @@ double slowdown_of(const Tile& tile) {
   if (area >= 256 * 192) return 0.95;
   if (area >= 128 * 256) return 1;
   if (area >= 128 * 192) return 1.02;
-  return area >= 128 * 128 ? 1.08 : 3.6;  // The smallest is bound by the latency of a step.
+  if (area >= 128 * 128) return 1.08;
+  return area >= 64 * 128 ? 1.4 : 2.1;  // These are bound by the latency of a step.
 }
 
 // The parts of an epilogue take as long as the products of this much depth.
 constexpr double kRoundingDepth = 70;
 constexpr double kWritingDepth = 200;
 constexpr double kActivationDepth = 250;
+constexpr double kExchangeDepth = 800;
 
 /// A second launch has its ring to fill: two microseconds of one multiprocessor's multiplications.
 constexpr double kLaunchCost = 6.5e6;
@@ -36,14 +38,16 @@ constexpr double kLaunchCost = 6.5e6;
 /// In proportion to the time. A wave takes as long when it is nearly empty as when it is full.
 double cost_of(const Pass& pass, const GemmShape& shape) {
   const Tile& tile = pass.tile;
-  const auto waves = static_cast<double>(ceil_div(pass.order.count(), pass.blocks / pass.cluster));
+  const auto waves =
+      static_cast<double>(ceil_div(pass.order.count(), pass.blocks / (pass.cluster * pass.splits)));
   const double activation = shape.epilogue == Epilogue::none ? 0 : kActivationDepth;
   const double epilogue =
       (kRoundingDepth + activation + kWritingDepth) / weight_count(shape.epilogue);
   // What hides behind the next tile's products shows only in the last wave.
   const double hidden = tile.in_turns ? epilogue : tile.holds_results() ? kWritingDepth : 0;
-  const double depth =
-      waves * (static_cast<double>(shape.depth) * slowdown_of(tile) + epilogue - hidden) + hidden;
+  const double products = static_cast<double>(shape.depth) / pass.splits * slowdown_of(tile);
+  const double exchange = pass.splits > 1 ? kExchangeDepth : 0;
+  const double depth = waves * (products + exchange + epilogue - hidden) + hidden;
   return tile.rows * tile.width * depth;
 }
 
@@ -63,6 +67,13 @@ Pass make_pass(const GemmShape& shape, const Tile& tile, int cluster, int proces
           .order = order};
 }
 
+/// Pairs are dealt around the chip. Single blocks land side by side, where their reads are merged
+/// for as long as they keep in step, which is for one wave.
+bool gains_from_pairs(const GemmShape& shape, const Tile& tile, int processors) {
+  return shape.rows > tile.rows && processors > 1 &&
+         make_pass(shape, tile, 1, processors).order.count() > processors;
+}
+
 /// A tie goes to the earlier choice, which moves less data and so draws less power.
 template <class Choice>
 Choice cheapest(Choice (*make)(const GemmShape&, const Tile&, int, int), const GemmShape& shape,
@@ -70,7 +81,7 @@ Choice cheapest(Choice (*make)(const GemmShape&, const Tile&, int, int), const G
   Choice best;
   for (const Tile& tile : kTiles) {
     if (!tile.serves(shape.epilogue)) continue;
-    for (int cluster = shape.rows > tile.rows && processors > 1 ? 2 : 1; cluster >= 1; --cluster) {
+    for (int cluster = gains_from_pairs(shape, tile, processors) ? 2 : 1; cluster >= 1; --cluster) {
       const Choice choice = make(shape, tile, cluster, processors);
       if (best.blocks == 0 || cost_of(choice, shape) < cost_of(best, shape)) best = choice;
     }
@@ -105,8 +116,28 @@ Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int proces
   return cost_of(split, shape) < cost_of(whole, shape) ? split : whole;
 }
 
+std::optional<Plan> make_split_plan(const GemmShape& shape, const Tile& tile, int splits,
+                                    int processors) {
+  if (!tile.may_split() || splits > kMostSplits || splits > ceil_div(shape.depth, kTileDepth))
+    return std::nullopt;
+  // A cluster lies within one group of about 16 multiprocessors, so the larger leave some over.
+  const int room = splits == 2 ? processors : processors * 7 / 8;
+  Plan plan{make_pass(shape, tile, 1, processors)};
+  if (plan.order.count() > room / splits) return std::nullopt;
+  plan.splits = splits;
+  plan.blocks *= splits;
+  return plan;
+}
+
 Plan choose_plan(const GemmShape& shape, int processors) {
-  return cheapest(make_plan, shape, processors);
+  Plan best = cheapest(make_plan, shape, processors);
+  for (const Tile& tile : kTiles) {
+    for (int splits = 2; splits <= kMostSplits; ++splits) {
+      const std::optional<Plan> split = make_split_plan(shape, tile, splits, processors);
+      if (split && cost_of(*split, shape) < cost_of(best, shape)) best = *split;
+    }
+  }
+  return best;
 }
 
 }  // namespace griffin::nn::hopper

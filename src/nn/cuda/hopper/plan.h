@@ -29,6 +29,9 @@ struct Tile {
   /// products of its next tile.
   [[nodiscard]] constexpr bool holds_results() const { return !in_turns && rows == 128; }
 
+  /// Whether blocks can divide its depth. Larger tiles' sums take too long to exchange.
+  [[nodiscard]] constexpr bool may_split() const { return in_turns && width <= 128; }
+
   /// A gate's epilogue is too long to leave in the open, but for the largest tile's savings.
   [[nodiscard]] constexpr bool serves(Epilogue epilogue) const {
     return in_turns || rows == 256 || epilogue != Epilogue::swiglu;
@@ -40,7 +43,10 @@ struct Tile {
 /// From the one that moves the least data for each multiplication to the one that moves the most.
 inline constexpr std::array kTiles{Tile{256, 192, false, 3}, Tile{128, 256, false, 4},
                                    Tile{192, 192, false, 4}, Tile{128, 192, true, 4},
-                                   Tile{128, 128, true, 6},  Tile{64, 64, true, 8}};
+                                   Tile{128, 128, true, 6},  Tile{64, 128, true, 8},
+                                   Tile{64, 64, true, 8}};
+
+inline constexpr int kMostSplits = 4;
 
 /// A stack is the tiles of one cluster: one above another, so that they share their weights.
 struct StackPosition {
@@ -70,10 +76,13 @@ struct StackOrder {
 /// One launch.
 struct Pass {
   Tile tile;
-  int cluster = 0;  ///< Blocks in a cluster, and so tiles in a stack: 1 or 2.
+  int cluster = 0;  ///< Blocks that share their weights, and so tiles in a stack: 1 or 2.
   int blocks = 0;   ///< Each stays on its multiprocessor, and takes tile after tile.
   StackOrder order;
   int stages = tile.stages;  ///< Those in use: from two to all that the tile has.
+  /// Blocks that divide each tile's depth, as a cluster. If there are several, `cluster` is 1 and
+  /// no block has a second tile.
+  int splits = 1;
 };
 
 struct Plan : Pass {
@@ -94,6 +103,10 @@ bool can_serve(const GemmShape& shape);
 
 /// With this tile for all but the rest.
 Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int processors);
+
+/// With `splits` blocks for each tile, if the tile and the depth allow it and they all fit at once.
+std::optional<Plan> make_split_plan(const GemmShape& shape, const Tile& tile, int splits,
+                                    int processors);
 
 /// The plan expected to be fastest. `shape` is not empty.
 Plan choose_plan(const GemmShape& shape, int processors);

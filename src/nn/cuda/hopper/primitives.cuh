@@ -110,6 +110,11 @@ __device__ __forceinline__ void publish_barriers() {
           : "memory");
 }
 
+/// Waits for every thread of the cluster that has not ended. It orders no writes.
+__device__ __forceinline__ void meet_cluster() {
+  asm volatile("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::: "memory");
+}
+
 /// Waits until the kernel before this one has ended, and its results can be seen.
 __device__ __forceinline__ void wait_for_previous_kernel() {
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -150,25 +155,57 @@ __device__ __forceinline__ void load_box(void* destination, const CUtensorMap& m
       : "memory");
 }
 
-/// As `load_box`, for bytes that are read only once. L2 drops them first, and so keeps the rest.
-__device__ __forceinline__ void stream_box(void* destination, const CUtensorMap& map, int row,
-                                           int column, Barrier& barrier) {
-  std::uint64_t policy;
-  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+/// What L2 is told about the bytes of a copy.
+struct CachePolicy {
+  /// It drops `streamed` bytes first, and so keeps the rest.
+  __device__ explicit CachePolicy(bool streamed) {
+    if (streamed) {
+      asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(bits));
+    } else {
+      asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(bits));
+    }
+  }
+
+  std::uint64_t bits;
+};
+
+__device__ __forceinline__ void load_box(void* destination, const CUtensorMap& map, int row,
+                                         int column, Barrier& barrier, CachePolicy policy) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.L2::cache_hint"
       " [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(destination)),
-      "l"(&map), "r"(column), "r"(row), "r"(barrier.address()), "l"(policy)
+      "l"(&map), "r"(column), "r"(row), "r"(barrier.address()), "l"(policy.bits)
       : "memory");
 }
 
 /// As `load_box`, with one read serving the same place and barrier in both blocks of a cluster.
 __device__ __forceinline__ void load_box_for_pair(void* destination, const CUtensorMap& map,
-                                                  int row, int column, Barrier& barrier) {
+                                                  int row, int column, Barrier& barrier,
+                                                  CachePolicy policy) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
-      ".multicast::cluster [%0], [%1, {%2, %3}], [%4], %5;" ::"r"(shared_address(destination)),
-      "l"(&map), "r"(column), "r"(row), "r"(barrier.address()), "h"(std::uint16_t{0b11})
+      ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5, %6;" ::"r"(
+          shared_address(destination)),
+      "l"(&map), "r"(column), "r"(row), "r"(barrier.address()), "h"(std::uint16_t{0b11}),
+      "l"(policy.bits)
+      : "memory");
+}
+
+/// The address of this shared memory's twin in a block of the cluster.
+__device__ __forceinline__ std::uint32_t address_in_block(const void* pointer, int rank) {
+  std::uint32_t twin = 0;
+  asm("mapa.shared::cluster.u32 %0, %1, %2;"
+      : "=r"(twin)
+      : "r"(shared_address(pointer)), "r"(rank));
+  return twin;
+}
+
+/// Writes to a block of the cluster. The bytes count towards a barrier there.
+__device__ __forceinline__ void send(float4 values, std::uint32_t address, std::uint32_t barrier) {
+  asm volatile(
+      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32"
+      " [%0], {%1, %2, %3, %4}, [%5];" ::"r"(address),
+      "f"(values.x), "f"(values.y), "f"(values.z), "f"(values.w), "r"(barrier)
       : "memory");
 }
 

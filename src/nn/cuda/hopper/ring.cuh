@@ -6,7 +6,7 @@ namespace griffin::nn::hopper {
 
 /// Stages in shared memory, which a producer fills through the copy engine and consumer warps read
 /// in the same order. Producers write to each other's blocks, so a stage is free only once the
-/// consumers of the whole cluster have released it.
+/// consumers of all those blocks have released it.
 template <class Stage, int kStages>
 class Ring {
  public:
@@ -58,9 +58,9 @@ class Ring {
     return stages_[at.index];
   }
 
-  /// By every lane of a consumer warp.
-  __device__ void release(Cursor at, int cluster) {
-    if (lane_index() < cluster) freed_[at.index].arrive_in_block(lane_index());
+  /// By every lane of a consumer warp, to the `blocks` of the cluster that share the stage.
+  __device__ void release(Cursor at, int first_rank, int blocks) {
+    if (lane_index() < blocks) freed_[at.index].arrive_in_block(first_rank + lane_index());
   }
 
   /// Likewise, in a block that is in no cluster.

@@ -22,7 +22,8 @@ Encode find_encoder(std::string_view operation) {
 }
 
 CUtensorMap encode_map(std::string_view operation, const ConstTensorView& tensor, int box_rows,
-                       int box_columns, CUtensorMapSwizzle swizzle) {
+                       int box_columns, CUtensorMapSwizzle swizzle,
+                       CUtensorMapL2promotion promotion) {
   static const Encode encode = find_encoder(operation);
   constexpr int kMostAxes = 5;
   // The innermost axis comes first, and its stride is implied.
@@ -40,7 +41,7 @@ CUtensorMap encode_map(std::string_view operation, const ConstTensorView& tensor
       &map,
       tensor.dtype == DType::int64 ? CU_TENSOR_MAP_DATA_TYPE_INT64 : CU_TENSOR_MAP_DATA_TYPE_UINT16,
       tensor.shape.rank(), const_cast<void*>(tensor.data), sides.data(), &strides[1], box.data(),
-      steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, CU_TENSOR_MAP_L2_PROMOTION_L2_256B,
+      steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result != CUDA_SUCCESS) {
     core::fail(operation, "cuTensorMapEncodeTiled failed with error {} for shape {}, strides {}",
@@ -61,14 +62,17 @@ CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matri
 CUtensorMap make_tensor_map(std::string_view operation, const ConstTensorView& tensor, int box_rows,
                             int box_columns) {
   return encode_map(operation, tensor, box_rows, box_columns,
-                    box_columns == 64 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B);
+                    box_columns == 64 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B,
+                    CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
 }
 
 CUtensorMap make_long_row_map(std::string_view operation, const ConstMatrix& matrix, int box_rows) {
   const std::int64_t per_word = element_size(DType::int64) / element_size(matrix.dtype);
   const ConstTensorView words(matrix.data, DType::int64, {matrix.rows, matrix.columns / per_word},
                               {matrix.pitch / per_word, 1}, {});
-  return encode_map(operation, words, box_rows, kLongRowWords, CU_TENSOR_MAP_SWIZZLE_NONE);
+  // Asking L2 for wider reads would send half of each row across the chip twice.
+  return encode_map(operation, words, box_rows, kLongRowWords, CU_TENSOR_MAP_SWIZZLE_NONE,
+                    CU_TENSOR_MAP_L2_PROMOTION_NONE);
 }
 
 }  // namespace griffin::nn::hopper

@@ -13,11 +13,13 @@ inline tuning::Values values_of(const Plan& plan) {
   return {.tile_rows = plan.tile.rows,
           .tile_width = plan.tile.width,
           .cluster = plan.cluster,
+          .splits = plan.splits,
           .stages = plan.stages};
 }
 
 inline bool is_steered_by(const tuning::Values& tuned) {
-  return tuned.tile_rows != 0 || tuned.tile_width != 0 || tuned.cluster != 0 || tuned.stages != 0;
+  return tuned.tile_rows != 0 || tuned.tile_width != 0 || tuned.cluster != 0 || tuned.splits != 0 ||
+         tuned.stages != 0;
 }
 
 /// Nothing if no kernel can run them.
@@ -30,8 +32,12 @@ inline std::optional<Plan> tuned_plan(const GemmShape& shape, const tuning::Valu
   if (tile == kTiles.end() || tuned.stages > tile->stages || tuned.cluster > processors) {
     return std::nullopt;
   }
-  Plan plan = make_plan(shape, *tile, tuning::value_or(tuned.cluster, 1), processors);
-  plan.stages = tuning::value_or(tuned.stages, plan.stages);
+  const int cluster = tuning::value_or(tuned.cluster, 1);
+  if (tuned.splits > 1 && cluster > 1) return std::nullopt;
+  std::optional<Plan> plan = tuned.splits > 1
+                                 ? make_split_plan(shape, *tile, tuned.splits, processors)
+                                 : make_plan(shape, *tile, cluster, processors);
+  if (plan) plan->stages = tuning::value_or(tuned.stages, plan->stages);
   return plan;
 }
 
