@@ -179,25 +179,31 @@ def cpu_seconds(call: Call, calls: int, rounds: int) -> float:
     return statistics.median(one_round() for _ in range(rounds)) / calls
 
 
-def gpu_seconds(call: Call, calls: int, rounds: int, replays: int = 1) -> float:
+def capture(call: Callable[[], object], calls: int) -> torch.cuda.CUDAGraph:
     graph = torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
     with torch.cuda.stream(torch.cuda.Stream()):
         graph.capture_begin()
         for _ in range(calls):
             call()
         graph.capture_end()
     graph.replay()  # The first replay also uploads it.
+    return graph
 
-    def one_round() -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        start.record()
-        for _ in range(replays):
-            graph.replay()
-        end.record()
-        end.synchronize()
-        return float(start.elapsed_time(end)) / 1e3 / replays
 
-    return statistics.median(one_round() for _ in range(rounds)) / calls
+def replay_seconds(graph: torch.cuda.CUDAGraph, replays: int) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start.record()
+    for _ in range(replays):
+        graph.replay()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) / 1e3 / replays
+
+
+def gpu_seconds(call: Call, calls: int, rounds: int, replays: int = 1) -> float:
+    graph = capture(call, calls)
+    return statistics.median(replay_seconds(graph, replays) for _ in range(rounds)) / calls
 
 
 def seconds_of(call: Call, device: torch.device, estimate: float, power_bound: bool) -> float:
@@ -208,7 +214,6 @@ def seconds_of(call: Call, device: torch.device, estimate: float, power_bound: b
         for _ in range(HEAP_SETTLING_CALLS):
             call()
         return cpu_seconds(call, calls, ROUNDS)
-    torch.cuda.synchronize()
     if power_bound:
         replays = math.ceil(POWER_BOUND_SECONDS / (calls * estimate))
         return gpu_seconds(call, calls, POWER_BOUND_ROUNDS, replays)

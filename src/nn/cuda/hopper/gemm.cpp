@@ -10,21 +10,22 @@
 namespace griffin::nn::hopper {
 namespace {
 
-/// Up to this many rows, the few blocks that need the same weights read them at the same moment.
-constexpr std::int64_t kStreamingRows = 512;
-
 void run_pass(const Gemm& gemm, const Pass& pass, int first_column, StreamView stream) {
   const GemmShape shape = gemm.shape();
   const Weight& first_half = gemm.epilogue == Epilogue::swiglu ? gemm.gate : gemm.weight;
   const Tile& tile = pass.tile;
   const bool by_depth = gemm.weight.layout == WeightLayout::in_out;
   const int weight_box_rows = by_depth ? kTileDepth / pass.cluster : tile.width / 2;
+  const Read read = streams_weights(shape) ? Read::exact : Read::ahead;
+  const auto map_of = [&](const ConstMatrix& matrix, int box_rows, int box_columns = kTileDepth) {
+    return make_tensor_map(gemm.operation, matrix, box_rows, box_columns, read);
+  };
   const GemmArguments arguments{
-      .input = make_tensor_map(gemm.operation, gemm.input, tile.rows),
-      .first_half = make_tensor_map(gemm.operation, first_half.matrix, weight_box_rows),
-      .second_half = make_tensor_map(gemm.operation, gemm.weight.matrix, weight_box_rows),
-      .out = make_tensor_map(gemm.operation, gemm.out.as_const(), kSlabRows,
-                             slab_columns(tile, shape.epilogue == Epilogue::swiglu)),
+      .input = map_of(gemm.input, tile.rows),
+      .first_half = map_of(first_half.matrix, weight_box_rows),
+      .second_half = map_of(gemm.weight.matrix, weight_box_rows),
+      .out = map_of(gemm.out.as_const(), kSlabRows,
+                    slab_columns(tile, shape.epilogue == Epilogue::swiglu)),
       .bias = gemm.bias,
       .residual = gemm.residual,
       .order = pass.order,
@@ -35,7 +36,7 @@ void run_pass(const Gemm& gemm, const Pass& pass, int first_column, StreamView s
       .columns = static_cast<int>(shape.columns),
       .depth_steps = static_cast<int>(core::ceil_div(shape.depth, kTileDepth)),
       .by_depth = by_depth,
-      .streams_weights = shape.rows <= kStreamingRows,
+      .streams_weights = streams_weights(shape),
       .has_second_pass =
           first_column + std::int64_t{pass.order.columns} * columns_of(tile, shape.epilogue) <
           shape.columns,

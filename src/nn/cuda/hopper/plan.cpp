@@ -67,10 +67,11 @@ Pass make_pass(const GemmShape& shape, const Tile& tile, int cluster, int proces
           .order = order};
 }
 
-/// Pairs are dealt around the chip. Single blocks land side by side, where their reads are merged
-/// for as long as they keep in step, which is for one wave.
+/// Pairs are dealt around the chip. Single blocks land side by side, and for one wave they wait for
+/// streamed weights together, so that the hardware merges their reads.
 bool gains_from_pairs(const GemmShape& shape, const Tile& tile, int processors) {
-  return shape.rows > tile.rows && processors > 1 &&
+  if (shape.rows <= tile.rows || processors == 1) return false;
+  return !streams_weights(shape) ||
          make_pass(shape, tile, 1, processors).order.count() > processors;
 }
 

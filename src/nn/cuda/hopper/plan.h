@@ -95,6 +95,9 @@ constexpr int columns_of(const Tile& tile, Epilogue epilogue) {
   return tile.width / weight_count(epilogue);
 }
 
+/// Whether so few blocks need the same weights that they read them at one moment, and never again.
+constexpr bool streams_weights(const GemmShape& shape) { return shape.rows <= 512; }
+
 /// Whether the copy engine's coordinates reach every element.
 bool can_address(const GemmShape& shape);
 

@@ -88,8 +88,8 @@ __device__ __forceinline__ void load_tiles(const GemmArguments& arguments,
     advance = -advance;
     depth += advance;
   }
-  admit_next_kernel();
   ring.drain(cursor, arguments.stages);
+  admit_next_kernel();
 }
 
 template <class L>

@@ -22,8 +22,7 @@ Encode find_encoder(std::string_view operation) {
 }
 
 CUtensorMap encode_map(std::string_view operation, const ConstTensorView& tensor, int box_rows,
-                       int box_columns, CUtensorMapSwizzle swizzle,
-                       CUtensorMapL2promotion promotion) {
+                       int box_columns, CUtensorMapSwizzle swizzle, Read read) {
   static const Encode encode = find_encoder(operation);
   constexpr int kMostAxes = 5;
   // The innermost axis comes first, and its stride is implied.
@@ -41,7 +40,8 @@ CUtensorMap encode_map(std::string_view operation, const ConstTensorView& tensor
       &map,
       tensor.dtype == DType::int64 ? CU_TENSOR_MAP_DATA_TYPE_INT64 : CU_TENSOR_MAP_DATA_TYPE_UINT16,
       tensor.shape.rank(), const_cast<void*>(tensor.data), sides.data(), &strides[1], box.data(),
-      steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle, promotion,
+      steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+      read == Read::ahead ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result != CUDA_SUCCESS) {
     core::fail(operation, "cuTensorMapEncodeTiled failed with error {} for shape {}, strides {}",
@@ -53,26 +53,25 @@ CUtensorMap encode_map(std::string_view operation, const ConstTensorView& tensor
 }  // namespace
 
 CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matrix, int box_rows,
-                            int box_columns) {
+                            int box_columns, Read read) {
   const ConstTensorView tensor(matrix.data, matrix.dtype, {matrix.rows, matrix.columns},
                                {matrix.pitch, 1}, {});
-  return make_tensor_map(operation, tensor, box_rows, box_columns);
+  return make_tensor_map(operation, tensor, box_rows, box_columns, read);
 }
 
 CUtensorMap make_tensor_map(std::string_view operation, const ConstTensorView& tensor, int box_rows,
-                            int box_columns) {
+                            int box_columns, Read read) {
   return encode_map(operation, tensor, box_rows, box_columns,
                     box_columns == 64 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B,
-                    CU_TENSOR_MAP_L2_PROMOTION_L2_256B);
+                    read);
 }
 
 CUtensorMap make_long_row_map(std::string_view operation, const ConstMatrix& matrix, int box_rows) {
   const std::int64_t per_word = element_size(DType::int64) / element_size(matrix.dtype);
   const ConstTensorView words(matrix.data, DType::int64, {matrix.rows, matrix.columns / per_word},
                               {matrix.pitch / per_word, 1}, {});
-  // Asking L2 for wider reads would send half of each row across the chip twice.
   return encode_map(operation, words, box_rows, kLongRowWords, CU_TENSOR_MAP_SWIZZLE_NONE,
-                    CU_TENSOR_MAP_L2_PROMOTION_NONE);
+                    Read::exact);
 }
 
 }  // namespace griffin::nn::hopper
