@@ -12,7 +12,6 @@ constexpr std::string_view kOperation = "bench";
 Work capture(const Stream& stream, const Work& round) {
   const core::cuda::DeviceScope scope(kOperation, stream.device());
   const core::cuda::Graph graph(kOperation, stream, [&] { round(stream); });
-  graph.replay(stream);  // The first replay also uploads it.
   return [graph](StreamView on) { graph.replay(on); };
 }
 

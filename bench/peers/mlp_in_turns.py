@@ -39,7 +39,8 @@ def contenders(case: Case) -> dict[str, Callable[[], Tensor]]:
     """Griffin's weights are not packed. Each result has been checked."""
     eager = swiglu_mlp(case)["eager"]
     x, gate_and_up, down = eager.args
-    ours = partial(griffin.nn.swiglu_mlp, x, *gate_and_up.chunk(2), down, out=torch.empty_like(x))
+    gate, up = gate_and_up.chunk(2)
+    ours = partial(griffin.nn.swiglu_mlp, x, gate, up, down, out=torch.empty_like(x))
     calls: dict[str, Callable[[], Tensor]] = {
         "Griffin": ours,
         "eager": eager,

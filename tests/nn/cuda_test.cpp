@@ -226,14 +226,17 @@ TEST_F(CudaSwigluMlp, LargeWeightsThatTheKernelBeforeWritesAreWaitedFor) {
   const PlacedTensor nothing(zeros, kGpu);
   const PlacedTensor down(zeros, kGpu);
   Buffer workspace(nn::swiglu_mlp_workspace_size(1, 2048, 4096, mlp.x.dtype, kGpu), kGpu);
-  const auto out = PlacedTensor::output(mlp.x.dtype, 1, 2048, kGpu);
-  // Long enough that the host gets ahead, and kernels follow each other at once.
-  for (int call = 0; call < 100; ++call) {
+  // So many that the host gets ahead, and kernels follow each other at once.
+  constexpr int kCalls = 100;
+  const auto out = PlacedTensor::output(mlp.x.dtype, kCalls, 2048, kGpu);
+  for (int call = 0; call < kCalls; ++call) {
     for (int pause = 0; pause < 8; ++pause) nn::add(nothing.view(), nothing.view(), down.view());
     nn::add(source.view(), nothing.view(), down.view());
-    nn::swiglu_mlp(x.view(), gate.view(), up.view(), down.view(), out.view(), workspace);
+    const TensorView row(out.matrix().at(call, 0), mlp.x.dtype, {1, 2048}, kGpu);
+    nn::swiglu_mlp(x.view(), gate.view(), up.view(), down.view(), row, workspace);
   }
-  EXPECT_EQ(find_mismatches(out.read(), mlp.result(exact_rows(mlp.x))), "");
+  const std::vector expected(kCalls, mlp.result(exact_rows(mlp.x)).front());
+  EXPECT_EQ(find_mismatches(out.read(), expected), "");
 }
 
 TEST_F(CudaSwigluMlp, LargeOffsetsPassTwoToThe31) {

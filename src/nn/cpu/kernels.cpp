@@ -85,7 +85,7 @@ void cut(const ConstMatrix& weights, float* panels) {
 /// Writes kLanes rows as adjacent columns of a panel.
 template <class Element>
 void transpose_rows(const void* rows, std::int64_t stride, std::int64_t depth, float* panel) {
-  for_each_step(static_cast<const Element*>(rows), stride, {0, depth},
+  for_each_step(static_cast<const Element*>(rows), stride, depth,
                 [=](std::int64_t step, Vector weights)
                     HWY_ATTR { hn::Store(weights, kTag, panel + step * kPanelColumns); });
 }

@@ -30,7 +30,8 @@ inline constexpr int kRowVectors = std::min<int>(kBlockColumns / kLanes, 8);
 inline constexpr int kRowRuns = kLanes == 16 ? 4 : 1;
 
 /// A sum starts afresh after this many terms, since its rounding errors grow with its size. That
-/// costs 2%, and cuts the error of GPT-2's logits by more than half.
+/// costs 2%, and cuts the error of GPT-2's logits by more than half. Dot products need no
+/// runs, as their lanes divide the terms.
 inline constexpr std::int64_t kRunDepth = 192;
 
 /// About a hundred cycles ahead. The processor's own prefetch from L2 falls behind on a shared

@@ -12,7 +12,6 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "core/partition.h"
 #include "nn/cpu/blocking.h"
 #include "nn/cpu/float16.h"
 
@@ -94,14 +93,14 @@ HWY_INLINE void visit_square(const Element* rows, std::int64_t stride, const Vis
 /// Calls `visit(step, vector)` for each step of `depth` in order, with the weights that kLanes rows
 /// have there. They are float32 or bfloat16.
 template <class Element, class Visit>
-HWY_INLINE void for_each_step(const Element* rows, std::int64_t stride, core::Range depth,
+HWY_INLINE void for_each_step(const Element* rows, std::int64_t stride, std::int64_t depth,
                               const Visit& visit) {
-  std::int64_t first = depth.begin;
-  for (; first + kSquareSteps<Element> <= depth.end; first += kSquareSteps<Element>) {
+  std::int64_t first = 0;
+  for (; first + kSquareSteps<Element> <= depth; first += kSquareSteps<Element>) {
     visit_square(rows + first, stride,
                  [&](int step, Vector weights) HWY_ATTR { visit(first + step, weights); });
   }
-  for (; first < depth.end; ++first) {
+  for (; first < depth; ++first) {
     HWY_ALIGN float lanes[kLanes];
     for (int i = 0; i < kLanes; ++i) lanes[i] = widen(rows[i * stride + first]);
     visit(first, hn::Load(kTag, lanes));

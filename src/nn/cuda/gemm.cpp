@@ -50,7 +50,8 @@ std::optional<Route> tuned_route(const Gemm& gemm, const tuning::Values& tuned, 
     tuning::refuse(case_of(shape, gemm.weight.layout), "cuBLASLt is missing");
   } else if (hopper::is_steered_by(tuned) && runs_on_hopper_kernel(gemm.operation, shape)) {
     if (const auto plan = hopper::tuned_plan(shape, tuned, processors)) return Route{plan};
-    tuning::refuse(case_of(shape, gemm.weight.layout), "no kernel has that tile and those stages");
+    tuning::refuse(case_of(shape, gemm.weight.layout),
+                   "no kernel has that tile with that cluster, splits and stages");
   }
   return std::nullopt;
 }

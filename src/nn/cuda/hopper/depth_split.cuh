@@ -44,7 +44,7 @@ class DepthSplit {
     });
 #pragma unroll
     for (Sums<kWidth>& sums : strips) sums = {};
-    received_.wait(0);
+    received_.wait_or_trap(0);
 #pragma unroll 1
     for (int from = 0; from < blocks; ++from) {
       for_each_quad(strips, [&](int i, float* sums) {
