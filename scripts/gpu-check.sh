@@ -46,6 +46,17 @@ if [[ -d $folder/lib ]]; then
   export LD_LIBRARY_PATH=$folder/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 fi
 
+# Usage: racecheck_skips PROGRAM
+# racecheck looks only within a launch, and loses track of launches that several threads make. The
+# tests of host memory repeat the others' kernels. It also reports hazards inside cuBLASLt's
+# kernels, which serve the portable matrix products.
+racecheck_skips() {
+  case ${1##*/} in
+    ec_tests) echo ':*SeveralThreads*:EcWorkers.*:*_pageable:*_pinned' ;;
+    nn_tests) echo ':*portable*' ;;
+  esac
+}
+
 # Usage: run_tests all|quick [WRAPPER...]
 # One process runs all of a program's tests, because CUDA is slow to start. Quick leaves out those
 # named Large, and cli_tests, which starts many processes to run the same kernels as ec_tests.
@@ -56,9 +67,8 @@ run_tests() {
   for program in "${programs[@]}"; do
     if [[ $extent == quick && $program == */cli_tests ]]; then continue; fi
     echo "-- ${program##*/}"
-    # racecheck reports hazards inside cuBLASLt's kernels, which serve the portable matrix products.
     local also_skip=
-    if [[ $* == *racecheck && $program == */nn_tests ]]; then also_skip=':*portable*'; fi
+    if [[ $* == *racecheck ]]; then also_skip=$(racecheck_skips "$program"); fi
     "$@" "$program" --gtest_filter="$filter$also_skip" --gtest_brief=1 || status=1
   done
   return $status

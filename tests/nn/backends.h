@@ -40,6 +40,8 @@ class BackendTest : public testing::TestWithParam<Backend> {
   /// The SetUp of an operator that needs no cuBLASLt.
   void set_up_without_products();
   static Device device() { return GetParam().device; }
+  /// Under GRIFFIN_CHECK=1, a NaN in a result would be an error.
+  static void allow_nan() { core::settings().check = false; }
 
  private:
   core::Settings settings_ = core::settings();

@@ -145,6 +145,7 @@ TEST_P(Attention, TheLowestFiniteMaskGivesThePlainMean) {
 }
 
 TEST_P(Attention, ANaNInUseIsNotHidden) {
+  allow_nan();
   for (const std::int64_t queries : {1, 20}) {
     AttentionCall call({"", {1, 1, 1, queries, 300, 64}}, DType::bfloat16, device());
     std::fill_n(&call.host.k.bytes[20'000], 2, std::byte{0xff});

@@ -42,6 +42,7 @@ TEST_P(Activations, AreWithinTheBoundInFloat32FromTailToTail) {
 }
 
 TEST_P(Activations, KeepNanAndInfinity) {
+  allow_nan();
   Values values;
   std::vector<testing::Matcher<double>> expected;
   for (int i = 0; i < 17; ++i) {  // Whole vectors, and three left over.

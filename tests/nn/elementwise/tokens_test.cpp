@@ -111,11 +111,11 @@ TEST_P(Embedding, AnIdOutOfRangeIsAnErrorOrARowOfNan) {
                                    " as element 1, but weight has 4 rows"));
       EXPECT_TRUE(out.read().bytes == before.bytes);
     } else {
+      allow_nan();
       call();
       EXPECT_TRUE(out.read().bytes == rows_of(table, ids).bytes);
       core::settings().check = true;
       EXPECT_THAT(call, fails_with("embedding: out has a NaN at [1, 0]"));
-      core::settings().check = false;
     }
   }
 }

@@ -65,6 +65,7 @@ TEST_P(Norms, AFusedResidualGivesTheBitsOfAddAndThenNorm) {
 }
 
 TEST_P(Norms, ANanSpoilsItsOwnRowAlone) {
+  allow_nan();
   for (const auto* name : {"layer_norm", "rms_norm", "softmax"}) {
     Values values(48, 1);
     values[29] = std::nan("");

@@ -58,6 +58,7 @@ TEST_P(Variance, IsStableAtALargeMean) {
 }
 
 TEST_P(Variance, IsNanIfAnElementIsNotFinite) {
+  allow_nan();
   for (const double bad : {std::nan(""), HUGE_VAL}) {
     Values x(40000, 1);
     x[33333] = bad;
