@@ -113,6 +113,18 @@ TEST_F(CudaHopperGemm, EveryPlanMatchesFloat64) {
   }
 }
 
+// On 14 multiprocessors it takes several bands, the last of them short.
+TEST_F(CudaHopperGemm, AStreamedInputMatchesFloat64) {
+  if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
+  const nn::GemmShape shape{1100, 392, 136, DType::bfloat16};
+  ASSERT_TRUE(hopper::streams_input(shape));
+  const hopper::Plan plan = hopper::make_plan(shape, hopper::kTiles[1], 2, 14);
+  ASSERT_NE(plan.order.rows % plan.order.band_rows, 0);
+  GemmCase(shape, kGpu, {}).check(kDense, [&](const nn::Gemm& gemm) {
+    hopper::run_gemm(gemm, plan, {});
+  });
+}
+
 // Seven steps divide unevenly, and four leave each block one.
 TEST_F(CudaHopperGemm, EverySplitOfTheDepthMatchesFloat64) {
   if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";

@@ -86,6 +86,16 @@ TEST(HopperPlan, AWaveCoversACompactPatch) {
   EXPECT_LE(height + width, 1.05 * 2 * square_side);
 }
 
+TEST(HopperPlan, AWaveTakesWholeRowsIfTheWeightsStayInTheCache) {
+  const GemmShape shape{8192, 3072, 768, kType, Epilogue::gelu_tanh};
+  EXPECT_TRUE(hopper::streams_input(shape));
+  const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
+  EXPECT_LE(plan.order.band_rows * plan.order.columns, plan.blocks / plan.cluster);
+  EXPECT_EQ(hopper::choose_plan(shape, 2).order.band_rows, 1);
+  EXPECT_FALSE(hopper::streams_input({8192, 4096, 4096, kType}));
+  EXPECT_FALSE(hopper::streams_input({1024, 3072, 768, kType}));
+}
+
 TEST(HopperPlan, LargeProductsTakeLargeTilesInPairs) {
   for (const GemmShape shape :
        {GemmShape{4096, 14336, 4096, kType, Epilogue::swiglu}, {4096, 4096, 14336, kType}}) {

@@ -171,6 +171,7 @@ TEST_P(Attention, OneWorkspaceServesSmallerCallsWithTheSameBits) {
 }
 
 TEST_P(Attention, LogsItsKernelAndCopiesNoCommonLayout) {
+  core::settings().check = false;  // It would copy the result, to read it.
   const bool on_hopper = device().is_cuda() && !GetParam().portable && runs_hopper_code(device());
   const std::string prompt = device().is_cpu() ? "cpu_prompt" : on_hopper ? "hopper" : "portable";
   for (const Order order : {Order::tokens_first, Order::cache_slice}) {

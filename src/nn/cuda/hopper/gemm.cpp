@@ -36,6 +36,7 @@ void run_pass(const Gemm& gemm, const Pass& pass, int first_column, StreamView s
       .columns = static_cast<int>(shape.columns),
       .depth_steps = static_cast<int>(core::ceil_div(shape.depth, kTileDepth)),
       .by_depth = by_depth,
+      .streams_input = streams_input(shape),
       .streams_weights = streams_weights(shape),
       .has_second_pass =
           first_column + std::int64_t{pass.order.columns} * columns_of(tile, shape.epilogue) <

@@ -37,7 +37,8 @@ struct GemmArguments {
   int columns;
   int depth_steps;
   bool by_depth;         ///< Whether the weight is WeightLayout::in_out. Never with a gate.
-  bool streams_weights;  ///< Whether L2 should drop them first.
+  bool streams_input;    ///< Whether L2 should drop it first.
+  bool streams_weights;  ///< Likewise.
   bool has_second_pass;
   /// Whether it starts on each multiprocessor that the first pass leaves. That has already waited
   /// for the operands, and writes other columns.

@@ -60,10 +60,12 @@ Pass make_pass(const GemmShape& shape, const Tile& tile, int cluster, int proces
   const int stack_rows = tile.rows * cluster;
   const auto rows = static_cast<int>(ceil_div(shape.rows, stack_rows));
   const auto columns = static_cast<int>(ceil_div(shape.columns, columns_of(tile, shape.epilogue)));
-  const StackOrder order{rows, columns, std::min(rows, kBandHeight / stack_rows)};
+  const int wave = processors / cluster;
+  StackOrder order{rows, columns, std::min(rows, kBandHeight / stack_rows)};
+  if (streams_input(shape)) order.band_rows = std::clamp(wave / columns, 1, order.band_rows);
   return {.tile = tile,
           .cluster = cluster,
-          .blocks = std::min(order.count(), processors / cluster) * cluster,
+          .blocks = std::min(order.count(), wave) * cluster,
           .order = order};
 }
 

@@ -98,6 +98,15 @@ constexpr int columns_of(const Tile& tile, Epilogue epilogue) {
 /// Whether so few blocks need the same weights that they read them at one moment, and never again.
 constexpr bool streams_weights(const GemmShape& shape) { return shape.rows <= 512; }
 
+/// Whether the weights are the smaller operand, and small enough to stay in L2. Each wave then
+/// takes whole rows of tiles, so that no later one needs its input.
+constexpr bool streams_input(const GemmShape& shape) {
+  constexpr std::int64_t kResidentElements = 4 << 20;
+  const std::int64_t weight_rows = shape.columns * weight_count(shape.epilogue);
+  return !streams_weights(shape) && weight_rows <= shape.rows &&
+         weight_rows * shape.depth <= kResidentElements;
+}
+
 /// Whether the copy engine's coordinates reach every element.
 bool can_address(const GemmShape& shape);
 

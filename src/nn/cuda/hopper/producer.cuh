@@ -70,7 +70,8 @@ template <class L, bool kPaired, bool kByDepth>
 __device__ __forceinline__ void load_tiles(const GemmArguments& arguments,
                                            typename L::OperandRing& ring) {
   const BlockShare<L> share(arguments);
-  const CachePolicy policy(arguments.streams_weights);
+  const CachePolicy input_policy(arguments.streams_input);
+  const CachePolicy weight_policy(arguments.streams_weights);
   typename L::OperandRing::Cursor cursor;
   int depth = share.first_step * kTileDepth;
   int advance = kTileDepth;
@@ -79,9 +80,9 @@ __device__ __forceinline__ void load_tiles(const GemmArguments& arguments,
 #pragma unroll 1
     for (int left = share.steps; left > 0; --left, depth += advance) {
       Barrier& filled = ring.claim(cursor);
-      load_box(&ring[cursor].input, arguments.input, corner.row, depth, filled);
+      load_box(&ring[cursor].input, arguments.input, corner.row, depth, filled, input_policy);
       load_weights<L, kPaired, kByDepth>(arguments, ring[cursor], corner.column, depth, filled,
-                                         policy);
+                                         weight_policy);
       cursor.advance(arguments.stages);
     }
     // The next wave runs back through the depth, and so starts on what L2 still holds.
