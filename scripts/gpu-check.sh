@@ -48,11 +48,11 @@ fi
 
 # Usage: racecheck_skips PROGRAM
 # racecheck looks only within a launch, and loses track of launches that several threads make. The
-# tests of host memory repeat the others' kernels. It also reports hazards inside cuBLASLt's
-# kernels, which serve the portable matrix products.
+# tests of host memory, and the 26M rows of every grid, repeat the others' kernels. It also reports
+# hazards inside cuBLASLt's kernels, which serve the portable matrix products.
 racecheck_skips() {
   case ${1##*/} in
-    ec_tests) echo ':*SeveralThreads*:EcWorkers.*:*_pageable:*_pinned' ;;
+    ec_tests) echo ':*SeveralThreads*:EcWorkers.*:*_pageable:*_pinned:*EveryBlockAndGrid*' ;;
     nn_tests) echo ':*portable*' ;;
   esac
 }

@@ -104,10 +104,11 @@ std::vector<Axis> cpu_axes(const tuning::Case& part) {
 std::vector<Axis> gpu_axes(const Subject& subject) {
   const nn::GemmShape shape = nn::blank_gemm(kOperation, subject.device, subject.part).shape();
   const int processors = device_info(subject.device).processors;
+  const int largest_cluster = nn::hopper::repays_quads(shape) ? nn::hopper::kQuad : 2;
   const Axis tiles = [=](const Values& /*best*/, const Values& /*in_use*/) {
     std::vector<Values> candidates;
     for (const nn::hopper::Tile& tile : nn::hopper::kTiles) {
-      for (const int cluster : {1, 2}) {
+      for (int cluster = 1; cluster <= largest_cluster; cluster *= 2) {
         candidates.push_back(
             {.tile_rows = tile.rows, .tile_width = tile.width, .cluster = cluster});
       }

@@ -44,12 +44,13 @@ void pause(const Stream& stream) {
 std::deque<TimedLaunch> time_launches(const Stream& stream, const Work& work) {
   std::mutex mutex;
   std::deque<TimedLaunch> launches;
+  bool beside_last = false;
   const LaunchHook hook([&](const Launch& launch, const void* function, const Queue& queue) {
     const std::lock_guard lock(mutex);
-    TimedLaunch& timed = launches.emplace_back(launch, function);
-    timed.start.record(launch.stream);
+    if (!beside_last) launches.emplace_back(launch, function).start.record(launch.stream);
     queue();
-    timed.end.record(launch.stream);
+    beside_last = launch.runs_beside_next;
+    if (!beside_last) launches.back().end.record(launch.stream);
   });
   pause(stream);
   work(stream);

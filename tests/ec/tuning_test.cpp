@@ -149,6 +149,15 @@ TEST_P(EcKernelTuning, EveryBlockAndGridGivesTheSameResults) {
   }
 }
 
+TEST_P(EcKernelTuning, EveryBlockSizeServesAFewRows) {
+  for (const Operation operation : kOperations) {
+    const Example example = mixed_example(operation).resized(600);
+    for (const int threads : {128, 256, 384, 512}) {
+      check_kernel(example, {.block_threads = threads});
+    }
+  }
+}
+
 TEST_P(EcKernelTuning, LargeTilesGiveTheSameKeys) {
   const std::int64_t rows = std::int64_t{device_info(route().compute).processors} * 128 * 130;
   const Example example = mixed_example(Operation::public_keys).resized(rows);

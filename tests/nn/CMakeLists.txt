@@ -7,7 +7,7 @@ target_link_libraries(nn_test_support
 griffin_add_tests(nn
   SOURCES arguments_test.cpp float16_test.cpp gemm_test.cpp linear_test.cpp partition_test.cpp
           swiglu_mlp_test.cpp tuning_test.cpp
-  CUDA_SOURCES cuda_test.cpp
+  CUDA_SOURCES cuda_test.cpp hopper_gemm_test.cpp
   LINK nn_test_support)
 
 add_subdirectory(attention)

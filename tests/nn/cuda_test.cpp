@@ -9,6 +9,7 @@
 #include "nn/cuda/few_rows_gemm.h"
 #include "nn/cuda/hopper/gemm.h"
 #include "nn/gemm_case.h"
+#include "support/graph.h"
 
 namespace griffin::test {
 namespace {
@@ -78,89 +79,6 @@ TEST_F(CudaKernels, FewRowsGemmMatchesFloat64) {
   }
 }
 
-using CudaHopperGemm = CudaTest;
-
-constexpr std::pair<nn::Epilogue, GemmExtras> kVariants[] = {
-    {nn::Epilogue::none, kGemmExtras[0]},
-    {nn::Epilogue::swiglu, kGemmExtras[0]},
-    {nn::Epilogue::silu, kGemmExtras[1]},
-    {nn::Epilogue::gelu_erf, kGemmExtras[2]},
-    {nn::Epilogue::gelu_tanh, kGemmExtras[3]}};
-
-TEST_F(CudaHopperGemm, IsLoadedOnlyWhereItCanRun) {
-  EXPECT_EQ(hopper::is_loaded(kOperation), runs_hopper_code(kGpu));
-}
-
-// With two blocks, each takes many tiles, and the ring wraps at a different stage in each.
-TEST_F(CudaHopperGemm, EveryPlanMatchesFloat64) {
-  if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
-  for (const DType dtype : {DType::float16, DType::bfloat16}) {
-    for (const auto& [epilogue, extras] : kVariants) {
-      const nn::GemmShape shape{330, 392, 424, dtype, epilogue};
-      const GemmCase product(shape, kGpu, extras);
-      for (const hopper::Tile& tile : hopper::kTiles) {
-        if (!tile.serves(epilogue)) continue;
-        for (const int cluster : {1, 2}) {
-          hopper::Plan plan = hopper::make_plan(shape, tile, cluster, 2);
-          for (; plan.stages >= 2; --plan.stages) {
-            SCOPED_TRACE(fmt::format("tile {}x{}, cluster {}, {} stages", tile.rows, tile.width,
-                                     cluster, plan.stages));
-            product.check(kDense, [&](const nn::Gemm& gemm) { hopper::run_gemm(gemm, plan, {}); });
-          }
-        }
-      }
-    }
-  }
-}
-
-// On 14 multiprocessors it takes several bands, the last of them short.
-TEST_F(CudaHopperGemm, AStreamedInputMatchesFloat64) {
-  if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
-  const nn::GemmShape shape{1100, 392, 136, DType::bfloat16};
-  ASSERT_TRUE(hopper::streams_input(shape));
-  const hopper::Plan plan = hopper::make_plan(shape, hopper::kTiles[1], 2, 14);
-  ASSERT_NE(plan.order.rows % plan.order.band_rows, 0);
-  GemmCase(shape, kGpu, {}).check(kDense, [&](const nn::Gemm& gemm) {
-    hopper::run_gemm(gemm, plan, {});
-  });
-}
-
-// Seven steps divide unevenly, and four leave each block one.
-TEST_F(CudaHopperGemm, EverySplitOfTheDepthMatchesFloat64) {
-  if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
-  for (const auto& [dtype, depth] : {std::pair{DType::float16, 200}, {DType::bfloat16, 424}}) {
-    for (const auto& [epilogue, extras] : kVariants) {
-      const nn::GemmShape shape{150, 136, depth, dtype, epilogue};
-      const GemmCase product(shape, kGpu, extras);
-      for (const hopper::Tile& tile : hopper::kTiles) {
-        for (int splits = 2; splits <= hopper::kMostSplits && tile.may_split(); ++splits) {
-          SCOPED_TRACE(fmt::format("tile {}x{}, {} splits", tile.rows, tile.width, splits));
-          const hopper::Plan plan =
-              hopper::make_split_plan(shape, tile, splits, 132).value_or(hopper::Plan{});
-          ASSERT_EQ(plan.splits, splits);
-          product.check(kDense, [&](const nn::Gemm& gemm) { hopper::run_gemm(gemm, plan, {}); });
-        }
-      }
-    }
-  }
-}
-
-TEST_F(CudaHopperGemm, ASecondPassWritesTheLastColumns) {
-  if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
-  using nn::Epilogue;
-  for (const auto& [epilogue, extras] : {std::pair{Epilogue::swiglu, kGemmExtras[0]},
-                                         {Epilogue::none, GemmExtras{nn::WeightLayout::in_out}},
-                                         {Epilogue::silu, kGemmExtras[2]}}) {
-    const nn::GemmShape shape{500, 840 / weight_count(epilogue) / 8 * 8, 1024, DType::bfloat16,
-                              epilogue};
-    const hopper::Plan plan = hopper::make_plan(shape, hopper::kTiles[0], 2, 8);
-    ASSERT_TRUE(plan.rest);
-    GemmCase(shape, kGpu, extras).check(kDense, [&](const nn::Gemm& gemm) {
-      hopper::run_gemm(gemm, plan, {});
-    });
-  }
-}
-
 class CudaSwigluMlp : public CudaTest {
  protected:
   void SetUp() override { skip_without_products(kGpu); }
@@ -175,23 +93,15 @@ class CudaSwigluMlp : public CudaTest {
     const auto x = PlacedTensor::output(dtype, 130, 72, kGpu);
     const auto out = PlacedTensor::output(dtype, 130, 72, kGpu, placement);
 
-    const Stream stream(kGpu);
-    cudaGraph_t graph = nullptr;
-    cudaGraphExec_t replay = nullptr;
-    GRIFFIN_CUDA_CHECK(kOperation, cudaStreamBeginCapture(core::cuda::native(stream),
-                                                          cudaStreamCaptureModeGlobal));
-    EXPECT_NO_THROW(
-        nn::swiglu_mlp(x.view(), gate.view(), up.view(), down.view(), out.view(), {}, stream));
-    GRIFFIN_CUDA_CHECK(kOperation, cudaStreamEndCapture(core::cuda::native(stream), &graph));
-    GRIFFIN_CUDA_CHECK(kOperation, cudaGraphInstantiate(&replay, graph));
+    const Graph graph([&](StreamView stream) {
+      nn::swiglu_mlp(x.view(), gate.view(), up.view(), down.view(), out.view(), {}, stream);
+    });
     for (const std::uint64_t seed : {7, 8}) {
       const HostMatrix input = reference::random_matrix(dtype, 130, 72, 1, seed);
       copy(input.view(), x.view());
-      GRIFFIN_CUDA_CHECK(kOperation, cudaGraphLaunch(replay, nullptr));
+      graph.replay();
       EXPECT_EQ(find_mismatches(out.read(), mlp.result(exact_rows(input))), "") << placement.name;
     }
-    GRIFFIN_CUDA_CHECK(kOperation, cudaGraphExecDestroy(replay));
-    GRIFFIN_CUDA_CHECK(kOperation, cudaGraphDestroy(graph));
   }
 
  private:

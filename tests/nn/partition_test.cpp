@@ -76,11 +76,11 @@ TEST(HopperPlan, AWaveCoversACompactPatch) {
   const hopper::Plan plan = hopper::choose_plan({8192, 8192, 8192, kType}, kProcessors);
   std::set<int> rows;
   std::set<int> columns;
-  for (int i = 0; i < plan.blocks / plan.cluster; ++i) {
+  for (int i = 0; i < plan.blocks / plan.stack.size(); ++i) {
     rows.insert(plan.order[i].row);
     columns.insert(plan.order[i].column);
   }
-  const auto height = static_cast<double>(rows.size()) * plan.tile.rows * plan.cluster;
+  const auto height = static_cast<double>(rows.size()) * plan.tile.rows * plan.stack.rows;
   const auto width = static_cast<double>(columns.size()) * plan.tile.width;
   const double square_side = std::sqrt(plan.blocks * plan.tile.rows * plan.tile.width);
   EXPECT_LE(height + width, 1.05 * 2 * square_side);
@@ -90,20 +90,28 @@ TEST(HopperPlan, AWaveTakesWholeRowsIfTheWeightsStayInTheCache) {
   const GemmShape shape{8192, 3072, 768, kType, Epilogue::gelu_tanh};
   EXPECT_TRUE(hopper::streams_input(shape));
   const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
-  EXPECT_LE(plan.order.band_rows * plan.order.columns, plan.blocks / plan.cluster);
+  EXPECT_LE(plan.order.band_rows * plan.order.columns, plan.blocks / plan.stack.size());
   EXPECT_EQ(hopper::choose_plan(shape, 2).order.band_rows, 1);
   EXPECT_FALSE(hopper::streams_input({8192, 4096, 4096, kType}));
   EXPECT_FALSE(hopper::streams_input({1024, 3072, 768, kType}));
 }
 
-TEST(HopperPlan, LargeProductsTakeLargeTilesInPairs) {
+TEST(HopperPlan, LargeProductsTakeLargeTilesInTallQuads) {
   for (const GemmShape shape :
        {GemmShape{4096, 14336, 4096, kType, Epilogue::swiglu}, {4096, 4096, 14336, kType}}) {
     const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
     EXPECT_GE(plan.tile.width, 192);
-    EXPECT_EQ(plan.cluster, 2);
-    EXPECT_EQ(plan.blocks, kProcessors);
+    EXPECT_EQ(plan.stack.rows, 4);
+    EXPECT_GE(plan.blocks, 128);
   }
+}
+
+TEST(HopperPlan, QuadsAreNoMoreThanTheWavesNeed) {
+  EXPECT_EQ(hopper::choose_plan({4096, 4096, 4096, kType}, kProcessors).blocks, 128);
+}
+
+TEST(HopperPlan, ShortProductsTakeNoQuads) {
+  EXPECT_EQ(hopper::choose_plan({4096, 4096, 512, kType}, kProcessors).stack.size(), 2);
 }
 
 TEST(HopperPlan, ShallowProductsHideTheirEpilogues) {
@@ -117,14 +125,14 @@ TEST(HopperPlan, ShallowProductsHideTheirEpilogues) {
 
 TEST(HopperPlan, SquareTilesFitWhatWouldSpillIntoASecondWave) {
   const hopper::Plan plan = hopper::choose_plan({8192, 576, 1536, kType}, kProcessors);
-  EXPECT_EQ(plan.order.count() * plan.cluster, kProcessors);
+  EXPECT_EQ(plan.order.count() * plan.stack.size(), kProcessors);
 }
 
-TEST(HopperPlan, FewTilesAreCutNarrower) {
+TEST(HopperPlan, FewTilesAreCutNarrowerAndShareBothOperands) {
   const hopper::Plan plan = hopper::choose_plan({512, 4096, 14336, kType}, kProcessors);
   EXPECT_EQ(plan.tile.width, 128);
   EXPECT_EQ(plan.blocks, 128);
-  EXPECT_EQ(plan.cluster * plan.splits, 1);
+  EXPECT_EQ(plan.stack.columns, 2);
 }
 
 TEST(HopperPlan, SmallProductsSpreadOverTheCard) {
@@ -151,19 +159,20 @@ TEST(HopperPlan, ASplitLeavesEveryBlockAStepAndAMultiprocessor) {
 TEST(HopperPlan, ALastWaveThatWouldBeMostlyIdleTakesSmallerTiles) {
   const hopper::Plan plan =
       hopper::choose_plan({512, 14336, 4096, kType, Epilogue::swiglu}, kProcessors);
-  EXPECT_EQ(plan.order.count() * plan.cluster, 2 * kProcessors);
+  EXPECT_EQ(plan.order.count() * plan.stack.size(), 2 * kProcessors);
   const hopper::Pass rest = plan.rest.value_or(hopper::Pass{});
   EXPECT_EQ(rest.tile.width, 128);
-  EXPECT_EQ(plan.order.columns * 96 + rest.order.columns * 64, 14336);
+  EXPECT_EQ(columns_of(plan, Epilogue::swiglu) + columns_of(rest, Epilogue::swiglu), 14336);
 }
 
 TEST(HopperPlan, BlocksFormWholeClustersAndFitTheCard) {
-  for (const int processors : {1, 7, 114, 132}) {
-    for (const std::int64_t rows : {1, 128, 129, 5000}) {
-      const hopper::Plan plan = hopper::choose_plan({rows, 4096, 64, kType}, processors);
+  for (const int processors : {1, 3, 7, 114, 132}) {
+    for (const auto& [rows, depth] :
+         {std::pair{1, 64}, {128, 64}, {129, 64}, {5000, 64}, {300, 1 << 16}, {5000, 4096}}) {
+      const hopper::Plan plan = hopper::choose_plan({rows, 4096, depth, kType}, processors);
       EXPECT_THAT(plan.blocks, testing::AllOf(testing::Ge(1), testing::Le(processors)));
-      EXPECT_EQ(plan.blocks % plan.cluster, 0);
-      EXPECT_TRUE(rows > plan.tile.rows || plan.cluster == 1);
+      EXPECT_EQ(plan.blocks % plan.stack.size(), 0);
+      EXPECT_TRUE(rows > plan.tile.rows || plan.stack.size() == 1);
     }
   }
 }

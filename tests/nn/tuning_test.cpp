@@ -33,7 +33,7 @@ class GemmTuning : public BackendTest {
            ++stages) {
         all.push_back({.tile_rows = tile.rows,
                        .tile_width = tile.width,
-                       .cluster = 1 + stages % 2,
+                       .cluster = 1 << stages % 3,
                        .splits = 1,
                        .stages = stages});
       }
@@ -105,6 +105,7 @@ TEST_P(GemmTuning, ValuesThatCannotRunMeanTheDefaults) {
   for (const Values& values :
        {Values{.tile_rows = 8, .tile_width = 8}, Values{.stages = 2},
         Values{.tile_rows = 128, .tile_width = 128, .stages = 16},
+        Values{.tile_rows = 128, .tile_width = 128, .cluster = 3},
         Values{.tile_rows = 256, .tile_width = 192, .splits = 2},
         Values{.tile_rows = 64, .tile_width = 64, .cluster = 2, .splits = 2}}) {
     EXPECT_EQ(check(product, values, has_tiles()), defaults);

@@ -23,21 +23,17 @@ void log_launch(const Launch& launch, const void* kernel) {
             launch.shared_bytes + compiled.sharedSizeBytes, compiled.numRegs);
 }
 
-}  // namespace
+void allow_shared_memory(const Launch& launch, const void* kernel) {
+  if (launch.shared_bytes <= kDefaultSharedLimit) return;
+  GRIFFIN_CUDA_CHECK(launch.operation,
+                     cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                          static_cast<int>(launch.shared_bytes)));
+}
 
-LaunchHook::LaunchHook(Handler handler) : handler_(std::move(handler)) { hook = &handler_; }
+using Attributes = std::array<cudaLaunchAttribute, 2>;
 
-LaunchHook::~LaunchHook() { hook = nullptr; }
-
-void launch_untyped(const Launch& launch, const void* kernel, void** arguments) {
-  if (settings().debug_log) log_launch(launch, kernel);
-  if (launch.shared_bytes > kDefaultSharedLimit) {
-    GRIFFIN_CUDA_CHECK(launch.operation,
-                       cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                            static_cast<int>(launch.shared_bytes)));
-  }
-
-  std::array<cudaLaunchAttribute, 2> attributes{};
+/// The result points into `attributes`.
+cudaLaunchConfig_t configure(const Launch& launch, Attributes& attributes) {
   unsigned count = 0;
   if (launch.cluster > 1) {
     attributes[count].id = cudaLaunchAttributeClusterDimension;
@@ -47,12 +43,34 @@ void launch_untyped(const Launch& launch, const void* kernel, void** arguments) 
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[count++].val.programmaticStreamSerializationAllowed = 1;
   }
-  const cudaLaunchConfig_t config{.gridDim = launch.grid,
-                                  .blockDim = launch.block,
-                                  .dynamicSmemBytes = static_cast<std::size_t>(launch.shared_bytes),
-                                  .stream = native(launch.stream),
-                                  .attrs = attributes.data(),
-                                  .numAttrs = count};
+  return {.gridDim = launch.grid,
+          .blockDim = launch.block,
+          .dynamicSmemBytes = static_cast<std::size_t>(launch.shared_bytes),
+          .stream = native(launch.stream),
+          .attrs = attributes.data(),
+          .numAttrs = count};
+}
+
+}  // namespace
+
+LaunchHook::LaunchHook(Handler handler) : handler_(std::move(handler)) { hook = &handler_; }
+
+LaunchHook::~LaunchHook() { hook = nullptr; }
+
+int resident_clusters(const Launch& launch, const void* kernel) {
+  allow_shared_memory(launch, kernel);
+  Attributes attributes{};
+  const cudaLaunchConfig_t config = configure(launch, attributes);
+  int clusters = 0;
+  GRIFFIN_CUDA_CHECK(launch.operation, cudaOccupancyMaxActiveClusters(&clusters, kernel, &config));
+  return clusters;
+}
+
+void launch_untyped(const Launch& launch, const void* kernel, void** arguments) {
+  if (settings().debug_log) log_launch(launch, kernel);
+  allow_shared_memory(launch, kernel);
+  Attributes attributes{};
+  const cudaLaunchConfig_t config = configure(launch, attributes);
   const auto queue = [&] {
     check(launch.operation, launch.kernel, cudaLaunchKernelExC(&config, kernel, arguments));
   };

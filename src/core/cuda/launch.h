@@ -23,7 +23,12 @@ struct Launch {
   /// Lets the kernel start while the one before it drains. It must then run
   /// `griddepcontrol.wait` before it touches memory that earlier work uses.
   bool overlap_previous = false;
+  /// The next launch does the same work beside it, so an event between them would double the time.
+  bool runs_beside_next = false;
 };
+
+/// How many of the launch's clusters the current device holds at once.
+int resident_clusters(const Launch& launch, const void* kernel);
 
 void launch_untyped(const Launch& launch, const void* kernel, void** arguments);
 

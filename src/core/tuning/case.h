@@ -108,7 +108,7 @@ inline constexpr std::array kKnobs{
     Knob{"chunk_rows", &Values::chunk_rows, 1 << 10, 1 << 23},
     Knob{"tile_rows", &Values::tile_rows, 8, 512},
     Knob{"tile_width", &Values::tile_width, 8, 512},
-    Knob{"cluster", &Values::cluster, 1, 2},
+    Knob{"cluster", &Values::cluster, 1, 4},
     Knob{"splits", &Values::splits, 1, 4},
     Knob{"stages", &Values::stages, 2, 16},
     Knob{"cublaslt", &Values::cublaslt, 1, 8},

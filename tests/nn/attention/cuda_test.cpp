@@ -4,6 +4,7 @@
 #include "nn/attention/call.h"
 #include "nn/attention/cuda/launch.h"
 #include "nn/backends.h"
+#include "support/graph.h"
 
 namespace griffin::test {
 namespace {
@@ -95,21 +96,12 @@ TEST_F(CudaAttention, AGraphReplaysOnNewQueriesAndKeyLengths) {
         {"prompt", {2, 2, 1, 20, 300, 64}, true, {300, 300}},
         {"staged", {2, 2, 1, 20, 300, 5}, true, {300, 300}}}) {
     AttentionCall call(test, DType::bfloat16, kGpu);
-    const Stream stream(kGpu);
-    cudaGraph_t graph = nullptr;
-    cudaGraphExec_t replay = nullptr;
-    GRIFFIN_CUDA_CHECK(kOperation, cudaStreamBeginCapture(core::cuda::native(stream),
-                                                          cudaStreamCaptureModeGlobal));
-    EXPECT_NO_THROW(call.run({}, stream));
-    GRIFFIN_CUDA_CHECK(kOperation, cudaStreamEndCapture(core::cuda::native(stream), &graph));
-    GRIFFIN_CUDA_CHECK(kOperation, cudaGraphInstantiate(&replay, graph));
+    const Graph graph([&](StreamView stream) { call.run({}, stream); });
     for (const std::int32_t length : {33, 290}) {
       call.change_inputs(length, {length, 300 - length});
-      GRIFFIN_CUDA_CHECK(kOperation, cudaGraphLaunch(replay, nullptr));
+      graph.replay();
       EXPECT_EQ(call.take_mismatches(), "") << test.name;
     }
-    GRIFFIN_CUDA_CHECK(kOperation, cudaGraphExecDestroy(replay));
-    GRIFFIN_CUDA_CHECK(kOperation, cudaGraphDestroy(graph));
   }
 }
 

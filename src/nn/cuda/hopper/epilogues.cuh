@@ -12,6 +12,10 @@ namespace griffin::nn::hopper {
 template <DType kType>
 using ElementOf = std::conditional_t<kType == DType::float16, __half, __nv_bfloat16>;
 
+__device__ __forceinline__ bool reads_through_l1(const GemmArguments& arguments) {
+  return arguments.bias != nullptr || arguments.residual.data != nullptr;
+}
+
 /// The two elements of a row that a thread's sums pair up, from each 8 columns. Those from `end` on
 /// are zeros.
 template <class Element, int kCount>

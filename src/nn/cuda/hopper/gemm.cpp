@@ -2,6 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+#include <mutex>
+
 #include "core/cuda/launch.h"
 #include "core/partition.h"
 #include "nn/cuda/hopper/gemm_kernel.h"
@@ -10,52 +14,87 @@
 namespace griffin::nn::hopper {
 namespace {
 
-void run_pass(const Gemm& gemm, const Pass& pass, int first_column, StreamView stream) {
+/// Those of a pass's blocks that one launch has.
+struct Crew {
+  Stack cluster;
+  core::Range blocks;
+};
+
+GemmArguments arguments_for(const Gemm& gemm, const Pass& pass, int first_column,
+                            const Crew& crew) {
   const GemmShape shape = gemm.shape();
   const Weight& first_half = gemm.epilogue == Epilogue::swiglu ? gemm.gate : gemm.weight;
   const Tile& tile = pass.tile;
   const bool by_depth = gemm.weight.layout == WeightLayout::in_out;
-  const int weight_box_rows = by_depth ? kTileDepth / pass.cluster : tile.width / 2;
+  const int weight_box_rows =
+      by_depth ? kTileDepth / crew.cluster.rows : tile.width / std::max(crew.cluster.rows, 2);
   const Read read = streams_weights(shape) ? Read::exact : Read::ahead;
   const auto map_of = [&](const ConstMatrix& matrix, int box_rows, int box_columns = kTileDepth) {
     return make_tensor_map(gemm.operation, matrix, box_rows, box_columns, read);
   };
-  const GemmArguments arguments{
-      .input = map_of(gemm.input, tile.rows),
-      .first_half = map_of(first_half.matrix, weight_box_rows),
-      .second_half = map_of(gemm.weight.matrix, weight_box_rows),
-      .out = map_of(gemm.out.as_const(), kSlabRows,
-                    slab_columns(tile, shape.epilogue == Epilogue::swiglu)),
-      .bias = gemm.bias,
-      .residual = gemm.residual,
-      .order = pass.order,
-      .cluster = pass.cluster,
-      .splits = pass.splits,
-      .stages = pass.stages,
-      .first_column = first_column,
-      .columns = static_cast<int>(shape.columns),
-      .depth_steps = static_cast<int>(core::ceil_div(shape.depth, kTileDepth)),
-      .by_depth = by_depth,
-      .streams_input = streams_input(shape),
-      .streams_weights = streams_weights(shape),
-      .has_second_pass =
-          first_column + std::int64_t{pass.order.columns} * columns_of(tile, shape.epilogue) <
-          shape.columns,
-      // Those two are read through L1, which only the wait brings up to date.
-      .joins_first_pass = first_column > 0 && gemm.bias == nullptr && gemm.residual.data == nullptr,
-      .epilogue = shape.epilogue};
-  const GemmKernel kernel = find_gemm_kernel(shape.dtype, shape.epilogue, tile);
-  const std::string name = fmt::format("hopper_gemm<{}, {}, {}x{}>", to_string(shape.dtype),
-                                       name_of(shape.epilogue), tile.rows, tile.width);
+  return {.input = map_of(gemm.input, tile.rows / crew.cluster.columns),
+          .first_half = map_of(first_half.matrix, weight_box_rows),
+          .second_half = map_of(gemm.weight.matrix, weight_box_rows),
+          .out = map_of(gemm.out.as_const(), kSlabRows,
+                        slab_columns(tile, shape.epilogue == Epilogue::swiglu)),
+          .bias = gemm.bias,
+          .residual = gemm.residual,
+          .order = pass.order,
+          .stack = pass.stack,
+          .cluster = crew.cluster,
+          .first_block = static_cast<int>(crew.blocks.begin),
+          .blocks = pass.blocks,
+          .splits = pass.splits,
+          .stages = pass.stages,
+          .first_column = first_column,
+          .columns = static_cast<int>(shape.columns),
+          .depth_steps = static_cast<int>(core::ceil_div(shape.depth, kTileDepth)),
+          .by_depth = by_depth,
+          .streams_input = streams_input(shape),
+          .streams_weights = streams_weights(shape),
+          .has_later_launch = crew.blocks.end < pass.blocks ||
+                              first_column + columns_of(pass, shape.epilogue) < shape.columns,
+          .joins_earlier_launch = first_column > 0 || crew.blocks.begin > 0,
+          .epilogue = shape.epilogue};
+}
+
+void launch(const Gemm& gemm, const Pass& pass, int first_column, const Crew& crew,
+            StreamView stream) {
+  if (crew.blocks.size() == 0) return;
+  const Tile& tile = pass.tile;
+  const GemmKernel kernel = find_gemm_kernel(gemm.out.dtype, gemm.epilogue, tile);
+  const std::string name = fmt::format("hopper_gemm<{}, {}, {}x{}>", to_string(gemm.out.dtype),
+                                       name_of(gemm.epilogue), tile.rows, tile.width);
   core::cuda::launch({.operation = gemm.operation,
                       .kernel = name,
-                      .grid = pass.blocks,
+                      .grid = static_cast<unsigned>(crew.blocks.size()),
                       .block = static_cast<unsigned>(thread_count(tile)),
                       .shared_bytes = kernel.shared_bytes,
                       .stream = stream,
-                      .cluster = static_cast<unsigned>(pass.cluster * pass.splits),
-                      .overlap_previous = true},
-                     kernel.function, arguments);
+                      .cluster = static_cast<unsigned>(crew.cluster.size() * pass.splits),
+                      .overlap_previous = true,
+                      .runs_beside_next = crew.blocks.end < pass.blocks},
+                     kernel.function, arguments_for(gemm, pass, first_column, crew));
+}
+
+/// A cluster lies within one group of multiprocessors, and the groups' sizes vary by card. Every
+/// tile fills a multiprocessor, so one stands for all.
+int resident_quads(const Gemm& gemm) {
+  static std::mutex mutex;
+  static std::map<int, int> of_device;
+  const std::scoped_lock lock(mutex);
+  int& quads = of_device[gemm.device.index()];
+  if (quads == 0) {
+    const GemmKernel kernel = find_gemm_kernel(DType::bfloat16, Epilogue::none, kTiles[0]);
+    quads = core::cuda::resident_clusters({.operation = gemm.operation,
+                                           .kernel = "hopper_gemm",
+                                           .grid = kQuad,
+                                           .block = static_cast<unsigned>(thread_count(kTiles[0])),
+                                           .shared_bytes = kernel.shared_bytes,
+                                           .cluster = kQuad},
+                                          reinterpret_cast<const void*>(kernel.function));
+  }
+  return quads;
 }
 
 }  // namespace
@@ -69,10 +108,16 @@ bool is_loaded(std::string_view operation) {
   return compiled.ptxVersion == 90;
 }
 
-void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream) {
-  run_pass(gemm, plan, 0, stream);
+void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream, int most_quads) {
+  int in_stacks = plan.blocks;
+  if (plan.stack.size() == kQuad) {
+    in_stacks = kQuad * std::min({plan.blocks / kQuad, resident_quads(gemm), most_quads});
+  }
+  launch(gemm, plan, 0, {plan.stack, {0, in_stacks}}, stream);
+  launch(gemm, plan, 0, {Stack{2, 1}, {in_stacks, plan.blocks}}, stream);
   if (plan.rest) {
-    run_pass(gemm, *plan.rest, plan.order.columns * columns_of(plan.tile, gemm.epilogue), stream);
+    const auto done = static_cast<int>(columns_of(plan, gemm.epilogue));
+    launch(gemm, *plan.rest, done, {plan.rest->stack, {0, plan.rest->blocks}}, stream);
   }
 }
 

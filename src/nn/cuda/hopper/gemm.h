@@ -1,6 +1,8 @@
 /// Griffin's own GEMMs for Hopper.
 #pragma once
 
+#include <limits>
+
 #include "nn/cuda/hopper/plan.h"
 #include "nn/gemm.h"
 
@@ -10,8 +12,11 @@ namespace griffin::nn::hopper {
 /// these kernels, and so does Hopper itself under CUDA_FORCE_PTX_JIT=1.
 bool is_loaded(std::string_view operation);
 
-/// On the current device, for a shape that passes `can_serve` and has no size of zero.
-void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream);
+/// On the current device, for a shape that passes `can_serve` and has no size of zero. Quads
+/// fit on only about 120 of 132 multiprocessors. Those beyond that, or beyond `most_quads`, run as
+/// two pairs each, in a launch of their own beside the others. The results are the same.
+void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream,
+              int most_quads = std::numeric_limits<int>::max());
 
 /// Likewise for a product that passes `cuda::has_few_rows` and `can_address`, on at most
 /// `processors` blocks.

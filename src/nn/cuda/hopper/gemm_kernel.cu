@@ -88,14 +88,14 @@ __device__ __forceinline__ void multiply(const GemmArguments& arguments, const B
     }
     // This step stays in flight, so that the tensor cores always have work queued.
     wait_for_products<L::kStrips>();
-    if (step > 0) ring.release(previous, share.split, arguments.cluster);
+    if (step > 0) ring.release(previous, share.split, arguments.cluster.size());
     meanwhile(step);
     previous = cursor;
     cursor.advance(arguments.stages);
   } while (++step < share.steps);
 #pragma unroll
   for (Sums<L::kWidth>& sums : strips) finish_products(sums);
-  ring.release(previous, share.split, arguments.cluster);
+  ring.release(previous, share.split, arguments.cluster.size());
 }
 
 /// A warp's results for one tile, which wait in registers to be written a slab at a time.
@@ -196,25 +196,26 @@ __global__ void __launch_bounds__(L::kThreads, 1)
     prefetch_map(arguments.first_half);
     prefetch_map(arguments.second_half);
     prefetch_map(arguments.out);
-    shared.ring.initialize(L::kWarpsOnATile, arguments.cluster);
+    shared.ring.initialize(L::kWarpsOnATile, arguments.cluster.size());
     if (L::kMaySplit && arguments.splits > 1) {
       shared.split.initialize(BlockShare<L>(arguments).split, arguments.splits);
     }
   }
   publish_barriers();
-  if (!arguments.joins_first_pass) wait_for_previous_kernel();
+  if (!arguments.joins_earlier_launch) wait_for_previous_kernel();
   // Otherwise the producer does, at its end. Blocks that start on an idle GPU land in order, and
   // neighbours' reads of the same bytes are then merged on their way to L2.
-  if (arguments.has_second_pass) admit_next_kernel();
+  if (arguments.has_later_launch) admit_next_kernel();
 
   // The warpgroups start with equal shares of the registers, and deal them out again.
   if (warp < kWarpgroupWarps) {
     shrink_registers<L::kConsumers == 2 ? 40 : 32>();
     if (warp == 0 && elect_one()) produce<L>(arguments, shared.ring);
-    // What comes next waits for this kernel alone, so it must not end before the first pass.
-    if (warp == 1 && arguments.joins_first_pass) wait_for_previous_kernel();
+    // What comes next waits for this kernel alone, so it must not end before the earlier.
+    if (warp == 1 && arguments.joins_earlier_launch) wait_for_previous_kernel();
   } else {
     grow_registers<L::kConsumers == 2 ? 232 : 160>();
+    if (arguments.joins_earlier_launch && reads_through_l1(arguments)) forget_cached_reads();
     consume<kType, L>(arguments, shared, warp - kWarpgroupWarps);
   }
 #else

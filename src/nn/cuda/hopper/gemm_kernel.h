@@ -21,28 +21,31 @@ constexpr int slab_columns(const Tile& tile, bool gated) {
 }
 
 struct GemmArguments {
-  CUtensorMap input;  ///< In boxes of a tile's rows by kTileDepth.
-  /// Where each half of a tile's weights comes from, in boxes of half a tile: the gate and the
-  /// weight, or else the weight twice. If `by_depth`, a box is a block's share of kTileDepth rows.
+  CUtensorMap input;  ///< In boxes of a block's share of a tile's rows, by kTileDepth.
+  /// Where each half of a tile's weights comes from: the gate and the weight, or else the weight
+  /// twice. A box is a block's share of a half, or if `by_depth` of kTileDepth rows.
   CUtensorMap first_half;
   CUtensorMap second_half;
   CUtensorMap out;  ///< In slabs.
   const void* bias;
   ConstMatrix residual;
   StackOrder order;
-  int cluster;
+  Stack stack;
+  Stack cluster;    ///< The blocks that share operands: a whole stack, or a pair from a quad.
+  int first_block;  ///< Of this launch, among the pass's `blocks`. A multiple of a stack's size.
+  int blocks;
   int splits;
   int stages;
   int first_column;
   int columns;
   int depth_steps;
-  bool by_depth;         ///< Whether the weight is WeightLayout::in_out. Never with a gate.
-  bool streams_input;    ///< Whether L2 should drop it first.
-  bool streams_weights;  ///< Likewise.
-  bool has_second_pass;
-  /// Whether it starts on each multiprocessor that the first pass leaves. That has already waited
-  /// for the operands, and writes other columns.
-  bool joins_first_pass;
+  bool by_depth;          ///< Whether the weight is WeightLayout::in_out. Never with a gate.
+  bool streams_input;     ///< Whether L2 should drop it first.
+  bool streams_weights;   ///< Likewise.
+  bool has_later_launch;  ///< For the same product.
+  /// Whether it starts on each multiprocessor that the product's earlier launches leave. They have
+  /// already waited for the operands, and write other tiles.
+  bool joins_earlier_launch;
   Epilogue epilogue;
 };
 

@@ -48,7 +48,18 @@ inline constexpr std::array kTiles{Tile{256, 192, false, 3}, Tile{128, 256, fals
 
 inline constexpr int kMostSplits = 4;
 
-/// A stack is the tiles of one cluster: one above another, so that they share their weights.
+/// The largest cluster that shares operands.
+inline constexpr int kQuad = 4;
+
+/// The tiles of one cluster. Those above one another share their weights, and those side by side
+/// their input.
+struct Stack {
+  int rows = 1;     ///< 1, 2 or 4.
+  int columns = 1;  ///< 1, or 2 beside two rows.
+
+  [[nodiscard]] GRIFFIN_HOST_DEVICE constexpr int size() const { return rows * columns; }
+};
+
 struct StackPosition {
   int row = 0;
   int column = 0;
@@ -73,15 +84,15 @@ struct StackOrder {
   }
 };
 
-/// One launch.
+/// Columns that one kind of tile covers.
 struct Pass {
   Tile tile;
-  int cluster = 0;  ///< Blocks that share their weights, and so tiles in a stack: 1 or 2.
-  int blocks = 0;   ///< Each stays on its multiprocessor, and takes tile after tile.
+  Stack stack;
+  int blocks = 0;  ///< Each stays on its multiprocessor, and takes tile after tile.
   StackOrder order;
   int stages = tile.stages;  ///< Those in use: from two to all that the tile has.
-  /// Blocks that divide each tile's depth, as a cluster. If there are several, `cluster` is 1 and
-  /// no block has a second tile.
+  /// Blocks that divide each tile's depth, as a cluster. If there are several, a stack is one
+  /// tile and no block has a second.
   int splits = 1;
 };
 
@@ -93,6 +104,11 @@ struct Plan : Pass {
 /// Of the result, for a whole tile.
 constexpr int columns_of(const Tile& tile, Epilogue epilogue) {
   return tile.width / weight_count(epilogue);
+}
+
+/// Of the result, with any that overhang its edge.
+constexpr std::int64_t columns_of(const Pass& pass, Epilogue epilogue) {
+  return std::int64_t{pass.order.columns} * pass.stack.columns * columns_of(pass.tile, epilogue);
 }
 
 /// Whether so few blocks need the same weights that they read them at one moment, and never again.
@@ -107,13 +123,22 @@ constexpr bool streams_input(const GemmShape& shape) {
          weight_rows * shape.depth <= kResidentElements;
 }
 
+/// Whether it takes long enough, at about 50 microseconds, to repay the second launch that quads
+/// need.
+constexpr bool repays_quads(const GemmShape& shape) {
+  constexpr double kLeastMultiplications = 1.6e10;
+  const auto results = static_cast<double>(shape.rows) * static_cast<double>(shape.columns);
+  return results * weight_count(shape.epilogue) * static_cast<double>(shape.depth) >=
+         kLeastMultiplications;
+}
+
 /// Whether the copy engine's coordinates reach every element.
 bool can_address(const GemmShape& shape);
 
 /// Whether the type is 16-bit too, and all rows are whole vectors.
 bool can_serve(const GemmShape& shape);
 
-/// With this tile for all but the rest.
+/// With this tile, in clusters of 1, 2 or 4, for all but the rest.
 Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int processors);
 
 /// With `splits` blocks for each tile, if the tile and the depth allow it and they all fit at once.

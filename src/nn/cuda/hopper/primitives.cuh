@@ -120,6 +120,11 @@ __device__ __forceinline__ void wait_for_previous_kernel() {
   asm volatile("griddepcontrol.wait;" ::: "memory");
 }
 
+/// Empties L1, which otherwise only that wait brings up to date.
+__device__ __forceinline__ void forget_cached_reads() {
+  asm volatile("fence.acq_rel.gpu;" ::: "memory");
+}
+
 /// Lets the next kernel begin its own set-up, once every block has called this.
 __device__ __forceinline__ void admit_next_kernel() {
   asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
@@ -178,16 +183,16 @@ __device__ __forceinline__ void load_box(void* destination, const CUtensorMap& m
       : "memory");
 }
 
-/// As `load_box`, with one read serving the same place and barrier in both blocks of a cluster.
-__device__ __forceinline__ void load_box_for_pair(void* destination, const CUtensorMap& map,
-                                                  int row, int column, Barrier& barrier,
-                                                  CachePolicy policy) {
+/// As `load_box`, with one read serving the same place and barrier in several blocks of a cluster.
+/// `ranks` has a bit for each.
+__device__ __forceinline__ void share_box(void* destination, const CUtensorMap& map, int row,
+                                          int column, Barrier& barrier, CachePolicy policy,
+                                          std::uint16_t ranks) {
   asm volatile(
       "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes"
       ".multicast::cluster.L2::cache_hint [%0], [%1, {%2, %3}], [%4], %5, %6;" ::"r"(
           shared_address(destination)),
-      "l"(&map), "r"(column), "r"(row), "r"(barrier.address()), "h"(std::uint16_t{0b11}),
-      "l"(policy.bits)
+      "l"(&map), "r"(column), "r"(row), "r"(barrier.address()), "h"(ranks), "l"(policy.bits)
       : "memory");
 }
 

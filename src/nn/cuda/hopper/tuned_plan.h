@@ -12,7 +12,7 @@ namespace griffin::nn::hopper {
 inline tuning::Values values_of(const Plan& plan) {
   return {.tile_rows = plan.tile.rows,
           .tile_width = plan.tile.width,
-          .cluster = plan.cluster,
+          .cluster = plan.stack.size(),
           .splits = plan.splits,
           .stages = plan.stages};
 }
@@ -29,10 +29,9 @@ inline std::optional<Plan> tuned_plan(const GemmShape& shape, const tuning::Valu
     return built.rows == tuned.tile_rows && built.width == tuned.tile_width &&
            built.serves(shape.epilogue);
   });
-  if (tile == kTiles.end() || tuned.stages > tile->stages || tuned.cluster > processors) {
-    return std::nullopt;
-  }
+  if (tile == kTiles.end() || tuned.stages > tile->stages) return std::nullopt;
   const int cluster = tuning::value_or(tuned.cluster, 1);
+  if (kQuad % cluster != 0 || cluster > processors) return std::nullopt;
   if (tuned.splits > 1 && cluster > 1) return std::nullopt;
   std::optional<Plan> plan = tuned.splits > 1
                                  ? make_split_plan(shape, *tile, tuned.splits, processors)
