@@ -110,6 +110,14 @@ TEST(HopperPlan, QuadsAreNoMoreThanTheWavesNeed) {
   EXPECT_EQ(hopper::choose_plan({4096, 4096, 4096, kType}, kProcessors).blocks, 128);
 }
 
+TEST(HopperPlan, NoSquareQuadHasAnEmptyRow) {
+  for (std::int64_t rows = 1; rows <= 512; ++rows) {
+    const hopper::Plan plan = hopper::choose_plan({rows, 4096, 14336, kType}, kProcessors);
+    if (plan.stack.columns == 1) continue;
+    EXPECT_GT(rows, (2 * plan.order.rows - 1) * plan.tile.rows);
+  }
+}
+
 TEST(HopperPlan, ShortProductsTakeNoQuads) {
   EXPECT_EQ(hopper::choose_plan({4096, 4096, 512, kType}, kProcessors).stack.size(), 2);
 }

@@ -90,10 +90,12 @@ bool gains_from_pairs(const GemmShape& shape, const Tile& tile, int processors) 
          make_pass(shape, tile, 1, processors).order.count() > processors;
 }
 
-/// A tall quad shares only the weights, which are the smaller part of what a tall tile reads.
 bool gains_from_quads(const GemmShape& shape, const Tile& tile, int processors) {
-  return shape.rows > tile.rows && processors >= kQuad && repays_quads(shape) &&
-         (tile.rows <= tile.width || stack_of(shape, kQuad).columns > 1);
+  if (processors < kQuad || !repays_quads(shape)) return false;
+  // Sharing an input tile that lies wholly beyond the last row costs a quarter of the speed.
+  if (stack_of(shape, kQuad).columns > 1) return ceil_div(shape.rows, tile.rows) % 2 == 0;
+  // A tall quad shares only the weights, which are the smaller part of what a tall tile reads.
+  return tile.rows <= tile.width;
 }
 
 /// A tie goes to the earlier choice, which moves less data and so draws less power.
