@@ -1,4 +1,5 @@
 // The Hopper GEMM kernel alone, under plans that no small product would be given.
+#include "core/cuda/launch_hook.h"
 #include "nn/backends.h"
 #include "nn/cuda/hopper/gemm.h"
 #include "nn/gemm_case.h"
@@ -55,19 +56,29 @@ TEST_F(CudaHopperGemm, EveryPlanMatchesFloat64) {
   }
 }
 
-// Up to 512 rows make square quads, and more make tall ones. One or two quads have several tiles
-// each, and the second runs as pairs.
+// Up to 512 rows make square quads, and more make tall ones. Two quads divide the tiles, and the
+// second runs as pairs.
 TEST_F(CudaHopperGemm, EveryQuadMatchesFloat64) {
   for (const auto& [dtype, rows] : {std::pair{DType::float16, 330}, {DType::bfloat16, 900}}) {
     for (const auto& [epilogue, extras] : kVariants) {
-      const nn::GemmShape shape{rows, 584, 200, dtype, epilogue};
+      const nn::GemmShape shape{rows, 840, 200, dtype, epilogue};
       const GemmCase product(shape, kGpu, extras);
       for (const hopper::Tile& tile : hopper::kTiles) {
         if (!tile.serves(epilogue)) continue;
         SCOPED_TRACE(fmt::format("tile {}x{}", tile.rows, tile.width));
         const hopper::Plan plan = hopper::make_plan(shape, tile, hopper::kQuad, 8);
         ASSERT_EQ(plan.blocks, 8);
-        product.check(kDense, [&](const nn::Gemm& gemm) { hopper::run_gemm(gemm, plan, {}, 1); });
+        std::vector<unsigned> clusters;
+        product.check(kDense, [&](const nn::Gemm& gemm) {
+          const core::cuda::LaunchHook hook(
+              [&](const core::cuda::Launch& launch, const void* /*kernel*/, const auto& queue) {
+                clusters.push_back(launch.cluster);
+                queue();
+              });
+          hopper::run_gemm(gemm, plan, {}, 1);
+        });
+        clusters.resize(2);  // A rest pass may follow.
+        EXPECT_EQ(clusters, (std::vector{4U, 2U}));
       }
     }
   }
@@ -82,23 +93,36 @@ class RunningSum {
         weight_(reference::random_weight(shape.dtype, shape.columns, shape.depth, 2), kGpu),
         start_(reference::random_matrix(shape.dtype, shape.rows, shape.columns, 1, 3)) {}
 
-  /// With no quads, each call is one launch.
-  [[nodiscard]] HostMatrix with_quads(int most) const {
+  [[nodiscard]] HostMatrix in_a_graph(int most_quads) const {
     const PlacedTensor sums(start_, kGpu);
-    const nn::Gemm gemm{.operation = kOperation,
-                        .device = kGpu,
-                        .input = input_.matrix().as_const(),
-                        .weight = {weight_.matrix().as_const()},
-                        .out = sums.matrix(),
-                        .residual = sums.matrix().as_const()};
     const Graph graph([&](StreamView stream) {
-      for (int call = 0; call < 6; ++call) hopper::run_gemm(gemm, plan_, stream, most);
+      for (int call = 0; call < kCalls; ++call) add_to(sums, stream, most_quads);
     });
     graph.replay();
     return sums.read();
   }
 
+  [[nodiscard]] HostMatrix in_pairs_with_pauses() const {
+    const PlacedTensor sums(start_, kGpu);
+    for (int call = 0; call < kCalls; ++call) {
+      add_to(sums, {}, 0);
+      synchronize(kGpu);
+    }
+    return sums.read();
+  }
+
  private:
+  void add_to(const PlacedTensor& sums, StreamView stream, int most_quads) const {
+    hopper::run_gemm({.operation = kOperation,
+                      .device = kGpu,
+                      .input = input_.matrix().as_const(),
+                      .weight = {weight_.matrix().as_const()},
+                      .out = sums.matrix(),
+                      .residual = sums.matrix().as_const()},
+                     plan_, stream, most_quads);
+  }
+
+  static constexpr int kCalls = 6;
   static constexpr Device kGpu = Device::cuda();
 
   hopper::Plan plan_;
@@ -112,7 +136,7 @@ TEST_F(CudaHopperGemm, PairsBesideQuadsSeeTheLatestResidual) {
   const nn::GemmShape shape{128, 4096, 64, DType::float16};
   const RunningSum sum(shape, hopper::make_plan(shape, hopper::kTiles.back(), hopper::kQuad,
                                                 device_info(kGpu).processors));
-  EXPECT_TRUE(sum.with_quads(1).bytes == sum.with_quads(0).bytes);
+  EXPECT_TRUE(sum.in_a_graph(1).bytes == sum.in_pairs_with_pauses().bytes);
 }
 
 TEST_F(CudaHopperGemm, LargeProductsGiveTheSameBitsHoweverManyQuadsFit) {
@@ -121,7 +145,7 @@ TEST_F(CudaHopperGemm, LargeProductsGiveTheSameBitsHoweverManyQuadsFit) {
     const int processors = device_info(kGpu).processors;
     const RunningSum sum(shape,
                          hopper::make_plan(shape, hopper::kTiles[1], hopper::kQuad, processors));
-    EXPECT_TRUE(sum.with_quads(processors).bytes == sum.with_quads(0).bytes);
+    EXPECT_TRUE(sum.in_a_graph(processors).bytes == sum.in_pairs_with_pauses().bytes);
   }
 }
 

@@ -74,7 +74,7 @@ Pass make_pass(const GemmShape& shape, const Tile& tile, int cluster, int proces
   const auto columns = static_cast<int>(ceil_div(shape.columns, width));
   StackOrder order{rows, columns, std::min(rows, kBandHeight / height)};
   int wave = std::min(order.count(), processors / cluster);
-  // The last few run as pairs, so take no more than finish as soon.
+  // The last few run as pairs, so use the fewest quads that need no extra wave.
   if (cluster == kQuad) {
     wave = static_cast<int>(ceil_div(order.count(), ceil_div(order.count(), wave)));
   }

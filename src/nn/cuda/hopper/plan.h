@@ -51,8 +51,8 @@ inline constexpr int kMostSplits = 4;
 /// The largest cluster that shares operands.
 inline constexpr int kQuad = 4;
 
-/// The tiles of one cluster. Those above one another share their weights, and those side by side
-/// their input.
+/// Tiles that neighbouring blocks take together. Those above one another can share their weights,
+/// and those side by side their input.
 struct Stack {
   int rows = 1;     ///< 1, 2 or 4.
   int columns = 1;  ///< 1, or 2 beside two rows.
