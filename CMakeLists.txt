@@ -18,7 +18,7 @@ add_subdirectory(src/nn)
 add_subdirectory(src/models)
 
 if(GRIFFIN_PROGRAM OR GRIFFIN_TESTS)
-  add_subdirectory(bench/reference)
+  add_subdirectory(testing)
 endif()
 
 if(GRIFFIN_PROGRAM)

@@ -10,5 +10,5 @@ endfunction()
 
 griffin_report_kernels(ec cuda/fixed_base.cu cuda/variable_base.cu)
 griffin_report_kernels(nn
-  attention/cuda/hopper_kernel.cu cuda/few_rows_gemm.cu cuda/hopper/few_rows_kernel.cu
-  cuda/hopper/gemm_kernel.cu)
+  attention/cuda/hopper_kernel.cu dense/cuda/gemv.cu dense/cuda/hopper/gemv_kernel.cu
+  dense/cuda/hopper/gemm_kernel.cu)

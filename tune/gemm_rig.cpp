@@ -2,10 +2,10 @@
 #include <memory>
 
 #include "bench/nn/checked_output.h"
-#include "bench/reference/layer.h"
-#include "nn/cpu/backend.h"
-#include "nn/cuda/hopper/plan.h"
-#include "nn/tuning_case.h"
+#include "nn/dense/cpu/backend.h"
+#include "nn/dense/cuda/hopper/plan.h"
+#include "nn/dense/tuning_case.h"
+#include "testing/layer.h"
 #include "tune/trial.h"
 
 namespace griffin::tune {

@@ -8,7 +8,7 @@
 #include "ec/choices.h"
 #include "ec/cpu/backend.h"
 #include "ec/tuning_case.h"
-#include "nn/tuning_case.h"
+#include "nn/dense/tuning_case.h"
 
 namespace griffin::tune {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/cpu.h"
 #include "core/tuning/store.h"
-#include "nn/tuning_case.h"
+#include "nn/dense/tuning_case.h"
 
 namespace griffin::tune {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "bench/nn/copy_bandwidth.h"
 #include "bench/nn/rivals.h"
-#include "bench/reference/attention.h"
 #include "core/fail.h"
 #include "griffin/nn/attention.h"
+#include "testing/attention.h"
 
 namespace griffin::bench {
 namespace {

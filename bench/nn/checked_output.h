@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/reference/reference.h"
 #include "bench/timing.h"
 #include "griffin/buffer.h"
+#include "testing/reference.h"
 
 namespace griffin::bench {
 

@@ -3,10 +3,10 @@
 #include "bench/benchmark.h"
 #include "bench/nn/checked_output.h"
 #include "bench/nn/rivals.h"
-#include "bench/reference/layer.h"
 #include "core/gpu.h"
 #include "griffin/nn/dense.h"
-#include "nn/staging.h"
+#include "nn/common/staging.h"
+#include "testing/layer.h"
 
 namespace griffin::bench {
 namespace {

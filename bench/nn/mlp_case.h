@@ -4,9 +4,9 @@
 #include <string_view>
 
 #include "bench/nn/checked_output.h"
-#include "bench/reference/reference.h"
 #include "bench/timing.h"
 #include "griffin/buffer.h"
+#include "testing/reference.h"
 
 namespace griffin::bench {
 

@@ -5,8 +5,8 @@
 #include "bench/nn/rivals.h"
 #include "core/cpu.h"
 #include "core/partition.h"
-#include "nn/cpu/blocking.h"
-#include "nn/cpu/kernels.h"
+#include "nn/dense/cpu/blocking.h"
+#include "nn/dense/cpu/kernels.h"
 
 namespace griffin::bench {
 namespace {

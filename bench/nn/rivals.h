@@ -7,7 +7,7 @@
 #include "bench/benchmark.h"
 #include "bench/nn/mlp_case.h"
 #include "bench/timing.h"
-#include "nn/gemm.h"
+#include "nn/dense/gemm.h"
 
 namespace griffin::bench {
 

@@ -5,9 +5,9 @@
 #include <string>
 
 #include "bench/benchmark.h"
-#include "bench/reference/row.h"
 #include "bench/timing.h"
 #include "griffin/buffer.h"
+#include "testing/row.h"
 
 namespace griffin::bench {
 

@@ -9,7 +9,7 @@
 #include "bench/nn/swiglu_demo.h"
 #include "core/gpu.h"
 #include "griffin/nn.h"
-#include "nn/cuda/few_rows_gemm.h"
+#include "nn/dense/cuda/gemv.h"
 
 namespace griffin::bench {
 namespace {

@@ -5,9 +5,9 @@ target_link_libraries(nn_test_support
   PUBLIC griffin::nn griffin_reference griffin_test_support hwy::hwy)
 
 griffin_add_tests(nn
-  SOURCES arguments_test.cpp float16_test.cpp gemm_test.cpp linear_test.cpp partition_test.cpp
-          swiglu_mlp_test.cpp tuning_test.cpp
-  CUDA_SOURCES cuda_test.cpp hopper_gemm_test.cpp
+  SOURCES float16_test.cpp dense/arguments_test.cpp dense/gemm_test.cpp dense/linear_test.cpp
+          dense/partition_test.cpp dense/swiglu_mlp_test.cpp dense/tuning_test.cpp
+  CUDA_SOURCES dense/cuda_test.cpp dense/hopper_gemm_test.cpp
   LINK nn_test_support)
 
 add_subdirectory(attention)

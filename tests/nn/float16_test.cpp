@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "bench/reference/reference.h"
+#include "testing/reference.h"
 
 namespace griffin::test {
 namespace {

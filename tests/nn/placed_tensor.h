@@ -3,9 +3,9 @@
 #include <array>
 #include <string_view>
 
-#include "bench/reference/reference.h"
-#include "nn/gemm.h"
+#include "nn/dense/gemm.h"
 #include "support/guarded_buffer.h"
+#include "testing/reference.h"
 
 namespace griffin::test {
 

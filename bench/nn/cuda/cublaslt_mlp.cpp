@@ -4,9 +4,9 @@
 
 #include "bench/nn/rivals.h"
 #include "core/cuda/runtime.h"
-#include "nn/cuda/backend.h"
-#include "nn/cuda/cublaslt.h"
-#include "nn/cuda/few_rows_gemm.h"
+#include "nn/dense/cuda/backend.h"
+#include "nn/dense/cuda/cublaslt.h"
+#include "nn/dense/cuda/gemv.h"
 
 namespace griffin::bench {
 namespace {

@@ -3,10 +3,10 @@
 
 #include "bench/nn/rivals.h"
 #include "core/cuda/launch.h"
+#include "core/cuda/ptx/mma.cuh"
+#include "core/cuda/ptx/wgmma.cuh"
 #include "core/gpu.h"
-#include "nn/cuda/hopper/gemm.h"
-#include "nn/cuda/hopper/wgmma.cuh"
-#include "nn/cuda/warp_instructions.cuh"
+#include "nn/dense/cuda/hopper/gemm.h"
 
 namespace griffin::bench {
 namespace {

@@ -5,7 +5,7 @@
 #include "core/arguments.h"
 #include "core/fail.h"
 #include "nn/attention/problem.h"
-#include "nn/checks.h"
+#include "nn/common/checks.h"
 
 namespace griffin::nn::attend {
 namespace {

@@ -6,8 +6,8 @@
 #include "core/partition.h"
 #include "nn/attention/arguments.h"
 #include "nn/attention/backends.h"
-#include "nn/checks.h"
-#include "nn/staging.h"
+#include "nn/common/checks.h"
+#include "nn/common/staging.h"
 
 namespace griffin::nn {
 namespace {

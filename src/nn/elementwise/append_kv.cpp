@@ -1,9 +1,9 @@
 #include "core/arguments.h"
 #include "core/fail.h"
 #include "griffin/nn/elementwise.h"
-#include "nn/checks.h"
+#include "nn/common/checks.h"
+#include "nn/common/run_job.h"
 #include "nn/elementwise/jobs.h"
-#include "nn/run_job.h"
 
 namespace griffin::nn {
 namespace {

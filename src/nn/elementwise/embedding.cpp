@@ -4,12 +4,12 @@
 #include "core/fail.h"
 #include "griffin/nn/dense.h"
 #include "griffin/nn/elementwise.h"
-#include "nn/checks.h"
-#include "nn/cpu/blocking.h"
+#include "nn/common/checks.h"
+#include "nn/common/run_job.h"
+#include "nn/common/staging.h"
+#include "nn/common/weight_access.h"
+#include "nn/dense/cpu/blocking.h"
 #include "nn/elementwise/jobs.h"
-#include "nn/run_job.h"
-#include "nn/staging.h"
-#include "nn/weight_access.h"
 
 namespace griffin::nn {
 namespace {

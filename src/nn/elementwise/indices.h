@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "core/host_device.h"
-#include "nn/checks.h"
+#include "nn/common/checks.h"
 
 namespace griffin::nn {
 

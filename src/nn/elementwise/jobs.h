@@ -8,8 +8,8 @@
 #include <type_traits>
 
 #include "core/host_device.h"
+#include "nn/dense/gemm.h"
 #include "nn/elementwise/indices.h"
-#include "nn/gemm.h"
 
 namespace griffin::nn::elementwise {
 

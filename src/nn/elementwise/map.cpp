@@ -1,10 +1,10 @@
 #include "core/arguments.h"
 #include "core/fail.h"
 #include "griffin/nn/elementwise.h"
-#include "nn/checks.h"
+#include "nn/common/checks.h"
+#include "nn/common/run_job.h"
+#include "nn/common/staging.h"
 #include "nn/elementwise/jobs.h"
-#include "nn/run_job.h"
-#include "nn/staging.h"
 
 namespace griffin::nn {
 namespace {

@@ -4,8 +4,8 @@
 #include <bit>
 
 #include "core/partition.h"
-#include "nn/cpu/streaming.h"
-#include "nn/gemm.h"
+#include "nn/common/cpu/streaming.h"
+#include "nn/dense/gemm.h"
 
 namespace griffin::nn::reductions {
 namespace {

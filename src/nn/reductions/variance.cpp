@@ -2,11 +2,11 @@
 #include "core/fail.h"
 #include "core/gpu.h"
 #include "griffin/nn/reductions.h"
-#include "nn/checks.h"
+#include "nn/common/checks.h"
+#include "nn/common/run_job.h"
+#include "nn/common/staging.h"
 #include "nn/reductions/jobs.h"
 #include "nn/reductions/plan.h"
-#include "nn/run_job.h"
-#include "nn/staging.h"
 
 namespace griffin::nn {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string_view>
 
-#include "bench/reference/attention.h"
 #include "griffin/nn/attention.h"
 #include "support/guarded_buffer.h"
+#include "testing/attention.h"
 
 namespace griffin::test {
 

@@ -6,10 +6,10 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/reference/row.h"
 #include "griffin/nn.h"
 #include "nn/backends.h"
 #include "nn/placed_tensor.h"
+#include "testing/row.h"
 
 namespace griffin::test {
 

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "nn/gemm.h"
+#include "nn/dense/gemm.h"
 
 namespace griffin::nn::reductions {
 namespace {

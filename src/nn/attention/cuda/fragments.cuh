@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "griffin/tensor.h"
-#include "nn/cuda/packs.cuh"
+#include "nn/common/cuda/packs.cuh"
 
 namespace griffin::nn::attend {
 

@@ -9,7 +9,7 @@
 #include "nn/attention/cuda/fragments.cuh"
 #include "nn/attention/cuda/hopper_products.cuh"
 #include "nn/attention/cuda/kernels.h"
-#include "nn/cuda/hopper/ring.cuh"
+#include "nn/common/cuda/ring.cuh"
 
 namespace griffin::nn::attend {
 namespace {

@@ -1,8 +1,8 @@
 /// Attention's two products on wgmma, and its copies. Call them only under GRIFFIN_HOPPER_CODE.
 #pragma once
 
+#include "core/cuda/ptx/wgmma.cuh"
 #include "nn/attention/problem.h"
-#include "nn/cuda/hopper/wgmma.cuh"
 
 namespace griffin::nn::attend {
 

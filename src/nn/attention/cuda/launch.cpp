@@ -8,8 +8,8 @@
 #include "core/settings.h"
 #include "nn/attention/backends.h"
 #include "nn/attention/cuda/kernels.h"
-#include "nn/cuda/hopper/gemm.h"
-#include "nn/cuda/hopper/tensor_map.h"
+#include "nn/common/cuda/tensor_map.h"
+#include "nn/dense/cuda/hopper/gemm.h"
 
 namespace griffin::nn::attend {
 namespace {

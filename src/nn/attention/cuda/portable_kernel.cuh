@@ -10,10 +10,10 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include "core/cuda/ptx/mma.cuh"
 #include "nn/attention/cuda/fragments.cuh"
 #include "nn/attention/cuda/kernels.h"
-#include "nn/cuda/chained_launch.cuh"
-#include "nn/cuda/warp_instructions.cuh"
+#include "nn/common/cuda/pdl_launch.cuh"
 
 namespace griffin::nn::attend {
 

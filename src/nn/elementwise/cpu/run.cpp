@@ -6,9 +6,9 @@
 #include <functional>
 #include <vector>
 
-#include "nn/cpu/float_window.h"
-#include "nn/cpu/shares.h"
-#include "nn/cpu/streaming.h"
+#include "nn/common/cpu/float_window.h"
+#include "nn/common/cpu/shares.h"
+#include "nn/common/cpu/streaming.h"
 #include "nn/elementwise/cpu/kernels.h"
 #include "nn/elementwise/plan.h"
 

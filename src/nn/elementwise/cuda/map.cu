@@ -1,7 +1,7 @@
-#include "nn/cuda/activations.cuh"
-#include "nn/cuda/backend.h"
-#include "nn/cuda/chained_launch.cuh"
-#include "nn/cuda/packs.cuh"
+#include "nn/common/cuda/activations.cuh"
+#include "nn/common/cuda/packs.cuh"
+#include "nn/common/cuda/pdl_launch.cuh"
+#include "nn/dense/cuda/backend.h"
 #include "nn/elementwise/plan.h"
 
 namespace griffin::nn::elementwise {

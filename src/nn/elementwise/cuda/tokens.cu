@@ -1,8 +1,8 @@
 // The kernels that read token ids or positions. A thread takes one pack, or one element where the
 // operands are not laid out in packs.
 #include "core/partition.h"
-#include "nn/cuda/chained_launch.cuh"
-#include "nn/cuda/packs.cuh"
+#include "nn/common/cuda/packs.cuh"
+#include "nn/common/cuda/pdl_launch.cuh"
 #include "nn/elementwise/plan.h"
 
 namespace griffin::nn::elementwise {

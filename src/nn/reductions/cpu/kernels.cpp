@@ -14,8 +14,8 @@
 
 #include <hwy/highway.h>
 
-#include "nn/cpu/activations-inl.h"
-#include "nn/cpu/spans-inl.h"
+#include "nn/common/cpu/activations-inl.h"
+#include "nn/common/cpu/spans-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace griffin::nn::reductions::HWY_NAMESPACE {

@@ -5,8 +5,8 @@
 #include <numeric>
 #include <vector>
 
-#include "nn/cpu/float_window.h"
-#include "nn/cpu/shares.h"
+#include "nn/common/cpu/float_window.h"
+#include "nn/common/cpu/shares.h"
 #include "nn/elementwise/jobs.h"
 #include "nn/reductions/cpu/kernels.h"
 #include "nn/reductions/jobs.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "nn/cuda/packs.cuh"
+#include "nn/common/cuda/packs.cuh"
 #include "nn/reductions/jobs.h"
 #include "nn/reductions/plan.h"
 

@@ -1,7 +1,7 @@
 #include <cfloat>
 
-#include "nn/cuda/activations.cuh"
-#include "nn/cuda/chained_launch.cuh"
+#include "nn/common/cuda/activations.cuh"
+#include "nn/common/cuda/pdl_launch.cuh"
 #include "nn/reductions/cuda/reduce.cuh"
 #include "nn/reductions/cuda/row_share.cuh"
 

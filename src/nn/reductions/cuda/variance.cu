@@ -1,6 +1,6 @@
 #include "core/partition.h"
-#include "nn/cuda/chained_launch.cuh"
-#include "nn/cuda/packs.cuh"
+#include "nn/common/cuda/packs.cuh"
+#include "nn/common/cuda/pdl_launch.cuh"
 #include "nn/reductions/cuda/reduce.cuh"
 #include "nn/reductions/jobs.h"
 #include "nn/reductions/plan.h"

@@ -1,0 +1,76 @@
+#include <algorithm>
+
+#include "core/cuda/launch.h"
+#include "core/partition.h"
+#include "nn/dense/cuda/backend.h"
+
+namespace griffin::nn::cuda {
+namespace {
+
+constexpr int kThreads = 256;
+constexpr std::int64_t kMostBlocks = 1 << 20;
+
+struct Axis {
+  std::int64_t extent;
+  std::int64_t source_stride;
+  std::int64_t destination_stride;
+};
+
+struct Walk {
+  Axis axes[Dims::kMaxRank];  ///< Innermost first.
+  int rank;
+  std::int64_t count;
+};
+
+template <class Bits>
+__global__ void __launch_bounds__(kThreads)
+    copy_strided_kernel(const Bits* source, Bits* destination, const __grid_constant__ Walk walk) {
+  for (std::int64_t index = std::int64_t{blockIdx.x} * kThreads + threadIdx.x; index < walk.count;
+       index += std::int64_t{gridDim.x} * kThreads) {
+    std::int64_t rest = index;
+    std::int64_t from = 0;
+    std::int64_t to = 0;
+#pragma unroll 1
+    for (int i = 0; i < walk.rank; ++i) {
+      const Axis& axis = walk.axes[i];
+      const std::int64_t position = rest % axis.extent;
+      rest /= axis.extent;
+      from += position * axis.source_stride;
+      to += position * axis.destination_stride;
+    }
+    destination[to] = source[from];
+  }
+  // A chained kernel starts when this one's threads have ended, and reads a packed weight at once.
+  __threadfence();
+}
+
+template <class Bits>
+void launch_copy(std::string_view operation, const ConstTensorView& source,
+                 const TensorView& destination, StreamView stream) {
+  Walk walk{.axes = {}, .rank = source.shape.rank(), .count = source.numel()};
+  for (int i = 0; i < walk.rank; ++i) {
+    walk.axes[i] = {source.shape[-1 - i], source.strides[-1 - i], destination.strides[-1 - i]};
+  }
+  const dim3 grid(std::min(core::ceil_div(walk.count, kThreads), kMostBlocks));
+  core::cuda::launch({.operation = operation,
+                      .kernel = "copy_strided",
+                      .grid = grid,
+                      .block = kThreads,
+                      .stream = stream},
+                     copy_strided_kernel<Bits>, static_cast<const Bits*>(source.data),
+                     static_cast<Bits*>(destination.data), walk);
+}
+
+}  // namespace
+
+void copy_strided(std::string_view operation, const ConstTensorView& source,
+                  const TensorView& destination, StreamView stream) {
+  const core::cuda::DeviceScope scope(operation, source.device);
+  if (element_size(source.dtype) == sizeof(std::uint32_t)) {
+    launch_copy<std::uint32_t>(operation, source, destination, stream);
+  } else {
+    launch_copy<std::uint16_t>(operation, source, destination, stream);
+  }
+}
+
+}  // namespace griffin::nn::cuda

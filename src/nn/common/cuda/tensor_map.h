@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cuda.h>
+
+#include "nn/dense/gemm.h"
+
+namespace griffin::nn::hopper {
+
+/// Whether L2 also fetches the 128 bytes beside those that a box asks for. That pays where several
+/// blocks come for them later. Otherwise it only sends half as much again across the chip.
+enum class Read : std::uint8_t { exact, ahead };
+
+/// Describes a 16-bit matrix to the copy engine, which moves it in boxes with rows of 64 or 32
+/// elements, swizzled in shared memory. Beyond the matrix's edges, it reads zeros and writes
+/// nothing.
+CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matrix, int box_rows,
+                            int box_columns, Read read);
+
+/// The same for a stack of matrices, of rank 2 to 5. A box lies within one matrix.
+CUtensorMap make_tensor_map(std::string_view operation, const ConstTensorView& tensor, int box_rows,
+                            int box_columns = 64, Read read = Read::ahead);
+
+/// The longest row that a box can have. Its map counts columns in words of 8 bytes.
+inline constexpr int kLongRowWords = 256;
+inline constexpr int kLongRowBytes = 8 * kLongRowWords;
+
+/// For boxes of such rows, which are not swizzled.
+CUtensorMap make_long_row_map(std::string_view operation, const ConstMatrix& matrix, int box_rows);
+
+}  // namespace griffin::nn::hopper

@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <utility>
+
+#include "core/cpu.h"
+#include "core/log.h"
+#include "nn/dense/cpu/backend.h"
+#include "nn/dense/cpu/blocking.h"
+#include "nn/dense/cpu/kernels.h"
+#include "nn/dense/cpu/schedule.h"
+
+namespace griffin::nn::cpu {
+namespace {
+
+using core::Range;
+
+// Passes start at multiples of kPanelColumns, with a gate too, and bands hold whole strips.
+static_assert(tuning::knob_of(&tuning::Values::block_depth).most == kBlockDepth &&
+              tuning::knob_of(&tuning::Values::block_depth).step == 2 * kPanelColumns &&
+              tuning::knob_of(&tuning::Values::band_rows).step == kStripRows);
+
+/// The floats that one thread needs for each weight matrix.
+struct ScratchLayout {
+  std::int64_t block_depth = 0;
+  std::int64_t block = 0;
+  std::int64_t sums = 0;
+
+  ScratchLayout(const GemmShape& shape, const tuning::Values& values)
+      : block_depth(values.block_depth / weight_count(shape.epilogue)),
+        block(kBlockColumns * std::min(shape.depth, block_depth)),
+        // Sums outlive their strip only if the depth takes several passes.
+        sums(kBlockColumns *
+             std::min(shape.rows, shape.depth > block_depth ? values.band_rows : kStripRows)) {}
+
+  [[nodiscard]] std::int64_t size() const { return block + sums; }
+};
+
+/// Seen as a matrix, packed weights have a row for each panel.
+ConstMatrix part_of(const Weight& weight, Range columns, Range depth) {
+  const ConstMatrix& matrix = weight.matrix;
+  if (weight.layout == WeightLayout::in_out) return matrix.part(depth, columns);
+  if (weight.layout == WeightLayout::out_in) return matrix.part(columns, depth);
+  const ConstMatrix panels{matrix.data, matrix.dtype, 0, matrix.columns * kPanelColumns};
+  return panels.part(
+      {columns.begin / kPanelColumns, (columns.begin + kBlockColumns) / kPanelColumns},
+      {depth.begin * kPanelColumns, depth.end * kPanelColumns});
+}
+
+/// One thread's part in multiplying by one weight matrix.
+class Multiplier {
+ public:
+  Multiplier(const Kernels& kernels, const Weight& weight, const ScratchLayout& layout,
+             float* scratch)
+      : kernels_(kernels), weight_(weight), panels_(scratch), sums_(scratch + layout.block) {}
+
+  /// Weights that are not read in place become float32 panels.
+  void fetch_block(Range columns, Range depth, std::int64_t rows) {
+    const std::pair corner(columns.begin, depth.begin);
+    if (std::exchange(fetched_corner_, corner) == corner) return;
+    block_ = {panels_, depth.size() * kPanelColumns};
+    if (depth.size() == 0) return;
+    const ConstMatrix part = part_of(weight_, columns, depth);
+    if (reads_in_place(weight_.layout, part.dtype, rows, columns.size())) {
+      block_ = {part.data, part.pitch, part.dtype, weight_.layout};
+    } else if (weight_.layout == WeightLayout::in_out) {
+      kernels_.cut(part, panels_);
+    } else if (weight_.layout == WeightLayout::out_in) {
+      kernels_.transpose(part, panels_);
+    } else {
+      for (std::int64_t panel = 0; panel < part.rows; ++panel) {
+        kernels_.to_floats(part.at(panel, 0), part.dtype, part.columns,
+                           panels_ + panel * block_.stride);
+      }
+    }
+  }
+
+  /// Returns the strip's sums, which it keeps from row `slot` of its scratch on.
+  [[nodiscard]] float* multiply(const ConstMatrix& strip, std::int64_t slot, bool add) const {
+    float* sums = sums_ + slot * kBlockColumns;
+    kernels_.multiply(strip, block_, add, sums);
+    return sums;
+  }
+
+ private:
+  const Kernels& kernels_;
+  const Weight& weight_;
+  float* panels_;
+  float* sums_;
+  Block block_;
+  std::pair<std::int64_t, std::int64_t> fetched_corner_{-1, -1};
+};
+
+/// One thread's part in a product.
+class Worker {
+ public:
+  Worker(const Kernels& kernels, const Gemm& gemm, const tuning::Values& values, float* scratch)
+      : kernels_(kernels),
+        gemm_(gemm),
+        layout_(gemm.shape(), values),
+        gated_(gemm.epilogue == Epilogue::swiglu),
+        by_weight_(kernels, gemm.weight, layout_, scratch),
+        by_gate_(kernels, gemm.gate, layout_, gated_ ? scratch + layout_.size() : scratch) {}
+
+  void compute(const Piece& piece) {
+    // With no depth at all, one pass still makes the zeros that the epilogue starts from.
+    const std::int64_t passes =
+        std::max<std::int64_t>(1, core::ceil_div(gemm_.input.columns, layout_.block_depth));
+    for (std::int64_t pass = 0; pass < passes; ++pass) {
+      const Range depth = core::share_of(gemm_.input.columns, passes, pass, kPanelColumns);
+      by_weight_.fetch_block(piece.columns, depth, gemm_.input.rows);
+      if (gated_) by_gate_.fetch_block(piece.columns, depth, gemm_.input.rows);
+
+      for (std::int64_t top = piece.rows.begin; top < piece.rows.end; top += kStripRows) {
+        const Range rows{top, std::min(top + kStripRows, piece.rows.end)};
+        const ConstMatrix strip = gemm_.input.part(rows, depth);
+        const std::int64_t slot = passes > 1 ? top - piece.rows.begin : 0;
+        float* sums = by_weight_.multiply(strip, slot, pass > 0);
+        const float* gate = gated_ ? by_gate_.multiply(strip, slot, pass > 0) : nullptr;
+        if (pass + 1 == passes) finish(sums, gate, rows, piece.columns);
+      }
+    }
+  }
+
+ private:
+  /// The epilogue, on one strip's sums.
+  void finish(float* sums, const float* gate, Range rows, Range columns) const {
+    if (gemm_.bias != nullptr) {
+      const ConstMatrix repeated{gemm_.bias, gemm_.weight.matrix.dtype, gemm_.out.rows,
+                                 gemm_.out.columns, 0};
+      kernels_.add(repeated.part(rows, columns), sums);
+    }
+    if (gated_) {
+      kernels_.silu_mul(gate, sums, rows.size() * kBlockColumns);
+    } else if (gemm_.epilogue != Epilogue::none) {
+      kernels_.activate(gemm_.epilogue, sums, rows.size() * kBlockColumns);
+    }
+    if (gemm_.residual.data != nullptr) kernels_.add(gemm_.residual.part(rows, columns), sums);
+    kernels_.store(sums, gemm_.out.part(rows, columns));
+  }
+
+  const Kernels& kernels_;
+  const Gemm& gemm_;
+  ScratchLayout layout_;
+  bool gated_;
+  Multiplier by_weight_;
+  Multiplier by_gate_;  ///< Idle unless `gated_`.
+};
+
+std::int64_t floats_per_thread(const GemmShape& shape, const tuning::Values& values) {
+  return ScratchLayout(shape, values).size() * weight_count(shape.epilogue);
+}
+
+}  // namespace
+
+tuning::Values gemm_values(const GemmShape& shape, const tuning::Values& tuned) {
+  const int available = core::cpu_threads();
+  return {.threads =
+              std::min(available, tuning::value_or(tuned.threads, thread_count(shape, available))),
+          .block_depth = tuning::value_or(tuned.block_depth, kBlockDepth),
+          .band_rows = tuning::value_or(tuned.band_rows, kBandRows)};
+}
+
+std::int64_t gemm_scratch_size(const GemmShape& shape, const tuning::Values& tuned) {
+  const tuning::Values values = gemm_values(shape, tuned);
+  return values.threads * floats_per_thread(shape, values) * element_size(DType::float32);
+}
+
+void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch) {
+  const GemmShape shape = gemm.shape();
+  const Kernels& chosen = kernels();
+  const tuning::Values values = gemm_values(shape, tuned);
+  core::log_debug(gemm.operation, "cpu_gemm<{}, {}>: {}x{}x{}, {} {} weights, threads {}",
+                  chosen.target, name_of(shape.epilogue), shape.rows, shape.columns, shape.depth,
+                  gemm.weight.layout == WeightLayout::panels ? "packed" : "unpacked",
+                  to_string(shape.dtype), values.threads);
+  Schedule schedule(shape, values.threads, values.band_rows);
+  core::run_workers(values.threads, [&](int thread) {
+    Worker worker(chosen, gemm, values,
+                  reinterpret_cast<float*>(scratch) + thread * floats_per_thread(shape, values));
+    while (const std::optional<Piece> piece = schedule.take(thread)) worker.compute(*piece);
+  });
+}
+
+}  // namespace griffin::nn::cpu

@@ -1,0 +1,170 @@
+#include "nn/dense/cpu/kernels.h"
+
+#include <algorithm>
+
+#include "nn/cpu/float16.h"
+#include "nn/cpu/targets.h"
+#include "nn/dense/cpu/blocking.h"
+
+// Highway compiles the rest of this file again for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "nn/dense/cpu/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/highway.h>
+
+#include "nn/common/cpu/activations-inl.h"
+#include "nn/dense/cpu/multiply-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace griffin::nn::cpu::HWY_NAMESPACE {
+namespace {
+
+void silu_mul(const float* gate, float* sums, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    hn::Store(hn::Mul(silu(kTag, hn::Load(kTag, gate + i)), hn::Load(kTag, sums + i)), kTag,
+              sums + i);
+  }
+}
+
+void activate(Epilogue activation, float* sums, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    Vector x = hn::Load(kTag, sums + i);
+    if (activation == Epilogue::silu) x = silu(kTag, x);
+    if (activation == Epilogue::gelu_erf) x = gelu(kTag, x);
+    if (activation == Epilogue::gelu_tanh) x = gelu_tanh(kTag, x);
+    hn::Store(x, kTag, sums + i);
+  }
+}
+
+template <class Element>
+void widen_all(const void* source, std::int64_t count, float* HWY_RESTRICT destination) {
+  const auto* elements = static_cast<const Element*>(source);
+  for (std::int64_t i = 0; i < count; ++i) destination[i] = widen(elements[i]);
+}
+
+void to_floats(const void* source, DType dtype, std::int64_t count, float* destination) {
+  if (dtype == DType::float32) return widen_all<float>(source, count, destination);
+  if (dtype == DType::float16) return widen_all<Float16>(source, count, destination);
+  widen_all<BFloat16>(source, count, destination);
+}
+
+/// A row of up to kBlockColumns as that many floats: where it lies, or else in `buffer`, whose
+/// other values stay as they are.
+HWY_INLINE const float* whole_row(const ConstMatrix& matrix, std::int64_t row, float* buffer) {
+  const void* source = matrix.at(row, 0);
+  if (matrix.dtype == DType::float32 && matrix.columns == kBlockColumns) {
+    return static_cast<const float*>(source);
+  }
+  to_floats(source, matrix.dtype, matrix.columns, buffer);
+  return buffer;
+}
+
+void add(const ConstMatrix& terms, float* sums) {
+  HWY_ALIGN float buffer[kBlockColumns] = {};
+  for (std::int64_t row = 0; row < terms.rows; ++row, sums += kBlockColumns) {
+    const float* values = whole_row(terms, row, buffer);
+    for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {
+      hn::Store(hn::Add(hn::Load(kTag, sums + i), hn::LoadU(kTag, values + i)), kTag, sums + i);
+    }
+  }
+}
+
+void cut(const ConstMatrix& weights, float* panels) {
+  const std::int64_t depth = weights.rows;
+  HWY_ALIGN float buffer[kBlockColumns] = {};
+  for (std::int64_t step = 0; step < depth; ++step) {
+    const float* values = whole_row(weights, step, buffer);
+    for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {
+      float* line = panels + (i / kPanelColumns * depth + step) * kPanelColumns;
+      hn::Store(hn::LoadU(kTag, values + i), kTag, line + i % kPanelColumns);
+    }
+  }
+}
+
+/// Writes kLanes rows as adjacent columns of a panel.
+template <class Element>
+void transpose_rows(const void* rows, std::int64_t stride, std::int64_t depth, float* panel) {
+  for_each_step(static_cast<const Element*>(rows), stride, depth,
+                [=](std::int64_t step, Vector weights)
+                    HWY_ATTR { hn::Store(weights, kTag, panel + step * kPanelColumns); });
+}
+
+/// The same by way of a buffer, for float16 and for fewer rows, which it fills up with zeros.
+void transpose_widened(const ConstMatrix& rows, float* panel) {
+  constexpr std::int64_t kSteps = 128;
+  HWY_ALIGN float widened[kLanes][kSteps];
+  for (std::int64_t start = 0; start < rows.columns; start += kSteps) {
+    const std::int64_t steps = std::min(kSteps, rows.columns - start);
+    for (std::int64_t row = 0; row < kLanes; ++row) {
+      if (row < rows.rows) {
+        to_floats(rows.at(row, start), rows.dtype, steps, widened[row]);
+      } else {
+        std::fill_n(widened[row], steps, 0.0F);
+      }
+    }
+    transpose_rows<float>(widened, kSteps, steps, panel + start * kPanelColumns);
+  }
+}
+
+void transpose(const ConstMatrix& weights, float* panels) {
+  const std::int64_t depth = weights.columns;
+  for (std::int64_t row = 0; row < kBlockColumns; row += kLanes) {
+    float* panel = panels + row / kPanelColumns * depth * kPanelColumns + row % kPanelColumns;
+    if (row >= weights.rows) {
+      for (std::int64_t step = 0; step < depth; ++step)
+        hn::Store(hn::Zero(kTag), kTag, panel + step * kPanelColumns);
+      continue;
+    }
+    const ConstMatrix rows = weights.part({row, std::min(row + kLanes, weights.rows)}, {0, depth});
+    if (rows.rows < kLanes || rows.dtype == DType::float16) {
+      transpose_widened(rows, panel);
+    } else if (rows.dtype == DType::bfloat16) {
+      transpose_rows<BFloat16>(rows.data, rows.pitch, depth, panel);
+    } else {
+      transpose_rows<float>(rows.data, rows.pitch, depth, panel);
+    }
+  }
+}
+
+template <class Element>
+void narrow_all(const float* sums, const Matrix& out) {
+  const std::int64_t columns = out.columns;
+  for (std::int64_t row = 0; row < out.rows; ++row, sums += kBlockColumns) {
+    auto* elements = static_cast<Element*>(out.at(row, 0));
+    for (std::int64_t i = 0; i < columns; ++i) elements[i] = narrow<Element>(sums[i]);
+  }
+}
+
+void store(const float* sums, const Matrix& out) {
+  if (out.dtype == DType::float32) return narrow_all<float>(sums, out);
+  if (out.dtype == DType::float16) return narrow_all<Float16>(sums, out);
+  narrow_all<BFloat16>(sums, out);
+}
+
+const Kernels* target_kernels() {
+  static const Kernels table{hwy::TargetName(HWY_TARGET),
+                             multiply,
+                             silu_mul,
+                             activate,
+                             add,
+                             transpose,
+                             cut,
+                             to_floats,
+                             store};
+  return &table;
+}
+
+}  // namespace
+}  // namespace griffin::nn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace griffin::nn::cpu {
+
+HWY_EXPORT(target_kernels);
+
+const Kernels& kernels() { return *HWY_DYNAMIC_DISPATCH(target_kernels)(); }
+
+}  // namespace griffin::nn::cpu
+#endif

@@ -1,0 +1,50 @@
+/// The vector code, compiled once for each instruction set.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "nn/dense/gemm.h"
+
+namespace griffin::nn::cpu {
+
+/// One block of weights, in float32 or bfloat16.
+struct Block {
+  const void* data = nullptr;
+  std::int64_t stride = 0;  ///< The elements between panels, or between the rows of a matrix.
+  DType dtype = DType::float32;
+  WeightLayout layout = WeightLayout::panels;
+};
+
+/// Sums lie in rows of kBlockColumns. They and all panels are aligned to 64 bytes.
+struct Kernels {
+  std::string_view target;
+
+  /// sums = strip·blockᵀ, plus the old sums if `add`. The strip is float32, of up to kStripRows.
+  void (*multiply)(const ConstMatrix& strip, const Block& block, bool add, float* sums);
+
+  /// sums = silu(gate) * sums, over a multiple of kPanelColumns values.
+  void (*silu_mul)(const float* gate, float* sums, std::int64_t count);
+
+  /// sums = activation(sums), over a multiple of kPanelColumns values. It has no gate.
+  void (*activate)(Epilogue activation, float* sums, std::int64_t count);
+
+  /// Adds a matrix of any type to the first rows and columns of `sums`.
+  void (*add)(const ConstMatrix& terms, float* sums);
+
+  /// Turns up to a block of weights into a whole block of adjacent float32 panels.
+  void (*transpose)(const ConstMatrix& weights, float* panels);
+
+  /// The same for weights in WeightLayout::in_out, whose rows only need cutting up.
+  void (*cut)(const ConstMatrix& weights, float* panels);
+
+  void (*to_floats)(const void* source, DType dtype, std::int64_t count, float* destination);
+
+  /// Rounds the first rows and columns of `sums` into `out`.
+  void (*store)(const float* sums, const Matrix& out);
+};
+
+/// For the best instruction set that this processor has.
+const Kernels& kernels();
+
+}  // namespace griffin::nn::cpu

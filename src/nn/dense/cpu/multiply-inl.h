@@ -1,0 +1,230 @@
+/// The product of a strip of input and a block of weights. Highway includes this again for each
+/// instruction set.
+#if defined(GRIFFIN_MULTIPLY_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRIFFIN_MULTIPLY_INL_H
+#undef GRIFFIN_MULTIPLY_INL_H
+#else
+#define GRIFFIN_MULTIPLY_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "nn/cpu/float16.h"
+#include "nn/dense/cpu/blocking.h"
+#include "nn/dense/cpu/kernels.h"
+#include "nn/dense/cpu/transpose-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace griffin::nn::cpu::HWY_NAMESPACE {
+
+/// Vectors of sums for each row of a strip: four where there are 32 registers.
+inline constexpr int kStripVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
+
+/// A lone row waits for memory, which delivers four streams a third faster than one, and sixteen a
+/// tenth faster again. So it reads as many panels, and runs of each, as there are registers for.
+inline constexpr int kRowVectors = std::min<int>(kBlockColumns / kLanes, 8);
+inline constexpr int kRowRuns = kLanes == 16 ? 4 : 1;
+
+/// A sum starts afresh after this many terms, since its rounding errors grow with its size. That
+/// costs 2%, and cuts the error of GPT-2's logits by more than half. Dot products need no
+/// runs, as their lanes divide the terms.
+inline constexpr std::int64_t kRunDepth = 192;
+
+/// About a hundred cycles ahead. The processor's own prefetch from L2 falls behind on a shared
+/// core.
+inline constexpr std::int64_t kPrefetchSteps = 8;
+
+HWY_INLINE Vector load_weights(const float* weights) { return hn::LoadU(kTag, weights); }
+
+HWY_INLINE Vector load_weights(const BFloat16* weights) {
+  const hn::RebindToUnsigned<Tag> wide;
+  const auto bits =
+      hn::LoadU(hn::Rebind<std::uint16_t, Tag>(), reinterpret_cast<const std::uint16_t*>(weights));
+  return hn::BitCast(kTag, hn::ShiftLeft<16>(hn::PromoteTo(wide, bits)));
+}
+
+/// A place in a block whose adjacent weights are of adjacent columns: panels, or else in_out.
+template <class Element, bool kInPanels>
+class Cursor {
+ public:
+  HWY_INLINE Cursor(const Block& block, std::int64_t column)
+      : stride_(block.stride), line_(static_cast<const Element*>(block.data) + offset_of(column)) {}
+
+  [[nodiscard]] HWY_INLINE Cursor after(std::int64_t steps) const {
+    Cursor later = *this;
+    later.line_ += steps * (kInPanels ? kPanelColumns : stride_);
+    return later;
+  }
+
+  template <int kVectors>
+  HWY_INLINE void load(Vector (&weights)[kVectors]) const {
+    const Element* ahead = after(kPrefetchSteps * sizeof(float) / sizeof(Element)).line_;
+    for (int i = 0; i < kVectors * kLanes / kPanelColumns; ++i) {
+      __builtin_prefetch(ahead + offset_of(i * kPanelColumns), 0, kInPanels ? 3 : 2);
+    }
+    for (int v = 0; v < kVectors; ++v) weights[v] = load_weights(line_ + offset_of(v * kLanes));
+  }
+
+ private:
+  [[nodiscard]] HWY_INLINE std::int64_t offset_of(std::int64_t column) const {
+    return kInPanels ? column / kPanelColumns * stride_ + column % kPanelColumns : column;
+  }
+
+  std::int64_t stride_;
+  const Element* line_;
+};
+
+/// Vectors of sums that stay in registers.
+template <int kRows, int kVectors>
+struct Tile {
+  Vector rows[kRows][kVectors];
+
+  HWY_INLINE Tile() {
+    for (auto& row : rows) {
+      for (Vector& sum : row) sum = hn::Zero(kTag);
+    }
+  }
+
+  HWY_INLINE void add_product(int row, float input, const Vector (&weights)[kVectors]) {
+    const Vector value = hn::Set(kTag, input);
+    for (int v = 0; v < kVectors; ++v) rows[row][v] = hn::MulAdd(value, weights[v], rows[row][v]);
+  }
+
+  /// With a `pitch` of 0, the rows add up.
+  HWY_INLINE void store(float* sums, std::int64_t pitch, bool add) const {
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) {
+        float* sum = sums + row * pitch + v * kLanes;
+        hn::Store(add ? hn::Add(rows[row][v], hn::Load(kTag, sum)) : rows[row][v], kTag, sum);
+      }
+    }
+  }
+};
+
+template <int kRows, class Cursor>
+void multiply_rows(const ConstMatrix& strip, const Block& block, bool add, float* sums) {
+  const std::int64_t pitch = strip.pitch;
+  for (std::int64_t column = 0; column < kBlockColumns; column += kStripVectors * kLanes) {
+    const auto* input = static_cast<const float*>(strip.data);
+    Cursor cursor(block, column);
+    // With no depth at all, one empty run still makes zeros.
+    for (std::int64_t start = 0; start == 0 || start < strip.columns; start += kRunDepth) {
+      const float* end = input + std::min(kRunDepth, strip.columns - start);
+      Tile<kRows, kStripVectors> tile;
+#pragma GCC unroll 4
+      for (; input != end; ++input, cursor = cursor.after(1)) {
+        Vector weights[kStripVectors];
+        cursor.load(weights);
+        for (int row = 0; row < kRows; ++row) tile.add_product(row, input[row * pitch], weights);
+      }
+      tile.store(sums + column, kBlockColumns, add || start > 0);
+    }
+  }
+}
+
+/// Adds a lone row's products over `depth` steps to its sums, up to kRuns runs at a time.
+template <int kRuns, class Cursor>
+HWY_INLINE void add_runs(const float* input, Cursor cursor, std::int64_t depth, float* sums) {
+  while (depth >= (kRuns > 1 ? kRuns * kRunDepth : 1)) {
+    const std::int64_t steps = std::min(depth, kRunDepth);
+    Tile<kRuns, kRowVectors> tile;
+    for (std::int64_t step = 0; step < steps; ++step) {
+#pragma GCC unroll 4
+      for (int run = 0; run < kRuns; ++run) {
+        Vector weights[kRowVectors];
+        cursor.after(run * kRunDepth + step).load(weights);
+        tile.add_product(run, input[run * kRunDepth + step], weights);
+      }
+    }
+    tile.store(sums, /*pitch=*/0, /*add=*/true);
+    input += kRuns * steps;
+    cursor = cursor.after(kRuns * steps);
+    depth -= kRuns * steps;
+  }
+  if constexpr (kRuns > 1) add_runs<kRuns - 1>(input, cursor, depth, sums);
+}
+
+template <class Cursor>
+void multiply_row(const ConstMatrix& row, const Block& block, bool add, float* sums) {
+  if (!add) std::fill_n(sums, kBlockColumns, 0.0F);
+  for (std::int64_t column = 0; column < kBlockColumns; column += kRowVectors * kLanes) {
+    add_runs<kRowRuns>(static_cast<const float*>(row.data), Cursor(block, column), row.columns,
+                       sums + column);
+  }
+}
+
+/// For WeightLayout::out_in, whose vectors run along the depth. It reads eight rows of weights
+/// together at most, since more can fall into one set of L1.
+template <int kRows, class Element>
+void multiply_along_depth(const ConstMatrix& strip, const Block& block, bool add, float* sums) {
+  constexpr int kColumns =
+      std::min<int>(std::bit_floor(unsigned{kStripRows * kStripVectors / kRows}), 8);
+  const auto* input = static_cast<const float*>(strip.data);
+  const std::int64_t whole = strip.columns / kLanes * kLanes;
+  for (std::int64_t column = 0; column < kBlockColumns; column += kColumns) {
+    const Element* weights = static_cast<const Element*>(block.data) + column * block.stride;
+    Tile<kRows, kColumns> tile;
+    for (std::int64_t step = 0; step < whole; step += kLanes) {
+#pragma GCC unroll 8
+      for (int i = 0; i < kColumns; ++i) {
+        const Element* at = weights + i * block.stride + step;
+        __builtin_prefetch(at + 4 * kPanelColumns * sizeof(float) / sizeof(Element));
+        const Vector weight = load_weights(at);
+#pragma GCC unroll 8
+        for (int row = 0; row < kRows; ++row) {
+          Vector& sum = tile.rows[row][i];
+          sum = hn::MulAdd(hn::LoadU(kTag, input + row * strip.pitch + step), weight, sum);
+        }
+      }
+    }
+#pragma GCC unroll 32
+    for (int i = 0; i < kRows * kColumns; ++i) {
+      float& sum = sums[i / kColumns * kBlockColumns + column + i % kColumns];
+      const Vector total = hn::SumOfLanes(kTag, tile.rows[i / kColumns][i % kColumns]);
+      sum = (add ? sum : 0) + hn::GetLane(total);
+    }
+  }
+  for (std::int64_t step = whole; step < strip.columns; ++step) {
+    for (std::int64_t column = 0; column < kBlockColumns; ++column) {
+      const float weight =
+          widen(static_cast<const Element*>(block.data)[column * block.stride + step]);
+      for (int row = 0; row < kRows; ++row) {
+        sums[row * kBlockColumns + column] += input[row * strip.pitch + step] * weight;
+      }
+    }
+  }
+}
+
+template <class Element, int kRows = kStripRows>
+void multiply_as(const ConstMatrix& strip, const Block& block, bool add, float* sums) {
+  if constexpr (kRows > 1) {
+    if (strip.rows < kRows) return multiply_as<Element, kRows - 1>(strip, block, add, sums);
+  }
+  using Panels = Cursor<Element, true>;
+  using InOut = Cursor<Element, false>;
+  const bool in_panels = block.layout == WeightLayout::panels;
+  if (block.layout == WeightLayout::out_in) {
+    multiply_along_depth<kRows, Element>(strip, block, add, sums);
+  } else if constexpr (kRows == 1) {
+    (in_panels ? multiply_row<Panels> : multiply_row<InOut>)(strip, block, add, sums);
+  } else {
+    (in_panels ? multiply_rows<kRows, Panels> : multiply_rows<kRows, InOut>)(strip, block, add,
+                                                                             sums);
+  }
+}
+
+inline void multiply(const ConstMatrix& strip, const Block& block, bool add, float* sums) {
+  if (block.dtype == DType::bfloat16) return multiply_as<BFloat16>(strip, block, add, sums);
+  multiply_as<float>(strip, block, add, sums);
+}
+
+}  // namespace griffin::nn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,74 @@
+#include "nn/dense/cpu/schedule.h"
+
+#include <algorithm>
+
+namespace griffin::nn::cpu {
+namespace {
+
+using core::ceil_div;
+
+/// Waking a thread takes about as long as this many multiply-adds.
+constexpr double kLeastWorkPerThread = 1 << 17;
+
+/// A helper must first fetch the block, in which time its owner would finish fewer strips than
+/// this.
+constexpr std::int64_t kLeastStripsToHelpWith = 4;
+
+}  // namespace
+
+int thread_count(const GemmShape& shape, int available) {
+  const double work = static_cast<double>(shape.rows) * static_cast<double>(shape.columns) *
+                      static_cast<double>(shape.depth) * weight_count(shape.epilogue);
+  return static_cast<int>(std::clamp<double>(work / kLeastWorkPerThread, 1, available));
+}
+
+bool reads_in_place(WeightLayout layout, DType dtype, std::int64_t rows, std::int64_t columns) {
+  if (dtype == DType::float16) return false;  // It takes too long to widen.
+  if (layout == WeightLayout::panels) return rows <= kStripRows || dtype == DType::float32;
+  return rows <= kStripRows && columns == kBlockColumns;
+}
+
+Schedule::Schedule(const GemmShape& shape, int threads, std::int64_t band_rows)
+    : shape_(shape),
+      strips_(ceil_div(shape.rows, kStripRows)),
+      blocks_(ceil_div(shape.columns, kBlockColumns)),
+      band_strips_(ceil_div(strips_, ceil_div(shape.rows, band_rows))),
+      shares_(threads) {
+  for (int thread = 0; thread < threads; ++thread) {
+    const core::Range share = core::share_of(strips_ * blocks_, threads, thread);
+    shares_[thread].next.store(share.begin, std::memory_order_relaxed);
+    shares_[thread].end = share.end;
+  }
+}
+
+std::optional<Piece> Schedule::take(int thread) {
+  for (std::size_t distance = 0; distance < shares_.size(); ++distance) {
+    Share& share = shares_[(thread + distance) % shares_.size()];
+    if (auto piece = take_from(share, distance == 0 ? 1 : kLeastStripsToHelpWith)) return piece;
+  }
+  return std::nullopt;
+}
+
+std::optional<Piece> Schedule::take_from(Share& share, std::int64_t least) const {
+  std::int64_t next = share.next.load(std::memory_order_relaxed);
+  while (share.end - next >= least) {
+    // A third of what is left, so that even a thread at half speed leaves enough to the others.
+    const Piece piece = piece_at(next, ceil_div(share.end - next, 3));
+    const std::int64_t after = next + ceil_div(piece.rows.size(), kStripRows);
+    if (share.next.compare_exchange_weak(next, after, std::memory_order_relaxed)) return piece;
+  }
+  return std::nullopt;
+}
+
+Piece Schedule::piece_at(std::int64_t first, std::int64_t count) const {
+  const std::int64_t band_top = first / (band_strips_ * blocks_) * band_strips_;
+  const std::int64_t height = std::min(band_strips_, strips_ - band_top);
+  const std::int64_t in_band = first - band_top * blocks_;
+  const std::int64_t top = band_top + in_band % height;
+  const std::int64_t bottom = std::min(top + count, band_top + height);
+  const std::int64_t left = in_band / height * kBlockColumns;
+  return {{top * kStripRows, std::min(bottom * kStripRows, shape_.rows)},
+          {left, std::min(left + kBlockColumns, shape_.columns)}};
+}
+
+}  // namespace griffin::nn::cpu

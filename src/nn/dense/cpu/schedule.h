@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <vector>
+
+#include "core/partition.h"
+#include "nn/dense/cpu/blocking.h"
+#include "nn/dense/gemm.h"
+
+namespace griffin::nn::cpu {
+
+/// As many threads as the work repays. It never shrinks as rows are added.
+int thread_count(const GemmShape& shape, int available);
+
+/// Whether a product of `rows` reads a block of `columns` weights where it lies.
+bool reads_in_place(WeightLayout layout, DType dtype, std::int64_t rows, std::int64_t columns);
+
+/// The results that come of some rows of a band and one block's columns.
+struct Piece {
+  core::Range rows;
+  core::Range columns;
+};
+
+/// Deals out a product among threads. Strips are counted block after block and band after band, and
+/// each thread owns a contiguous share of them, which so needs few blocks. A thread that is done
+/// helps the others, because cores differ in speed: some are smaller, and some are shared.
+class Schedule {
+ public:
+  /// `band_rows` is a multiple of kStripRows.
+  Schedule(const GemmShape& shape, int threads, std::int64_t band_rows = kBandRows);
+
+  /// A piece that nobody has had, until there is none for this thread. Any threads may call at
+  /// once.
+  std::optional<Piece> take(int thread);
+
+ private:
+  struct alignas(64) Share {
+    std::atomic<std::int64_t> next;
+    std::int64_t end;
+  };
+
+  /// Takes a piece if at least `least` strips are left.
+  std::optional<Piece> take_from(Share& share, std::int64_t least) const;
+
+  /// From strip `first` on, for `count` strips or to the end of its block.
+  [[nodiscard]] Piece piece_at(std::int64_t first, std::int64_t count) const;
+
+  GemmShape shape_;
+  std::int64_t strips_;
+  std::int64_t blocks_;
+  std::int64_t band_strips_;
+  std::vector<Share> shares_;
+};
+
+}  // namespace griffin::nn::cpu

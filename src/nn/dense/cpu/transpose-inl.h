@@ -1,0 +1,113 @@
+/// Turning rows of out_in weights into vectors of adjacent columns, in registers. Highway includes
+/// this again for each instruction set.
+#if defined(GRIFFIN_TRANSPOSE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRIFFIN_TRANSPOSE_INL_H
+#undef GRIFFIN_TRANSPOSE_INL_H
+#else
+#define GRIFFIN_TRANSPOSE_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+#include <type_traits>
+
+#include "nn/cpu/float16.h"
+#include "nn/dense/cpu/blocking.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace griffin::nn::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::CappedTag<float, kPanelColumns>;
+using Vector = hn::Vec<Tag>;
+inline constexpr Tag kTag;
+inline constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
+
+using Square = Vector[kLanes];
+
+/// Sets vector i to `low`, and i + kLanes / 2 to `high`, of the pair 2i and 2i + 1.
+template <class Low, class High>
+HWY_INLINE void mix_pairs(Square& square, const Low& low, const High& high) {
+  Square mixed;
+#pragma GCC unroll 8
+  for (int i = 0; i < kLanes / 2; ++i) {
+    mixed[i] = low(square[2 * i], square[2 * i + 1]);
+    mixed[i + kLanes / 2] = high(square[2 * i], square[2 * i + 1]);
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes; ++i) square[i] = mixed[i];
+}
+
+HWY_INLINE void transpose_square([[maybe_unused]] Square& square) {
+#if HWY_TARGET == HWY_AVX2
+  // Its shuffles are cheap only within each half, so the halves change places once, at the end.
+  const auto even = [](Vector a, Vector b)
+                        HWY_ATTR { return Vector{_mm256_shuffle_ps(a.raw, b.raw, 0x88)}; };
+  const auto odd = [](Vector a, Vector b)
+                       HWY_ATTR { return Vector{_mm256_shuffle_ps(a.raw, b.raw, 0xDD)}; };
+  mix_pairs(square, even, odd);
+  mix_pairs(square, even, odd);
+  mix_pairs(
+      square, [](Vector a, Vector b) HWY_ATTR { return hn::ConcatLowerLower(kTag, b, a); },
+      [](Vector a, Vector b) HWY_ATTR { return hn::ConcatUpperUpper(kTag, b, a); });
+#elif HWY_TARGET != HWY_SCALAR
+#pragma GCC unroll 4
+  for (int width = 1; width < kLanes; width *= 2) {
+    mix_pairs(
+        square, [](Vector a, Vector b) HWY_ATTR { return hn::ConcatEven(kTag, b, a); },
+        [](Vector a, Vector b) HWY_ATTR { return hn::ConcatOdd(kTag, b, a); });
+  }
+#endif
+}
+
+/// The steps of depth in a vector's worth of bytes.
+template <class Element>
+inline constexpr std::int64_t kSquareSteps = kLanes * sizeof(float) / sizeof(Element);
+
+/// Calls `visit(step, vector)` for kSquareSteps steps. A lane holds one float32, or two bfloat16.
+template <class Element, class Visit>
+HWY_INLINE void visit_square(const Element* rows, std::int64_t stride, const Visit& visit) {
+  Square square;
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes; ++i) {
+    const auto* lanes = reinterpret_cast<const float*>(rows + i * stride);
+    __builtin_prefetch(lanes + 4 * kPanelColumns);
+    square[i] = hn::LoadU(kTag, lanes);
+  }
+  transpose_square(square);
+#pragma GCC unroll 16
+  for (int i = 0; i < kLanes; ++i) {
+    if constexpr (std::is_same_v<Element, float>) {
+      visit(i, square[i]);
+    } else {
+      const hn::RebindToUnsigned<Tag> wide;
+      const auto pair = hn::BitCast(wide, square[i]);
+      visit(2 * i, hn::BitCast(kTag, hn::ShiftLeft<16>(pair)));
+      visit(2 * i + 1, hn::BitCast(kTag, hn::And(pair, hn::Set(wide, 0xffff'0000))));
+    }
+  }
+}
+
+/// Calls `visit(step, vector)` for each step of `depth` in order, with the weights that kLanes rows
+/// have there. They are float32 or bfloat16.
+template <class Element, class Visit>
+HWY_INLINE void for_each_step(const Element* rows, std::int64_t stride, std::int64_t depth,
+                              const Visit& visit) {
+  std::int64_t first = 0;
+  for (; first + kSquareSteps<Element> <= depth; first += kSquareSteps<Element>) {
+    visit_square(rows + first, stride,
+                 [&](int step, Vector weights) HWY_ATTR { visit(first + step, weights); });
+  }
+  for (; first < depth; ++first) {
+    HWY_ALIGN float lanes[kLanes];
+    for (int i = 0; i < kLanes; ++i) lanes[i] = widen(rows[i * stride + first]);
+    visit(first, hn::Load(kTag, lanes));
+  }
+}
+
+}  // namespace griffin::nn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,23 @@
+/// What the operators ask of a GPU. Arguments have been checked, and outputs are not empty.
+#pragma once
+
+#include "core/tuning/case.h"
+#include "nn/dense/gemm.h"
+
+namespace griffin::nn::cuda {
+
+std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape,
+                               const tuning::Values& tuned);
+bool run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch, StreamView stream);
+
+/// What `run_gemm` makes of `tuned`.
+tuning::Values gemm_values(const Gemm& gemm, const tuning::Values& tuned);
+
+/// out = silu(gate) * up, on the current device. `out` may be either input.
+void silu_mul(std::string_view operation, const ConstMatrix& gate, const ConstMatrix& up,
+              const Matrix& out, StreamView stream);
+
+void copy_strided(std::string_view operation, const ConstTensorView& source,
+                  const TensorView& destination, StreamView stream);
+
+}  // namespace griffin::nn::cuda

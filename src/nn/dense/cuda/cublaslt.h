@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cublasLt.h>
+
+#include <vector>
+
+#include "nn/dense/cuda/cublaslt_library.h"
+#include "nn/dense/gemm.h"
+
+namespace griffin::nn::cuda {
+
+/// The bytes of workspace that NVIDIA recommends from Hopper on.
+inline constexpr std::int64_t kCublasWorkspace = 32 << 20;
+
+/// The type in which an algorithm that splits the depth may add up its parts.
+enum class PartialSums : std::uint8_t { float32, any };
+
+/// A Gemm by cuBLASLt on the current device. float32 is never rounded to TF32. It has no
+/// activation, or else Epilogue::gelu_tanh and no residual: that form is rough, and serves only as
+/// a peer.
+class CublasProduct {
+ public:
+  explicit CublasProduct(const Gemm& gemm);
+
+  /// From one to `most`, with the one that cuBLASLt expects to be fastest first.
+  [[nodiscard]] std::vector<cublasLtMatmulAlgo_t> algorithms(int most, PartialSums sums) const;
+
+  /// `workspace` has kCublasWorkspace bytes.
+  void run(const cublasLtMatmulAlgo_t& algorithm, void* workspace, StreamView stream) const;
+
+ private:
+  std::string_view operation_;
+  const CublasLibrary& library_;
+  ConstMatrix input_;
+  ConstMatrix weight_;
+  Matrix out_;
+  const void* residual_;
+  // cuBLASLt only reads these, but takes them by pointers that are not const.
+  mutable cublasLtMatmulDescOpaque_t description_{};
+  mutable cublasLtMatrixLayoutOpaque_t input_layout_{};
+  mutable cublasLtMatrixLayoutOpaque_t weight_layout_{};
+  mutable cublasLtMatrixLayoutOpaque_t residual_layout_{};
+  mutable cublasLtMatrixLayoutOpaque_t out_layout_{};
+};
+
+}  // namespace griffin::nn::cuda

@@ -1,0 +1,101 @@
+#include "nn/dense/cuda/hopper/gemm.h"
+
+#include <optional>
+
+#include "core/cuda/runtime.h"
+#include "core/gpu.h"
+#include "core/settings.h"
+#include "core/tuning/store.h"
+#include "griffin/error.h"
+#include "nn/dense/cuda/backend.h"
+#include "nn/dense/cuda/cublaslt_library.h"
+#include "nn/dense/cuda/gemv.h"
+#include "nn/dense/cuda/hopper/tuned_plan.h"
+#include "nn/dense/cuda/portable_gemm.h"
+#include "nn/dense/tuning_case.h"
+
+namespace griffin::nn::cuda {
+namespace {
+
+/// With neither a plan nor an algorithm, the kernel for few rows.
+struct Route {
+  std::optional<hopper::Plan> plan{};
+  int algorithm = 0;  ///< Among those that cuBLASLt suggests, from 1.
+};
+
+bool uses_hopper_code(std::string_view operation) {
+  return !core::settings().portable && hopper::is_loaded(operation);
+}
+
+bool runs_on_hopper_kernel(std::string_view operation, const GemmShape& shape) {
+  return shape.depth > 0 && hopper::can_serve(shape) && uses_hopper_code(operation);
+}
+
+bool has_cublaslt(std::string_view operation) {
+  static const bool found = [&] {
+    try {
+      cublaslt(operation);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }();
+  return found;
+}
+
+std::optional<Route> tuned_route(const Gemm& gemm, const tuning::Values& tuned, int processors) {
+  const GemmShape shape = gemm.shape();
+  if (tuned.cublaslt != 0) {
+    if (has_cublaslt(gemm.operation)) return Route{.algorithm = tuned.cublaslt};
+    tuning::refuse(case_of(shape, gemm.weight.layout), "cuBLASLt is missing");
+  } else if (hopper::is_steered_by(tuned) && runs_on_hopper_kernel(gemm.operation, shape)) {
+    if (const auto plan = hopper::tuned_plan(shape, tuned, processors)) return Route{plan};
+    tuning::refuse(case_of(shape, gemm.weight.layout),
+                   "no kernel has that tile with that cluster, splits and stages");
+  }
+  return std::nullopt;
+}
+
+Route choose_route(const Gemm& gemm, const tuning::Values& tuned, int processors) {
+  if (const std::optional<Route> route = tuned_route(gemm, tuned, processors)) return *route;
+  const GemmShape shape = gemm.shape();
+  if (shape.depth > 0 && has_few_rows(gemm)) return {};
+  if (runs_on_hopper_kernel(gemm.operation, shape)) return {hopper::choose_plan(shape, processors)};
+  return {.algorithm = 1};
+}
+
+}  // namespace
+
+std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape,
+                               const tuning::Values& tuned) {
+  const core::cuda::DeviceScope scope(operation, device);
+  if (tuned.cublaslt == 0 && runs_on_hopper_kernel(operation, shape)) return 0;
+  return portable_gemm_scratch_size(shape);
+}
+
+bool run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch,
+              StreamView stream) {
+  const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
+  const int processors = core::require_gpu(gemm.operation, gemm.device).processors;
+  const Route route = choose_route(gemm, tuned, processors);
+  if (route.plan) {
+    hopper::run_gemm(gemm, *route.plan, stream);
+  } else if (route.algorithm != 0) {
+    run_portable_gemm(gemm, route.algorithm, scratch, stream);
+  } else if (hopper::can_address(gemm.shape()) && uses_hopper_code(gemm.operation)) {
+    hopper::run_few_rows_gemm(gemm, processors, stream);
+  } else {
+    run_few_rows_gemm(gemm, processors, stream);
+  }
+  // Griffin's products admit the next kernel only after their own wait. cuBLASLt does not say.
+  return route.algorithm == 0;
+}
+
+tuning::Values gemm_values(const Gemm& gemm, const tuning::Values& tuned) {
+  const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
+  const Route route =
+      choose_route(gemm, tuned, core::require_gpu(gemm.operation, gemm.device).processors);
+  return route.plan ? hopper::values_of(*route.plan) : tuning::Values{.cublaslt = route.algorithm};
+}
+
+}  // namespace griffin::nn::cuda

@@ -1,0 +1,59 @@
+/// What the two kernels for few rows share: their operands, and the way a sum becomes a result.
+#pragma once
+
+#include "nn/common/cuda/activations.cuh"
+#include "nn/common/cuda/packs.cuh"
+
+namespace griffin::nn::cuda {
+
+struct FewRowsOperands {
+  explicit FewRowsOperands(const Gemm& gemm)
+      : input(gemm.input),
+        weight(gemm.weight.matrix),
+        gate(gemm.gate.matrix),
+        bias(gemm.bias),
+        residual(gemm.residual),
+        out(gemm.out),
+        epilogue(gemm.epilogue) {}
+
+  ConstMatrix input, weight, gate;
+  const void* bias;
+  ConstMatrix residual;
+  Matrix out;
+  Epilogue epilogue;
+};
+
+/// One element of `out`. Making it asks for its bias and residual, which `write` then needs.
+template <class Element>
+class PendingResult {
+ public:
+  PendingResult() = default;
+
+  __device__ PendingResult(const FewRowsOperands& operands, int row, std::int64_t column)
+      : destination_(row_of<Element>(operands.out, row) + column) {
+    if (operands.bias != nullptr) bias_ = static_cast<const Element*>(operands.bias)[column];
+    if (operands.residual.data != nullptr) {
+      residual_ = row_of<Element>(operands.residual, row)[column];
+    }
+  }
+
+  [[nodiscard]] __device__ bool exists() const { return destination_ != nullptr; }
+
+  /// With a gate, `sum` is the gate's, and `up_sum()` is called for the other.
+  template <class UpSum>
+  __device__ __forceinline__ void write(Epilogue epilogue, float sum, const UpSum& up_sum) const {
+    float value = sum + float(bias_);
+    if (epilogue == Epilogue::swiglu) value = silu(value) * up_sum();
+    if (epilogue == Epilogue::silu) value = silu(value);
+    if (epilogue == Epilogue::gelu_erf) value = gelu<Element>(value);
+    if (epilogue == Epilogue::gelu_tanh) value = gelu_tanh(value);
+    *destination_ = Element(value + float(residual_));
+  }
+
+ private:
+  Element* destination_ = nullptr;
+  Element bias_{};
+  Element residual_{};
+};
+
+}  // namespace griffin::nn::cuda

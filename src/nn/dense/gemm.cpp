@@ -1,0 +1,66 @@
+#include "nn/dense/gemm.h"
+
+#include <algorithm>
+
+#include "core/gpu.h"
+#include "core/tuning/store.h"
+#include "nn/dense/cpu/backend.h"
+#include "nn/dense/cuda/backend.h"
+#include "nn/dense/tuning_case.h"
+
+namespace griffin::nn {
+namespace {
+
+std::int64_t scratch_size_with(std::string_view operation, Device device, const GemmShape& shape,
+                               const tuning::Values& tuned) {
+  if constexpr (core::kCudaBuilt) {
+    if (device.is_cuda()) return cuda::gemm_scratch_size(operation, device, shape, tuned);
+  }
+  return cpu::gemm_scratch_size(shape, tuned);
+}
+
+/// Whether some layout and activation make them the same product, but for its rows.
+bool is_akin(const tuning::Case& measured, const GemmShape& shape) {
+  return measured.depth == shape.depth && measured.columns == shape.columns && measured.is_gemm() &&
+         measured.dtype == shape.dtype &&
+         (measured.kernel == tuning::Kernel::gemm_swiglu) == (shape.epilogue == Epilogue::swiglu);
+}
+
+}  // namespace
+
+std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape) {
+  if (shape.rows == 0 || shape.columns == 0) return 0;
+  std::int64_t size = scratch_size_with(operation, device, shape, {});
+  // It must serve fewer rows too, and so whatever has been tuned for those.
+  for (const tuning::Entry& entry : tuning::current_store().entries) {
+    if (!is_akin(entry.measured, shape) || entry.values.empty()) continue;
+    const core::Range reach = tuning::reach_of(entry.measured, device);
+    if (shape.rows < reach.begin || !entry.is_for(device)) continue;
+    GemmShape largest = shape;
+    largest.rows = std::min(shape.rows, reach.end - 1);
+    size = std::max(size, scratch_size_with(operation, device, largest, entry.values));
+  }
+  return size;
+}
+
+bool run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream) {
+  if (gemm.out.rows == 0 || gemm.out.columns == 0) return false;
+  const tuning::Values tuned =
+      tuning::look_up(gemm.device, case_of(gemm.shape(), gemm.weight.layout));
+  if constexpr (core::kCudaBuilt) {
+    if (gemm.device.is_cuda()) return cuda::run_gemm(gemm, tuned, scratch, stream);
+  }
+  cpu::run_gemm(gemm, tuned, scratch);
+  return false;
+}
+
+tuning::Choice gemm_choice(const Gemm& gemm) {
+  const tuning::Case product = case_of(gemm.shape(), gemm.weight.layout);
+  const tuning::Values tuned = tuning::look_up(gemm.device, product);
+  if constexpr (core::kCudaBuilt) {
+    if (gemm.device.is_cuda()) return {product, cuda::gemm_values(gemm, tuned)};
+  }
+  return {product, cpu::gemm_values(gemm.shape(), tuned)};
+}
+
+}  // namespace griffin::nn

@@ -1,0 +1,125 @@
+#include "nn/dense/layer.h"
+
+#include <algorithm>
+
+#include "core/arguments.h"
+#include "core/fail.h"
+#include "core/gpu.h"
+#include "core/partition.h"
+#include "core/scratch.h"
+#include "nn/common/staging.h"
+#include "nn/common/weight_access.h"
+
+namespace griffin::nn {
+namespace {
+
+/// Far beyond any memory, and low enough that no count of bytes overflows.
+constexpr double kMostActivations = 0x1p56;
+
+std::int64_t activation_bytes(std::string_view operation, const GemmShape& first, Device device) {
+  if (static_cast<double>(first.rows) * static_cast<double>(first.columns) > kMostActivations) {
+    core::fail(operation, "{} tokens of intermediate size {} are too many", first.rows,
+               first.columns);
+  }
+  return core::round_up(
+      first.rows * first.columns * element_size(gemm_input_dtype(device, first.dtype)),
+      core::kBufferAlignment);
+}
+
+}  // namespace
+
+void check_sizes(std::string_view operation,
+                 std::initializer_list<std::pair<std::string_view, std::int64_t>> sizes,
+                 DType dtype, Device device) {
+  if (std::ranges::any_of(sizes, [](const auto& size) { return size.second < 0; })) {
+    std::string list;
+    for (const auto& [name, size] : sizes) {
+      list += fmt::format("{}{} {}", list.empty() ? "" : ", ", name, size);
+    }
+    core::fail(operation, "a size is negative: {}", list);
+  }
+  check_floating_point(operation, "dtype", dtype);
+  if (device.is_cuda()) core::require_gpu(operation, device);
+}
+
+void check_weight(std::string_view operation, const Operand& x, const Operand& weight,
+                  std::string_view rows_name) {
+  if (x.view.shape.rank() == 0)
+    core::fail(operation, "{} has shape [], but must have a dimension", x.name);
+  check_is_matrix(operation, weight);
+  if (weight.view.shape[1] == x.view.shape[-1]) return;
+  core::fail(operation, "{} has shape {}, but must be [{}, {}] to match {}'s {}", weight.name,
+             to_string(weight.view.shape), rows_name, x.view.shape[-1], x.name,
+             to_string(x.view.shape));
+}
+
+void check_bias(std::string_view operation, std::string_view name,
+                const std::optional<ConstTensorView>& bias, std::int64_t size,
+                const ConstTensorView& out, const Workspace& workspace) {
+  if (!bias) return;
+  check_operands(operation, {{"out", out}, {name, *bias}}, workspace);
+  core::check_shape(operation, name, *bias, {size});
+  core::check_disjoint(operation, "out", out, name, *bias);
+}
+
+void check_residual(std::string_view operation, const std::optional<ConstTensorView>& residual,
+                    const ConstTensorView& out, const Workspace& workspace) {
+  if (!residual) return;
+  check_operands(operation, {{"out", out}, {"residual", *residual}}, workspace);
+  core::check_shape(operation, "residual", *residual, out.shape);
+  check_same_or_disjoint(operation, {"out", out}, {"residual", *residual});
+}
+
+bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
+               const TensorView& out, std::byte* scratch, StreamView stream) {
+  const ConstTensorView& given = detail::WeightAccess::view(layer.weight);
+  const DType dtype = given.dtype;
+  const StagedInput input(operation, x, gemm_input_dtype(x.device, dtype), stream);
+  const StagedWeight weight(operation, layer.weight, layer.allow_in_out, stream);
+  const StagedOutput result(operation, out, stream);
+  Gemm gemm{.operation = operation,
+            .device = x.device,
+            .input = input.matrix(),
+            .weight = weight.weight(),
+            .out = result.matrix(),
+            .epilogue = layer.epilogue};
+  if (layer.weight_is_final && gemm.weight.matrix.data == given.data) gemm.weight.is_final = true;
+  std::optional<StagedWeight> gate;
+  std::optional<StagedInput> bias;
+  std::optional<StagedInput> residual;
+  if (layer.gate)
+    gemm.gate = gate.emplace(operation, *layer.gate, layer.allow_in_out, stream).weight();
+  if (layer.bias) gemm.bias = bias.emplace(operation, *layer.bias, dtype, stream).matrix().data;
+  if (layer.residual)
+    gemm.residual = residual.emplace(operation, *layer.residual, dtype, stream).matrix();
+  const bool settled = run_gemm(gemm, scratch, stream);
+  result.deliver();
+  return settled;
+}
+
+std::int64_t two_layers_workspace_size(std::string_view operation, const GemmShape& first,
+                                       Device device) {
+  const GemmShape second{first.rows, first.depth, first.columns, first.dtype};
+  const std::int64_t activations = activation_bytes(operation, first, device);
+  return activations + std::max(gemm_scratch_size(operation, device, first),
+                                gemm_scratch_size(operation, device, second));
+}
+
+void run_two_layers(std::string_view operation, const ConstTensorView& x, const Layer& first,
+                    const Layer& second, const TensorView& out, const Workspace& workspace,
+                    StreamView stream) {
+  if (out.numel() == 0) return;
+  const GemmShape shape{row_count(x.shape), detail::WeightAccess::view(first.weight).shape[0],
+                        x.shape[-1], x.dtype, first.epilogue};
+  const core::Scratch memory(operation, two_layers_workspace_size(operation, shape, x.device),
+                             x.device, workspace, stream);
+  const TensorView activations(memory.data(), gemm_input_dtype(x.device, x.dtype),
+                               {shape.rows, shape.columns}, x.device);
+  std::byte* scratch = memory.data() + activation_bytes(operation, shape, x.device);
+  Layer last = second;
+  last.weight_is_final = run_layer(operation, x, first, activations, scratch, stream);
+  run_layer(operation, activations, last, out, scratch, stream);
+  check_result(operation, {"out", out}, stream);
+}
+
+}  // namespace griffin::nn

@@ -1,0 +1,57 @@
+/// What the dense operators share, between their arguments and a Gemm.
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+
+#include "griffin/nn/dense.h"
+#include "nn/common/checks.h"
+#include "nn/dense/gemm.h"
+
+namespace griffin::nn {
+
+/// The checks of a `_workspace_size` function.
+void check_sizes(std::string_view operation,
+                 std::initializer_list<std::pair<std::string_view, std::int64_t>> sizes,
+                 DType dtype, Device device);
+
+/// That `x` has a last dimension, and that `weight` is a matrix with that many columns.
+void check_weight(std::string_view operation, const Operand& x, const Operand& weight,
+                  std::string_view rows_name);
+
+/// That a bias, if there is one, is a valid operand of `size` elements and clear of `out`.
+void check_bias(std::string_view operation, std::string_view name,
+                const std::optional<ConstTensorView>& bias, std::int64_t size,
+                const ConstTensorView& out, const Workspace& workspace);
+
+/// That a residual, if there is one, is a valid operand like `out`, and the same or clear of it.
+void check_residual(std::string_view operation, const std::optional<ConstTensorView>& residual,
+                    const ConstTensorView& out, const Workspace& workspace);
+
+/// The checked operands of one product, as the caller gave them.
+struct Layer {
+  WeightView weight;
+  Epilogue epilogue = Epilogue::none;
+  std::optional<WeightView> gate{};
+  std::optional<ConstTensorView> bias{};
+  std::optional<ConstTensorView> residual{};
+  bool allow_in_out = true;      ///< Never with a gate.
+  bool weight_is_final = false;  ///< As in Weight. A packed one always is.
+};
+
+/// Stages the operands and runs their Gemm. A copy that one needs lasts only as long as that.
+/// Returns what `run_gemm` does.
+bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
+               const TensorView& out, std::byte* scratch, StreamView stream);
+
+/// `first` is the shape of the first of two layers. The second brings x's width back.
+std::int64_t two_layers_workspace_size(std::string_view operation, const GemmShape& first,
+                                       Device device);
+
+/// The workspace holds the activations between the layers, then scratch for one at a time.
+void run_two_layers(std::string_view operation, const ConstTensorView& x, const Layer& first,
+                    const Layer& second, const TensorView& out, const Workspace& workspace,
+                    StreamView stream);
+
+}  // namespace griffin::nn

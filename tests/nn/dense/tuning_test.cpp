@@ -1,0 +1,153 @@
+/// Whatever is tuned, products stay within their bounds and their workspace.
+#include "griffin/tuning.h"
+
+#include "griffin/nn/dense.h"
+#include "nn/backends.h"
+#include "nn/dense/cuda/hopper/tuned_plan.h"
+#include "nn/dense/gemm_case.h"
+#include "nn/dense/tuning_case.h"
+#include "support/tuned.h"
+
+namespace griffin::test {
+namespace {
+
+using nn::Epilogue;
+using tuning::Values;
+
+class GemmTuning : public BackendTest {
+ protected:
+  static bool has_tiles() {
+    return device().is_cuda() && !GetParam().portable && runs_hopper_code(device());
+  }
+
+  static std::vector<Values> runnable_values(Epilogue epilogue) {
+    if (device().is_cpu()) {
+      return {{.threads = 1, .block_depth = 128, .band_rows = 6},
+              {.threads = 3, .block_depth = 256, .band_rows = 96},
+              {.threads = 2, .block_depth = 160, .band_rows = 2304},
+              {.block_depth = 1024, .band_rows = 288}};
+    }
+    std::vector<Values> all{{.cublaslt = 1}, {.cublaslt = 2}, {.cublaslt = 4}, {.cublaslt = 8}};
+    for (const nn::hopper::Tile& tile : nn::hopper::kTiles) {
+      for (int stages = 2; stages <= tile.stages && tile.serves(epilogue) && has_tiles();
+           ++stages) {
+        all.push_back({.tile_rows = tile.rows,
+                       .tile_width = tile.width,
+                       .cluster = 1 << stages % 3,
+                       .splits = 1,
+                       .stages = stages});
+      }
+      if (tile.may_split() && has_tiles()) {
+        all.push_back({.tile_rows = tile.rows,
+                       .tile_width = tile.width,
+                       .cluster = 1,
+                       .splits = 2,
+                       .stages = 3});
+      }
+    }
+    return all;
+  }
+
+  /// Returns what the planner made of the values.
+  static Values check(const GemmCase& product, const Values& values, bool refused = false) {
+    SCOPED_TRACE(describe(values));
+    Values used;
+    product.check(kDense, [&](const nn::Gemm& gemm) {
+      const Tuned tuned(device(), {{nn::case_of(gemm.shape(), gemm.weight.layout), values}});
+      GuardedBuffer scratch(nn::gemm_scratch_size("test", device(), gemm.shape()), device());
+      nn::run_gemm(gemm, static_cast<std::byte*>(scratch.data()), {});
+      static_cast<void>(scratch.read());
+      used = nn::gemm_choice(gemm).values;
+      EXPECT_EQ(tuned.has_warned(), refused);
+    });
+    return used;
+  }
+};
+
+TEST_P(GemmTuning, EveryValueIsTakenAndMatchesFloat64) {
+  // A GPU has a kernel of its own for few rows, which a tuned value overrules.
+  for (const std::int64_t rows : {5, 133}) {
+    for (const auto& [epilogue, extras] : {std::pair{Epilogue::none, kGemmExtras[1]},
+                                           {Epilogue::gelu_erf, kGemmExtras[2]},
+                                           {Epilogue::swiglu, kGemmExtras[0]}}) {
+      const GemmCase product({rows, 72, 456, DType::bfloat16, epilogue}, device(), extras);
+      for (Values values : runnable_values(epilogue)) {
+        const Values used = check(product, values);
+        values.threads = tuning::value_or(values.threads, used.threads);
+        EXPECT_EQ(describe(used), describe(values));
+      }
+    }
+  }
+}
+
+TEST_P(GemmTuning, AWeightPackedBeforehandServesEveryValue) {
+  constexpr DType kType = DType::bfloat16;
+  const reference::HostMatrix weight = reference::random_weight(kType, 72, 456, 2);
+  const PlacedTensor placed(weight, device());
+  const nn::PackedWeight packed(placed.view());
+  const auto layout = device().is_cpu() ? nn::WeightLayout::panels : nn::WeightLayout::out_in;
+  for (const std::int64_t rows : {1, 20}) {
+    const reference::HostMatrix x = reference::random_matrix(kType, rows, 456, 1, 1);
+    const auto expected = reference::linear(reference::exact_rows(x), weight);
+    for (const Values& values : runnable_values(Epilogue::none)) {
+      const Tuned tuned(device(), {{nn::case_of({rows, 72, 456, kType}, layout), values}});
+      const auto out = PlacedTensor::output(kType, rows, 72, device());
+      const PlacedTensor input(x, device());
+      nn::linear(input.view(), packed, std::nullopt, out.view());
+      EXPECT_EQ(reference::find_mismatches(out.read(), expected), "") << describe(values);
+    }
+  }
+}
+
+TEST_P(GemmTuning, ValuesThatCannotRunMeanTheDefaults) {
+  const GemmCase product({133, 72, 456, DType::float16, Epilogue::swiglu}, device());
+  const Values defaults = check(product, {});
+  for (const Values& values :
+       {Values{.tile_rows = 8, .tile_width = 8}, Values{.stages = 2},
+        Values{.tile_rows = 128, .tile_width = 128, .stages = 16},
+        Values{.tile_rows = 128, .tile_width = 128, .cluster = 3},
+        Values{.tile_rows = 256, .tile_width = 192, .splits = 2},
+        Values{.tile_rows = 64, .tile_width = 64, .cluster = 2, .splits = 2}}) {
+    EXPECT_EQ(check(product, values, has_tiles()), defaults);
+  }
+}
+
+TEST_P(GemmTuning, AWorkspaceServesWhatIsTunedForFewerRows) {
+  const Values hungry{.cublaslt = 1, .threads = 3, .block_depth = 128, .band_rows = 2304};
+  const auto size_for = [](std::int64_t tokens) {
+    return nn::swiglu_mlp_workspace_size(tokens, 200, 64, DType::bfloat16, device());
+  };
+  const std::int64_t untuned = size_for(2000);
+  const nn::GemmShape first{2000, 64, 200, DType::bfloat16, Epilogue::swiglu};
+  const Tuned tuned(device(), {{nn::case_of(first, nn::WeightLayout::out_in), hungry}});
+  EXPECT_TRUE(size_for(2000) > untuned || (device().is_cuda() && !has_tiles()));
+  for (std::int64_t tokens = 1; tokens < 5000; ++tokens) {
+    ASSERT_LE(size_for(tokens), size_for(tokens + 1)) << tokens;
+  }
+}
+
+TEST_P(GemmTuning, AdviceHoldsOnlyForLikeProducts) {
+  const nn::GemmShape second{512, 64, 256, DType::float16};
+  const Tuned tuned(device(),
+                    {{nn::case_of(second, nn::WeightLayout::out_in),
+                      device().is_cpu() ? Values{.band_rows = 96} : Values{.cublaslt = 2}}});
+  const auto tuned_parts = [](std::int64_t tokens, std::int64_t hidden, DType dtype) {
+    std::string parts;
+    for (const TuningAdvice& advice :
+         nn::tuning_advice("ffn", tokens, hidden, 256, dtype, device())) {
+      if (advice.tuned) parts += advice.part;
+    }
+    return parts;
+  };
+  EXPECT_EQ(tuned_parts(500, 64, DType::float16), "gemm, 500x256x64, float16");
+  EXPECT_EQ(tuned_parts(200, 64, DType::float16), "");
+  EXPECT_EQ(tuned_parts(512, 72, DType::float16), "");
+  EXPECT_EQ(tuned_parts(512, 64, DType::bfloat16), "");
+  EXPECT_THAT([&] { tuned_parts(-1, 64, DType::float16); }, fails_with("a size is negative"));
+  EXPECT_THAT([&] { tuned_parts(1, 64, DType::uint8); }, fails_with("uint8"));
+}
+
+GRIFFIN_ON_EVERY_BACKEND(GemmTuning);
+
+}  // namespace
+}  // namespace griffin::test
