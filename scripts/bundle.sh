@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# Usage: bundle.sh [--from BUILD] [--to FOLDER] [--host HOST [STEP...]]
+# Usage: bundle.sh [--from BUILD] [--to FOLDER] [--archive FILE.tar.xz] [--host HOST [STEP...]]
 # Puts the programs of a CUDA build (build/cuda) in a folder (build/bundle) that runs on a machine
-# with only a driver, such as Ubuntu 24.04. With --host, copies the folder there over ssh, runs
-# gpu-check.sh with the STEPs, and removes it again. In place of STEPs, baseline, perf-check or
-# release-check runs that command of bench/perf with the arguments after it.
+# with only a driver, such as Ubuntu 24.04. With --archive, packs the folder as well. With --host,
+# copies it there over ssh, runs gpu-check.sh with the STEPs, and removes it again. In place of STEPs,
+# baseline, perf-check or release-check runs that command of bench/perf with the arguments after it.
 set -euo pipefail
 
 root=$(realpath "$(dirname "$0")/..")
 build=$root/build/cuda
 bundle=$root/build/bundle
+archive=
 host=
 
 die() {
@@ -17,10 +18,11 @@ die() {
 }
 
 while [[ ${1:-} == -* ]]; do
-  (($# >= 2)) || die "usage: bundle.sh [--from BUILD] [--to FOLDER] [--host HOST [STEP...]]"
+  (($# >= 2)) || die "$1 needs a value"
   case $1 in
     --from) build=$2 ;;
     --to) bundle=$2 ;;
+    --archive) archive=$2 ;;
     --host) host=$2 ;;
     *) die "there is no option $1" ;;
   esac
@@ -58,6 +60,12 @@ make_bundle() {
   echo "Made $bundle ($(du -sh "$bundle" | cut -f1))"
 }
 
+# The programs hold the same kernels, which a dictionary as long as the bundle stores once.
+make_archive() {
+  tar -c -C "$bundle/.." "$(basename "$bundle")" | xz --lzma2=preset=1,dict=128MiB >"$archive"
+  echo "Made $archive ($(du -h "$archive" | cut -f1))"
+}
+
 # Usage: fetch_baseline REMOTE_BUNDLE STATUS
 # The records come back even if they were refused as the baseline.
 fetch_baseline() {
@@ -70,7 +78,7 @@ run_on_host() {
   local remote status=0
   remote=$(ssh -- "$host" mktemp -d /tmp/griffin.XXXXXX | tail -n 1)
   [[ $remote =~ ^/tmp/griffin\.[[:alnum:]]+$ ]] || die "could not make a folder on $host"
-  local command=(env "SUITES=${SUITES:-}" "BENCHMARKS=${BENCHMARKS:-}"
+  local command=(env "SUITES=${SUITES:-}" "BENCHMARKS=${BENCHMARKS:-}" "JOBS=${JOBS:-}"
     bash "$remote/bundle/gpu-check.sh" "$@")
   if [[ ${1:-} == @(baseline|perf-check|release-check) ]]; then
     command=(env --chdir="$remote/bundle" python3 -m bench.perf "$@")
@@ -83,4 +91,5 @@ run_on_host() {
 }
 
 make_bundle
+if [[ -n $archive ]]; then make_archive; fi
 if [[ -n $host ]]; then run_on_host "$@"; fi
