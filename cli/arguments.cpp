@@ -11,7 +11,6 @@
 #include "cli/read/explain.h"
 #include "cli/read/values.h"
 #include "cli/size.h"
-#include "ec/math/windows.h"
 #include "tune/subjects.h"
 
 namespace griffin::cli {

@@ -6,7 +6,6 @@
 #include "core/fail.h"
 #include "core/gpu.h"
 #include "core/log.h"
-#include "ec/math/windows.h"
 #include "griffin/error.h"
 
 namespace griffin::cli {
@@ -15,10 +14,10 @@ namespace {
 /// About what loading the driver and making a context take.
 constexpr double kCudaStartSeconds = 0.5;
 
-/// Roughly a CPU thread's rows, or table entries, a second. Only the order of magnitude matters.
+/// Roughly a CPU thread's rows, or bytes of table, a second. Only the order of magnitude matters.
 constexpr double kFixedBaseRate = 800e3;
 constexpr double kVariableBaseRate = 30e3;
-constexpr double kTableRate = 9e6;
+constexpr double kTableRate = 576e6;
 
 /// A pipe's table is sized for this many times the rows so far, so it is rebuilt only a few times.
 constexpr std::int64_t kPipeGrowth = 4;
@@ -32,9 +31,9 @@ constexpr std::int64_t kDefaultCpuMemory = 256 << 20;
 
 bool repays_starting_cuda(const CurveCommand& command, std::int64_t rows) {
   const int window = command.options.table_options.window;
-  const double entries = window == 0 ? 0 : static_cast<double>(ec::WindowLayout(window).entries());
+  const double table = window == 0 ? 0 : static_cast<double>(ec::table_size(window));
   const double rate = command.operation == Operation::multiply ? kVariableBaseRate : kFixedBaseRate;
-  return entries / kTableRate + static_cast<double>(rows) / rate >
+  return table / kTableRate + static_cast<double>(rows) / rate >
          kCudaStartSeconds * core::cpu_threads();
 }
 

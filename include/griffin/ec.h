@@ -42,6 +42,12 @@ enum class Status : std::uint8_t {
 /// The cause in words, for an error message.
 std::string to_string(Status status);
 
+inline constexpr int kNarrowestWindow = 4;
+inline constexpr int kWidestWindow = 26;  ///< Nine windows instead of ten would take 120 GB.
+
+/// The bytes of the table of multiples of G for a window in that range.
+std::int64_t table_size(int window);
+
 /// How the table of multiples of G is sized.
 struct TableOptions {
   /// Bits of the scalar that one table entry covers at most, from 4 to 26. Wider is faster, but

@@ -52,6 +52,14 @@ void check_table_options(std::string_view operation, const TableOptions& options
   }
 }
 
+std::int64_t table_size(int window) {
+  if (window < kNarrowestWindow || window > kWidestWindow) {
+    core::fail("table_size", "window is {}, but must be from {} to {}", window, kNarrowestWindow,
+               kWidestWindow);
+  }
+  return table_bytes(WindowLayout(window));
+}
+
 double estimate_seconds(Device device, int window, std::int64_t rows) {
   const Costs& costs = device.is_cpu() ? kCpuCosts : kGpuCosts;
   const WindowLayout layout(window);

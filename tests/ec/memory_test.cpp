@@ -10,6 +10,7 @@ namespace griffin::test {
 namespace {
 
 using ec::Operation;
+using ec::table_size;
 
 using EcMemory = RouteTest;
 GRIFFIN_ON_ROUTES(EcMemory, kCpu, kCuda, kCudaPageable, kCudaPinned);
@@ -17,8 +18,6 @@ GRIFFIN_ON_ROUTES(EcMemory, kCpu, kCuda, kCudaPageable, kCudaPinned);
 std::int64_t least_scratch(Operation operation, std::int64_t rows, const Route& route) {
   return ec::scratch_need(operation, rows, route.compute, route.operands.is_cpu()).least;
 }
-
-std::int64_t table_size(int window) { return ec::table_bytes(ec::WindowLayout(window)); }
 
 TEST_P(EcMemory, StaysWithinTheCallersWorkspace) {
   const std::int64_t advised =

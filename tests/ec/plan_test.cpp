@@ -48,6 +48,13 @@ TEST(EcPlan, WidensTheWindowWithTheRowsAndPicksTheFastest) {
   }
 }
 
+TEST(EcPlan, GivesTheSizeOfATable) {
+  EXPECT_EQ(table_size(4), 64 * 8 * 64);
+  EXPECT_EQ(table_size(16), 16 * 32768 * 64);
+  EXPECT_THAT([] { table_size(0); }, fails_with("window is 0, but must be from 4 to 26"));
+  EXPECT_THAT([] { table_size(27); }, fails_with("window is 27"));
+}
+
 TEST(EcPlan, CountsTheTimeToBuild) {
   EXPECT_LT(make_plan(on_gpu(10'000)).table_size(), 4 * kMiB);
   EXPECT_LT(make_plan(on_gpu(kMiB)).table_size(), 256 * kMiB);

@@ -14,12 +14,11 @@
 
 #include "ec/math/group.h"
 #include "ec/math/uint256.h"
+#include "griffin/ec.h"
 
 namespace griffin::ec {
 
 inline constexpr int kScalarBits = 256;
-inline constexpr int kNarrowestWindow = 4;
-inline constexpr int kWidestWindow = 26;  // Nine windows instead of ten would take 120 GB.
 
 /// The fewest windows that cover a scalar, as even in width as they can be, the wider ones first.
 class WindowLayout {
