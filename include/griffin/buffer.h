@@ -13,7 +13,8 @@ class Buffer {
   Buffer() = default;
   explicit Buffer(std::int64_t bytes, Device device = Device::cpu());
 
-  /// Page-locked host memory, which GPUs copy at the link's full rate. It needs a GPU.
+  /// Page-locked host memory, which GPUs copy at the link's full rate. It needs a GPU, and opens
+  /// the first one if none is open yet.
   static Buffer pinned(std::int64_t bytes);
 
   Buffer(Buffer&& other) noexcept;

@@ -9,20 +9,10 @@
 #include <type_traits>
 
 #include "griffin/device.h"
+#include "griffin/dtype.h"
 #include "griffin/stream.h"
 
 namespace griffin {
-
-/// A boolean takes one byte, and is true unless that is zero.
-enum class DType : std::uint8_t { float32, float16, bfloat16, uint8, int32, int64, boolean };
-
-constexpr std::int64_t element_size(DType dtype) {
-  if (dtype == DType::int64) return 8;
-  if (dtype == DType::float32 || dtype == DType::int32) return 4;
-  return dtype == DType::float16 || dtype == DType::bfloat16 ? 2 : 1;
-}
-
-std::string to_string(DType dtype);
 
 /// A shape or its strides, outermost dimension first.
 class Dims {

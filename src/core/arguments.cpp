@@ -27,6 +27,9 @@ void check_view(std::string_view operation, std::string_view name, const ConstTe
     fail(operation, "{} has shape {} but strides {}", name, to_string(view.shape),
          to_string(view.strides));
   }
+  if (static_cast<std::size_t>(view.dtype) >= kDTypeTraits.size()) {
+    fail(operation, "{} has {}", name, to_string(view.dtype));
+  }
   std::int64_t bytes = element_size(view.dtype);
   for (const std::int64_t extent : view.shape) {
     if (extent < 0) fail(operation, "{} has a negative size: {}", name, to_string(view.shape));

@@ -9,7 +9,7 @@
 
 namespace griffin::core {
 
-/// That the view describes memory at all: comes before any other check of it.
+/// Checks the element type, rank, sizes, pointer and device. Call it before any other check.
 void check_view(std::string_view operation, std::string_view name, const ConstTensorView& view);
 
 void check_dtype(std::string_view operation, std::string_view name, const ConstTensorView& view,

@@ -19,7 +19,8 @@ void* allocate_on_host(std::int64_t bytes) {
   const std::int64_t alignment = bytes >= kHugePage ? kHugePage : core::kBufferAlignment;
   void* data = nullptr;
   if (posix_memalign(&data, alignment, bytes) != 0) {
-    core::fail("Buffer", "out of memory on cpu: {} bytes were asked for", bytes);
+    core::fail(ErrorCode::out_of_memory, "Buffer", "out of memory on cpu: {} bytes were asked for",
+               bytes);
   }
   // Key tables and weights are read far apart, where small pages miss the TLB. Only a hint.
   if (alignment == kHugePage) madvise(data, bytes, MADV_HUGEPAGE);

@@ -12,6 +12,8 @@
 #include <sstream>
 #include <string>
 
+#include "core/interrupt.h"
+
 namespace griffin::core {
 namespace {
 
@@ -74,11 +76,13 @@ void run_workers(int workers, const std::function<void(int)>& work) {
   if (workers < 1) return;
   if (workers == 1) return work(0);
   std::exception_ptr failure;
+  InterruptScope* const interrupt = InterruptScope::current();
   // Always the whole team: libgomp ends the threads that a smaller one leaves out, and takes a
   // hundred microseconds to start each of them again.
 #pragma omp parallel for schedule(static, 1)
   for (int worker = 0; worker < workers; ++worker) {
     try {
+      const InterruptScope::Inherit inherit(interrupt);
       work(worker);
     } catch (...) {
 #pragma omp critical(griffin_worker_failure)

@@ -32,8 +32,8 @@ const core::GpuInfo& core::require_gpu(std::string_view operation, Device device
     found += (found.empty() ? "found only " : ", ") + to_string(gpu.device);
   }
   const char* separator = found.empty() || inventory.shortfall.empty() ? "" : "; ";
-  fail(operation, "{} is not available: {}{}{}", to_string(device), found, separator,
-       inventory.shortfall);
+  fail(ErrorCode::device_unavailable, operation, "{} is not available: {}{}{}", to_string(device),
+       found, separator, inventory.shortfall);
 }
 
 Device Device::best() {
@@ -61,7 +61,8 @@ std::vector<Device> parse_devices(std::string_view names) {
     }
     const core::GpuInventory& inventory = core::gpu_inventory();
     if (inventory.usable.empty()) {
-      core::fail("device", "cuda:all is not available: {}", inventory.shortfall);
+      core::fail(ErrorCode::device_unavailable, "device", "cuda:all is not available: {}",
+                 inventory.shortfall);
     }
     for (const core::GpuInfo& gpu : inventory.usable) listed.push_back(gpu.device);
   }

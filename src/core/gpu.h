@@ -1,4 +1,4 @@
-/// What the runtime asks of CUDA, in plain C++ types. `cuda/gpu.cpp` answers in a CUDA build and
+/// The CUDA runtime behind plain C++ types. `cuda/gpu.cpp` implements it in a CUDA build and
 /// `no_gpu.cpp` in any other. Failures throw, naming `operation`.
 #pragma once
 
@@ -25,7 +25,7 @@ struct GpuInventory {
   std::string shortfall;  ///< Why there are none, or why some were passed over.
 };
 
-/// Asks the driver on first use. A missing driver is no failure: it is the shortfall.
+/// Asks the driver on first use. Without a driver it does not throw, and `shortfall` says so.
 const GpuInventory& gpu_inventory();
 
 /// Throws, with the reason, unless `device` is a GPU that Griffin can use.
@@ -33,8 +33,7 @@ const GpuInfo& require_gpu(std::string_view operation, Device device);
 
 namespace gpu {
 
-/// Makes `device` the calling thread's current one for good. Otherwise each call ends by going back
-/// to GPU 0, which opens that GPU too.
+/// Makes `device` the calling thread's current one until further notice, and opens it.
 void bind_thread(std::string_view operation, Device device);
 
 std::int64_t free_memory(std::string_view operation, Device device);
@@ -45,9 +44,10 @@ void release(Device device, void* data) noexcept;
 void* allocate_pinned(std::string_view operation, std::int64_t bytes);
 void release_pinned(void* data) noexcept;
 
-/// From a stream-ordered pool: neither call waits for the GPU.
-void* borrow(std::string_view operation, Device device, std::int64_t bytes, StreamView stream);
-void give_back(Device device, void* data, StreamView stream) noexcept;
+/// Stream-ordered, from Griffin's own memory pool. On a GPU without pools, releasing synchronises.
+void* allocate_async(std::string_view operation, Device device, std::int64_t bytes,
+                     StreamView stream);
+void release_async(Device device, void* data, StreamView stream) noexcept;
 
 void copy(std::string_view operation, Device device, const void* source, void* destination,
           std::int64_t bytes, StreamView stream);
@@ -56,7 +56,10 @@ void* create_stream(std::string_view operation, Device device);
 void destroy_stream(void* stream) noexcept;
 void synchronize(std::string_view operation, Device device, StreamView stream);
 
-/// Whether work on `stream` is being recorded into a graph instead of run.
+/// The same, but it checks for interrupts. If it throws Interrupted, the work is still running.
+void synchronize_or_interrupt(std::string_view operation, Device device, StreamView stream);
+
+/// Whether work on `stream` is being captured in a CUDA graph instead of run.
 bool is_capturing(std::string_view operation, Device device, StreamView stream);
 
 }  // namespace gpu

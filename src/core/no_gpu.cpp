@@ -14,7 +14,8 @@ namespace gpu {
 namespace {
 
 [[noreturn]] void refuse(std::string_view operation) {
-  fail(operation, "no GPU is available: {}", gpu_inventory().shortfall);
+  fail(ErrorCode::device_unavailable, operation, "no GPU is available: {}",
+       gpu_inventory().shortfall);
 }
 
 }  // namespace
@@ -24,9 +25,12 @@ void bind_thread(std::string_view operation, Device) { refuse(operation); }
 std::int64_t free_memory(std::string_view operation, Device) { refuse(operation); }
 void* allocate(std::string_view operation, Device, std::int64_t) { refuse(operation); }
 void* allocate_pinned(std::string_view operation, std::int64_t) { refuse(operation); }
-void* borrow(std::string_view operation, Device, std::int64_t, StreamView) { refuse(operation); }
+void* allocate_async(std::string_view operation, Device, std::int64_t, StreamView) {
+  refuse(operation);
+}
 void* create_stream(std::string_view operation, Device) { refuse(operation); }
 void synchronize(std::string_view operation, Device, StreamView) { refuse(operation); }
+void synchronize_or_interrupt(std::string_view operation, Device, StreamView) { refuse(operation); }
 bool is_capturing(std::string_view operation, Device, StreamView) { refuse(operation); }
 void copy(std::string_view operation, Device, const void*, void*, std::int64_t, StreamView) {
   refuse(operation);
@@ -34,7 +38,7 @@ void copy(std::string_view operation, Device, const void*, void*, std::int64_t, 
 
 void release(Device, void*) noexcept {}
 void release_pinned(void*) noexcept {}
-void give_back(Device, void*, StreamView) noexcept {}
+void release_async(Device, void*, StreamView) noexcept {}
 void destroy_stream(void*) noexcept {}
 // NOLINTEND(readability-named-parameter)
 

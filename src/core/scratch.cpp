@@ -52,7 +52,7 @@ Scratch::Scratch(std::string_view operation, std::int64_t bytes, Device device,
     check_workspace(operation, workspace, bytes, device);
     data_ = workspace.data;
   } else if (device.is_cuda()) {
-    data_ = gpu::borrow(operation, device, bytes, stream);
+    data_ = gpu::allocate_async(operation, device, bytes, stream);
     from_pool_ = true;
   } else {
     host_memory_ = borrow_on_host(bytes);
@@ -61,7 +61,7 @@ Scratch::Scratch(std::string_view operation, std::int64_t bytes, Device device,
 }
 
 Scratch::~Scratch() {
-  if (from_pool_) gpu::give_back(device_, data_, stream_);
+  if (from_pool_) gpu::release_async(device_, data_, stream_);
   if (host_memory_) give_back_on_host(std::move(host_memory_));
 }
 

@@ -11,26 +11,6 @@
 
 namespace griffin {
 
-std::string to_string(DType dtype) {
-  switch (dtype) {
-    case DType::float32:
-      return "float32";
-    case DType::float16:
-      return "float16";
-    case DType::bfloat16:
-      return "bfloat16";
-    case DType::uint8:
-      return "uint8";
-    case DType::int32:
-      return "int32";
-    case DType::int64:
-      return "int64";
-    case DType::boolean:
-      return "boolean";
-  }
-  return fmt::format("unknown type {}", static_cast<int>(dtype));
-}
-
 Dims::Dims(std::span<const std::int64_t> values) : rank_(static_cast<int>(values.size())) {
   if (values.size() > values_.size()) {
     core::fail("Dims", "{} dimensions are more than the limit of {}", values.size(), kMaxRank);

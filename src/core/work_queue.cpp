@@ -9,6 +9,7 @@
 #include <optional>
 #include <thread>
 
+#include "core/interrupt.h"
 #include "core/log.h"
 
 namespace griffin::core {
@@ -34,12 +35,28 @@ class WorkQueue {
       std::optional<Range> chunk =
           taken_[worker].empty() ? exchange(worker, {}) : taken_[worker].front();
       for (; chunk; chunk = exchange(worker, *chunk)) {
+        check_interrupt();
         if (!work) work = workers_[worker].start();
         work(*chunk);
       }
+    } catch (const Interrupted&) {
+      stop();
     } catch (const std::exception& fault) {
       retire(worker, fault.what());
     }
+  }
+
+  /// Returns once the work is done, or every worker has failed, or the call is interrupted.
+  void wait() {
+    std::unique_lock lock(mutex_);
+    wait_or_interrupt(changed_, lock, [&] { return is_over(); });
+  }
+
+  /// Hands out no more chunks.
+  void stop() {
+    const std::lock_guard lock(mutex_);
+    is_stopped_ = true;
+    changed_.notify_all();
   }
 
   /// Call it while handling the exception.
@@ -62,11 +79,16 @@ class WorkQueue {
 
   /// After every worker has returned.
   [[nodiscard]] std::vector<WorkerOutcome> outcomes() const {
+    if (is_stopped_) throw Interrupted();
     if (unfinished_ > 0) std::rethrow_exception(last_failure_);
     return outcomes_;
   }
 
  private:
+  [[nodiscard]] bool is_over() const {
+    return unfinished_ == 0 || is_stopped_ || failures_ == workers_.size();
+  }
+
   [[nodiscard]] double share(std::size_t worker) const {
     return workers_[worker].speed / live_speed_;
   }
@@ -87,14 +109,15 @@ class WorkQueue {
     return taken_[worker].emplace_back(chunk);
   }
 
-  /// Hands in a chunk for the next. An idle worker stays, since a busy one may yet fail.
+  /// Reports a finished chunk, and takes the next. An idle worker stays, since a busy one may yet
+  /// fail.
   std::optional<Range> exchange(std::size_t worker, Range finished) {
     std::unique_lock lock(mutex_);
     outcomes_[worker].items += finished.size();
     unfinished_ -= finished.size();
-    if (unfinished_ == 0) changed_.notify_all();
-    changed_.wait(lock, [&] { return unfinished_ == 0 || !waiting_.empty(); });
-    if (unfinished_ == 0) return std::nullopt;
+    if (is_over()) changed_.notify_all();
+    changed_.wait(lock, [&] { return is_over() || !waiting_.empty(); });
+    if (is_over()) return std::nullopt;
     return take(worker, chunk_size(worker));
   }
 
@@ -109,6 +132,7 @@ class WorkQueue {
   std::vector<WorkerOutcome> outcomes_;
   std::size_t failures_ = 0;
   std::exception_ptr last_failure_;
+  bool is_stopped_ = false;
 };
 
 }  // namespace
@@ -119,10 +143,18 @@ std::vector<WorkerOutcome> share_work(std::int64_t total, const std::vector<Work
   threads.reserve(workers.size());
   for (std::size_t worker = 0; worker < workers.size(); ++worker) {
     try {
-      threads.emplace_back([&queue, worker] { queue.serve(worker); });
+      threads.emplace_back([&queue, worker, interrupt = InterruptScope::current()] {
+        const InterruptScope::Inherit inherit(interrupt);
+        queue.serve(worker);
+      });
     } catch (const std::exception& refusal) {
       queue.retire(worker, refusal.what());
     }
+  }
+  try {
+    queue.wait();
+  } catch (const Interrupted&) {
+    queue.stop();
   }
   threads.clear();
   return queue.outcomes();

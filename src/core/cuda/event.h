@@ -8,7 +8,7 @@
 
 namespace griffin::core::cuda {
 
-/// A point in a stream's work, on the current device: to wait for, or to time.
+/// A CUDA event on the current device. Use it inside a DeviceScope; it may end outside one.
 class Event {
  public:
   explicit Event(std::string_view operation) : operation_(operation) {
@@ -16,13 +16,13 @@ class Event {
   }
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
-  ~Event() { warn_on_failure("cudaEventDestroy", cudaEventDestroy(event_)); }
+  ~Event() { destroy_on(Device::cpu(), "cudaEventDestroy", cudaEventDestroy, event_); }
 
   void record(StreamView stream) {
     GRIFFIN_CUDA_CHECK(operation_, cudaEventRecord(event_, native(stream)));
   }
 
-  /// Holds back the work queued on `stream` from now on, until this point is reached.
+  /// cudaStreamWaitEvent: later work on `stream` waits for this event.
   void hold(StreamView stream) const {
     GRIFFIN_CUDA_CHECK(operation_, cudaStreamWaitEvent(native(stream), event_));
   }

@@ -2,9 +2,12 @@
 
 #include <map>
 #include <mutex>
+#include <thread>
 
 #include "core/cuda/runtime.h"
 #include "core/fail.h"
+#include "core/interrupt.h"
+#include "core/log.h"
 
 namespace griffin::core::gpu {
 namespace {
@@ -35,13 +38,16 @@ cudaMemPool_t create_pool(std::string_view operation, Device device) {
   return pool;
 }
 
+/// Null for a GPU without memory pools, as some virtual GPUs are.
 cudaMemPool_t pool_of(std::string_view operation, Device device) {
   static std::mutex mutex;
-  static std::map<int, cudaMemPool_t> pools;
+  static auto& pools = *new std::map<int, cudaMemPool_t>;  // Static objects may free at exit.
   const std::lock_guard lock(mutex);
-  cudaMemPool_t& pool = pools[device.index()];
-  if (pool == nullptr) pool = create_pool(operation, device);
-  return pool;
+  if (const auto found = pools.find(device.index()); found != pools.end()) return found->second;
+  int supported = 0;
+  GRIFFIN_CUDA_CHECK(operation, cudaDeviceGetAttribute(&supported, cudaDevAttrMemoryPoolsSupported,
+                                                       device.index()));
+  return pools[device.index()] = supported != 0 ? create_pool(operation, device) : nullptr;
 }
 
 void check_allocation(std::string_view operation, Device device, std::int64_t bytes,
@@ -49,17 +55,6 @@ void check_allocation(std::string_view operation, Device device, std::int64_t by
   if (result == cudaSuccess) return;
   cuda::check(operation, fmt::format("allocating {} bytes on {}", bytes, to_string(device)),
               result);
-}
-
-/// DeviceScope for destructors: it warns instead of throwing.
-template <class Release>
-void release_on(Device device, std::string_view action, Release release) noexcept {
-  int previous = device.index();
-  cuda::warn_on_failure("cudaGetDevice", cudaGetDevice(&previous));
-  const bool switches = previous != device.index();
-  if (switches) cuda::warn_on_failure("cudaSetDevice", cudaSetDevice(device.index()));
-  cuda::warn_on_failure(action, release());
-  if (switches) cuda::warn_on_failure("cudaSetDevice", cudaSetDevice(previous));
 }
 
 }  // namespace
@@ -85,13 +80,11 @@ void* allocate(std::string_view operation, Device device, std::int64_t bytes) {
 }
 
 void release(Device device, void* data) noexcept {
-  release_on(device, "cudaFree", [data] { return cudaFree(data); });
+  cuda::destroy_on(device, "cudaFree", cudaFree, data);
 }
 
 void* allocate_pinned(std::string_view operation, std::int64_t bytes) {
-  if (gpu_inventory().usable.empty()) {
-    fail(operation, "no GPU is available: {}", gpu_inventory().shortfall);
-  }
+  const DeviceScope scope(operation, cuda::any_open_gpu(operation));
   void* data = nullptr;
   check_allocation(operation, Device::cpu(), bytes,
                    cudaHostAlloc(&data, bytes, cudaHostAllocPortable));
@@ -99,20 +92,39 @@ void* allocate_pinned(std::string_view operation, std::int64_t bytes) {
 }
 
 void release_pinned(void* data) noexcept {
-  cuda::warn_on_failure("cudaFreeHost", cudaFreeHost(data));
+  cuda::destroy_on(Device::cpu(), "cudaFreeHost", cudaFreeHost, data);
 }
 
-void* borrow(std::string_view operation, Device device, std::int64_t bytes, StreamView stream) {
+void* allocate_async(std::string_view operation, Device device, std::int64_t bytes,
+                     StreamView stream) {
   const DeviceScope scope(operation, device);
+  cudaMemPool_t pool = pool_of(operation, device);
+  if (pool == nullptr) {
+    if (is_capturing(operation, device, stream)) {
+      fail(ErrorCode::unsupported, operation,
+           "{} has no memory pools, so a call that is captured in a graph needs a workspace",
+           to_string(device));
+    }
+    return allocate(operation, device, bytes);
+  }
   void* data = nullptr;
-  check_allocation(
-      operation, device, bytes,
-      cudaMallocFromPoolAsync(&data, bytes, pool_of(operation, device), native(stream)));
+  check_allocation(operation, device, bytes,
+                   cudaMallocFromPoolAsync(&data, bytes, pool, native(stream)));
   return data;
 }
 
-void give_back(Device device, void* data, StreamView stream) noexcept {
-  release_on(device, "cudaFreeAsync", [=] { return cudaFreeAsync(data, native(stream)); });
+void release_async(Device device, void* data, StreamView stream) noexcept {
+  constexpr std::string_view kOperation = "freeing scratch";
+  try {
+    const DeviceScope scope(kOperation, device);
+    if (pool_of(kOperation, device) != nullptr) {
+      return cuda::warn_on_failure("cudaFreeAsync", cudaFreeAsync(data, native(stream)));
+    }
+    cuda::warn_on_failure("cudaStreamSynchronize", cudaStreamSynchronize(native(stream)));
+    release(device, data);
+  } catch (const Error& error) {
+    warn(error.what());
+  }
 }
 
 void copy(std::string_view operation, Device device, const void* source, void* destination,
@@ -130,12 +142,27 @@ void* create_stream(std::string_view operation, Device device) {
 }
 
 void destroy_stream(void* stream) noexcept {
-  cuda::warn_on_failure("cudaStreamDestroy", cudaStreamDestroy(native(stream)));
+  cuda::destroy_on(Device::cpu(), "cudaStreamDestroy", cudaStreamDestroy, native(stream));
 }
 
 void synchronize(std::string_view operation, Device device, StreamView stream) {
   const DeviceScope scope(operation, device);
   GRIFFIN_CUDA_CHECK(operation, cudaStreamSynchronize(native(stream)));
+}
+
+void synchronize_or_interrupt(std::string_view operation, Device device, StreamView stream) {
+  // It spins, as cudaStreamSynchronize does by default. The poll runs outside the device's scope.
+  const auto is_busy = [&] {
+    const DeviceScope scope(operation, device);
+    if (cudaStreamQuery(native(stream)) != cudaErrorNotReady) return false;
+    static_cast<void>(cudaGetLastError());
+    return true;
+  };
+  while (InterruptScope::current() != nullptr && is_busy()) {
+    check_interrupt();
+    std::this_thread::yield();
+  }
+  synchronize(operation, device, stream);
 }
 
 bool is_capturing(std::string_view operation, Device device, StreamView stream) {

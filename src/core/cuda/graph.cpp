@@ -37,8 +37,8 @@ Graph::Graph(std::string_view operation, const Stream& stream,
   const auto graph = record(operation, stream, queue_work);
   cudaGraphExec_t instance = nullptr;
   GRIFFIN_CUDA_CHECK(operation, cudaGraphInstantiate(&instance, graph.get()));
-  instance_.reset(instance, [](cudaGraphExec_t finished) {
-    warn_on_failure("cudaGraphExecDestroy", cudaGraphExecDestroy(finished));
+  instance_.reset(instance, [device = stream.device()](cudaGraphExec_t finished) {
+    destroy_on(device, "cudaGraphExecDestroy", cudaGraphExecDestroy, finished);
   });
   GRIFFIN_CUDA_CHECK(operation, cudaGraphUpload(instance, native(stream)));
 }

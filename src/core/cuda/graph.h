@@ -10,10 +10,10 @@
 
 namespace griffin::core::cuda {
 
-/// Work that is recorded once and then queued with a single call.
+/// A CUDA graph: work that is captured once, and then launched with a single call.
 class Graph {
  public:
-  /// Records what `queue_work` puts on `stream`, without running it. Other threads may go on using
+  /// Captures what `queue_work` puts on `stream`, without running it. Other threads may go on using
   /// CUDA meanwhile.
   Graph(std::string_view operation, const Stream& stream, const std::function<void()>& queue_work);
 

@@ -56,7 +56,8 @@ GpuInventory take_inventory() {
 }  // namespace
 
 const GpuInventory& gpu_inventory() {
-  static const GpuInventory inventory = take_inventory();
+  // Never destroyed, since the destructors of static objects free memory on these GPUs.
+  static const GpuInventory& inventory = *new GpuInventory(take_inventory());
   return inventory;
 }
 

@@ -1,6 +1,10 @@
 #include "core/cuda/launch.h"
 
+#include <algorithm>
 #include <atomic>
+#include <map>
+#include <mutex>
+#include <utility>
 
 #include "core/cuda/launch_hook.h"
 #include "core/log.h"
@@ -23,11 +27,22 @@ void log_launch(const Launch& launch, const void* kernel) {
             launch.shared_bytes + compiled.sharedSizeBytes, compiled.numRegs);
 }
 
+/// The limit belongs to the kernel, for every thread. So it is only ever raised: a smaller launch
+/// would otherwise lower it between another thread's setting it and launching.
 void allow_shared_memory(const Launch& launch, const void* kernel) {
   if (launch.shared_bytes <= kDefaultSharedLimit) return;
+  int device = 0;
+  GRIFFIN_CUDA_CHECK(launch.operation, cudaGetDevice(&device));
+  static std::mutex mutex;
+  static std::map<std::pair<int, const void*>, std::int64_t> limits;
+  const std::lock_guard lock(mutex);
+  std::int64_t& limit = limits[{device, kernel}];
+  // It is set even if it has not grown, since cudaDeviceReset forgets it.
+  const std::int64_t raised = std::max(limit, launch.shared_bytes);
   GRIFFIN_CUDA_CHECK(launch.operation,
                      cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                          static_cast<int>(launch.shared_bytes)));
+                                          static_cast<int>(raised)));
+  limit = raised;
 }
 
 using Attributes = std::array<cudaLaunchAttribute, 2>;

@@ -20,14 +20,14 @@ struct Launch {
   std::int64_t shared_bytes = 0;
   StreamView stream{};
   unsigned cluster = 1;  ///< Blocks in a cluster, along x.
-  /// Lets the kernel start while the one before it drains. It must then run
-  /// `griddepcontrol.wait` before it touches memory that earlier work uses.
+  /// Programmatic dependent launch (PDL): the kernel may start before the previous one ends. It
+  /// must run `griddepcontrol.wait` before it touches memory that earlier work uses.
   bool overlap_previous = false;
-  /// The next launch does the same work beside it, so an event between them would double the time.
+  /// This launch and the next run concurrently, so a profiler must record no event between them.
   bool runs_beside_next = false;
 };
 
-/// How many of the launch's clusters the current device holds at once.
+/// Cluster occupancy: how many of the launch's clusters the current device runs at once.
 int resident_clusters(const Launch& launch, const void* kernel);
 
 void launch_untyped(const Launch& launch, const void* kernel, void** arguments);

@@ -3,15 +3,33 @@
 #include <cstdio>
 
 #include "core/fail.h"
-#include "core/gpu.h"
 #include "core/settings.h"
 
 namespace griffin::core::cuda {
+namespace {
+
+ErrorCode code_of(cudaError_t result) {
+  switch (result) {
+    case cudaErrorMemoryAllocation:
+      return ErrorCode::out_of_memory;
+    case cudaErrorDevicesUnavailable:
+    case cudaErrorInitializationError:
+    case cudaErrorInsufficientDriver:
+    case cudaErrorNoDevice:
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorUnsupportedPtxVersion:
+      return ErrorCode::device_unavailable;
+    default:
+      return ErrorCode::device_failure;
+  }
+}
+
+}  // namespace
 
 void check(std::string_view operation, std::string_view action, cudaError_t result) {
   if (result == cudaSuccess) return;
   static_cast<void>(cudaGetLastError());  // Reported here, so the caller's next check starts clean.
-  fail(operation, "{} failed: {} ({})", action.substr(0, action.find('(')),
+  fail(code_of(result), operation, "{} failed: {} ({})", action.substr(0, action.find('(')),
        cudaGetErrorString(result), cudaGetErrorName(result));
 }
 
@@ -21,19 +39,6 @@ void warn_on_failure(std::string_view action, cudaError_t result) noexcept {
   static_cast<void>(cudaGetLastError());
   std::fprintf(stderr, "griffin: warning: %.*s failed: %s\n", static_cast<int>(action.size()),
                action.data(), cudaGetErrorString(result));
-}
-
-DeviceScope::DeviceScope(std::string_view operation, Device device) {
-  require_gpu(operation, device);
-  int current = 0;
-  GRIFFIN_CUDA_CHECK(operation, cudaGetDevice(&current));
-  // Even for the current device: it binds the context to a thread that has not used CUDA yet.
-  GRIFFIN_CUDA_CHECK(operation, cudaSetDevice(device.index()));
-  if (current != device.index()) previous_ = current;
-}
-
-DeviceScope::~DeviceScope() {
-  if (previous_ != kUnchanged) warn_on_failure("cudaSetDevice", cudaSetDevice(previous_));
 }
 
 void check_completion(std::string_view operation, std::string_view kernel, StreamView stream) {

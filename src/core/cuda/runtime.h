@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <exception>
 #include <string_view>
 
 #include "griffin/device.h"
@@ -18,7 +19,7 @@ void warn_on_failure(std::string_view action, cudaError_t result) noexcept;
 
 inline cudaStream_t native(StreamView stream) { return static_cast<cudaStream_t>(stream.handle()); }
 
-/// Makes a GPU current for a scope, and then restores the caller's.
+/// Makes a GPU current for a scope, and then restores the caller's. It opens no other GPU.
 class DeviceScope {
  public:
   DeviceScope(std::string_view operation, Device device);
@@ -27,9 +28,25 @@ class DeviceScope {
   ~DeviceScope();
 
  private:
-  static constexpr int kUnchanged = -1;
-  int previous_ = kUnchanged;
+  bool pushed_ = false;
 };
+
+/// For calls that need a context but not a particular one, such as pinning host memory. It is the
+/// first GPU if none is open.
+Device any_open_gpu(std::string_view operation);
+
+/// For destructors: calls `destroy(handle)` on `device`, or with the CPU on any open GPU, and only
+/// warns of a failure. With no context current, CUDA would open GPU 0 for the call.
+template <class Handle>
+void destroy_on(Device device, std::string_view action, cudaError_t (*destroy)(Handle),
+                Handle handle) noexcept {
+  try {
+    const DeviceScope scope(action, device.is_cuda() ? device : any_open_gpu(action));
+    warn_on_failure(action, destroy(handle));
+  } catch (const std::exception&) {
+    // The driver has shut down, at exit, and has freed everything.
+  }
+}
 
 /// Under GRIFFIN_CHECK=1, waits for `stream` so that a fault is blamed on `kernel`.
 void check_completion(std::string_view operation, std::string_view kernel, StreamView stream);

@@ -1,4 +1,4 @@
-#include "nn/cpu/float16.h"
+#include "core/float16.h"
 
 #include <gtest/gtest.h>
 
@@ -9,8 +9,8 @@
 namespace griffin::test {
 namespace {
 
-using nn::cpu::narrow;
-using nn::cpu::widen;
+using core::narrow;
+using core::widen;
 
 template <class Element>
 void check_every_value(DType dtype) {
@@ -43,13 +43,13 @@ void check_every_tie(unsigned infinity) {
 }
 
 TEST(Float16, EveryValueSurvivesARoundTrip) {
-  check_every_value<nn::cpu::Float16>(DType::float16);
-  check_every_value<nn::cpu::BFloat16>(DType::bfloat16);
+  check_every_value<core::Float16>(DType::float16);
+  check_every_value<core::BFloat16>(DType::bfloat16);
 }
 
 TEST(Float16, RoundsToTheNearestAndTiesToEven) {
-  check_every_tie<nn::cpu::Float16>(0x7c00);
-  check_every_tie<nn::cpu::BFloat16>(0x7f80);
+  check_every_tie<core::Float16>(0x7c00);
+  check_every_tie<core::BFloat16>(0x7f80);
 }
 
 }  // namespace
