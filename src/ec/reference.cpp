@@ -10,6 +10,7 @@
 
 #include "core/cpu.h"
 #include "core/fail.h"
+#include "core/secret.h"
 #include "ec/math/encoding.h"
 
 namespace griffin::ec::reference {
@@ -100,7 +101,6 @@ Status compute(const Job& job, std::int64_t row, std::uint8_t* out) {
   if (status != Status::ok) result = {};
   std::copy_n(result.begin() + (job.out_format == Format::xonly ? 1 : 0),
               point_size(job.out_format), out);
-  core::wipe(result.data(), sizeof(result));
   return status;
 }
 
@@ -108,7 +108,6 @@ void verify_row(const Job& job, std::int64_t row) {
   Encoded expected{};
   const bool same = compute(job, row, expected.data()) == job.status[row] &&
                     std::equal(job.out_row(row), job.out_row(row + 1), expected.begin());
-  core::wipe(expected.data(), sizeof(expected));
   if (same) return;
   core::fail(name_of(job.operation),
              "verification failed: the row at index {} differs from libsecp256k1's. Trust no "
@@ -121,7 +120,10 @@ void for_each_row(core::Range range, Visit visit) {
   const int workers = core::workers_for(range.size(), kLeastShare, core::cpu_threads());
   core::run_workers(workers, [&](int worker) {
     const core::Range share = core::share_of(range.size(), workers, worker);
-    for (std::int64_t i = share.begin; i < share.end; ++i) visit(range.begin + i);
+    // libsecp256k1 leaves copies of the scalar in its frames.
+    core::with_wiped_stack([&] {
+      for (std::int64_t i = share.begin; i < share.end; ++i) visit(range.begin + i);
+    });
   });
 }
 
@@ -142,8 +144,9 @@ std::int64_t verify(const Job& job, core::Range chunk, Verify mode) {
   const std::int64_t samples = std::min(core::ceil_div(chunk.size(), kRowsPerSample), kMostSamples);
   for (std::int64_t sample = 0; sample < samples; ++sample) {
     const core::Range share = core::share_of(chunk.size(), samples, sample);
-    verify_row(job,
-               chunk.begin + std::uniform_int_distribution(share.begin, share.end - 1)(random));
+    const std::int64_t row =
+        chunk.begin + std::uniform_int_distribution(share.begin, share.end - 1)(random);
+    for_each_row({row, row + 1}, [&](std::int64_t) { verify_row(job, row); });
   }
   return samples;
 }

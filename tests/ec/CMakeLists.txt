@@ -1,7 +1,7 @@
 griffin_add_tests(ec NO_HOPPER_CODE
   SOURCES support/call.cpp support/numbers.cpp support/oracle.cpp
           arguments_test.cpp memory_test.cpp plan_test.cpp results_test.cpp vectors_test.cpp
-          verify_test.cpp workers_test.cpp
+          residue_test.cpp verify_test.cpp workers_test.cpp
           math/field_test.cpp math/group_test.cpp math/scalar_test.cpp
           cuda/shape_test.cpp tuning_test.cpp
   CUDA_SOURCES graph_test.cpp math/probes.cu

@@ -1,11 +1,11 @@
 #include "ec/cpu/backend.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 
 #include "core/cpu.h"
 #include "core/log.h"
+#include "core/secret.h"
 #include "core/tuning/store.h"
 #include "ec/cpu/field64.h"
 #include "ec/cpu/fixed_base.h"
@@ -22,12 +22,6 @@ constexpr std::int64_t least_share(Operation operation) {
   return operation == Operation::multiply ? 8 : 64;
 }
 
-/// Clears what the frames below the caller's have spilled of scalars and digits.
-[[gnu::noinline]] void wipe_stack() {
-  std::array<std::byte, 16 << 10> frames;
-  core::wipe(frames.data(), frames.size());
-}
-
 template <class Field>
 void run_batches(const Job& job, const TableView& table, const Workspace& scratch, Ladder ladder,
                  int workers, std::int64_t batch_rows) {
@@ -37,17 +31,18 @@ void run_batches(const Job& job, const TableView& table, const Workspace& scratc
   std::atomic<std::int64_t> next_row = 0;
   core::run_workers(workers, [&](int worker) {
     Row<Field>* const own = static_cast<Row<Field>*>(scratch.data) + worker * batch_rows;
-    for (std::int64_t first = 0; (first = next_row.fetch_add(batch_rows)) < job.rows;) {
-      const Job batch = job.slice({first, std::min(job.rows, first + batch_rows)});
-      const std::span rows(own, batch.rows);
-      if (job.operation == Operation::multiply) {
-        multiply_batch(batch, ladder, rows);
-      } else {
-        add_generator_multiples(batch, table, rows);
+    core::with_wiped_stack([&] {
+      for (std::int64_t first = 0; (first = next_row.fetch_add(batch_rows)) < job.rows;) {
+        const Job batch = job.slice({first, std::min(job.rows, first + batch_rows)});
+        const std::span rows(own, batch.rows);
+        if (job.operation == Operation::multiply) {
+          multiply_batch(batch, ladder, rows);
+        } else {
+          add_generator_multiples(batch, table, rows);
+        }
       }
-    }
+    });
     core::wipe(own, batch_rows * kRowBytes);
-    wipe_stack();
   });
 }
 
