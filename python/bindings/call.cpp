@@ -72,11 +72,29 @@ nb::ndarray<nb::ro> import_as(nb::handle source) {
   return nb::ndarray<nb::ro>(tensor);
 }
 
+/// Whether the producer says that it made a copy, which nanobind does not ask.
+bool is_copy(nb::handle source) {
+  struct VersionedHeader {  // How DLPack's DLManagedTensorVersioned begins.
+    std::uint32_t version[2];
+    void* context;
+    void (*deleter)(void*);
+    std::uint64_t flags;
+  };
+  constexpr std::uint64_t kIsCopied = 2;
+  constexpr const char* kName = "dltensor_versioned";
+  if (PyCapsule_IsValid(source.ptr(), kName) == 0) return false;
+  const auto* header = static_cast<VersionedHeader*>(PyCapsule_GetPointer(source.ptr(), kName));
+  return (header->flags & kIsCopied) != 0;
+}
+
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    PyErr_Format(error_type.ptr(), "%s", error.what());  // It mends text that is not UTF-8.
+    // PyUnicode_FromFormat mends text that is not UTF-8.
+    const auto message = nb::steal(PyUnicode_FromFormat("%s", error.what()));
+    const auto raised = error_type(message, nb::arg("code") = static_cast<int>(error.code()));
+    PyErr_SetObject(error_type.ptr(), raised.ptr());
   }
 }
 
@@ -118,8 +136,7 @@ Call::Result Call::result(DType dtype, const Dims& shape, const std::optional<Le
   const auto array = nb::borrow<Lead>(
       is_plain_numpy(lead_) ? numpy_empty(extents, dtype)
                             : framework_of(lead_).attr("empty")(lead_, extents, name_of(dtype)));
-  // Nobody else has seen it yet, so it may be written even if its kind is immutable.
-  return {array, borrow("out", array, Access::read)};
+  return {array, borrow("out", array, Access::fill)};
 }
 
 TensorView Call::operand(const char* name, nb::handle array, Access access) {
@@ -138,8 +155,11 @@ TensorView Call::operand(const char* name, nb::handle array, Access access) {
 TensorView Call::borrow(const char* name, nb::handle array, Access access) {
   if (const auto view = numpy_view(array, access == Access::write)) return *view;
   const nb::object source = exported(name, array, access);
-  nb::ndarray<nb::ro> tensor = access == Access::read ? import_as<nb::ndarray<nb::ro>>(source)
-                                                      : import_as<nb::ndarray<>>(source);
+  if (access != Access::read && is_copy(source)) {
+    core::fail(operation_, "{} was exported as a copy, so it cannot be written", name);
+  }
+  nb::ndarray<nb::ro> tensor = access == Access::write ? import_as<nb::ndarray<>>(source)
+                                                       : import_as<nb::ndarray<nb::ro>>(source);
   if (!tensor.is_valid() && import_as<nb::ndarray<nb::ro>>(source).is_valid()) {
     core::fail(operation_, "{} is read-only", name);
   }
@@ -170,6 +190,7 @@ nb::object Call::exported(const char* name, nb::handle array, Access access) con
                              .c_str());
   }
   try {
+    if (access == Access::fill) return framework.attr("export_new")(array);
     return framework.attr("export")(array, access == Access::write);
   } catch (nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw;

@@ -53,16 +53,18 @@ class Call {
   /// `out` if it is given, or else a new array of the lead's kind, on its device.
   Result result(DType dtype, const Dims& shape, const std::optional<Lead>& out = {});
 
-  /// Runs `work(stream)` without the GIL.
+  /// Runs `work(stream)` without the GIL. Ctrl-C stops it.
   template <class Work>
   void run(const Work& work) const {
-    const WithoutGil released;
-    work(stream_);
-    if (waits_) synchronize(lead_view_.device, stream_);
+    run_interruptibly([&](const WithoutGil& /*released*/) {
+      work(stream_);
+      if (waits_) synchronize(lead_view_.device, stream_);
+    });
   }
 
  private:
-  enum class Access : std::uint8_t { read, write };
+  /// To `fill` is to write a new array, which is allowed even if its kind is immutable.
+  enum class Access : std::uint8_t { read, write, fill };
 
   TensorView borrow(const char* name, nb::handle array, Access access);
   nb::object exported(const char* name, nb::handle array, Access access) const;

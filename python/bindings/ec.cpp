@@ -104,9 +104,12 @@ void bind_with_points(nb::module_& module, const char* operation, Function funct
 
 void build_table(ec::KeyTable* self, std::int64_t expected_rows, std::string_view devices,
                  int window, std::int64_t max_memory) {
-  const WithoutGil released;
-  new (self) ec::KeyTable(parse_devices(devices), expected_rows,
-                          {.window = window, .max_memory = max_memory});
+  std::optional<ec::KeyTable> table;
+  run_interruptibly([&](const WithoutGil& /*released*/) {
+    table = ec::KeyTable(parse_devices(devices), expected_rows,
+                         {.window = window, .max_memory = max_memory});
+  });
+  new (self) ec::KeyTable(std::move(table).value());
 }
 
 std::string device_list(const ec::KeyTable& table) {

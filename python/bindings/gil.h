@@ -1,12 +1,19 @@
+/// Running the library without the GIL, so that other threads go on and Ctrl-C still works.
 #pragma once
 
-#include <Python.h>
 #include <cxxabi.h>
+#include <nanobind/nanobind.h>
 #include <unistd.h>
+
+#include <exception>
+
+#include "core/interrupt.h"
 
 namespace griffin::python {
 
-/// Releases the GIL for a scope. Python ends a daemon thread that asks for the GIL during exit by
+/// Releases the GIL for a scope. Work that may be long takes `run_interruptibly` instead.
+///
+/// Python ends a daemon thread that asks for the GIL during exit by
 /// unwinding it, which would abort the process here. Such a thread sleeps until the end instead.
 class WithoutGil {
  public:
@@ -45,5 +52,34 @@ class WithoutGil {
 
   PyThreadState* state_;
 };
+
+/// Runs Python's handlers for the signals that have come, and throws what they raise. It needs the
+/// GIL.
+inline void check_signals() {
+  if (PyErr_CheckSignals() != 0) throw nanobind::python_error();
+}
+
+/// Runs `work(released)` without the GIL. Signal handlers run whenever the library polls, and an
+/// exception from one, such as KeyboardInterrupt, stops the work and is thrown here.
+template <class Work>
+void run_interruptibly(const Work& work) {
+  std::exception_ptr raised;
+  try {
+    const WithoutGil released;
+    const core::InterruptScope scope([&] {
+      if (gettid() != getpid()) return false;  // Only the main thread runs handlers.
+      try {
+        released.with_gil(check_signals);
+      } catch (...) {
+        raised = std::current_exception();
+      }
+      return raised != nullptr;
+    });
+    work(released);
+  } catch (...) {
+    if (!raised) throw;
+  }
+  if (raised) std::rethrow_exception(raised);
+}
 
 }  // namespace griffin::python

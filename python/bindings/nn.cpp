@@ -241,11 +241,12 @@ Lead attention(const Lead& q, const Array& k, const Array& v, bool causal,
 
 void pack(nn::PackedWeight* self, const Array& weight) {
   const Call call("PackedWeight", "weight", weight);
+  std::optional<nn::PackedWeight> packed;
   call.run([&](StreamView stream) {
-    const nn::PackedWeight packed(call.lead(), stream);
-    synchronize(packed.device(), stream);  // Any stream may use it next.
-    new (self) nn::PackedWeight(packed);
+    packed.emplace(call.lead(), stream);
+    synchronize(packed->device(), stream);  // Any stream may use it next.
   });
+  new (self) nn::PackedWeight(std::move(packed).value());
 }
 
 void bind_packed_weight(nb::module_& module) {

@@ -1,6 +1,7 @@
 #include "rows.h"
 
 #include <cstring>
+#include <utility>
 
 #include "core/cpu.h"
 #include "core/fail.h"
@@ -9,6 +10,8 @@
 
 namespace griffin::python {
 namespace {
+
+constexpr std::int64_t kRowsBetweenSignalChecks = 4096;
 
 bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyRange_Check(object.ptr());
@@ -33,12 +36,19 @@ class Bytes {
   [[nodiscard]] bool valid() const {
     return buffer_.obj != nullptr && buffer_.itemsize == 1 && buffer_.ndim == 1;
   }
-  [[nodiscard]] const void* data() const { return buffer_.buf; }
+  [[nodiscard]] const std::uint8_t* data() const { return static_cast<std::uint8_t*>(buffer_.buf); }
   [[nodiscard]] std::int64_t size() const { return buffer_.len; }
 
  private:
   Py_buffer buffer_{};
 };
+
+/// A byte at a time. `memcpy` would leave a whole key in a vector register, which a signal or the
+/// dynamic linker then saves on the stack.
+void copy_secret(volatile std::uint8_t* to, const std::uint8_t* from, std::int64_t size,
+                 std::int64_t step = 1) {
+  for (std::int64_t i = 0; i < size; ++i) to[i] = from[i * step];
+}
 
 /// `int.to_bytes` would leave a copy that nobody can wipe. An integer that does not fit becomes a
 /// scalar that is out of range, so that it fails its row like any other.
@@ -58,9 +68,18 @@ void write_scalar(nb::handle integer, std::uint8_t* bytes) {
   std::memset(bytes, 0xFF, ec::kScalarSize);
 }
 
+/// For the int that `__index__` has just made, which would else be freed with the key in it.
+void wipe_if_unshared(nb::handle integer) {
+  if (Py_REFCNT(integer.ptr()) != 1) return;
+  const auto bits = nb::cast<std::int64_t>(integer.attr("bit_length")());
+  const std::int64_t digits = (bits + PyLong_SHIFT - 1) / PyLong_SHIFT;
+  core::wipe(reinterpret_cast<char*>(integer.ptr()) + PyLong_Type.tp_basicsize,
+             digits * PyLong_Type.tp_itemsize);
+}
+
 /// Points have the width of the first.
-std::int64_t point_width(const nb::tuple& values) {
-  if (values.size() > 0) {
+std::int64_t point_width(nb::handle values) {
+  if (nb::len(values) > 0) {
     const Bytes first(values[0]);
     for (const auto format : {ec::Format::uncompressed, ec::Format::xonly}) {
       if (first.size() == point_size(format)) return first.size();
@@ -71,7 +90,11 @@ std::int64_t point_width(const nb::tuple& values) {
 
 }  // namespace
 
-Rows::WipedBuffer::~WipedBuffer() { core::wipe(data(), size()); }
+Rows::WipedBuffer::~WipedBuffer() { core::wipe(data(), written); }
+
+std::uint8_t* Rows::WipedBuffer::append(std::int64_t width) {
+  return static_cast<std::uint8_t*>(data()) + std::exchange(written, written + width);
+}
 
 bool Rows::is_plain(nb::handle object) {
   PyObject* const pointer = object.ptr();
@@ -96,25 +119,31 @@ ConstTensorView Rows::gather(const ConstTensorView& array) {
   const std::int64_t pitch = array.strides[0];
   const std::int64_t step = array.strides[-1];
   const auto* const from = static_cast<const std::uint8_t*>(array.data);
-  auto* to = static_cast<std::uint8_t*>(copy_.data());
   for (std::int64_t row = 0; row < rows; ++row) {
-    for (std::int64_t i = 0; i < width; ++i) *to++ = from[row * pitch + i * step];
+    if (row % kRowsBetweenSignalChecks == 0) check_signals();
+    copy_secret(copy_.append(width), from + row * pitch, width, step);
   }
   return copy_.view(DType::uint8, array.shape);
 }
 
 ConstTensorView Rows::encode(nb::handle object) {
-  // A tuple, because no other thread can change one.
-  const nb::tuple values = is_list(object) ? nb::tuple(object) : nb::make_tuple(object);
-  const auto rows = static_cast<std::int64_t>(values.size());
+  const nb::object values = is_list(object) ? nb::borrow(object) : nb::make_tuple(object);
+  const auto rows = static_cast<std::int64_t>(nb::len(values));
   const std::int64_t width = kind_ == Kind::scalars ? ec::kScalarSize : point_width(values);
   copy_ = Buffer(rows * width);
-  for (std::int64_t row = 0; row < rows; ++row) encode_value(values[row], row, width);
+  std::int64_t row = 0;
+  for (const nb::handle value : values) {
+    if (row % kRowsBetweenSignalChecks == 0) check_signals();
+    if (row++ == rows) break;
+    encode_value(value, row - 1, width);
+  }
+  // A signal handler or an `__index__` may have changed it, or let another thread do so.
+  if (row != rows) core::fail(operation_, "{} changed its length while it was read", name());
   return copy_.view(DType::uint8, is_list(object) ? Dims{rows, width} : Dims{width});
 }
 
 void Rows::encode_value(nb::handle value, std::int64_t row, std::int64_t width) {
-  std::uint8_t* const to = static_cast<std::uint8_t*>(copy_.data()) + row * width;
+  std::uint8_t* const to = copy_.append(width);
   const bool scalar = kind_ == Kind::scalars;
   if (scalar && PyLong_Check(value.ptr())) return write_scalar(value, to);
 
@@ -123,15 +152,18 @@ void Rows::encode_value(nb::handle value, std::int64_t row, std::int64_t width) 
       core::fail(operation_, "row {} of {} has {} bytes, but must have {}", row, name(),
                  bytes.size(), scalar || row > 0 ? std::to_string(width) : "33, 65 or 32");
     }
-    std::memcpy(to, bytes.data(), width);
-    return;
+    return copy_secret(to, bytes.data(), width);
   }
   // Such as one of NumPy's integers.
-  if (const nb::object integer = nb::steal(PyNumber_Index(value.ptr()));
-      integer.is_valid() && scalar) {
-    return write_scalar(integer, to);
+  if (scalar && PyIndex_Check(value.ptr()) != 0) {
+    const nb::object integer = nb::steal(PyNumber_Index(value.ptr()));
+    if (integer.is_valid()) {
+      write_scalar(integer, to);
+      return wipe_if_unshared(integer);
+    }
+    if (PyErr_ExceptionMatches(PyExc_Exception) == 0) throw nb::python_error();  // Such as Ctrl-C.
+    PyErr_Clear();
   }
-  PyErr_Clear();
   throw nb::type_error(fmt::format("{}: row {} of {} is of type {}, but must be {}", operation_,
                                    row, name(), Py_TYPE(value.ptr())->tp_name,
                                    scalar ? "int or bytes" : "bytes")

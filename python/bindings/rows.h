@@ -21,9 +21,15 @@ class Rows {
   [[nodiscard]] const ConstTensorView& view() const { return view_; }
 
  private:
+  /// Only what was written is wiped, so an interrupted copy does not touch all its pages.
   struct WipedBuffer : Buffer {
     using Buffer::operator=;
     ~WipedBuffer();
+
+    /// The next `width` bytes.
+    std::uint8_t* append(std::int64_t width);
+
+    std::int64_t written = 0;
   };
 
   ConstTensorView gather(const ConstTensorView& array);

@@ -228,7 +228,7 @@ def attention(
 
     k and v may have fewer heads than q. `causal` aligns at the last query, as a KV cache needs,
     where PyTorch aligns at the first. A boolean mask is true to attend. `key_lengths` is int32
-    [batch]: how many keys each sequence uses. The default scale is 1 / sqrt(size).
+    or int64 [batch]: how many keys each sequence uses. The default scale is 1 / sqrt(size).
     """
     scale = None if scale is None else real("scale", scale)
     return _native.attention(q, k, v, flag("causal", causal), scale, mask, key_lengths, out)

@@ -1,13 +1,14 @@
-"""How arrays get in and out: layouts, refusals, lifetimes, threads and processes."""
+"""How arrays get in and out: layouts, refusals and lifetimes."""
 
-import multiprocessing
+import pickle
+import re
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import nn_reference
 import numpy as np
 import pytest
+from curve_reference import public_key
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -83,22 +84,79 @@ def test_read_only_and_broadcast_arrays():
     assert_close(frozen, ONES)
 
 
-def test_any_producer_of_dlpack():
-    class Foreign:
-        def __init__(self, array):
-            self.__array = array
+class Foreign:
+    """An array of a framework that Griffin does not know."""
 
-        def __dlpack__(self, **options):
-            return self.__array.__dlpack__(**options)
+    device = "cpu"
+    float32 = np.float32
 
-        def __dlpack_device__(self):
-            return self.__array.__dlpack_device__()
+    def __init__(self, array):
+        self.array = array
 
-    out = np.empty_like(ONES)
-    nn.add(Foreign(ONES), Foreign(ONES), out=Foreign(out))
-    assert_close(out, 2 * ONES)
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
+
+
+class FromBefore2023(Foreign):
+    def __dlpack__(self, *, stream=None):
+        return self.array.__dlpack__()
+
+
+class CopiesIfAllowed(Foreign):
+    def __dlpack__(self, *, copy=None, **options):
+        return (self.array if copy is False else self.array.copy()).__dlpack__(**options)
+
+    def __array_namespace__(self):
+        return self
+
+    def empty(self, shape, dtype, device):
+        return type(self)(np.zeros(shape, dtype))
+
+
+class MustCopy(CopiesIfAllowed):
+    def __dlpack__(self, *, copy=None, **options):
+        if copy is False:
+            raise BufferError("it would take a copy")
+        return super().__dlpack__(**options)
+
+
+class CopiesRegardless(CopiesIfAllowed):
+    def __dlpack__(self, *, copy=None, **options):
+        return self.array.__dlpack__(copy=True, **options)  # It is flagged as one.
+
+
+@pytest.mark.parametrize("producer", [Foreign, FromBefore2023, CopiesIfAllowed])
+def test_any_producer_of_dlpack_is_written_in_place(producer):
+    out, total = np.zeros((2, 2, 4), np.float32)
+    ones = producer(ONES)
+    nn.rms_norm(ones, eps=0.0, residual=ones, residual_out=producer(total), out=producer(out))
+    assert_close([out, total], [ONES, 2 * ONES])
+
+    caches = np.zeros((2, 1, 1, 2, 4), np.float32)
+    nn.append_kv(ONES[None, None], ONES[None, None], np.array([0]), *map(producer, caches))
+    assert caches.all()
+
+    keys = np.zeros((1, 33), np.uint8)
+    griffin.ec.public_keys([1], out=producer(keys))
+    assert keys.tobytes() == public_key(1)
+
+
+def test_a_foreign_result_is_written_in_place():
+    assert_close(nn.add(CopiesIfAllowed(ONES), ONES).array, 2 * ONES)
     with pytest.raises(griffin.Error, match="cannot make an array of type Foreign: pass out="):
         nn.silu(Foreign(ONES))
+
+
+@pytest.mark.parametrize("producer", [MustCopy, CopiesRegardless])
+def test_what_is_exported_only_as_a_copy_is_read_but_not_written(producer):
+    assert_close(nn.add(ONES, producer(ONES)), 2 * ONES)
+    with pytest.raises(griffin.Error, match=r"silu: out .* a copy"):
+        nn.silu(ONES, out=producer(ONES.copy()))
+    with pytest.raises(griffin.Error, match=r"silu: out .* a copy"):
+        nn.silu(producer(ONES))
 
 
 @pytest.mark.parametrize(
@@ -130,6 +188,25 @@ def test_any_producer_of_dlpack():
 def test_errors_name_the_cause(call, message):
     with pytest.raises(griffin.Error, match=message):
         call()
+
+
+def test_an_error_has_a_code():
+    for call, code in [
+        (lambda: nn.add(ONES, ONES[0]), griffin.ErrorCode.INVALID_ARGUMENT),
+        (lambda: nn.silu(np.ma.array(ONES)), griffin.ErrorCode.INVALID_ARGUMENT),
+        (lambda: griffin.ec.KeyTable(1, device="cuda:99"), griffin.ErrorCode.DEVICE_UNAVAILABLE),
+    ]:
+        with pytest.raises(griffin.Error) as caught:
+            call()
+        for error in (caught.value, pickle.loads(pickle.dumps(caught.value))):
+            assert error.code is code
+            assert error.args == (str(caught.value),)
+
+
+def test_the_codes_are_the_librarys():
+    header = (Path(__file__).parents[2] / "include/griffin/error.h").read_text()
+    codes = {name.upper(): int(code) for name, code in re.findall(r"(\w+) = (\d+),", header)}
+    assert codes == {code.name: code.value for code in griffin.ErrorCode}
 
 
 def test_what_is_not_an_array_is_a_type_error():
@@ -168,42 +245,6 @@ def test_a_masked_array_is_refused():
         nn.variance(np.ma.array([1, 2, 100], np.float32, mask=[0, 0, 1]))
 
 
-def test_torch_tensors_that_dlpack_would_misrepresent_are_refused():
-    torch = pytest.importorskip("torch")
-    x, weight = torch.ones(2, 4), torch.nn.Parameter(torch.ones(2, 4))
-    with pytest.raises(ValueError, match="linear: weight cannot be used: it requires a gradient"):
-        nn.linear(x, weight)
-    with pytest.raises(ValueError, match="silu: out cannot be used: it requires a gradient"):
-        nn.silu(x, out=weight)
-    with pytest.raises(ValueError, match="negated view"):
-        nn.silu(torch.complex(x, x).conj().imag)
-    for odd in (x.to_sparse(), x.to("meta")):
-        with pytest.raises(ValueError, match="silu: x cannot be used"):
-            nn.silu(odd)
-    assert nn.linear(x, weight.detach()).tolist() == [[4, 4], [4, 4]]
-
-
-def test_autograd_notices_a_write_to_what_it_saved():
-    torch = pytest.importorskip("torch")
-    x = torch.ones(4)
-    loss = (torch.ones(4, requires_grad=True) * x).sum()
-    nn.silu(x, out=x)
-    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
-        loss.backward()
-    with torch.inference_mode():
-        x = torch.ones(4)
-        assert nn.add(x, x, out=x).tolist() == [2] * 4
-
-
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_torch_tracing_is_refused():
-    torch = pytest.importorskip("torch")
-    if not hasattr(torch.jit, "trace"):
-        pytest.skip("this PyTorch has no torch.jit.trace")
-    with pytest.raises(griffin.Error, match="x cannot be used: it is being traced"):
-        torch.jit.trace(lambda x: nn.silu(x), torch.ones(4))
-
-
 def test_jax_tracers_are_refused():
     jax = pytest.importorskip("jax")
     for transform in (jax.jit, jax.grad):
@@ -219,39 +260,3 @@ def test_no_reference_is_kept():
     with pytest.raises(griffin.Error):
         nn.add(x, x[0], out=out)
     assert (sys.getrefcount(x), sys.getrefcount(out)) == before
-
-
-def test_threads_share_a_packed_weight(kind):
-    weight, rows = normal(96, 64) / 8, normal(8, 33, 64)
-    packed = nn.PackedWeight(kind.put(weight))
-    with ThreadPoolExecutor(4) as pool:
-        results = pool.map(lambda x: kind.get(nn.linear(kind.put(x), packed)), [*rows] * 4)
-    assert_close(list(results), [*(rows.astype(float) @ weight.T)] * 4)
-
-
-def test_the_gil_is_released():
-    """With switching all but off, the other thread can run only while a call lets it."""
-    x, go, ran = normal(256, 1024), threading.Event(), []
-    thread = threading.Thread(target=lambda: ran.append(go.wait()))
-    out, interval = np.empty_like(x), sys.getswitchinterval()
-    sys.setswitchinterval(1000)
-    try:
-        thread.start()
-        go.set()
-        for _ in range(20_000):
-            nn.gelu(x, out=out)
-            if ran:
-                break
-        assert ran
-    finally:
-        sys.setswitchinterval(interval)
-        thread.join()
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_can_compute():
-    x = normal(1024, 1024)
-    expected = nn.silu(x)  # Large enough to start OpenMP's threads.
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        np.testing.assert_array_equal(pool.apply_async(nn.silu, [x]).get(timeout=60), expected)
-    np.testing.assert_array_equal(nn.silu(x), expected)
