@@ -1,12 +1,13 @@
 griffin_add_library(core
-  SOURCES arguments.cpp buffer.cpp cpu.cpp device.cpp dtype.cpp fail.cpp interrupt.cpp log.cpp
+  SOURCES arguments.cpp atomic_file.cpp buffer.cpp cpu.cpp device.cpp dtype.cpp fail.cpp
+          interrupt.cpp json.cpp log.cpp
           scratch.cpp settings.cpp stream.cpp tensor.cpp work_queue.cpp
           tuning/advice.cpp tuning/case.cpp tuning/file.cpp tuning/json.cpp tuning/store.cpp
   CUDA_SOURCES cuda/context.cpp cuda/gpu.cpp cuda/graph.cpp cuda/inventory.cpp cuda/launch.cpp
                cuda/runtime.cpp
   LINK $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 # It runs once, and the JSON library is slow to optimise.
-set_source_files_properties(tuning/json.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(json.cpp tuning/json.cpp PROPERTIES COMPILE_OPTIONS -O1)
 if(NOT GRIFFIN_CUDA)
   target_sources(griffin_core PRIVATE no_gpu.cpp)
 endif()

@@ -1,5 +1,6 @@
 griffin_add_tests(core
-  SOURCES device_test.cpp float16_test.cpp memory_test.cpp tensor_test.cpp workers_test.cpp
+  SOURCES atomic_file_test.cpp device_test.cpp float16_test.cpp json_test.cpp memory_test.cpp
+          tensor_test.cpp workers_test.cpp
   CUDA_SOURCES cuda/kernels.cu cuda/launch_test.cpp
   LINK griffin_reference)
 # Nothing here loops for long, and the matchers are slow to optimise.

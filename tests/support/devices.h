@@ -42,6 +42,11 @@ inline auto fails_with(const std::string& text) {
   return testing::ThrowsMessage<Error>(testing::HasSubstr(text));
 }
 
+/// Matches a callable that throws an Error with this code.
+inline auto fails_as(ErrorCode code) {
+  return testing::Throws<Error>(testing::Property(&Error::code, code));
+}
+
 }  // namespace test
 }  // namespace griffin
 
