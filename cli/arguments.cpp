@@ -11,7 +11,7 @@
 #include "cli/read/explain.h"
 #include "cli/read/values.h"
 #include "cli/size.h"
-#include "tune/subjects.h"
+#include "tune/family.h"
 
 namespace griffin::cli {
 namespace {
@@ -216,7 +216,7 @@ void add_bench_options(CLI::App& app, BenchCommand& command) {
 }
 
 void add_tune_options(CLI::App& app, TuneCommand& command) {
-  const std::vector<std::string> names(tune::kNames.begin(), tune::kNames.end());
+  const std::vector<std::string> names = tune::operation_names();
   app.footer(
       "The results go to griffin/tuning.json in your cache folder, where every call reads "
       "them.\nGRIFFIN_TUNING names another file, or is off.");

@@ -10,10 +10,11 @@
 #include "cli/output.h"
 #include "cli/size.h"
 #include "core/fail.h"
+#include "core/log.h"
 #include "core/tuning/advice.h"
 #include "core/tuning/file.h"
 #include "griffin/error.h"
-#include "tune/subjects.h"
+#include "tune/trial.h"
 
 namespace griffin::cli {
 namespace {
@@ -23,6 +24,8 @@ using Clock = std::chrono::steady_clock;
 
 /// For the usual sizes. It leaves the last case time to finish within two minutes.
 constexpr std::chrono::seconds kUsualTimeLimit(100);
+
+std::size_t rank_of(std::string_view name) { return tune::family_of(name).rank(); }
 
 tune::Size read_size(std::string_view text) {
   tune::Size size;
@@ -34,7 +37,8 @@ tune::Size read_size(std::string_view text) {
     start = end + 1;
   }
   const auto is_valid = [](std::int64_t side) { return side > 0 && side <= tuning::kLargestSize; };
-  if ((size.size() != 1 && size.size() != 3) || !std::ranges::all_of(size, is_valid)) {
+  if (std::ranges::count(tune::operation_names(), size.size(), rank_of) == 0 ||
+      !std::ranges::all_of(size, is_valid)) {
     throw UsageError(fmt::format("--size: '{}' is not a size like 4M or 512x4096x14336", text));
   }
   return size;
@@ -59,10 +63,33 @@ std::vector<DeviceInfo> distinct_devices(const std::string& names) {
   return distinct;
 }
 
-void add_new(const std::vector<Subject>& more, std::vector<Subject>& subjects) {
-  for (const Subject& subject : more) {
+void add_new(Device device, const std::vector<tuning::Case>& parts,
+             std::vector<Subject>& subjects) {
+  for (const tuning::Case& part : parts) {
+    const Subject subject{device, part};
     if (std::ranges::count(subjects, subject) == 0) subjects.push_back(subject);
   }
+}
+
+std::vector<tuning::Case> parts_in_file(Device device) {
+  const std::vector<tuning::Kernel> kernels = tune::tunable_kernels();
+  std::vector<tuning::Case> parts;
+  for (const tuning::Kernel& kernel : kernels) {
+    for (const tuning::Entry& entry : tuning::current_store().shelf(kernel).entries) {
+      if (entry.is_for(device)) parts.push_back(entry.measured);
+    }
+  }
+  return parts;
+}
+
+/// A call cannot tell such an entry from one for a library that its program does not link.
+void warn_of_unknown_kernels(const tuning::Store& store) {
+  const std::vector<tuning::Kernel> kernels = tune::tunable_kernels();
+  const auto is_unknown = [&](const tuning::Record& record) {
+    return std::ranges::count(kernels, record.kernel, &tuning::Kernel::name) == 0;
+  };
+  if (std::ranges::none_of(store.records(), is_unknown)) return;
+  core::warn(fmt::format("the tuning file {} has an entry for an unknown kernel", store.path()));
 }
 
 /// The names that were given, or else all that take one of the sizes.
@@ -70,18 +97,17 @@ std::vector<std::string> names_for(const TuneCommand& command,
                                    const std::vector<tune::Size>& sizes) {
   std::vector<std::string> names = command.names;
   const auto has_no_size = [&](const std::string& name) {
-    return !sizes.empty() && std::ranges::count(sizes, tune::rank_of(name), &tune::Size::size) == 0;
+    return !sizes.empty() && std::ranges::count(sizes, rank_of(name), &tune::Size::size) == 0;
   };
   if (names.empty()) {
-    names.assign(tune::kNames.begin(), tune::kNames.end());
+    names = tune::operation_names();
     std::erase_if(names, has_no_size);
   }
   if (const auto name = std::ranges::find_if(names, has_no_size); name != names.end()) {
-    throw UsageError(fmt::format("--size: {} takes {}", *name,
-                                 tune::rank_of(*name) == 1 ? "ROWS" : "ROWSxDEPTHxCOLUMNS"));
+    throw UsageError(fmt::format("--size: {} takes {}", *name, tune::family_of(*name).size_form));
   }
   for (std::size_t i = 0; i < sizes.size(); ++i) {
-    if (std::ranges::count(names, sizes[i].size(), tune::rank_of) > 0) continue;
+    if (std::ranges::count(names, sizes[i].size(), rank_of) > 0) continue;
     throw UsageError(fmt::format("--size: {} suits none of the names", command.sizes[i]));
   }
   return names;
@@ -93,16 +119,17 @@ std::vector<Subject> list_subjects(const TuneCommand& command) {
   const std::vector<std::string> names = names_for(command, sizes);
   std::vector<Subject> subjects;
   for (const DeviceInfo& info : distinct_devices(command.device)) {
+    const Device device = info.device;
     for (const std::string& name : names) {
-      if (sizes.empty()) add_new(tune::usual_subjects(name, command.dtype, info.device), subjects);
+      const tune::Family family = tune::family_of(name);
+      if (sizes.empty()) add_new(device, family.usual_parts(name, command.dtype, device), subjects);
       for (const tune::Size& size : sizes) {
-        if (size.size() != tune::rank_of(name)) continue;
-        add_new(tune::subjects_for(name, size, command.dtype, info.device), subjects);
+        if (size.size() != family.rank()) continue;
+        add_new(device, family.parts(name, size, command.dtype, device), subjects);
       }
     }
-    if (!command.show || !command.names.empty() || !sizes.empty()) continue;
-    for (const tuning::Entry& entry : tuning::current_store().entries) {
-      if (entry.is_for(info.device)) add_new({{info.device, entry.measured}}, subjects);
+    if (command.show && command.names.empty() && sizes.empty()) {
+      add_new(device, parts_in_file(device), subjects);
     }
   }
   return subjects;
@@ -120,11 +147,13 @@ void write_heading(const std::vector<Subject>& subjects, std::size_t index, Outp
 int show(const TuneCommand& command) {
   const std::vector<Subject> subjects = list_subjects(command);
   Output output;
-  const std::string& path = tuning::current_store().path;
+  const std::string& path = tuning::current_store().path();
+  warn_of_unknown_kernels(tuning::current_store());
   output.write(fmt::format("Tuning file: {}\n\n", path.empty() ? "none" : path));
   for (std::size_t i = 0; i < subjects.size(); ++i) {
     write_heading(subjects, i, output);
-    const TuningAdvice advice = tuning::explain(subjects[i].device, tune::choice_for(subjects[i]));
+    const Subject& subject = subjects[i];
+    const TuningAdvice advice = tuning::explain(subject.device, family_of(subject).choice(subject));
     std::string settings;
     for (const auto& [name, value] : advice.settings) {
       settings += fmt::format("{}{} {}", settings.empty() ? "" : ", ", name, value);
@@ -193,15 +222,18 @@ class Tuning {
   }
 
   static bool is_partial(const Subject& subject, const tune::Finding& finding) {
-    const bool needs_cpu = subject.device.is_cpu() || subject.part.is_pipeline();
+    const bool needs_cpu =
+        subject.device.is_cpu() || family_of(subject).demand(subject).host_threads;
     return finding.candidates == 0 || finding.cut_short || (needs_cpu && tune::is_cpu_busy());
   }
 
   [[nodiscard]] bool has_earlier_gain(const Subject& subject) const {
-    return std::ranges::any_of(tuning::load(path_).entries, [&](const tuning::Entry& entry) {
-      return entry.measured == subject.part && !entry.values.empty() &&
-             entry.is_for(subject.device);
-    });
+    const tuning::Store store = tuning::load(path_);
+    return std::ranges::any_of(store.shelf(subject.part.kernel).entries,
+                               [&](const tuning::Entry& entry) {
+                                 return entry.measured == subject.part && !entry.values.empty() &&
+                                        entry.is_for(subject.device);
+                               });
   }
 
   static std::string summary_of(const tune::Finding& finding) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/tuning/case.h"
+#include "core/tuning/values.h"
 
 namespace griffin::tune {
 

@@ -6,7 +6,6 @@
 
 #include "core/cpu.h"
 #include "core/tuning/store.h"
-#include "nn/dense/tuning_case.h"
 
 namespace griffin::tune {
 namespace {
@@ -22,7 +21,9 @@ constexpr double kDraw = 0.97;
 /// A store of one entry. A planner may pass over its values, which here is no cause for a warning.
 struct Candidate {
   Candidate(const Subject& subject, const Values& values)
-      : store{.entries = {make_entry(subject.device, subject.part, values)}, .warned = true} {}
+      : store({to_record(make_entry(subject.device, subject.part, values))}) {
+    store.warned = true;
+  }
 
   template <class Function>
   auto with(const Function& function) const {
@@ -49,29 +50,27 @@ Timer make_timer(const Subject& subject, const bench::Work& run, const bench::Ti
 
 }  // namespace
 
-tuning::Choice choice_for(const Subject& subject) {
-  if (!subject.part.is_gemm()) return curve_choice(subject);
-  return nn::gemm_choice(nn::blank_gemm("tune", subject.device, subject.part));
-}
-
-std::vector<Values> vary(const Values& best, tuning::Field knob, const std::vector<int>& settings) {
+std::vector<Values> vary(const Values& best, const tuning::Knob& knob,
+                         const std::vector<int>& settings) {
   std::vector<Values> candidates;
   for (const int setting : settings) {
-    if (tuning::knob_of(knob).allows(setting)) candidates.emplace_back(best).*knob = setting;
+    if (knob.allows(setting)) candidates.emplace_back(best).set(knob, setting);
   }
   return candidates;
 }
 
-Axis fixed_axis(tuning::Field knob, const std::vector<int>& settings) {
-  return [=](const Values& best, const Values& /*in_use*/) { return vary(best, knob, settings); };
+Axis fixed_axis(const tuning::Knob& knob, const std::vector<int>& settings) {
+  return [&knob, settings](const Values& best, const Values& /*in_use*/) {
+    return vary(best, knob, settings);
+  };
 }
 
-Axis threads_axis() {
-  return [](const Values& best, const Values& in_use) {
+Axis threads_axis(const tuning::Knob& knob) {
+  return [&knob](const Values& best, const Values& in_use) {
     if (is_cpu_busy()) return std::vector<Values>{};
-    const int now = in_use.threads;
+    const int now = in_use[knob];
     const int all = core::cpu_threads();
-    return vary(best, &Values::threads, {now / 2, now * 3 / 4, std::min(all, 2 * now), all});
+    return vary(best, knob, {now / 2, now * 3 / 4, std::min(all, 2 * now), all});
   };
 }
 
@@ -83,17 +82,17 @@ bool is_cpu_busy() {
 }
 
 Trial make_trial(const Subject& subject) {
-  const bool is_gemm = subject.part.is_gemm();
+  const Family family = family_of(subject);
   const Candidate defaults(subject, {});
-  const Rig rig = defaults.with([&] { return is_gemm ? gemm_rig(subject) : curve_rig(subject); });
+  const Rig rig = defaults.with([&] { return family.rig(subject); });
   const double seconds = make_timer(subject, rig.run, {rig.clock})({Values{}}, 1).front();
   const auto calls =
       static_cast<int>(std::clamp<double>(kRoundSeconds / seconds, 1, kMostCallsPerRound));
 
   Trial trial;
-  trial.axes = is_gemm ? gemm_axes(subject) : curve_axes(subject);
-  trial.in_use = [subject](const Values& values) {
-    return Candidate(subject, values).with([&] { return choice_for(subject).values; });
+  trial.axes = family.axes(subject);
+  trial.in_use = [subject, family](const Values& values) {
+    return Candidate(subject, values).with([&] { return family.choice(subject).values; });
   };
   trial.verify = [subject, rig](const Values& values) {
     Candidate(subject, values).with(rig.verify);

@@ -6,6 +6,7 @@
 #include "ec/cpu/backend.h"
 #include "ec/cuda/backend.h"
 #include "ec/table.h"
+#include "ec/tuning_case.h"
 
 namespace griffin::ec {
 
@@ -18,7 +19,7 @@ std::vector<tuning::Choice> choices_for(Operation operation, std::int64_t rows, 
   const Device device = placement.compute;
 
   std::vector<tuning::Choice> choices;
-  if (plan.window != 0) choices.push_back({{tuning::Kernel::table, rows}, {.window = plan.window}});
+  if (plan.window != 0) choices.push_back({table_case(rows), {{knob::kWindow, plan.window}}});
   if (device.is_cpu()) {
     choices.push_back(cpu::kernel_choice(operation, rows, plan.scratch));
   } else if constexpr (core::kCudaBuilt) {

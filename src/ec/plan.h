@@ -10,6 +10,12 @@
 #include "ec/math/windows.h"
 #include "griffin/ec.h"
 
+namespace griffin::ec::knob {
+
+inline constexpr tuning::Knob kWindow{"window", kNarrowestWindow, kWidestWindow};
+
+}  // namespace griffin::ec::knob
+
 namespace griffin::ec {
 
 using cuda::ScratchNeed;

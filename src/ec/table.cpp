@@ -13,6 +13,7 @@
 #include "core/tuning/store.h"
 #include "ec/cpu/backend.h"
 #include "ec/cuda/backend.h"
+#include "ec/tuning_case.h"
 #include "ec/workers.h"
 #include "griffin/error.h"
 
@@ -32,10 +33,8 @@ std::int64_t free_memory(std::string_view operation, Device device) {
 }
 
 int tuned_window(const Request& request) {
-  constexpr tuning::Knob kKnob = tuning::knob_of(&tuning::Values::window);
-  static_assert(kKnob.least == kNarrowestWindow && kKnob.most == kWidestWindow);
-  const tuning::Case table{tuning::Kernel::table, request.rows};
-  const int window = tuning::look_up(request.device, table).window;
+  const tuning::Case table = table_case(request.rows);
+  const int window = tuning::look_up(request.device, table)[knob::kWindow];
   if (window == 0 || is_plausible_window(request.device, window, request.rows)) return window;
   tuning::refuse(table, fmt::format("window {} is far from any that suits the rows", window));
   return 0;

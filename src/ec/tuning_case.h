@@ -1,3 +1,4 @@
+/// The curve's kernels as the tuning file knows them.
 #pragma once
 
 #include "core/tuning/case.h"
@@ -5,13 +6,19 @@
 
 namespace griffin::ec {
 
-/// What the tuning file calls an operation's kernel, or with host operands its pipeline.
-constexpr tuning::Case case_of(Operation operation, std::int64_t rows,
-                               tuning::Operands operands = tuning::Operands::plain) {
-  const tuning::Kernel kernel = operation == Operation::public_keys ? tuning::Kernel::public_keys
-                                : operation == Operation::multiply  ? tuning::Kernel::multiply
-                                                                    : tuning::Kernel::tweak_add;
-  return {kernel, rows, operands};
-}
+enum class Operands : std::uint8_t {
+  plain,     ///< On the device that computes.
+  pinned,    ///< On their way through a GPU from pinned host memory,
+  pageable,  ///< or from any other.
+};
+
+/// Building the table of multiples of G, and then using it.
+tuning::Case table_case(std::int64_t rows);
+
+/// An operation's kernels, or with host operands its pipeline.
+tuning::Case case_of(Operation operation, std::int64_t rows, Operands operands = Operands::plain);
+
+bool is_table(const tuning::Case& part);
+Operands operands_of(const tuning::Case& part);
 
 }  // namespace griffin::ec

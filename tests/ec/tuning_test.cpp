@@ -2,6 +2,8 @@
 #include "griffin/tuning.h"
 
 #include "core/cpu.h"
+#include "ec/cpu/backend.h"
+#include "ec/cuda/shape.h"
 #include "ec/plan.h"
 #include "ec/support/call.h"
 #include "ec/tuning_case.h"
@@ -12,8 +14,8 @@ namespace {
 
 using ec::Operation;
 using testing::HasSubstr;
-using tuning::Kernel;
 using tuning::Values;
+namespace knob = ec::knob;
 
 int setting_of(const std::vector<TuningAdvice>& advice, const std::string& knob) {
   for (const TuningAdvice& part : advice) {
@@ -61,7 +63,7 @@ TEST_P(EcTuning, EveryWindowGivesTheSameKeysOrIsRefused) {
   testing::internal::CaptureStderr();
   for (int window = ec::kNarrowestWindow; window <= ec::kWidestWindow; ++window) {
     const Tuned tuned(route().compute,
-                      {{{Kernel::table, example.batch.rows()}, {.window = window}}});
+                      {{ec::table_case(example.batch.rows()), {{knob::kWindow, window}}}});
     const int used = setting_of(advice_for(example.batch), "window");
     EXPECT_EQ(used, tuned.has_warned() ? untuned : window);
     EXPECT_TRUE(window < ec::kWidestWindow || tuned.has_warned()) << "17 GB for a few rows";
@@ -75,7 +77,7 @@ TEST_P(EcTuning, EveryWindowGivesTheSameKeysOrIsRefused) {
 TEST_P(EcTuning, TheWindowGivesWayToOptions) {
   const Batch& batch = mixed_example(Operation::public_keys).batch;
   const Device device = route().compute;
-  const Tuned tuned(device, {{{Kernel::table, batch.rows()}, {.window = 11}}});
+  const Tuned tuned(device, {{ec::table_case(batch.rows()), {{knob::kWindow, 11}}}});
   EXPECT_EQ(ec::KeyTable(device, batch.rows()).window(), 11);
   EXPECT_NE(ec::KeyTable(device, 100 * batch.rows()).window(), 11);
   EXPECT_EQ(ec::KeyTable(device, batch.rows(), {.window = 7}).window(), 7);
@@ -91,7 +93,7 @@ TEST_P(EcTuning, TheWindowGivesWayToOptions) {
 TEST_P(EcTuning, EveryLadderGivesTheSameProducts) {
   const Example example = mixed_example(Operation::multiply).resized(300);
   for (int window = 1; window <= ec::kWidestLadderWindow; ++window) {
-    check_kernel(example, {.ladder_window = window});
+    check_kernel(example, {{knob::kPointWindow, window}});
   }
 }
 
@@ -106,15 +108,16 @@ TEST_P(EcCpuTuning, EveryBatchAndThreadCountGivesTheSameResults) {
     for (const int batch_rows : {16, 256, 512, 2048, 4096, 16384}) {
       const auto threads = static_cast<int>(
           std::min<std::int64_t>(core::cpu_threads(), example.batch.rows() / batch_rows));
-      if (threads > 0) check_kernel(example, {.threads = threads, .batch_rows = batch_rows});
+      if (threads > 0)
+        check_kernel(example, {{knob::kThreads, threads}, {knob::kBatchRows, batch_rows}});
     }
   }
 }
 
 TEST_P(EcCpuTuning, TakesNoMoreThreadsThanItMay) {
   const Example& example = mixed_example(Operation::public_keys);
-  const Tuned tuned(Device::cpu(),
-                    {{{Kernel::public_keys, example.batch.rows()}, {.threads = 4096}}});
+  const Tuned tuned(Device::cpu(), {{ec::case_of(Operation::public_keys, example.batch.rows()),
+                                     {{knob::kThreads, 4096}}}});
   EXPECT_EQ(setting_of(advice_for(example.batch), "threads"), core::cpu_threads());
   check(example);
 }
@@ -141,9 +144,9 @@ TEST_P(EcKernelTuning, EveryBlockAndGridGivesTheSameResults) {
     const Example example = mixed_example(operation).resized(rows);
     for (const int threads : {128, 256, 384, 512}) {
       for (const int blocks : {1, 2, 3, 4}) {
-        check_kernel(example, {.block_threads = threads,
-                               .blocks_per_processor = blocks,
-                               .rows_per_thread = 1 + (blocks + threads / 128) % 3});
+        check_kernel(example, {{knob::kBlockThreads, threads},
+                               {knob::kBlocksPerProcessor, blocks},
+                               {knob::kRowsPerThread, 1 + (blocks + threads / 128) % 3}});
       }
     }
   }
@@ -153,7 +156,7 @@ TEST_P(EcKernelTuning, EveryBlockSizeServesAFewRows) {
   for (const Operation operation : kOperations) {
     const Example example = mixed_example(operation).resized(600);
     for (const int threads : {128, 256, 384, 512}) {
-      check_kernel(example, {.block_threads = threads});
+      check_kernel(example, {{knob::kBlockThreads, threads}});
     }
   }
 }
@@ -162,8 +165,9 @@ TEST_P(EcKernelTuning, LargeTilesGiveTheSameKeys) {
   const std::int64_t rows = std::int64_t{device_info(route().compute).processors} * 128 * 130;
   const Example example = mixed_example(Operation::public_keys).resized(rows);
   for (const int depth : {7, 96, 128}) {
-    check_kernel(example,
-                 {.block_threads = 128, .blocks_per_processor = 1, .rows_per_thread = depth});
+    check_kernel(example, {{knob::kBlockThreads, 128},
+                           {knob::kBlocksPerProcessor, 1},
+                           {knob::kRowsPerThread, depth}});
   }
 }
 
@@ -171,18 +175,19 @@ TEST_P(EcKernelTuning, SmallBlocksShareAScalarAndATableInSharedMemory) {
   Batch batch = mixed_example(Operation::multiply).resized(700).batch;
   batch.scalars.resize(ec::kScalarSize);
   batch.shared_scalar = true;
-  check_kernel(Example(batch), {.block_threads = 128});
+  check_kernel(Example(batch), {{knob::kBlockThreads, 128}});
 
   const Example& keys = mixed_example(Operation::public_keys);
-  const Tuned tuned(route().compute,
-                    {{{Kernel::public_keys, keys.batch.rows()}, {.block_threads = 128}}});
+  const Tuned tuned(route().compute, {{ec::case_of(Operation::public_keys, keys.batch.rows()),
+                                       {{knob::kBlockThreads, 128}}}});
   check(keys, ec::Format::compressed, {.window = ec::kNarrowestWindow});
 }
 
 TEST_P(EcKernelTuning, AnUntunedWorkspaceStillServes) {
   const Example example = mixed_example(Operation::multiply).resized(300'000);
   Buffer workspace(ec::workspace_size(300'000, route().compute), route().compute);
-  const Tuned tuned(route().compute, {{{Kernel::multiply, 300'000}, {.blocks_per_processor = 4}}});
+  const Tuned tuned(route().compute, {{ec::case_of(Operation::multiply, 300'000),
+                                       {{knob::kBlocksPerProcessor, 4}}}});
   ASSERT_GT(ec::workspace_size(300'000, route().compute), workspace.size());
   Call call(example.batch, route());
   call.run(workspace);
@@ -195,13 +200,14 @@ using EcPipelineTuning = EcTuning;
 
 TEST_P(EcPipelineTuning, EveryChunkGivesTheSameResults) {
   constexpr std::int64_t kRows = 300'001;
-  const auto operands = route().pinned ? tuning::Operands::pinned : tuning::Operands::pageable;
+  const auto operands = route().pinned ? ec::Operands::pinned : ec::Operands::pageable;
   for (const Operation operation : {Operation::public_keys, Operation::tweak_add}) {
     const Example example = mixed_example(operation).resized(kRows);
     for (const int chunk_rows : {1024, 67'584, 100'001, 270'336, 1 << 23}) {
-      const Tuned tuned(route().compute,
-                        {{ec::case_of(operation, kRows, operands), {.chunk_rows = chunk_rows}},
-                         {ec::case_of(operation, 100'000), {.block_threads = 256}}});
+      const Tuned tuned(
+          route().compute,
+          {{ec::case_of(operation, kRows, operands), {{knob::kChunkRows, chunk_rows}}},
+           {ec::case_of(operation, 100'000), {{knob::kBlockThreads, 256}}}});
       std::vector<TuningAdvice> advice = advice_for(example.batch);
       std::erase_if(advice, [](const TuningAdvice& part) {
         return part.part.find(route().pinned ? "pinned" : "pageable") == std::string::npos;

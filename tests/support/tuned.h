@@ -9,16 +9,22 @@ namespace griffin::test {
 /// For its lifetime, as if the tuning file held these values.
 class Tuned {
  public:
-  Tuned(Device device, const std::vector<tuning::Choice>& choices) {
-    for (const auto& [part, values] : choices) {
-      store_.entries.push_back(tuning::make_entry(device, part, values));
-    }
-  }
+  Tuned(Device device, const std::vector<tuning::Choice>& choices)
+      : store_(records_of(device, choices), "test.json") {}
 
   [[nodiscard]] bool has_warned() const { return store_.warned; }
 
  private:
-  tuning::Store store_{.path = "test.json"};
+  static std::vector<tuning::Record> records_of(Device device,
+                                                const std::vector<tuning::Choice>& choices) {
+    std::vector<tuning::Record> records;
+    for (const tuning::Choice& choice : choices) {
+      records.push_back(to_record(make_entry(device, choice.part, choice.values)));
+    }
+    return records;
+  }
+
+  tuning::Store store_;
   tuning::StoreScope scope_{store_};
 };
 

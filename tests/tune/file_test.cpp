@@ -20,6 +20,24 @@ using testing::HasSubstr;
 
 constexpr Device kCpu = Device::cpu();
 
+// All that it takes to make a kernel tunable.
+constexpr Knob kWindow{"window", 4, 26};
+constexpr Knob kBlock{"block_threads", 128, 512, 128};
+constexpr Knob kChunk{"chunk_rows", 1, 1 << 20, 1, true};
+constexpr std::array kKnobs{&kWindow, &kBlock, &kChunk};
+constexpr std::array<std::string_view, 2> kOrders{"rising", "falling"};
+constexpr std::array kTraits{Trait{"operands", kOrders}, Trait{"key_bytes"}};
+constexpr Kernel kSort{.name = "sort",
+                       .traits = kTraits,
+                       .knobs = kKnobs,
+                       .reach =
+                           [](const Case& part, Device /*device*/) {
+                             return core::Range{part.rows / 2, 2 * part.rows + 1};
+                           },
+                       .describe = [](const Case& part) { return std::to_string(part.rows); }};
+
+Case sort_of(std::int64_t rows) { return {kSort, rows, {1, 8}}; }
+
 class TuningFile : public testing::Test {
  protected:
   void SetUp() override { ASSERT_NE(mkdtemp(folder_.data()), nullptr); }
@@ -32,7 +50,7 @@ class TuningFile : public testing::Test {
   }
 
   static Entry entry_for(std::int64_t rows, int window = 9) {
-    return make_entry(kCpu, {Kernel::table, rows}, {.window = window});
+    return make_entry(kCpu, sort_of(rows), {{kWindow, window}});
   }
 
   /// A saved entry, with one piece of its text replaced.
@@ -48,7 +66,7 @@ class TuningFile : public testing::Test {
     const Store store = load(path());
     const StoreScope scope(store);
     testing::internal::CaptureStderr();
-    for (int call = 0; call < 2; ++call) EXPECT_TRUE(look_up(kCpu, {Kernel::table, 1000}).empty());
+    for (int call = 0; call < 2; ++call) EXPECT_TRUE(look_up(kCpu, sort_of(1000)).empty());
     std::string printed = testing::internal::GetCapturedStderr();
     EXPECT_LE(std::ranges::count(printed, '\n'), 1) << printed;
     return printed;
@@ -58,23 +76,22 @@ class TuningFile : public testing::Test {
   std::string folder_ = fs::temp_directory_path() / "griffin-test-XXXXXX";
 };
 
-TEST_F(TuningFile, ReadsVersionOneAndTakesTheNearestEntryInReach) {
+TEST_F(TuningFile, TakesTheNearestEntryInReachWithTheSameTraits) {
   const DeviceInfo cpu = device_info(kCpu);
   write(R"({"format": "griffin-tuning", "version": 1, "devices": [{"name": ")" + cpu.name +
         R"(", "processors": )" + std::to_string(cpu.processors) + R"(, "entries": [
-    {"kernel": "multiply", "operands": "plain", "rows": 1000, "values": {"batch_rows": 64}},
-    {"kernel": "multiply", "operands": "plain", "rows": 3000, "values": {"batch_rows": 128}},
-    {"kernel": "gemm", "operands": "packed", "rows": 8, "depth": 16, "columns": 24,
-     "dtype": "bfloat16", "values": {"threads": 1}, "speedup": 1.5, "date": "2026-01-02"}]}]})");
+    {"kernel": "sort", "operands": "falling", "key_bytes": 8, "rows": 1000, "values": {"window": 6}},
+    {"kernel": "sort", "operands": "falling", "key_bytes": 8, "rows": 3000, "values": {"window": 7},
+     "speedup": 1.5, "date": "2026-01-02", "note": "mine"},
+    {"kernel": "not_linked", "rows": 8, "values": {"threads": 1}}]}]})");
   const Store store = load(path());
   const StoreScope scope(store);
-  for (const auto& [rows, batch_rows] :
-       {std::pair{499, 0}, {500, 64}, {1700, 64}, {1800, 128}, {6000, 128}, {6001, 0}}) {
-    EXPECT_EQ(look_up(kCpu, {Kernel::multiply, rows}).batch_rows, batch_rows) << rows;
+  for (const auto& [rows, window] :
+       {std::pair{499, 0}, {500, 6}, {1700, 6}, {1800, 7}, {6000, 7}, {6001, 0}}) {
+    EXPECT_EQ(look_up(kCpu, sort_of(rows))[kWindow], window) << rows;
   }
-  EXPECT_TRUE(look_up(kCpu, {Kernel::tweak_add, 1000}).empty());
-  EXPECT_EQ(look_up(kCpu, {Kernel::gemm, 8, Operands::packed, 16, 24, DType::bfloat16}).threads, 1);
-  EXPECT_TRUE(look_up(kCpu, {Kernel::gemm, 8, Operands::plain, 16, 24, DType::bfloat16}).empty());
+  EXPECT_TRUE(look_up(kCpu, {kSort, 1000, {0, 8}}).empty());
+  EXPECT_TRUE(look_up(kCpu, {kSort, 1000, {1, 4}}).empty());
   EXPECT_FALSE(store.warned);
 }
 
@@ -99,6 +116,11 @@ TEST_F(TuningFile, WarnsOnceAboutAnyOtherFault) {
       {R"("devices")", R"("device")", "no list of devices"},
       {R"("entries": [)", R"("entries": 0, "x": [)", "a device that can't be read"},
       {R"("rows": 1000)", R"("rows": -1000)", "an entry that can't be read"},
+      {R"("key_bytes": 8)", R"("key_bytes": 0.5)", "an entry that can't be read"},
+      {R"("key_bytes": 8)", R"("bytes": 8)", "an entry that can't be read"},
+      {"falling", "sideways", "an entry that can't be read"},
+      {R"("sort")", "7", "an entry that can't be read"},
+      {R"("values")", R"("value")", "they are missing"},
       {R"("window": 9)", R"("window": 27)", "window must be a whole number from 4 to 26"},
       {R"("window": 9)", R"("window": 4294967305)", "window must be"},
       {R"("window": 9)", R"("window": "9")", "window must be"},
@@ -126,15 +148,15 @@ TEST_F(TuningFile, SurvivesEveryTruncation) {
 }
 
 TEST_F(TuningFile, SavingReplacesOneEntryAndKeepsAllElse) {
-  write_edited(R"("table")", R"("future", "note": "mine")");
+  write_edited(R"("sort")", R"("future", "note": "mine")");
   Entry other = entry_for(1000, 7);
   other.device_name = "Another";
   for (const Entry& entry : {other, entry_for(1000, 5), entry_for(2000, 6), entry_for(1000, 8)}) {
     save(path(), entry);
   }
   std::vector<int> windows;
-  for (const Store store = load(path()); const Entry& entry : store.entries) {
-    windows.push_back(entry.values.window);
+  for (const Store store = load(path()); const Entry& entry : store.shelf(kSort).entries) {
+    windows.push_back(entry.values[kWindow]);
   }
   EXPECT_EQ(windows, (std::vector{6, 8, 7}));
   EXPECT_THAT(read(), HasSubstr(R"("note": "mine")"));
@@ -147,12 +169,12 @@ TEST_F(TuningFile, WritersLoseNothingAndReadersSeeWholeFiles) {
       writers.emplace_back([&, writer] {
         for (int i = 1; i <= 10; ++i) {
           save(path(), entry_for(100 * writer + i));
-          EXPECT_EQ(load(path()).fault, "");
+          EXPECT_EQ(load(path()).fault(), "");
         }
       });
     }
   }
-  EXPECT_EQ(load(path()).entries.size(), 40);
+  EXPECT_EQ(load(path()).records().size(), 40);
 }
 
 TEST_F(TuningFile, SavingLeavesForeignFilesAndSetsDamagedOnesAside) {
@@ -167,7 +189,7 @@ TEST_F(TuningFile, SavingLeavesForeignFilesAndSetsDamagedOnesAside) {
   for (const std::string& text : {cut, edited}) {
     write(text);
     save(path(), entry_for(1));
-    EXPECT_EQ(load(path()).entries.size(), 1);
+    EXPECT_EQ(load(path()).records().size(), 1);
   }
   EXPECT_EQ(read(".damaged"), cut);
   EXPECT_EQ(read(".damaged-2"), edited);
@@ -180,14 +202,14 @@ TEST_F(TuningFile, SavingKeepsALinkAndTheMode) {
   save(path(), entry_for(1));
   EXPECT_TRUE(fs::is_symlink(path()));
   EXPECT_EQ(fs::status(path()).permissions(), fs::perms::owner_all);
-  EXPECT_EQ(load(path() + ".real").entries.size(), 1);
+  EXPECT_EQ(load(path() + ".real").records().size(), 1);
 }
 
 TEST(TuningAdvice, ASingleChunkCountsAsTuned) {
-  const Case part{Kernel::public_keys, 2000, Operands::pageable};
-  const test::Tuned tuned(kCpu, {{part, {.chunk_rows = 3000}}});
-  EXPECT_TRUE(explain(kCpu, {part, {.chunk_rows = 2000}}).tuned);
-  EXPECT_THAT(explain(kCpu, {part, {.chunk_rows = 1024}}).reason, HasSubstr("not tuned"));
+  const Case part = sort_of(2000);
+  const test::Tuned tuned(kCpu, {{part, {{kChunk, 3000}}}});
+  EXPECT_TRUE(explain(kCpu, {part, {{kChunk, 2000}}}).tuned);
+  EXPECT_THAT(explain(kCpu, {part, {{kChunk, 1024}}}).reason, HasSubstr("not tuned"));
 }
 
 }  // namespace

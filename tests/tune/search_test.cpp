@@ -10,11 +10,14 @@
 namespace griffin::tune {
 namespace {
 
-Axis axis_of(tuning::Field knob, const std::vector<int>& settings) {
-  return [=](Values best, const Values& /*in_use*/) {
+constexpr tuning::Knob kStages{"stages", 2, 4};
+constexpr tuning::Knob kCluster{"cluster", 1, 2};
+
+Axis axis_of(const tuning::Knob& knob, const std::vector<int>& settings) {
+  return [&knob, settings](Values best, const Values& /*in_use*/) {
     std::vector<Values> candidates;
     for (const int setting : settings) {
-      best.*knob = setting;
+      best.set(knob, setting);
       candidates.push_back(best);
     }
     return candidates;
@@ -31,18 +34,18 @@ Timer timer_of(const std::function<double(const Values&)>& seconds_of) {
 
 /// By default there are 4 stages and a cluster of 2.
 Trial trial_of(const std::function<double(const Values&)>& seconds_of) {
-  return {.axes = {axis_of(&Values::stages, {2, 3, 4}), axis_of(&Values::cluster, {1, 2})},
+  return {.axes = {axis_of(kStages, {2, 3, 4}), axis_of(kCluster, {1, 2})},
           .in_use =
               [](const Values& values) {
-                return Values{.cluster = tuning::value_or(values.cluster, 2),
-                              .stages = tuning::value_or(values.stages, 4)};
+                return Values{{kCluster, values.value_or(kCluster, 2)},
+                              {kStages, values.value_or(kStages, 4)}};
               },
           .verify = [](const Values& /*values*/) {},
           .time = timer_of(seconds_of)};
 }
 
 double two_gains(const Values& values) {
-  return (values.stages == 3 ? 0.8 : 1) * (values.cluster == 1 ? 0.5 : 1);
+  return (values[kStages] == 3 ? 0.8 : 1) * (values[kCluster] == 1 ? 0.5 : 1);
 }
 
 bool always() { return true; }
@@ -63,7 +66,7 @@ TEST(TuningSearch, StopsWhenTimeIsUp) {
 TEST(TuningSearch, NeverKeepsAWrongCandidate) {
   Trial trial = trial_of(two_gains);
   trial.verify = [](const Values& values) {
-    if (values.stages == 3) throw Error("row 7 differs");
+    if (values[kStages] == 3) throw Error("row 7 differs");
   };
   const Finding finding = search(trial, always);
   EXPECT_EQ(describe(finding.values), "cluster 1");
@@ -80,7 +83,7 @@ TEST(TuningSearch, TellsGainsFromNoiseAndDrift) {
     const Trial trial = trial_of([&](const Values& values) {
       drift *= 0.998;
       const double error = noise * (static_cast<double>(random() % 2001) / 1000 - 1);
-      return drift * (values.stages == 3 ? 1 - gain : 1) * (1 + error);
+      return drift * (values[kStages] == 3 ? 1 - gain : 1) * (1 + error);
     });
     int kept = 0;
     for (int run = 0; run < 200; ++run) kept += search(trial, always).values.empty() ? 0 : 1;

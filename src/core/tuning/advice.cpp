@@ -9,14 +9,15 @@
 namespace griffin::tuning {
 namespace {
 
-std::string explain_absence(Device device) {
+std::string explain_absence(Device device, const Kernel& kernel) {
   const Store& store = current_store();
-  if (store.path.empty()) return "tuning is off";
-  if (!store.fault.empty()) return fmt::format("{} {}", store.path, store.fault);
-  const auto is_ours = [&](const Entry& entry) { return entry.is_for(device); };
-  if (std::ranges::any_of(store.entries, is_ours)) return "nothing like this size has been tuned";
-  return store.entries.empty() ? "`griffin tune` has not been run"
-                               : "only other devices or numbers of threads have been tuned";
+  if (store.path().empty()) return "tuning is off";
+  if (!store.fault().empty()) return fmt::format("{} {}", store.path(), store.fault());
+  if (store.shelf(kernel).has_unreadable) return store.path() + " has an entry that can't be read";
+  const auto is_ours = [&](const Record& record) { return record.is_for(device); };
+  if (std::ranges::any_of(store.records(), is_ours)) return "nothing like this size has been tuned";
+  return store.records().empty() ? "`griffin tune` has not been run"
+                                 : "only other devices or numbers of threads have been tuned";
 }
 
 }  // namespace
@@ -26,21 +27,17 @@ TuningAdvice explain(Device device, const Choice& choice) {
   advice.part = describe(choice.part);
   const Entry* const entry = find_entry(device, choice.part);
   Values unused = entry != nullptr ? entry->values : Values{};
-  // A chunk that is longer than the call asks for all of it at once.
-  unused.chunk_rows = static_cast<int>(std::min<std::int64_t>(unused.chunk_rows, choice.part.rows));
-  for (const Knob& knob : kKnobs) {
-    const int used = choice.values.*knob.value;
-    if (used == 0) continue;
-    advice.settings.emplace(knob.name, used);
-    if (used != unused.*knob.value) continue;
-    unused.*knob.value = 0;
+  for (const auto& [knob, used] : choice.values) {
+    advice.settings.emplace(knob->name, used);
+    const std::int64_t wanted = unused[*knob];
+    if (used != (knob->counts_rows ? std::min(wanted, choice.part.rows) : wanted)) continue;
+    unused.set(*knob, 0);
     advice.tuned = true;
   }
-  // Here zero is a choice: Griffin's own kernel.
-  if (choice.part.is_gemm() && device.is_cuda()) advice.settings.emplace("cublaslt", 0);
+  if (choice.shown_at_zero != nullptr) advice.settings.emplace(choice.shown_at_zero->name, 0);
 
   if (entry == nullptr) {
-    advice.reason = "defaults: " + explain_absence(device);
+    advice.reason = "defaults: " + explain_absence(device, choice.part.kernel);
     return advice;
   }
   const std::string measurement = fmt::format("for {}{}{}", describe(entry->measured),

@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Some thousands of entries. Every process reads the file, and every call scans it.
+/// Some thousands of entries. Every process reads the file, and every call scans its kernel's.
 constexpr std::size_t kLargestFile = 1 << 20;
 
 constexpr std::string_view kPathInCache = "/griffin/tuning.json";
@@ -127,10 +127,12 @@ void update(const std::string& path, const Edit& edit) try {
     edit(target, {});
   }
 } catch (const BadFile& fault) {
-  core::fail("tune", "the tuning file {} {}. GRIFFIN_TUNING can name another", path, fault.what());
+  core::fail(ErrorCode::io, "tune", "the tuning file {} {}. GRIFFIN_TUNING can name another", path,
+             fault.what());
 } catch (const fs::filesystem_error& error) {
-  core::fail("tune", "the tuning file {} can't be written: {}. GRIFFIN_TUNING can name another",
-             path, error.code().message());
+  core::fail(ErrorCode::io, "tune",
+             "the tuning file {} can't be written: {}. GRIFFIN_TUNING can name another", path,
+             error.code().message());
 }
 
 }  // namespace
@@ -149,9 +151,9 @@ Store load(const std::string& path) {
   try {
     const std::string text = path.empty() ? "" : read_text(path);
     Parsed parsed = text.empty() ? Parsed{} : parse(text);
-    return {std::move(parsed.entries), path, std::move(parsed.fault)};
+    return Store(std::move(parsed.records), path, std::move(parsed.fault));
   } catch (const BadFile& fault) {
-    return {.path = path, .fault = fault.what()};
+    return Store({}, path, fault.what());
   }
 }
 

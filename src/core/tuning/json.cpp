@@ -69,78 +69,46 @@ Json read_document(std::string_view text) {
   return document;
 }
 
-template <class Enum, std::size_t kCount>
-std::optional<Enum> named(const Json& name, const std::array<std::string_view, kCount>& names) {
-  const auto found = std::ranges::find(names, text_of(name));
-  if (found == names.end()) return std::nullopt;
-  return static_cast<Enum>(found - names.begin());
-}
-
-std::optional<Case> read_case(const Json& entry) {
-  const auto kernel = named<Kernel>(member(entry, "kernel"), kKernelNames);
-  const auto operands = named<Operands>(member(entry, "operands"), kOperandsNames);
-  const std::int64_t rows = count_of(member(entry, "rows"));
-  if (!kernel || !operands || rows == 0) return std::nullopt;
-  Case measured{*kernel, rows, *operands};
-  if (!measured.is_gemm()) return measured;
-
-  measured.depth = count_of(member(entry, "depth"));
-  measured.columns = count_of(member(entry, "columns"));
-  if (measured.depth == 0 || measured.columns == 0) return std::nullopt;
-  for (const DType dtype : {DType::float32, DType::float16, DType::bfloat16}) {
-    measured.dtype = dtype;
-    if (text_of(member(entry, "dtype")) == to_string(dtype)) return measured;
+/// Any member may be a trait: only the kernel knows.
+std::optional<Record> read_record(const Json& stored, const Measurement& device) {
+  Record record{device, std::string(text_of(member(stored, "kernel"))),
+                count_of(member(stored, "rows"))};
+  if (record.kernel.empty() || record.rows == 0) return std::nullopt;
+  for (auto item = stored.begin(); item != stored.end(); ++item) {
+    if (item->is_number()) record.sizes.emplace(item.key(), count_of(*item));
+    if (item->is_string()) record.words.emplace(item.key(), text_of(*item));
   }
-  return std::nullopt;
-}
-
-/// Takes all of the values, or else returns why it takes none.
-std::string read_values(const Json& object, Values& values) {
-  if (!object.is_object()) return "they are missing";
-  Values read;
-  for (auto item = object.begin(); item != object.end(); ++item) {
-    const auto* const knob = std::ranges::find(kKnobs, item.key(), &Knob::name);
-    if (knob == kKnobs.end()) return "one has an unknown name";
-    const std::int64_t value = count_of(*item);
-    if (!knob->allows(value)) {
-      return fmt::format(
-          "{} must be a {} from {} to {}", knob->name,
-          knob->step == 1 ? "whole number" : fmt::format("multiple of {}", knob->step), knob->least,
-          knob->most);
+  if (const Json& values = member(stored, "values"); values.is_object()) {
+    record.values = Record::ByName<std::int64_t>();
+    for (auto item = values.begin(); item != values.end(); ++item) {
+      record.values->emplace(item.key(), count_of(*item));
     }
-    read.*knob->value = static_cast<int>(value);
   }
-  values = read;
-  return {};
-}
-
-void read_findings(const Json& stored, Entry& entry) {
-  entry.fault = read_values(member(stored, "values"), entry.values);
   const Json& speedup = member(stored, "speedup");
-  if (speedup.is_number()) entry.speedup = speedup.get<double>();
+  if (speedup.is_number()) record.speedup = speedup.get<double>();
   const std::string_view date = text_of(member(stored, "date"));
   if (date.size() == 10 && date.find_first_not_of("0123456789-") == std::string_view::npos) {
-    entry.date = date;
+    record.date = date;
   }
+  return record;
 }
 
-Json to_json(const Entry& entry) {
-  const Case& measured = entry.measured;
+bool is_of_case(const Json& stored, const Case& measured) {
+  const std::optional<Record> record = read_record(stored, {});
+  const std::optional<Entry> entry = record ? to_entry(*record, measured.kernel) : std::nullopt;
+  return entry && entry->measured == measured;
+}
+
+Json to_json(const Record& record) {
   Json stored;
-  stored["kernel"] = kKernelNames[static_cast<int>(measured.kernel)];
-  stored["operands"] = kOperandsNames[static_cast<int>(measured.operands)];
-  stored["rows"] = measured.rows;
-  if (measured.is_gemm()) {
-    stored["depth"] = measured.depth;
-    stored["columns"] = measured.columns;
-    stored["dtype"] = to_string(measured.dtype);
-  }
+  stored["kernel"] = record.kernel;
+  stored["rows"] = record.rows;
+  for (const auto& [name, size] : record.sizes) stored[name] = size;
+  for (const auto& [name, word] : record.words) stored[name] = word;
   Json& values = stored["values"] = Json::object();
-  for (const Knob& knob : kKnobs) {
-    if (entry.values.*knob.value != 0) values[std::string(knob.name)] = entry.values.*knob.value;
-  }
-  stored["speedup"] = std::round(entry.speedup * 1000) / 1000;
-  stored["date"] = entry.date;
+  for (const auto& [name, value] : *record.values) values[name] = value;
+  stored["speedup"] = std::round(record.speedup * 1000) / 1000;
+  stored["date"] = record.date;
   return stored;
 }
 
@@ -174,9 +142,8 @@ Parsed parse(std::string_view text) {
       continue;
     }
     for (const Json& stored : member(device, "entries")) {
-      if (const std::optional<Case> measured = read_case(stored)) {
-        parsed.entries.push_back({std::string(name), processors, *measured});
-        read_findings(stored, parsed.entries.back());
+      if (std::optional<Record> record = read_record(stored, {std::string(name), processors})) {
+        parsed.records.push_back(std::move(*record));
       } else {
         parsed.fault = "has an entry that can't be read";
       }
@@ -188,8 +155,8 @@ Parsed parse(std::string_view text) {
 std::string with_entry(std::string_view text, const Entry& entry) {
   Json document = read_document(text);
   auto& entries = entries_of_device(document["devices"], entry).get_ref<Json::array_t&>();
-  std::erase_if(entries, [&](const Json& stored) { return read_case(stored) == entry.measured; });
-  entries.push_back(to_json(entry));
+  std::erase_if(entries, [&](const Json& stored) { return is_of_case(stored, entry.measured); });
+  entries.push_back(to_json(to_record(entry)));
   return document.dump(1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/tuning/store.h"
+#include "core/tuning/record.h"
 
 namespace griffin::tuning {
 
@@ -23,11 +23,11 @@ class DamagedFile : public BadFile {
 };
 
 struct Parsed {
-  std::vector<Entry> entries;
+  std::vector<Record> records;
   std::string fault;  ///< Set if some entry had to be left out.
 };
 
-/// Empty text has no entries.
+/// Empty text has no records.
 Parsed parse(std::string_view text);
 
 /// `text` with the entry added, in place of any for the same device and case. All else stays.

@@ -1,9 +1,8 @@
 #include "core/tuning/store.h"
 
 #include <algorithm>
+#include <utility>
 
-#include "core/cpu.h"
-#include "core/gpu.h"
 #include "core/log.h"
 #include "core/tuning/file.h"
 
@@ -13,8 +12,8 @@ namespace {
 std::atomic<const Store*> replacement = nullptr;
 
 void warn_once(const Store& store, std::string_view fault) {
-  if (store.warned.exchange(true)) return;
-  core::warn(fmt::format("the tuning file {} {}; using the defaults instead", store.path, fault));
+  if (store.warned || store.warned.exchange(true)) return;
+  core::warn(fmt::format("the tuning file {} {}; using the defaults instead", store.path(), fault));
 }
 
 /// The ratio of the larger to the smaller.
@@ -22,21 +21,42 @@ double distance(std::int64_t rows, std::int64_t other) {
   return static_cast<double>(std::max(rows, other)) / static_cast<double>(std::min(rows, other));
 }
 
-}  // namespace
-
-bool Entry::is_for(Device device) const {
-  if (device.is_cuda()) {
-    const core::GpuInfo& gpu = core::require_gpu("tuning", device);
-    return processors == gpu.processors && device_name == gpu.name;
+const Entry* nearest_on(const Store::Shelf& shelf, Device device, const Case& call) {
+  const Entry* nearest = nullptr;
+  for (const Entry& entry : shelf.entries) {
+    if (entry.measured.traits != call.traits) continue;
+    const core::Range reach = reach_of(entry.measured, device);
+    if (call.rows < reach.begin || call.rows >= reach.end || !entry.is_for(device)) continue;
+    if (nearest == nullptr ||
+        distance(entry.measured.rows, call.rows) < distance(nearest->measured.rows, call.rows)) {
+      nearest = &entry;
+    }
   }
-  if (processors != core::cpu_threads()) return false;
-  static const std::string cpu_name = core::cpu_info().name;
-  return device_name == cpu_name;
+  return nearest;
 }
 
-Entry make_entry(Device device, const Case& measured, const Values& values) {
-  const DeviceInfo info = device_info(device);
-  return {info.name, info.processors, measured, values};
+}  // namespace
+
+Store::Store(std::vector<Record> records, std::string path, std::string fault)
+    : records_(std::move(records)), path_(std::move(path)), fault_(std::move(fault)) {
+  for (const Record& record : records_) shelves_.try_emplace(record.kernel);
+}
+
+const Store::Shelf& Store::shelf(const Kernel& kernel) const {
+  static const Shelf empty;
+  const auto found = shelves_.find(kernel.name);
+  if (found == shelves_.end()) return empty;
+  LazyShelf& shelf = found->second;
+  std::call_once(shelf.filled, [&] {
+    for (const Record& record : records_) {
+      if (std::optional<Entry> entry = to_entry(record, kernel)) {
+        shelf.entries.push_back(std::move(*entry));
+      } else if (record.kernel == kernel.name) {
+        shelf.has_unreadable = true;
+      }
+    }
+  });
+  return shelf;
 }
 
 const Store& current_store() {
@@ -50,26 +70,17 @@ StoreScope::StoreScope(const Store& store) : previous_(replacement.exchange(&sto
 StoreScope::~StoreScope() { replacement = previous_; }
 
 const Entry* find_entry(Device device, const Case& call) {
-  const Entry* nearest = nullptr;
-  for (const Entry& entry : current_store().entries) {
-    Case resized = call;
-    resized.rows = entry.measured.rows;
-    if (entry.measured != resized) continue;
-    const core::Range reach = reach_of(entry.measured, device);
-    if (call.rows < reach.begin || call.rows >= reach.end || !entry.is_for(device)) continue;
-    if (nearest == nullptr ||
-        distance(resized.rows, call.rows) < distance(nearest->measured.rows, call.rows)) {
-      nearest = &entry;
-    }
-  }
-  return nearest;
+  return nearest_on(current_store().shelf(call.kernel), device, call);
 }
 
-Values look_up(Device device, const Case& call) {
+const Values& look_up(Device device, const Case& call) {
+  static const Values none;
   const Store& store = current_store();
-  if (!store.fault.empty() && !store.warned) warn_once(store, store.fault);
-  const Entry* const entry = find_entry(device, call);
-  if (entry == nullptr) return {};
+  const Store::Shelf& shelf = store.shelf(call.kernel);
+  if (!store.fault().empty()) warn_once(store, store.fault());
+  if (shelf.has_unreadable) warn_once(store, "has an entry that can't be read");
+  const Entry* const entry = nearest_on(shelf, device, call);
+  if (entry == nullptr) return none;
   if (!entry->fault.empty()) refuse(entry->measured, entry->fault);
   return entry->values;
 }

@@ -49,39 +49,40 @@ void run_batches(const Job& job, const TableView& table, const Workspace& scratc
 }  // namespace
 
 ScratchNeed scratch_need(Operation operation, std::int64_t rows) {
-  const tuning::Values tuned =
+  const tuning::Values& tuned =
       tuning::look_up(Device::cpu(), case_of(operation, std::min(rows, kChunkRows)));
   const std::int64_t threads = core::cpu_threads();
   const std::int64_t batched =
-      std::min(rows, tuning::value_or(tuned.batch_rows, kBatchRows) * threads);
+      std::min(rows, tuned.value_or(knob::kBatchRows, kBatchRows) * threads);
   return {kRowBytes, std::max<std::int64_t>(core::round_up(batched, threads), 1) * kRowBytes};
 }
 
 void run(const Job& job, const TableView& table, const Workspace& scratch,
          std::optional<Ladder> ladder) {
   const tuning::Values values = kernel_choice(job.operation, job.rows, scratch.size).values;
-  if (!ladder) ladder = {kLadder.glv, values.ladder_window};
+  if (!ladder) ladder = {kLadder.glv, values[knob::kPointWindow]};
   with_best_field([&](auto zero) {
-    run_batches<decltype(zero)>(job, table, scratch, *ladder, values.threads, values.batch_rows);
+    run_batches<decltype(zero)>(job, table, scratch, *ladder, values[knob::kThreads],
+                                values[knob::kBatchRows]);
   });
 }
 
 tuning::Choice kernel_choice(Operation operation, std::int64_t rows, std::int64_t scratch) {
-  static_assert(tuning::knob_of(&tuning::Values::ladder_window).most == kWidestLadderWindow);
   const tuning::Case chunk = case_of(operation, std::min(rows, kChunkRows));
-  const tuning::Values tuned = tuning::look_up(Device::cpu(), chunk);
+  const tuning::Values& tuned = tuning::look_up(Device::cpu(), chunk);
   const std::int64_t room = std::min(chunk.rows, scratch / kRowBytes);
-  const int workers = tuned.threads != 0
-                          ? core::workers_for(room, 1, std::min(tuned.threads, core::cpu_threads()))
-                          : core::workers_for(room, least_share(operation), core::cpu_threads());
+  const int workers =
+      tuned[knob::kThreads] != 0
+          ? core::workers_for(room, 1, std::min(tuned[knob::kThreads], core::cpu_threads()))
+          : core::workers_for(room, least_share(operation), core::cpu_threads());
   const auto batch_rows =
-      std::min<std::int64_t>({tuning::value_or(tuned.batch_rows, kBatchRows),
+      std::min<std::int64_t>({tuned.value_or(knob::kBatchRows, kBatchRows),
                               core::ceil_div(chunk.rows, workers), scratch / kRowBytes / workers});
-  const int window = tuning::value_or(tuned.ladder_window, kLadder.window);
+  const int window = tuned.value_or(knob::kPointWindow, kLadder.window);
   return {chunk,
-          {.ladder_window = operation == Operation::multiply ? window : 0,
-           .threads = workers,
-           .batch_rows = static_cast<int>(batch_rows)}};
+          {{knob::kBatchRows, static_cast<int>(batch_rows)},
+           {knob::kPointWindow, operation == Operation::multiply ? window : 0},
+           {knob::kThreads, workers}}};
 }
 
 }  // namespace griffin::ec::cpu

@@ -10,6 +10,13 @@
 #include "ec/math/windows.h"
 #include "ec/plan.h"
 
+namespace griffin::ec::knob {
+
+inline constexpr tuning::Knob kThreads{"threads", 1, 1 << 12};
+inline constexpr tuning::Knob kBatchRows{"batch_rows", 16, 1 << 14};
+
+}  // namespace griffin::ec::knob
+
 namespace griffin::ec::cpu {
 
 void build_table(const WindowLayout& layout, TableEntry* entries);

@@ -28,8 +28,8 @@ int processors_of(Operation operation, Device device) {
 
 Ladder tuned_ladder(const tuning::Values& tuned) {
   // So scratch that is sized for kLadder serves any.
-  static_assert(tuning::knob_of(&tuning::Values::ladder_window).most == kLadder.window);
-  return {kLadder.glv, tuning::value_or(tuned.ladder_window, kLadder.window)};
+  static_assert(knob::kPointWindow.most == kLadder.window);
+  return {kLadder.glv, tuned.value_or(knob::kPointWindow, kLadder.window)};
 }
 
 void queue_with_ladder(const Job& job, const TableView& table, Ladder ladder,
@@ -80,7 +80,7 @@ ScratchNeed scratch_need(Operation operation, std::int64_t rows, Device device) 
 
 void queue_passes(const Job& job, const TableView& table, const Workspace& scratch,
                   StreamView stream) {
-  const tuning::Values tuned = tuning::look_up(scratch.device, case_of(job.operation, job.rows));
+  const tuning::Values& tuned = tuning::look_up(scratch.device, case_of(job.operation, job.rows));
   // The window is tuned with a scalar a row. A shared one takes other steps.
   const Ladder ladder = job.scalars.is_shared() ? kLadder : tuned_ladder(tuned);
   queue_with_ladder(job, table, ladder, tuned, scratch, stream);
@@ -88,16 +88,16 @@ void queue_passes(const Job& job, const TableView& table, const Workspace& scrat
 
 tuning::Choice kernel_choice(Operation operation, std::int64_t rows, Device device,
                              std::int64_t scratch) {
-  const tuning::Values tuned = tuning::look_up(device, case_of(operation, rows));
+  const tuning::Values& tuned = tuning::look_up(device, case_of(operation, rows));
   const Ladder ladder = tuned_ladder(tuned);
   const int processors = processors_of(operation, device);
   const Shape shape =
       choose_shape(footprint_of(operation, ladder), rows, processors, scratch, tuned);
   return {case_of(operation, rows),
-          {.ladder_window = operation == Operation::multiply ? ladder.window : 0,
-           .block_threads = shape.threads,
-           .blocks_per_processor = static_cast<int>(core::ceil_div(shape.blocks, processors)),
-           .rows_per_thread = shape.depth}};
+          {{knob::kPointWindow, operation == Operation::multiply ? ladder.window : 0},
+           {knob::kBlockThreads, shape.threads},
+           {knob::kBlocksPerProcessor, static_cast<int>(core::ceil_div(shape.blocks, processors))},
+           {knob::kRowsPerThread, shape.depth}}};
 }
 
 void run(const Job& job, const TableView& table, const Workspace& scratch, StreamView stream) {

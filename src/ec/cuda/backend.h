@@ -12,6 +12,13 @@
 #include "ec/math/windows.h"
 #include "griffin/ec.h"
 
+namespace griffin::ec::knob {
+
+inline constexpr tuning::Knob kPointWindow{"ladder_window", 1, kWidestLadderWindow};
+inline constexpr tuning::Knob kChunkRows{"chunk_rows", 1 << 10, 1 << 23, 1, true};
+
+}  // namespace griffin::ec::knob
+
 namespace griffin::ec::cuda {
 
 /// The fastest of `griffin bench multiply_variants`.

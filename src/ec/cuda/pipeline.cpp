@@ -26,7 +26,6 @@ namespace {
 
 using core::cuda::Event;
 using core::cuda::native;
-using tuning::Operands;
 
 constexpr int kChunksInFlight = 3;
 
@@ -97,8 +96,8 @@ ScratchNeed need_with(std::int64_t chunk_rows, Operation operation, std::int64_t
 /// Zero if there is none.
 std::int64_t tuned_chunk_rows(Operation operation, std::int64_t rows, Operands operands,
                               Device device) {
-  const tuning::Values tuned = tuning::look_up(device, case_of(operation, rows, operands));
-  return std::min<std::int64_t>(rows, tuned.chunk_rows);
+  const tuning::Values& tuned = tuning::look_up(device, case_of(operation, rows, operands));
+  return std::min<std::int64_t>(rows, tuned[knob::kChunkRows]);
 }
 
 std::int64_t choose_chunk_rows(Operation operation, std::int64_t rows, Operands operands,
@@ -344,7 +343,7 @@ std::vector<tuning::Choice> pipeline_choices(Operation operation, std::int64_t r
         operation, chunk_rows, device, scratch - buffers_size(operation, rows, chunk_rows));
     if (!choices.empty() && choices.back().part == kernel.part) choices.pop_back();
     choices.push_back(
-        {case_of(operation, rows, operands), {.chunk_rows = static_cast<int>(chunk_rows)}});
+        {case_of(operation, rows, operands), {{knob::kChunkRows, static_cast<int>(chunk_rows)}}});
     choices.push_back(kernel);
   }
   return choices;

@@ -30,16 +30,14 @@ int best_depth(std::int64_t rows_per_thread) {
 
 Shape shape_from(const tuning::Values& values, const Footprint& footprint, std::int64_t rows,
                  int processors) {
-  constexpr tuning::Knob kKnob = tuning::knob_of(&tuning::Values::block_threads);
-  static_assert(kKnob.most == kBlockThreads && kKnob.step % kWarpSize == 0);
-  Shape shape{.threads = tuning::value_or(values.block_threads, kBlockThreads)};
+  Shape shape{.threads = values.value_or(knob::kBlockThreads, kBlockThreads)};
   const int most_blocks =
-      processors * tuning::value_or(values.blocks_per_processor, kBlockThreads / shape.threads);
+      processors * values.value_or(knob::kBlocksPerProcessor, kBlockThreads / shape.threads);
   shape.blocks = core::workers_for(core::ceil_div(rows, kLeastBlockRows), 1, most_blocks);
   const std::int64_t threads = std::int64_t{shape.blocks} * shape.threads;
   const std::int64_t share = core::ceil_div(rows, threads);
   shape.depth =
-      core::workers_for(share, 1, tuning::value_or(values.rows_per_thread, best_depth(share)));
+      core::workers_for(share, 1, values.value_or(knob::kRowsPerThread, best_depth(share)));
   shape.pass_rows = std::min(
       {rows, kLongestPass, footprint.points ? kTilesWithPoints * threads * shape.depth : rows});
   return shape;
@@ -70,7 +68,7 @@ Shape choose_shape(const Footprint& footprint, std::int64_t rows, int processors
   if (fits(shape)) return shape;
   shape = shape_from({}, footprint, rows, processors);
   while (shape.depth > 1 && !fits(shape)) {
-    shape = shape_from({.rows_per_thread = shape.depth - 1}, footprint, rows, processors);
+    shape = shape_from({{knob::kRowsPerThread, shape.depth - 1}}, footprint, rows, processors);
   }
   return shape;
 }

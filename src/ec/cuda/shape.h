@@ -9,7 +9,7 @@
 
 #include <cstdint>
 
-#include "core/tuning/case.h"
+#include "core/tuning/values.h"
 
 namespace griffin::ec::cuda {
 
@@ -54,3 +54,12 @@ Shape choose_shape(const Footprint& footprint, std::int64_t rows, int processors
                    std::int64_t budget, const tuning::Values& tuned = {});
 
 }  // namespace griffin::ec::cuda
+
+namespace griffin::ec::knob {
+
+inline constexpr tuning::Knob kBlockThreads{"block_threads", 128, cuda::kBlockThreads,
+                                            4 * cuda::kWarpSize};
+inline constexpr tuning::Knob kBlocksPerProcessor{"blocks_per_processor", 1, 4};
+inline constexpr tuning::Knob kRowsPerThread{"rows_per_thread", 1, 128};
+
+}  // namespace griffin::ec::knob

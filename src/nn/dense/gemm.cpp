@@ -20,10 +20,10 @@ std::int64_t scratch_size_with(std::string_view operation, Device device, const 
 }
 
 /// Whether some layout and activation make them the same product, but for its rows.
-bool is_akin(const tuning::Case& measured, const GemmShape& shape) {
-  return measured.depth == shape.depth && measured.columns == shape.columns && measured.is_gemm() &&
+bool is_akin(const GemmShape& measured, const GemmShape& shape) {
+  return measured.depth == shape.depth && measured.columns == shape.columns &&
          measured.dtype == shape.dtype &&
-         (measured.kernel == tuning::Kernel::gemm_swiglu) == (shape.epilogue == Epilogue::swiglu);
+         weight_count(measured.epilogue) == weight_count(shape.epilogue);
 }
 
 }  // namespace
@@ -32,20 +32,22 @@ std::int64_t gemm_scratch_size(std::string_view operation, Device device, const 
   if (shape.rows == 0 || shape.columns == 0) return 0;
   std::int64_t size = scratch_size_with(operation, device, shape, {});
   // It must serve fewer rows too, and so whatever has been tuned for those.
-  for (const tuning::Entry& entry : tuning::current_store().entries) {
-    if (!is_akin(entry.measured, shape) || entry.values.empty()) continue;
-    const core::Range reach = tuning::reach_of(entry.measured, device);
-    if (shape.rows < reach.begin || !entry.is_for(device)) continue;
-    GemmShape largest = shape;
-    largest.rows = std::min(shape.rows, reach.end - 1);
-    size = std::max(size, scratch_size_with(operation, device, largest, entry.values));
+  for (const tuning::Kernel& kernel : gemm_kernels()) {
+    for (const tuning::Entry& entry : tuning::current_store().shelf(kernel).entries) {
+      if (entry.values.empty() || !is_akin(shape_of(entry.measured), shape)) continue;
+      const core::Range reach = tuning::reach_of(entry.measured, device);
+      if (shape.rows < reach.begin || !entry.is_for(device)) continue;
+      GemmShape largest = shape;
+      largest.rows = std::min(shape.rows, reach.end - 1);
+      size = std::max(size, scratch_size_with(operation, device, largest, entry.values));
+    }
   }
   return size;
 }
 
 bool run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream) {
   if (gemm.out.rows == 0 || gemm.out.columns == 0) return false;
-  const tuning::Values tuned =
+  const tuning::Values& tuned =
       tuning::look_up(gemm.device, case_of(gemm.shape(), gemm.weight.layout));
   if constexpr (core::kCudaBuilt) {
     if (gemm.device.is_cuda()) return cuda::run_gemm(gemm, tuned, scratch, stream);
@@ -56,9 +58,9 @@ bool run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream) {
 
 tuning::Choice gemm_choice(const Gemm& gemm) {
   const tuning::Case product = case_of(gemm.shape(), gemm.weight.layout);
-  const tuning::Values tuned = tuning::look_up(gemm.device, product);
+  const tuning::Values& tuned = tuning::look_up(gemm.device, product);
   if constexpr (core::kCudaBuilt) {
-    if (gemm.device.is_cuda()) return {product, cuda::gemm_values(gemm, tuned)};
+    if (gemm.device.is_cuda()) return {product, cuda::gemm_values(gemm, tuned), &knob::kCublaslt};
   }
   return {product, cpu::gemm_values(gemm.shape(), tuned)};
 }

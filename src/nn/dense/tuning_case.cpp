@@ -1,16 +1,57 @@
 #include "nn/dense/tuning_case.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/fail.h"
 #include "core/tuning/advice.h"
+#include "nn/dense/cpu/backend.h"
+#include "nn/dense/cuda/backend.h"
+#include "nn/dense/cuda/hopper/tuned_plan.h"
 #include "nn/dense/layer.h"
 
 namespace griffin::nn {
 namespace {
 
-using tuning::Kernel;
-using tuning::Operands;
+// In the orders of WeightLayout and DType.
+constexpr std::array<std::string_view, 3> kLayoutWords{"plain", "in_out", "packed"};
+constexpr std::array<std::string_view, 3> kTypeWords{"float32", "float16", "bfloat16"};
+static_assert(DType::float32 == DType{0} && DType::float16 == DType{1} &&
+              DType::bfloat16 == DType{2});
+
+constexpr std::array kGemmTraits{tuning::Trait{"operands", kLayoutWords}, tuning::Trait{"depth"},
+                                 tuning::Trait{"columns"}, tuning::Trait{"dtype", kTypeWords}};
+
+constexpr std::array kGemmKnobs{&knob::kTileRows, &knob::kTileWidth,  &knob::kCluster,
+                                &knob::kSplits,   &knob::kStages,     &knob::kCublaslt,
+                                &knob::kThreads,  &knob::kBlockDepth, &knob::kBandRows};
+
+WeightLayout layout_of(const tuning::Case& product) {
+  return static_cast<WeightLayout>(product.traits[0]);
+}
+
+core::Range gemm_reach(const tuning::Case& measured, Device device) {
+  const std::int64_t rows = measured.rows;
+  // The best tile depends on how full the last wave is, and one more row can start another.
+  if (device.is_cuda()) return {rows - rows / 8, rows + 1};
+  return {rows - rows / 2, 2 * rows + 1};
+}
+
+std::string describe_gemm(const tuning::Case& product) {
+  constexpr std::array kRemarks{"", ", weights as [in, out]", ", packed weights"};
+  const GemmShape shape = shape_of(product);
+  return fmt::format("{}x{}x{}, {}{}", shape.rows, shape.depth, shape.columns,
+                     to_string(shape.dtype), kRemarks[static_cast<int>(layout_of(product))]);
+}
+
+constexpr tuning::Kernel tunable_gemm(std::string_view name) {
+  return {name, kGemmTraits, kGemmKnobs, gemm_reach, describe_gemm};
+}
+
+constexpr tuning::Kernel kPlainGemm = tunable_gemm("gemm");
+constexpr tuning::Kernel kActivatedGemm = tunable_gemm("gemm_activation");
+constexpr tuning::Kernel kGatedGemm = tunable_gemm("gemm_swiglu");
+constexpr std::array kTunableGemms{kPlainGemm, kActivatedGemm, kGatedGemm};
 
 std::vector<GemmShape> products_of(std::string_view operation, std::string_view name,
                                    GemmShape first) {
@@ -24,36 +65,37 @@ std::vector<GemmShape> products_of(std::string_view operation, std::string_view 
 
 }  // namespace
 
+std::span<const tuning::Kernel> gemm_kernels() { return kTunableGemms; }
+
 tuning::Case case_of(const GemmShape& shape, WeightLayout layout) {
-  return {.kernel = shape.epilogue == Epilogue::none     ? Kernel::gemm
-                    : shape.epilogue == Epilogue::swiglu ? Kernel::gemm_swiglu
-                                                         : Kernel::gemm_activation,
-          .rows = shape.rows,
-          .operands = layout == WeightLayout::out_in   ? Operands::plain
-                      : layout == WeightLayout::in_out ? Operands::in_out
-                                                       : Operands::packed,
-          .depth = shape.depth,
-          .columns = shape.columns,
-          .dtype = shape.dtype};
+  return {shape.epilogue == Epilogue::none     ? kPlainGemm
+          : shape.epilogue == Epilogue::swiglu ? kGatedGemm
+                                               : kActivatedGemm,
+          shape.rows,
+          {static_cast<int>(layout), shape.depth, shape.columns, static_cast<int>(shape.dtype)}};
+}
+
+GemmShape shape_of(const tuning::Case& product) {
+  return {.rows = product.rows,
+          .columns = product.traits[2],
+          .depth = product.traits[1],
+          .dtype = static_cast<DType>(product.traits[3]),
+          .epilogue = product.kernel == kPlainGemm   ? Epilogue::none
+                      : product.kernel == kGatedGemm ? Epilogue::swiglu
+                                                     : Epilogue::gelu_erf};
 }
 
 Gemm blank_gemm(std::string_view operation, Device device, const tuning::Case& product) {
-  const DType dtype = product.dtype;
-  Weight weight{{nullptr, dtype, product.columns, product.depth}};
-  if (product.operands == Operands::packed) weight.layout = WeightLayout::panels;
-  if (product.operands == Operands::in_out) {
-    weight = {{nullptr, dtype, product.depth, product.columns}, WeightLayout::in_out};
-  }
-  const bool gated = product.kernel == Kernel::gemm_swiglu;
+  const auto [rows, columns, depth, dtype, epilogue] = shape_of(product);
+  Weight weight{{nullptr, dtype, columns, depth}, layout_of(product)};
+  if (weight.layout == WeightLayout::in_out) weight.matrix = {nullptr, dtype, depth, columns};
   return {.operation = operation,
           .device = device,
-          .input = {nullptr, gemm_input_dtype(device, dtype), product.rows, product.depth},
+          .input = {nullptr, gemm_input_dtype(device, dtype), rows, depth},
           .weight = weight,
-          .out = {nullptr, dtype, product.rows, product.columns},
-          .epilogue = gated                            ? Epilogue::swiglu
-                      : product.kernel == Kernel::gemm ? Epilogue::none
-                                                       : Epilogue::gelu_erf,
-          .gate = gated ? weight : Weight{}};
+          .out = {nullptr, dtype, rows, columns},
+          .epilogue = epilogue,
+          .gate = epilogue == Epilogue::swiglu ? weight : Weight{}};
 }
 
 std::vector<tuning::Case> cases_of(std::string_view operation, std::string_view name,

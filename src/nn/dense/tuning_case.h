@@ -1,6 +1,7 @@
 /// Products as the tuning file knows them.
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -9,7 +10,13 @@
 
 namespace griffin::nn {
 
+/// Plain, with an activation, and with a gate.
+std::span<const tuning::Kernel> gemm_kernels();
+
 tuning::Case case_of(const GemmShape& shape, WeightLayout layout);
+
+/// Every activation is tuned as GELU.
+GemmShape shape_of(const tuning::Case& product);
 
 /// A product of that case, whose operands have no memory yet.
 Gemm blank_gemm(std::string_view operation, Device device, const tuning::Case& product);

@@ -3,6 +3,8 @@
 
 #include "griffin/nn/dense.h"
 #include "nn/backends.h"
+#include "nn/dense/cpu/backend.h"
+#include "nn/dense/cuda/backend.h"
 #include "nn/dense/cuda/hopper/tuned_plan.h"
 #include "nn/dense/gemm_case.h"
 #include "nn/dense/tuning_case.h"
@@ -13,6 +15,7 @@ namespace {
 
 using nn::Epilogue;
 using tuning::Values;
+namespace knob = nn::knob;
 
 class GemmTuning : public BackendTest {
  protected:
@@ -22,27 +25,30 @@ class GemmTuning : public BackendTest {
 
   static std::vector<Values> runnable_values(Epilogue epilogue) {
     if (device().is_cpu()) {
-      return {{.threads = 1, .block_depth = 128, .band_rows = 6},
-              {.threads = 3, .block_depth = 256, .band_rows = 96},
-              {.threads = 2, .block_depth = 160, .band_rows = 2304},
-              {.block_depth = 1024, .band_rows = 288}};
+      return {{{knob::kThreads, 1}, {knob::kBlockDepth, 128}, {knob::kBandRows, 6}},
+              {{knob::kThreads, 3}, {knob::kBlockDepth, 256}, {knob::kBandRows, 96}},
+              {{knob::kThreads, 2}, {knob::kBlockDepth, 160}, {knob::kBandRows, 2304}},
+              {{knob::kBlockDepth, 1024}, {knob::kBandRows, 288}}};
     }
-    std::vector<Values> all{{.cublaslt = 1}, {.cublaslt = 2}, {.cublaslt = 4}, {.cublaslt = 8}};
+    std::vector<Values> all{{{knob::kCublaslt, 1}},
+                            {{knob::kCublaslt, 2}},
+                            {{knob::kCublaslt, 4}},
+                            {{knob::kCublaslt, 8}}};
     for (const nn::hopper::Tile& tile : nn::hopper::kTiles) {
       for (int stages = 2; stages <= tile.stages && tile.serves(epilogue) && has_tiles();
            ++stages) {
-        all.push_back({.tile_rows = tile.rows,
-                       .tile_width = tile.width,
-                       .cluster = 1 << stages % 3,
-                       .splits = 1,
-                       .stages = stages});
+        all.push_back({{knob::kTileRows, tile.rows},
+                       {knob::kTileWidth, tile.width},
+                       {knob::kCluster, 1 << stages % 3},
+                       {knob::kSplits, 1},
+                       {knob::kStages, stages}});
       }
       if (tile.may_split() && has_tiles()) {
-        all.push_back({.tile_rows = tile.rows,
-                       .tile_width = tile.width,
-                       .cluster = 1,
-                       .splits = 2,
-                       .stages = 3});
+        all.push_back({{knob::kTileRows, tile.rows},
+                       {knob::kTileWidth, tile.width},
+                       {knob::kCluster, 1},
+                       {knob::kSplits, 2},
+                       {knob::kStages, 3}});
       }
     }
     return all;
@@ -73,7 +79,7 @@ TEST_P(GemmTuning, EveryValueIsTakenAndMatchesFloat64) {
       const GemmCase product({rows, 72, 456, DType::bfloat16, epilogue}, device(), extras);
       for (Values values : runnable_values(epilogue)) {
         const Values used = check(product, values);
-        values.threads = tuning::value_or(values.threads, used.threads);
+        values.set(knob::kThreads, values.value_or(knob::kThreads, used[knob::kThreads]));
         EXPECT_EQ(describe(used), describe(values));
       }
     }
@@ -103,24 +109,32 @@ TEST_P(GemmTuning, ValuesThatCannotRunMeanTheDefaults) {
   const GemmCase product({133, 72, 456, DType::float16, Epilogue::swiglu}, device());
   const Values defaults = check(product, {});
   for (const Values& values :
-       {Values{.tile_rows = 8, .tile_width = 8}, Values{.stages = 2},
-        Values{.tile_rows = 128, .tile_width = 128, .stages = 16},
-        Values{.tile_rows = 128, .tile_width = 128, .cluster = 3},
-        Values{.tile_rows = 256, .tile_width = 192, .splits = 2},
-        Values{.tile_rows = 64, .tile_width = 64, .cluster = 2, .splits = 2}}) {
+       {Values{{knob::kTileRows, 8}, {knob::kTileWidth, 8}}, Values{{knob::kStages, 2}},
+        Values{{knob::kTileRows, 128}, {knob::kTileWidth, 128}, {knob::kStages, 16}},
+        Values{{knob::kTileRows, 128}, {knob::kTileWidth, 128}, {knob::kCluster, 3}},
+        Values{{knob::kTileRows, 256}, {knob::kTileWidth, 192}, {knob::kSplits, 2}},
+        Values{{knob::kTileRows, 64},
+               {knob::kTileWidth, 64},
+               {knob::kCluster, 2},
+               {knob::kSplits, 2}}}) {
     EXPECT_EQ(check(product, values, has_tiles()), defaults);
   }
 }
 
 TEST_P(GemmTuning, AWorkspaceServesWhatIsTunedForFewerRows) {
-  const Values hungry{.cublaslt = 1, .threads = 3, .block_depth = 128, .band_rows = 2304};
+  const Values hungry{
+      {knob::kCublaslt, 1}, {knob::kThreads, 3}, {knob::kBlockDepth, 128}, {knob::kBandRows, 2304}};
   const auto size_for = [](std::int64_t tokens) {
     return nn::swiglu_mlp_workspace_size(tokens, 200, 64, DType::bfloat16, device());
   };
   const std::int64_t untuned = size_for(2000);
   const nn::GemmShape first{2000, 64, 200, DType::bfloat16, Epilogue::swiglu};
   const Tuned tuned(device(), {{nn::case_of(first, nn::WeightLayout::out_in), hungry}});
-  EXPECT_TRUE(size_for(2000) > untuned || (device().is_cuda() && !has_tiles()));
+  if (device().is_cuda() && !has_tiles()) {
+    EXPECT_EQ(size_for(2000), untuned) << "cuBLASLt is the default here";
+  } else {
+    EXPECT_GT(size_for(2000), untuned);
+  }
   for (std::int64_t tokens = 1; tokens < 5000; ++tokens) {
     ASSERT_LE(size_for(tokens), size_for(tokens + 1)) << tokens;
   }
@@ -128,9 +142,9 @@ TEST_P(GemmTuning, AWorkspaceServesWhatIsTunedForFewerRows) {
 
 TEST_P(GemmTuning, AdviceHoldsOnlyForLikeProducts) {
   const nn::GemmShape second{512, 64, 256, DType::float16};
-  const Tuned tuned(device(),
-                    {{nn::case_of(second, nn::WeightLayout::out_in),
-                      device().is_cpu() ? Values{.band_rows = 96} : Values{.cublaslt = 2}}});
+  const Tuned tuned(device(), {{nn::case_of(second, nn::WeightLayout::out_in),
+                                device().is_cpu() ? Values{{knob::kBandRows, 96}}
+                                                  : Values{{knob::kCublaslt, 2}}}});
   const auto tuned_parts = [](std::int64_t tokens, std::int64_t hidden, DType dtype) {
     std::string parts;
     for (const TuningAdvice& advice :

@@ -1,9 +1,20 @@
 /// What the operators ask of the CPU. Arguments have been checked, and outputs are not empty.
 #pragma once
 
-#include "core/tuning/case.h"
+#include "core/tuning/values.h"
 #include "griffin/buffer.h"
+#include "nn/dense/cpu/blocking.h"
 #include "nn/dense/gemm.h"
+
+namespace griffin::nn::knob {
+
+inline constexpr tuning::Knob kThreads{"threads", 1, 1 << 12};
+/// Passes start at multiples of kPanelColumns, with a gate too.
+inline constexpr tuning::Knob kBlockDepth{"block_depth", 128, cpu::kBlockDepth,
+                                          2 * cpu::kPanelColumns};
+inline constexpr tuning::Knob kBandRows{"band_rows", cpu::kStripRows, 2304, cpu::kStripRows};
+
+}  // namespace griffin::nn::knob
 
 namespace griffin::nn::cpu {
 

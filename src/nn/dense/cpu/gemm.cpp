@@ -13,11 +13,6 @@ namespace {
 
 using core::Range;
 
-// Passes start at multiples of kPanelColumns, with a gate too, and bands hold whole strips.
-static_assert(tuning::knob_of(&tuning::Values::block_depth).most == kBlockDepth &&
-              tuning::knob_of(&tuning::Values::block_depth).step == 2 * kPanelColumns &&
-              tuning::knob_of(&tuning::Values::band_rows).step == kStripRows);
-
 /// The floats that one thread needs for each weight matrix.
 struct ScratchLayout {
   std::int64_t block_depth = 0;
@@ -25,11 +20,12 @@ struct ScratchLayout {
   std::int64_t sums = 0;
 
   ScratchLayout(const GemmShape& shape, const tuning::Values& values)
-      : block_depth(values.block_depth / weight_count(shape.epilogue)),
+      : block_depth(values[knob::kBlockDepth] / weight_count(shape.epilogue)),
         block(kBlockColumns * std::min(shape.depth, block_depth)),
         // Sums outlive their strip only if the depth takes several passes.
-        sums(kBlockColumns *
-             std::min(shape.rows, shape.depth > block_depth ? values.band_rows : kStripRows)) {}
+        sums(kBlockColumns * std::min(shape.rows, shape.depth > block_depth
+                                                      ? values[knob::kBandRows]
+                                                      : kStripRows)) {}
 
   [[nodiscard]] std::int64_t size() const { return block + sums; }
 };
@@ -153,27 +149,28 @@ std::int64_t floats_per_thread(const GemmShape& shape, const tuning::Values& val
 
 tuning::Values gemm_values(const GemmShape& shape, const tuning::Values& tuned) {
   const int available = core::cpu_threads();
-  return {.threads =
-              std::min(available, tuning::value_or(tuned.threads, thread_count(shape, available))),
-          .block_depth = tuning::value_or(tuned.block_depth, kBlockDepth),
-          .band_rows = tuning::value_or(tuned.band_rows, kBandRows)};
+  const int threads = tuned.value_or(knob::kThreads, thread_count(shape, available));
+  return {{knob::kBandRows, tuned.value_or(knob::kBandRows, kBandRows)},
+          {knob::kBlockDepth, tuned.value_or(knob::kBlockDepth, kBlockDepth)},
+          {knob::kThreads, std::min(available, threads)}};
 }
 
 std::int64_t gemm_scratch_size(const GemmShape& shape, const tuning::Values& tuned) {
   const tuning::Values values = gemm_values(shape, tuned);
-  return values.threads * floats_per_thread(shape, values) * element_size(DType::float32);
+  return values[knob::kThreads] * floats_per_thread(shape, values) * element_size(DType::float32);
 }
 
 void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch) {
   const GemmShape shape = gemm.shape();
   const Kernels& chosen = kernels();
   const tuning::Values values = gemm_values(shape, tuned);
+  const int threads = values[knob::kThreads];
   core::log_debug(gemm.operation, "cpu_gemm<{}, {}>: {}x{}x{}, {} {} weights, threads {}",
                   chosen.target, name_of(shape.epilogue), shape.rows, shape.columns, shape.depth,
                   gemm.weight.layout == WeightLayout::panels ? "packed" : "unpacked",
-                  to_string(shape.dtype), values.threads);
-  Schedule schedule(shape, values.threads, values.band_rows);
-  core::run_workers(values.threads, [&](int thread) {
+                  to_string(shape.dtype), threads);
+  Schedule schedule(shape, threads, values[knob::kBandRows]);
+  core::run_workers(threads, [&](int thread) {
     Worker worker(chosen, gemm, values,
                   reinterpret_cast<float*>(scratch) + thread * floats_per_thread(shape, values));
     while (const std::optional<Piece> piece = schedule.take(thread)) worker.compute(*piece);

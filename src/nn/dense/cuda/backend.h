@@ -1,8 +1,15 @@
 /// What the operators ask of a GPU. Arguments have been checked, and outputs are not empty.
 #pragma once
 
-#include "core/tuning/case.h"
+#include "core/tuning/values.h"
 #include "nn/dense/gemm.h"
+
+namespace griffin::nn::knob {
+
+/// Which of the algorithms that cuBLASLt suggests, in place of Griffin's own kernel.
+inline constexpr tuning::Knob kCublaslt{"cublaslt", 1, 8};
+
+}  // namespace griffin::nn::knob
 
 namespace griffin::nn::cuda {
 

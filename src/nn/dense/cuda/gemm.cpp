@@ -45,8 +45,8 @@ bool has_cublaslt(std::string_view operation) {
 
 std::optional<Route> tuned_route(const Gemm& gemm, const tuning::Values& tuned, int processors) {
   const GemmShape shape = gemm.shape();
-  if (tuned.cublaslt != 0) {
-    if (has_cublaslt(gemm.operation)) return Route{.algorithm = tuned.cublaslt};
+  if (tuned[knob::kCublaslt] != 0) {
+    if (has_cublaslt(gemm.operation)) return Route{.algorithm = tuned[knob::kCublaslt]};
     tuning::refuse(case_of(shape, gemm.weight.layout), "cuBLASLt is missing");
   } else if (hopper::is_steered_by(tuned) && runs_on_hopper_kernel(gemm.operation, shape)) {
     if (const auto plan = hopper::tuned_plan(shape, tuned, processors)) return Route{plan};
@@ -69,7 +69,7 @@ Route choose_route(const Gemm& gemm, const tuning::Values& tuned, int processors
 std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape,
                                const tuning::Values& tuned) {
   const core::cuda::DeviceScope scope(operation, device);
-  if (tuned.cublaslt == 0 && runs_on_hopper_kernel(operation, shape)) return 0;
+  if (tuned[knob::kCublaslt] == 0 && runs_on_hopper_kernel(operation, shape)) return 0;
   return portable_gemm_scratch_size(shape);
 }
 
@@ -95,7 +95,8 @@ tuning::Values gemm_values(const Gemm& gemm, const tuning::Values& tuned) {
   const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
   const Route route =
       choose_route(gemm, tuned, core::require_gpu(gemm.operation, gemm.device).processors);
-  return route.plan ? hopper::values_of(*route.plan) : tuning::Values{.cublaslt = route.algorithm};
+  return route.plan ? hopper::values_of(*route.plan)
+                    : tuning::Values{{knob::kCublaslt, route.algorithm}};
 }
 
 }  // namespace griffin::nn::cuda

@@ -4,39 +4,49 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/tuning/case.h"
+#include "core/tuning/values.h"
 #include "nn/dense/cuda/hopper/plan.h"
+
+namespace griffin::nn::knob {
+
+inline constexpr tuning::Knob kTileRows{"tile_rows", 8, 512};
+inline constexpr tuning::Knob kTileWidth{"tile_width", 8, 512};
+inline constexpr tuning::Knob kCluster{"cluster", 1, hopper::kQuad};
+inline constexpr tuning::Knob kSplits{"splits", 1, hopper::kMostSplits};
+inline constexpr tuning::Knob kStages{"stages", 2, 16};
+
+}  // namespace griffin::nn::knob
 
 namespace griffin::nn::hopper {
 
 inline tuning::Values values_of(const Plan& plan) {
-  return {.tile_rows = plan.tile.rows,
-          .tile_width = plan.tile.width,
-          .cluster = plan.stack.size(),
-          .splits = plan.splits,
-          .stages = plan.stages};
+  return {{knob::kTileRows, plan.tile.rows},
+          {knob::kTileWidth, plan.tile.width},
+          {knob::kCluster, plan.stack.size()},
+          {knob::kSplits, plan.splits},
+          {knob::kStages, plan.stages}};
 }
 
 inline bool is_steered_by(const tuning::Values& tuned) {
-  return tuned.tile_rows != 0 || tuned.tile_width != 0 || tuned.cluster != 0 || tuned.splits != 0 ||
-         tuned.stages != 0;
+  return tuned[knob::kTileRows] != 0 || tuned[knob::kTileWidth] != 0 ||
+         tuned[knob::kCluster] != 0 || tuned[knob::kSplits] != 0 || tuned[knob::kStages] != 0;
 }
 
 /// Nothing if no kernel can run them.
 inline std::optional<Plan> tuned_plan(const GemmShape& shape, const tuning::Values& tuned,
                                       int processors) {
   const auto* const tile = std::ranges::find_if(kTiles, [&](const Tile& built) {
-    return built.rows == tuned.tile_rows && built.width == tuned.tile_width &&
+    return built.rows == tuned[knob::kTileRows] && built.width == tuned[knob::kTileWidth] &&
            built.serves(shape.epilogue);
   });
-  if (tile == kTiles.end() || tuned.stages > tile->stages) return std::nullopt;
-  const int cluster = tuning::value_or(tuned.cluster, 1);
+  if (tile == kTiles.end() || tuned[knob::kStages] > tile->stages) return std::nullopt;
+  const int cluster = tuned.value_or(knob::kCluster, 1);
   if (kQuad % cluster != 0 || cluster > processors) return std::nullopt;
-  if (tuned.splits > 1 && cluster > 1) return std::nullopt;
-  std::optional<Plan> plan = tuned.splits > 1
-                                 ? make_split_plan(shape, *tile, tuned.splits, processors)
+  if (tuned[knob::kSplits] > 1 && cluster > 1) return std::nullopt;
+  std::optional<Plan> plan = tuned[knob::kSplits] > 1
+                                 ? make_split_plan(shape, *tile, tuned[knob::kSplits], processors)
                                  : make_plan(shape, *tile, cluster, processors);
-  if (plan) plan->stages = tuning::value_or(tuned.stages, plan->stages);
+  if (plan) plan->stages = tuned.value_or(knob::kStages, plan->stages);
   return plan;
 }
 
