@@ -86,6 +86,9 @@ class PyTorch(KnownFramework):
         return int(self._module.cuda.current_stream(gpu).cuda_stream)
 
     def export(self, array: AnyArray, writing: bool) -> object:
+        compiler = self._module.compiler
+        if compiler.is_dynamo_compiling():  # It would run the checks once, on a fake tensor.
+            return compiler.disable(self.export)(array, writing)
         self._refuse_tracing()
         self._refuse_hidden_state(array)
         capsule = self._module.to_dlpack(array)  # It refuses sparse and meta tensors.

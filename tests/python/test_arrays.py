@@ -140,7 +140,7 @@ def test_any_producer_of_dlpack_is_written_in_place(producer):
     assert caches.all()
 
     keys = np.zeros((1, 33), np.uint8)
-    griffin.ec.public_keys([1], out=producer(keys))
+    griffin.ec.public_keys(np.eye(32, dtype=np.uint8)[-1:], out=producer(keys))
     assert keys.tobytes() == public_key(1)
 
 

@@ -104,8 +104,11 @@ def test_tracing_is_refused_for_any_operand():
 @pytest.mark.filterwarnings("ignore:Dynamo does not know")
 def test_compile_runs_the_call_between_its_graphs():
     compiled = torch.compile(Layer(nn.silu), backend="aot_eager")
-    for x in (X, OTHER, OTHER.T[1:]):
+    for x in (X, OTHER, OTHER.T[1:], X.clone()):
         assert_close(compiled(x), torch.nn.functional.silu(x) + 1)
+    x.untyped_storage().resize_(4)
+    with pytest.raises(griffin.Error, match="its storage holds 4 bytes"):
+        compiled(x)
 
 
 def test_modes_that_change_no_operator_are_allowed():
