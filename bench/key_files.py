@@ -15,10 +15,11 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+from timer import timed
 
 PRIME = 2**256 - 2**32 - 977
 GENERATOR = (
@@ -107,16 +108,18 @@ def check(keys: Path, results: Path, spelling: Spelling, rows: int) -> None:
 
 
 def run(command: list[str]) -> Run:
-    start = time.perf_counter()
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        assert process.stderr is not None
-        stats = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - start
+    def to_the_end() -> tuple[str, int, int]:
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+            assert process.stderr is not None
+            stats = process.stderr.read()
+            _, status, usage = os.wait4(process.pid, 0)
+        return stats, status, usage.ru_maxrss * 1024
+
+    (stats, status, peak_bytes), seconds = timed(to_the_end)
     running = re.search(r"(?:running|total) +([0-9.]+) s,", stats)
     if status != 0 or running is None:
         sys.exit(f"{shlex.join(command)} failed:\n{stats}")
-    return Run(float(running[1]), seconds, usage.ru_maxrss * 1024, stats)
+    return Run(float(running[1]), seconds, peak_bytes, stats)
 
 
 def report(label: str, rows: int, runs: list[Run]) -> None:

@@ -1,15 +1,15 @@
 #!/usr/bin/env python3
-"""Times the smallest calls of the Python package, with NumPy arrays.
+"""Times the smallest calls of the Python package, with NumPy arrays and, if it is there, PyTorch.
 
 A time is the whole call: Python, the views, the new array, the library's checks, and a kernel over
 a row of 8 elements. Each is the median of many rounds, taken in turns.
 """
 
-import statistics
-import timeit
+import importlib.util
 from collections.abc import Callable
 
 import numpy as np
+from timer import host_timer, medians
 
 from griffin import ec, nn
 
@@ -50,11 +50,22 @@ def cases() -> dict[str, Callable[[], object]]:
     }
 
 
+def pytorch_cases() -> dict[str, Callable[[], object]]:
+    import torch
+
+    x, out = torch.randn(2, 1, 8)
+    torch.testing.assert_close(nn.silu(x), torch.nn.functional.silu(x))
+    return {
+        "silu, PyTorch": lambda: nn.silu(x),
+        "silu, PyTorch, out=": lambda: nn.silu(x, out=out),
+    }
+
+
 def main() -> None:
-    calls = cases()
-    rounds = [[timeit.timeit(call, number=CALLS) for call in calls.values()] for _ in range(ROUNDS)]
-    for name, seconds in zip(calls, zip(*rounds, strict=True), strict=True):
-        print(f"{name:24}{statistics.median(seconds) / CALLS * 1e6:7.2f} µs")
+    calls = cases() | (pytorch_cases() if importlib.util.find_spec("torch") else {})
+    times = medians([host_timer(call, CALLS) for call in calls.values()], ROUNDS)
+    for name, seconds in zip(calls, times, strict=True):
+        print(f"{name:24}{seconds * 1e6:7.2f} µs")
 
 
 if __name__ == "__main__":

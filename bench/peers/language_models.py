@@ -7,11 +7,9 @@ loop is a bare one, which is faster than `generate` and does not wait for the GP
 """
 
 import argparse
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -21,6 +19,9 @@ import torch
 import transformers
 
 import griffin
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from timer import Timer, host_timer, medians, timed
 
 SHORT_PROMPT = 32
 CHECKED_TOKENS = 16
@@ -84,21 +85,9 @@ def peer_generate(peer: Peer, prompt: list[int], count: int) -> list[int]:
         return list(torch.cat(tokens[1:], 1)[0].tolist())
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
-def step_seconds(generate: Generate, prompt: list[int], steps: int) -> float:
-    first = seconds(partial(generate, prompt, 1))
-    return (seconds(partial(generate, prompt, 1 + steps)) - first) / steps
-
-
-def in_turns(timers: list[Callable[[], float]], rounds: int) -> list[float]:
-    """The medians, after a round to warm up."""
-    times = [[timer() for timer in timers] for _ in range(1 + rounds)]
-    return [statistics.median(column) for column in zip(*times[1:], strict=True)]
+def step_timer(generate: Generate, prompt: list[int], steps: int) -> Timer:
+    prefill, whole = (host_timer(partial(generate, prompt, count)) for count in (1, 1 + steps))
+    return lambda: (whole() - prefill()) / steps
 
 
 def copy_bandwidth(device: str) -> float:
@@ -112,7 +101,7 @@ def copy_bandwidth(device: str) -> float:
         torch.cuda.synchronize(device)
 
     copies = partial(torch.neg, source, out=destination), partial(destination.copy_, source)
-    times = in_turns([partial(seconds, partial(ten_times, copy)) for copy in copies], 3)
+    times = medians([host_timer(partial(ten_times, copy)) for copy in copies], 3)
     return float(10 * 2 * source.nbytes / min(times))
 
 
@@ -155,23 +144,22 @@ def compare(shape: str, device: str, dtype: str, rounds: int) -> None:
     peer = make_peer(shape, device, dtype)
     with tempfile.TemporaryDirectory() as folder:
         peer.save_pretrained(folder)
-        start = time.perf_counter()
-        model = griffin.load(folder, device=device, dtype="auto")
-        print(f"\n{shape}, {dtype}: loaded in {time.perf_counter() - start:.2f} s")
+        model, seconds = timed(partial(griffin.load, folder, device=device, dtype="auto"))
+        print(f"\n{shape}, {dtype}: loaded in {seconds:.2f} s")
         print(f"  memory    {describe_memory(model, folder)}")
 
     prompt_length = min(prompt_length, model.max_context - CHECKED_TOKENS)
     prompt = torch.randint(model.vocabulary_size, (prompt_length,)).tolist()
     sides: list[Generate] = [model.generate, partial(peer_generate, peer)]
-    ours, theirs = in_turns(
-        [partial(step_seconds, side, prompt[:SHORT_PROMPT], steps) for side in sides], rounds
+    ours, theirs = medians(
+        [step_timer(side, prompt[:SHORT_PROMPT], steps) for side in sides], rounds
     )
     print(f"  decoding  {1 / ours:.1f} tokens/s beside {1 / theirs:.1f}: {theirs / ours:.2f} times")
     if not on_cpu:
         rate, ceiling = model.weight_bytes / ours, copy_bandwidth(device)
         print(f"  weights   {rate / 1e9:.0f} GB/s: {rate / ceiling:.1%} of {ceiling / 1e9:.0f}")
-    ours, theirs = in_turns(
-        [partial(seconds, partial(side, prompt, 1)) for side in sides],
+    ours, theirs = medians(
+        [host_timer(partial(side, prompt, 1)) for side in sides],
         rounds if on_cpu else 5 * rounds,
     )
     print(

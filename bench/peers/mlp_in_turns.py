@@ -7,10 +7,10 @@ torch.compile leaves. This needs the Python package. A ratio above 1 means that 
 
 import argparse
 import math
-import statistics
 import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import torch
 from pytorch import (
@@ -18,14 +18,16 @@ from pytorch import (
     POWER_BOUND_SECONDS,
     ROUND_SECONDS,
     Case,
-    capture,
     compiled,
-    replay_seconds,
+    graph_timer,
     swiglu_mlp,
 )
 from torch import Tensor
 
 import griffin
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from timer import medians
 
 CASES = [
     *(f"{tokens} tokens, 4096 x 14336, bfloat16" for tokens in (4096, 512, 16, 1)),
@@ -55,17 +57,11 @@ def contenders(case: Case) -> dict[str, Callable[[], Tensor]]:
 
 
 def compare(case: Case, rounds: int) -> str:
-    calls = contenders(case)
-    graphs = {name: capture(call, CALLS) for name, call in calls.items()}
+    calls = contenders(case)  # They own the tensors that the graphs use.
+    timers = [graph_timer(call, CALLS) for call in calls.values()]
     turn = POWER_BOUND_SECONDS if case.sizes[0] > FEW_TOKENS else ROUND_SECONDS
-    replays = math.ceil(turn / replay_seconds(graphs["Griffin"], 1))
-    times: dict[str, list[float]] = {name: [] for name in graphs}
-    order = list(graphs)
-    for _ in range(rounds):
-        for name in order:
-            times[name].append(replay_seconds(graphs[name], replays) / CALLS)
-        order.reverse()  # So that nobody always inherits the same rival's clock.
-    ours, *peers = (statistics.median(series) for series in times.values())
+    replays = math.ceil(turn / (CALLS * timers[0](1)))
+    ours, *peers = medians([partial(timer, replays) for timer in timers], rounds)
     ratios = "".join(f"{seconds / ours:10.3f}" for seconds in peers)
     return f"{case.detail:<40}{ours * 1e6:10.1f}{ratios}"
 

@@ -10,19 +10,21 @@ import ctypes
 import json
 import math
 import re
-import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from timer import Timer, host_timer, medians
 
 ROUNDS = 7
 ROUND_SECONDS = 0.005  # Short calls are repeated until a round is this long.
@@ -169,16 +171,6 @@ def compiled(call: Call) -> Call:
     return partial(torch.compile(run, dynamic=False), *call.args)
 
 
-def cpu_seconds(call: Call, calls: int, rounds: int) -> float:
-    def one_round() -> float:
-        start = time.perf_counter()
-        for _ in range(calls):
-            call()
-        return time.perf_counter() - start
-
-    return statistics.median(one_round() for _ in range(rounds)) / calls
-
-
 def capture(call: Callable[[], object], calls: int) -> torch.cuda.CUDAGraph:
     graph = torch.cuda.CUDAGraph()
     torch.cuda.synchronize()
@@ -191,33 +183,38 @@ def capture(call: Callable[[], object], calls: int) -> torch.cuda.CUDAGraph:
     return graph
 
 
-def replay_seconds(graph: torch.cuda.CUDAGraph, replays: int) -> float:
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    start.record()
-    for _ in range(replays):
-        graph.replay()
-    end.record()
-    end.synchronize()
-    return float(start.elapsed_time(end)) / 1e3 / replays
-
-
-def gpu_seconds(call: Call, calls: int, rounds: int, replays: int = 1) -> float:
+def graph_timer(call: Callable[[], object], calls: int) -> Callable[[int], float]:
+    """Given how often to replay a graph of that many calls, it gives the GPU's time for one."""
     graph = capture(call, calls)
-    return statistics.median(replay_seconds(graph, replays) for _ in range(rounds)) / calls
+
+    def seconds(replays: int) -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        for _ in range(replays):
+            graph.replay()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1e3 / replays / calls
+
+    return seconds
 
 
 def seconds_of(call: Call, device: torch.device, estimate: float, power_bound: bool) -> float:
     """The median time of one call, after a warm-up."""
     calls = min(math.ceil(ROUND_SECONDS / estimate), MOST_CALLS)
+    rounds, replays = ROUNDS, 1
     call()
+    timer: Timer
     if device.type == "cpu":
         for _ in range(HEAP_SETTLING_CALLS):
             call()
-        return cpu_seconds(call, calls, ROUNDS)
-    if power_bound:
-        replays = math.ceil(POWER_BOUND_SECONDS / (calls * estimate))
-        return gpu_seconds(call, calls, POWER_BOUND_ROUNDS, replays)
-    return gpu_seconds(call, calls, ROUNDS)
+        timer = host_timer(call, calls)
+    else:
+        if power_bound:
+            rounds = POWER_BOUND_ROUNDS
+            replays = math.ceil(POWER_BOUND_SECONDS / (calls * estimate))
+        timer = partial(graph_timer(call, calls), replays)
+    return float(medians([timer], rounds, warm_up_rounds=0)[0])
 
 
 def keep_freed_memory() -> None:
