@@ -47,7 +47,7 @@ make_bundle() {
   shopt -s nullglob
   (
     cd "$root"
-    cp --parents bench/perf/*.py bench/peers/pytorch.py docs/perf-baseline/*.csv "$bundle"
+    cp --parents bench/{.,perf,peers}/*.py docs/perf-baseline/*.csv "$bundle"
     python3 -c 'from bench.perf.report import current_commit; print(current_commit())'
   ) >"$bundle/COMMIT"
   local programs=("$build"/griffin "$build"/griffin_dem[o] "$build"/*_tests) program
@@ -71,7 +71,8 @@ make_archive() {
 fetch_baseline() {
   mkdir -p "$root/build"
   scp -qr -- "$host:$1/build/perf" "$root/build" || return
-  if (($2 == 0)); then scp -qr -- "$host:$1/docs/perf-baseline" "$root/docs"; fi
+  (($2 == 0)) || return 0
+  scp -qr -- "$host:$1/docs/perf-baseline" "$root/docs" && (cd "$root" && python3 -m bench.perf page)
 }
 
 run_on_host() {

@@ -7,6 +7,7 @@ from pathlib import Path
 from . import ROOT, PerfError
 from .baseline import keep, measure_all
 from .check import check
+from .page import PAGE_NAME, write_page
 from .records import read_csv
 from .registers import check_registers
 from .report import Bench
@@ -54,6 +55,8 @@ def make_parser() -> argparse.ArgumentParser:
     add_measuring("perf-check", "fail if Griffin is behind this hardware's baseline")
     add_measuring("release-check", "the same, with a release's higher floor")
     add_results(add("dashboard", "draw the baselines on one page"))
+    page = add("page", f"write the tables of {PAGE_NAME}, beside the baselines' folder")
+    page.add_argument("--check", action="store_true", help="only fail if they are out of date")
     registers = commands.add_parser("registers", help="check the hot kernels' registers and spills")
     registers.add_argument("build", nargs="?", type=Path, default=ROOT / "build/cuda")
     return parser
@@ -62,6 +65,8 @@ def make_parser() -> argparse.ArgumentParser:
 def run(arguments: argparse.Namespace) -> bool:
     if arguments.command == "registers":
         return check_registers(arguments.build)
+    if arguments.command == "page":
+        return write_page(arguments.baselines, arguments.check)
     if arguments.command == "dashboard":
         from .dashboard import write_dashboard  # The rest must run without matplotlib.
 
@@ -82,6 +87,8 @@ def run(arguments: argparse.Namespace) -> bool:
         print("The baseline stays, as only a run of every benchmark replaces it.")
     else:
         keep(records, arguments.baselines, arguments.accept_slower)
+        if (arguments.baselines.parent / PAGE_NAME).exists():  # A bundle has none.
+            write_page(arguments.baselines)
     return True
 
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
-from .records import Record
+from .records import Record, digits
 
 WIDTH = 11  # Inches.
 OURS = "#2a6fb0"
@@ -76,11 +76,6 @@ def bar_rows(labels: Sequence[str], notes: Sequence[str]) -> tuple[Figure, Axes]
     for row, note in enumerate(notes):
         axes.text(1.01, row, note, va="center", transform=axes.get_yaxis_transform())
     return figure, axes
-
-
-def digits(value: float) -> str:
-    """At least three significant ones, and no exponent."""
-    return f"{value:.{max(0, 2 - math.floor(math.log10(value or 1)))}f}"
 
 
 def ceiling_of(record: Record) -> float:

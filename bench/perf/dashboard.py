@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from . import PerfError, charts
 from .history import baselines_of
-from .records import Record, file_stem
+from .records import Record, digits, file_stem
 
 HEAD = """<!DOCTYPE html>
 <html lang="en">
@@ -36,14 +36,12 @@ def _shown(value: float | None, form: str) -> str:
 
 
 def _ratios(record: Record, figures: dict[str, float]) -> str:
-    return "; ".join(
-        f"{charts.digits(record.rate / rate)} {name}" for name, rate in figures.items()
-    )
+    return "; ".join(f"{digits(record.rate / rate)} {name}" for name, rate in figures.items())
 
 
 COLUMNS: dict[str, Callable[[Record], str]] = {
     "Case": lambda record: record.key,
-    "Speed": lambda record: f"{charts.digits(record.rate)} {record.unit}",
+    "Speed": lambda record: f"{digits(record.rate)} {record.unit}",
     "Spread": lambda record: f"{record.variation:.1%}" + " noisy" * record.noisy,
     "Times the ceiling": lambda record: _ratios(record, record.ceilings),
     "Times each peer": lambda record: _ratios(record, record.peers),

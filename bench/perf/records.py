@@ -115,6 +115,11 @@ class Record:
         return self.deviation_seconds / self.mean_seconds
 
 
+def digits(value: float) -> str:
+    """At least three significant ones, and no exponent."""
+    return f"{value:.{max(0, 2 - math.floor(math.log10(value or 1)))}f}"
+
+
 def file_stem(machine: str) -> str:
     words = re.findall(r"[a-z0-9]+", re.sub(r"\((r|tm)\)", "", machine.lower()))
     return "-".join(words)
