@@ -1,18 +1,16 @@
 #include "core/cpu.h"
 
 #include <fmt/core.h>
-#include <omp.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
-#include <exception>
 #include <fstream>
 #include <optional>
 #include <sstream>
 #include <string>
 
-#include "core/interrupt.h"
+#include "core/cgroup.h"
 
 namespace griffin::core {
 namespace {
@@ -27,19 +25,11 @@ std::optional<std::string> find_field(std::istream&& file, std::string_view key)
   return std::nullopt;
 }
 
-std::optional<std::int64_t> read_number(const char* path) {
-  std::int64_t number = 0;
-  if (std::ifstream(path) >> number) return number;
-  return std::nullopt;
-}
-
 std::int64_t pages_in_bytes(int sysconf_name) {
   return std::int64_t{sysconf(sysconf_name)} * sysconf(_SC_PAGESIZE);
 }
 
 }  // namespace
-
-int cpu_threads() { return omp_get_max_threads(); }
 
 std::string cpu_name(std::istream&& cpuinfo) {
   std::string first_cpu;
@@ -65,31 +55,7 @@ std::int64_t free_host_memory() {
   const auto kibibytes = find_field(std::ifstream("/proc/meminfo"), "MemAvailable");
   const std::int64_t available =
       kibibytes ? std::stoll(*kibibytes) * 1024 : pages_in_bytes(_SC_AVPHYS_PAGES);
-  const auto limit = read_number("/sys/fs/cgroup/memory.max");
-  if (!limit) return available;
-  // The rest of the group's use is mostly file cache, which gives way.
-  const auto used = find_field(std::ifstream("/sys/fs/cgroup/memory.stat"), "anon ");
-  return std::clamp<std::int64_t>(*limit - (used ? std::stoll(*used) : 0), 0, available);
-}
-
-void run_workers(int workers, const std::function<void(int)>& work) {
-  if (workers < 1) return;
-  if (workers == 1) return work(0);
-  std::exception_ptr failure;
-  InterruptScope* const interrupt = InterruptScope::current();
-  // Always the whole team: libgomp ends the threads that a smaller one leaves out, and takes a
-  // hundred microseconds to start each of them again.
-#pragma omp parallel for schedule(static, 1)
-  for (int worker = 0; worker < workers; ++worker) {
-    try {
-      const InterruptScope::Inherit inherit(interrupt);
-      work(worker);
-    } catch (...) {
-#pragma omp critical(griffin_worker_failure)
-      if (!failure) failure = std::current_exception();
-    }
-  }
-  if (failure) std::rethrow_exception(failure);
+  return std::min(available, cgroup_memory_left().value_or(available));
 }
 
 void wipe(void* data, std::int64_t bytes) {

@@ -3,7 +3,6 @@
 #include <memory>
 #include <vector>
 
-#include "core/cpu.h"
 #include "core/fail.h"
 #include "core/partition.h"
 #include "core/work_queue.h"
@@ -46,21 +45,6 @@ TEST(Partition, RoundsUp) {
   EXPECT_EQ(round_up(0, 8), 0);
   EXPECT_EQ(round_up(8, 8), 8);
   EXPECT_EQ(round_up(9, 8), 16);
-}
-
-TEST(Workers, EachRunsOnceEvenIfThereAreMoreThanThreads) {
-  for (const int workers : {0, 1, 2, 3 * cpu_threads() + 1}) {
-    std::vector<int> runs(workers);
-    run_workers(workers, [&](int worker) { ++runs.at(worker); });
-    EXPECT_EQ(runs, std::vector<int>(workers, 1));
-  }
-}
-
-TEST(Workers, AnExceptionReachesTheCaller) {
-  const auto work = [](int worker) {
-    if (worker == 2) fail("op", "worker {} failed", worker);
-  };
-  EXPECT_THAT([&] { run_workers(4, work); }, test::fails_with("op: worker 2 failed"));
 }
 
 /// Writes `mark` over its chunks, and fails after `good_chunks` of them.
