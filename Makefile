@@ -88,4 +88,4 @@ everything: configure
 configure:
 	@scripts/install-packages.sh $(BUILD_PACKAGES)
 	cmake --preset $(PRESET) -DGRIFFIN_WERROR=$(WERROR) --log-level=WARNING \
-	  $(if $(wildcard .venv),,-DGRIFFIN_PYTHON=off)
+	  $(if $(wildcard $(or $(VENV),.venv)),,-DGRIFFIN_PYTHON=off)

@@ -31,8 +31,9 @@ readonly mebibytes_per_job=5000
 # tests of host memory, and the 26M rows of every grid, repeat the others' kernels. It also reports
 # hazards inside cuBLASLt's kernels, which serve the portable matrix products.
 racecheck_skips() {
+  echo -n ':*SeveralThreads*'
   case $1 in
-    ec) echo ':*SeveralThreads*:EcWorkers.*:*_pageable:*_pinned:*EveryBlockAndGrid*' ;;
+    ec) echo ':EcWorkers.*:*_pageable:*_pinned:*EveryBlockAndGrid*' ;;
     nn) echo ':*portable*' ;;
   esac
 }
@@ -75,7 +76,8 @@ run_python_tests() {
     echo "This bundle has no Python module. Make one with: make python bundle CUDA=on" >&2
     return 1
   fi
-  (cd "$folder/python-check" && "${PYTHON:-python3}" -m pytest --quiet -k cuda)
+  # -k also matches the folders below the root, and build/cuda would select every test.
+  (cd "$folder/python-check" && "${PYTHON:-python3}" -m pytest --quiet --rootdir=. -k cuda)
 }
 
 # Usage: execute JOB

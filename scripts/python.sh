@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Usage: python.sh COMMAND ...
-# Looks after the Python package in .venv, which $PYTHON (python3) makes if it is not there.
+# Looks after the Python package in $VENV (.venv), which $PYTHON (python3) makes if it is not there.
 #
 #   configure BUILD      adds the module to a configured CMake build folder
 #   install BUILD        builds it there, and installs it through the wheel that it leaves in BUILD/dist
+#   peers                installs PyTorch, transformers and JAX, which some tests need
 #   stubs                rewrites python/griffin/_native.pyi from the installed module
 #   test [ARGUMENT...]   checks that stub, and runs pytest
 #   run ARGUMENT...      runs its Python
@@ -11,17 +12,24 @@
 set -euo pipefail
 
 root=$(realpath "$(dirname "$0")/..")
-readonly root python=$root/.venv/bin/python stub=$root/python/griffin/_native.pyi
+venv=$(realpath --canonicalize-missing "${VENV:-$root/.venv}")
+readonly root venv python=$venv/bin/python stub=$root/python/griffin/_native.pyi
 
 pip() { "$python" -m pip --quiet --disable-pip-version-check "$@"; }
 
 prepare_venv() {
-  local wanted=$root/python/requirements.txt installed=$root/.venv/requirements.txt
+  local wanted=$root/python/requirements.txt installed=$venv/requirements.txt
   if cmp --quiet "$wanted" "$installed"; then return; fi
   "$root/scripts/install-packages.sh" python3-venv python3-dev
-  [[ -x $python ]] || "${PYTHON:-python3}" -m venv "$root/.venv"
+  [[ -x $python ]] || "${PYTHON:-python3}" -m venv "$venv"
   pip install --no-compile --requirement "$wanted"
   cp "$wanted" "$installed"
+}
+
+peers() {
+  prepare_venv
+  pip install --no-compile --requirement "$root/python/requirements-peers.txt"
+  "$python" -c 'import jax, torch, transformers' # Or the tests would take them for missing.
 }
 
 configure() {
@@ -37,13 +45,13 @@ install() {
     --config-settings cmake.source-dir=python/prebuilt \
     --config-settings "cmake.define.GRIFFIN_BUILD=$(realpath "$1")"
   pip install --no-deps --force-reinstall "$1"/dist/*.whl
-  echo "Installed $(echo "$1"/dist/*.whl) in .venv"
+  echo "Installed $(echo "$1"/dist/*.whl) in $venv"
 }
 
 write_stub() { "$python" -m nanobind.stubgen --quiet --module griffin._native --output-file "$1"; }
 
 check_stub() {
-  local fresh=$root/.venv/_native.pyi
+  local fresh=$venv/_native.pyi
   write_stub "$fresh"
   diff --unified "$stub" "$fresh" && return
   echo "The stub is out of date. Run: scripts/python.sh stubs" >&2
@@ -53,13 +61,13 @@ check_stub() {
 stage() {
   local folder=$2/python-check
   rm -rf "$folder"
-  mkdir -p "$folder/griffin" "$folder/tests/python"
-  cp "$root"/python/griffin/*.py "$1"/python/_native.*.so "$folder/griffin"
-  cp "$root"/tests/python/*.py "$folder/tests/python"
+  mkdir -p "$folder"
+  tar -c --exclude=__pycache__ -C "$root" tests/python -C python griffin | tar -x -C "$folder"
+  cp "$1"/python/_native.*.so "$folder/griffin"
 }
 
 case ${1:-} in
-  configure | install | stage) "$@" ;;
+  configure | install | peers | stage) "$@" ;;
   stubs) write_stub "$stub" ;;
   test) check_stub && cd "$root" && "$python" -m pytest --quiet "${@:2}" ;;
   run) prepare_venv && "$python" "${@:2}" ;;
