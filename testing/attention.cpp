@@ -30,7 +30,8 @@ std::vector<Score> scores_of(const Attention& call, std::int64_t row, const Vect
   const std::int64_t sequence = row / shape.queries / shape.heads;
   const std::int64_t later_queries = shape.queries - 1 - row % shape.queries;
   std::int64_t used = shape.keys;
-  if (!call.key_lengths.empty()) used = std::min<std::int64_t>(used, call.key_lengths[sequence]);
+  if (!call.key_lengths.empty())
+    used = std::clamp<std::int64_t>(call.key_lengths[sequence], 0, used);
   const double scale = call.scale ? *call.scale : 1 / std::sqrt(shape.size);
   const std::vector<double> query = call.q.row(row);
   std::vector<Score> scores;

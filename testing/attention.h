@@ -28,7 +28,7 @@ struct Attention {
   HostMatrix v;
   bool causal = false;
   std::optional<float> scale;
-  std::vector<std::int32_t> key_lengths;  ///< If empty, all keys are used.
+  std::vector<std::int64_t> key_lengths;  ///< If empty, all keys are used.
   /// What a mask adds to the score of a row of q and a key. Minus infinity hides the key.
   std::function<double(std::int64_t row, std::int64_t key)> bias;
 

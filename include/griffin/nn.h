@@ -12,3 +12,4 @@
 #include "griffin/nn/dense.h"
 #include "griffin/nn/elementwise.h"
 #include "griffin/nn/reductions.h"
+#include "griffin/nn/shapes.h"

@@ -5,7 +5,8 @@ target_link_libraries(nn_test_support
   PUBLIC griffin::nn griffin_reference griffin_test_support hwy::hwy)
 
 griffin_add_tests(nn
-  SOURCES dense/arguments_test.cpp dense/gemm_test.cpp dense/linear_test.cpp
+  SOURCES shapes_test.cpp
+          dense/arguments_test.cpp dense/gemm_test.cpp dense/linear_test.cpp
           dense/partition_test.cpp dense/swiglu_mlp_test.cpp dense/tuning_test.cpp
   CUDA_SOURCES dense/cuda_test.cpp dense/hopper_gemm_test.cpp
   LINK nn_test_support)

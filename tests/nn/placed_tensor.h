@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "nn/dense/gemm.h"
+#include "nn/common/matrix.h"
 #include "support/guarded_buffer.h"
 #include "testing/reference.h"
 

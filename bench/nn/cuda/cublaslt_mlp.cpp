@@ -4,9 +4,9 @@
 
 #include "bench/nn/rivals.h"
 #include "core/cuda/runtime.h"
-#include "nn/dense/cuda/backend.h"
 #include "nn/dense/cuda/cublaslt.h"
 #include "nn/dense/cuda/gemv.h"
+#include "nn/elementwise/jobs.h"
 
 namespace griffin::bench {
 namespace {
@@ -57,9 +57,11 @@ Contender cublaslt_mlp(MlpCase& mlp) {
   const nn::Matrix activations{sums.at(tokens, 0), dtype, tokens, intermediate};
   const Work activate = [=](StreamView stream) {
     const core::cuda::DeviceScope scope(kOperation, memory->device());
-    nn::cuda::silu_mul(kOperation, sums.as_const().part({0, sums.rows}, {0, activations.columns}),
-                       sums.as_const().part({0, sums.rows}, {activations.columns, sums.columns}),
-                       activations, stream);
+    const nn::elementwise::Map product{
+        nn::elementwise::Function::silu_mul,
+        sums.as_const().part({0, sums.rows}, {0, activations.columns}),
+        sums.as_const().part({0, sums.rows}, {activations.columns, sums.columns}), activations};
+    run_on_gpu(kOperation, product, stream);
   };
   const Work gate_and_up = cublaslt_product(
       {kOperation, device, as_matrix(mlp.x()), {as_matrix(mlp.gate_and_up())}, sums});

@@ -6,7 +6,8 @@
 #include "core/cuda/ptx/mma.cuh"
 #include "core/cuda/ptx/wgmma.cuh"
 #include "core/gpu.h"
-#include "nn/dense/cuda/hopper/gemm.h"
+#include "nn/common/cuda/hopper_code.h"
+#include "nn/dense/cuda/hopper/plan.h"
 
 namespace griffin::bench {
 namespace {

@@ -24,8 +24,9 @@ struct AttentionOptions {
   /// q's type is added to the scaled scores, and hides a key where it is minus infinity.
   std::optional<ConstTensorView> mask{};
 
-  /// int32 [batch], on q's device: how many of its keys each sequence uses, clamped to [0, keys].
-  /// The rest of k and v may hold anything. A captured graph reads the lengths on each replay.
+  /// int32 or int64 [batch], on q's device: how many of its keys each sequence uses, clamped to
+  /// [0, keys]. The rest of k and v may hold anything. A captured graph reads the lengths on each
+  /// replay.
   std::optional<ConstTensorView> key_lengths{};
 };
 

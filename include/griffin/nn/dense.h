@@ -53,6 +53,9 @@ class WeightView {
       : view_(weight.memory_->data(), weight.dtype(), weight.shape(), weight.device()),
         packed_(true) {}
 
+  [[nodiscard]] const Dims& shape() const { return view_.shape; }
+  [[nodiscard]] DType dtype() const { return view_.dtype; }
+
  private:
   friend struct detail::WeightAccess;
   ConstTensorView view_;

@@ -6,22 +6,12 @@
 #include "core/fail.h"
 #include "nn/attention/problem.h"
 #include "nn/common/checks.h"
+#include "nn/common/shapes.h"
 
 namespace griffin::nn::attend {
 namespace {
 
 using core::fail;
-
-void check_keys(const Dims& k, const Dims& q) {
-  if (k.rank() != 4 || k[0] != q[0] || k[3] != q[3]) {
-    fail(kOperation, "k has shape {}, but must be [{}, kv_heads, keys, {}] to match q's {}",
-         to_string(k), q[0], q[3], to_string(q));
-  }
-  if (q[1] != 0 && (k[1] == 0 || q[1] % k[1] != 0)) {
-    fail(kOperation, "k has {} heads, which does not divide q's {}", k[1], q[1]);
-  }
-  if (k[2] > kMostRows) fail(kOperation, "k has {} keys, but the most is {}", k[2], kMostRows);
-}
 
 /// For an input whose type is not q's.
 void check_side_input(const Operand& input, const ConstTensorView& out,
@@ -52,9 +42,7 @@ void check_mask(const ConstTensorView& mask, const Dims& scores, DType dtype) {
 }  // namespace
 
 void check_query_shape(const Dims& shape) {
-  if (shape.rank() != 4 || *std::ranges::min_element(shape) < 0) {
-    fail(kOperation, "q has shape {}, but must be [batch, heads, queries, size]", to_string(shape));
-  }
+  check_is_query(shape);
   if (shape[3] > kLargestHead) {
     fail(kOperation, "q has head size {}, but the most is {}", shape[3], kLargestHead);
   }
@@ -71,9 +59,10 @@ void check_arguments(const ConstTensorView& q, const ConstTensorView& k, const C
                      const Workspace& workspace) {
   check_operands(kOperation, {{"q", q}, {"k", k}, {"v", v}, {"out", out}}, workspace);
   check_query_shape(q.shape);
-  check_keys(k.shape, q.shape);
-  core::check_shape(kOperation, "v", v, k.shape);
-  core::check_shape(kOperation, "out", out, q.shape);
+  if (k.shape.rank() == 4 && k.shape[2] > kMostRows) {
+    fail(kOperation, "k has {} keys, but the most is {}", k.shape[2], kMostRows);
+  }
+  core::check_shape(kOperation, "out", out, attention_shape(q.shape, k.shape, v.shape));
   check_writable(kOperation, {"out", out});
   core::check_disjoint(kOperation, "out", out, "q", q);
   core::check_disjoint(kOperation, "out", out, "k", k);
@@ -88,7 +77,7 @@ void check_arguments(const ConstTensorView& q, const ConstTensorView& k, const C
   }
   if (options.key_lengths) {
     check_side_input({"key_lengths", *options.key_lengths}, out, workspace);
-    core::check_dtype(kOperation, "key_lengths", *options.key_lengths, DType::int32);
+    check_indices(kOperation, {"key_lengths", *options.key_lengths}, {"q", q});
     core::check_shape(kOperation, "key_lengths", *options.key_lengths, {q.shape[0]});
   }
 }

@@ -117,10 +117,7 @@ void attention(const ConstTensorView& q, const ConstTensorView& k, const ConstTe
                   .scale = options.scale.value_or(static_cast<float>(1 / std::sqrt(q.shape[3]))),
                   .causal = options.causal};
   if (options.mask) problem.mask = broadcast(*options.mask);
-  if (options.key_lengths) {
-    problem.key_lengths = static_cast<const std::int32_t*>(options.key_lengths->data);
-    problem.key_lengths_stride = options.key_lengths->strides[0];
-  }
+  if (options.key_lengths) problem.key_lengths = attend::KeyLengths::of(*options.key_lengths);
   run(problem, q.device, workspace, stream);
   staged_out.deliver_to(out, stream);
   check_result(kOperation, {"out", out}, stream);

@@ -64,6 +64,22 @@ struct Mask {
   [[nodiscard]] constexpr bool exists() const { return rows.data != nullptr; }
 };
 
+/// An int32 or int64 for each sequence, on the operands' device.
+struct KeyLengths {
+  const void* data = nullptr;  ///< Null if every sequence uses all keys.
+  std::int64_t stride = 0;     ///< In elements.
+  bool is_int64 = false;
+
+  static KeyLengths of(const ConstTensorView& view) {
+    return {view.data, view.strides[0], view.dtype == DType::int64};
+  }
+
+  GRIFFIN_HOST_DEVICE std::int64_t operator[](int batch) const {
+    return is_int64 ? static_cast<const std::int64_t*>(data)[batch * stride]
+                    : static_cast<const std::int32_t*>(data)[batch * stride];
+  }
+};
+
 /// The elements of a row are adjacent. On a GPU, rows are whole aligned vectors of 16 bytes.
 struct Problem {
   Shape shape;
@@ -74,13 +90,14 @@ struct Problem {
   float scale = 1;
   bool causal = false;
   Mask mask{};
-  const std::int32_t* key_lengths = nullptr;
-  std::int64_t key_lengths_stride = 0;
+  KeyLengths key_lengths{};
 
   /// Reads the operands' device.
   [[nodiscard]] GRIFFIN_HOST_DEVICE int key_length(int batch) const {
-    if (key_lengths == nullptr) return shape.keys;
-    return std::min(std::max(key_lengths[batch * key_lengths_stride], 0), shape.keys);
+    if (key_lengths.data == nullptr) return shape.keys;
+    // Clamped in 64 bits: truncating first would make 2^32 + 1 a length of 1.
+    return static_cast<int>(
+        std::min<std::int64_t>(std::max<std::int64_t>(key_lengths[batch], 0), shape.keys));
   }
 
   /// A query sees no key from here on.

@@ -74,10 +74,13 @@ void check_operands(std::string_view operation, std::initializer_list<Operand> o
   }
 }
 
-void check_is_matrix(std::string_view operation, const Operand& operand) {
-  if (operand.view.shape.rank() == 2) return;
-  core::fail(operation, "{} has shape {}, but must have two dimensions", operand.name,
-             to_string(operand.view.shape));
+void check_indices(std::string_view operation, const Operand& indices, const Operand& other) {
+  const DType dtype = indices.view.dtype;
+  if (dtype != DType::int32 && dtype != DType::int64) {
+    core::fail(operation, "{} is {}, but must be int32 or int64", indices.name, to_string(dtype));
+  }
+  core::check_same_device(operation, indices.name, indices.view, other.name, other.view.device);
+  core::check_view(operation, indices.name, indices.view);
 }
 
 void check_writable(std::string_view operation, const Operand& output) {

@@ -21,7 +21,8 @@ void check_floating_point(std::string_view operation, std::string_view name, DTy
 void check_operands(std::string_view operation, std::initializer_list<Operand> operands,
                     const Workspace& workspace);
 
-void check_is_matrix(std::string_view operation, const Operand& operand);
+/// That `indices` is a valid view of int32 or int64, on the device of `other`.
+void check_indices(std::string_view operation, const Operand& indices, const Operand& other);
 
 /// That no two elements share an address, as those of an expanded view do.
 void check_writable(std::string_view operation, const Operand& output);

@@ -2,9 +2,7 @@
 
 #include "core/arguments.h"
 #include "core/gpu.h"
-#include "nn/common/weight_access.h"
-#include "nn/dense/cpu/backend.h"
-#include "nn/dense/cuda/backend.h"
+#include "nn/common/copy_strided.h"
 
 namespace griffin::nn {
 namespace {
@@ -72,20 +70,6 @@ ConstTensorView transposed(const ConstTensorView& matrix) {
           {matrix.shape[1], matrix.shape[0]},
           {matrix.strides[1], matrix.strides[0]},
           matrix.device};
-}
-
-StagedWeight::StagedWeight(std::string_view operation, const WeightView& view, bool allow_in_out,
-                           StreamView stream) {
-  const ConstTensorView& tensor = detail::WeightAccess::view(view);
-  if (detail::WeightAccess::is_packed(view) && tensor.device.is_cpu()) {
-    weight_ = {{tensor.data, tensor.dtype, tensor.shape[0], tensor.shape[1]}, WeightLayout::panels};
-  } else if (allow_in_out && !matrix_pitch(tensor) && matrix_pitch(transposed(tensor))) {
-    weight_ = {unpacked_.emplace(operation, transposed(tensor), tensor.dtype, stream).matrix(),
-               WeightLayout::in_out};
-  } else {
-    weight_ = {unpacked_.emplace(operation, tensor, tensor.dtype, stream).matrix()};
-    weight_.is_final = detail::WeightAccess::is_packed(view);
-  }
 }
 
 StagedOutput::StagedOutput(std::string_view operation, const TensorView& view, StreamView stream)

@@ -6,8 +6,7 @@
 #include <string_view>
 
 #include "core/scratch.h"
-#include "griffin/nn/dense.h"
-#include "nn/dense/gemm.h"
+#include "nn/common/matrix.h"
 
 namespace griffin::nn {
 
@@ -37,19 +36,6 @@ class StagedInput {
 
 /// The view with its two axes swapped.
 ConstTensorView transposed(const ConstTensorView& matrix);
-
-class StagedWeight {
- public:
-  /// A transposed view is copied unless `allow_in_out`.
-  StagedWeight(std::string_view operation, const WeightView& view, bool allow_in_out,
-               StreamView stream);
-
-  [[nodiscard]] const Weight& weight() const { return weight_; }
-
- private:
-  Weight weight_;
-  std::optional<StagedInput> unpacked_;
-};
 
 class StagedOutput {
  public:

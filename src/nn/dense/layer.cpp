@@ -8,7 +8,8 @@
 #include "core/partition.h"
 #include "core/scratch.h"
 #include "nn/common/staging.h"
-#include "nn/common/weight_access.h"
+#include "nn/dense/staged_weight.h"
+#include "nn/dense/weight_access.h"
 
 namespace griffin::nn {
 namespace {
@@ -40,17 +41,6 @@ void check_sizes(std::string_view operation,
   }
   check_floating_point(operation, "dtype", dtype);
   if (device.is_cuda()) core::require_gpu(operation, device);
-}
-
-void check_weight(std::string_view operation, const Operand& x, const Operand& weight,
-                  std::string_view rows_name) {
-  if (x.view.shape.rank() == 0)
-    core::fail(operation, "{} has shape [], but must have a dimension", x.name);
-  check_is_matrix(operation, weight);
-  if (weight.view.shape[1] == x.view.shape[-1]) return;
-  core::fail(operation, "{} has shape {}, but must be [{}, {}] to match {}'s {}", weight.name,
-             to_string(weight.view.shape), rows_name, x.view.shape[-1], x.name,
-             to_string(x.view.shape));
 }
 
 void check_bias(std::string_view operation, std::string_view name,
@@ -109,8 +99,8 @@ void run_two_layers(std::string_view operation, const ConstTensorView& x, const 
                     const Layer& second, const TensorView& out, const Workspace& workspace,
                     StreamView stream) {
   if (out.numel() == 0) return;
-  const GemmShape shape{row_count(x.shape), detail::WeightAccess::view(first.weight).shape[0],
-                        x.shape[-1], x.dtype, first.epilogue};
+  const GemmShape shape{row_count(x.shape), first.weight.shape()[0], x.shape[-1], x.dtype,
+                        first.epilogue};
   const core::Scratch memory(operation, two_layers_workspace_size(operation, shape, x.device),
                              x.device, workspace, stream);
   const TensorView activations(memory.data(), gemm_input_dtype(x.device, x.dtype),

@@ -16,10 +16,6 @@ void check_sizes(std::string_view operation,
                  std::initializer_list<std::pair<std::string_view, std::int64_t>> sizes,
                  DType dtype, Device device);
 
-/// That `x` has a last dimension, and that `weight` is a matrix with that many columns.
-void check_weight(std::string_view operation, const Operand& x, const Operand& weight,
-                  std::string_view rows_name);
-
 /// That a bias, if there is one, is a valid operand of `size` elements and clear of `out`.
 void check_bias(std::string_view operation, std::string_view name,
                 const std::optional<ConstTensorView>& bias, std::int64_t size,

@@ -3,9 +3,10 @@
 #include "core/scratch.h"
 #include "griffin/nn/dense.h"
 #include "nn/common/checks.h"
+#include "nn/common/shapes.h"
 #include "nn/common/staging.h"
-#include "nn/common/weight_access.h"
 #include "nn/dense/layer.h"
+#include "nn/dense/weight_access.h"
 
 namespace griffin::nn {
 namespace {
@@ -28,9 +29,7 @@ Epilogue epilogue_for(Activation activation) {
 }
 
 void check_output(std::string_view operation, const ConstTensorView& out, const Operand& x,
-                  const Operand& weight, std::int64_t columns) {
-  Dims shape = x.view.shape;
-  shape[shape.rank() - 1] = columns;
+                  const Operand& weight, const Dims& shape) {
   core::check_shape(operation, "out", out, shape);
   check_writable(operation, {"out", out});
   core::check_disjoint(operation, "out", out, x.name, x.view);
@@ -52,13 +51,7 @@ void run(std::string_view operation, const ConstTensorView& x, const Layer& laye
 void matmul(const ConstTensorView& a, const ConstTensorView& b, const TensorView& out,
             const Workspace& workspace, StreamView stream) {
   check_operands(kMatmul, {{"a", a}, {"b", b}, {"out", out}}, workspace);
-  if (a.shape.rank() == 0) core::fail(kMatmul, "a has shape [], but must have a dimension");
-  check_is_matrix(kMatmul, {"b", b});
-  if (b.shape[0] != a.shape[-1]) {
-    core::fail(kMatmul, "b has shape {}, but must be [{}, columns] to match a's {}",
-               to_string(b.shape), a.shape[-1], to_string(a.shape));
-  }
-  check_output(kMatmul, out, {"a", a}, {"b", b}, b.shape[1]);
+  check_output(kMatmul, out, {"a", a}, {"b", b}, matmul_shape(a.shape, b.shape));
   run(kMatmul, a, {.weight = transposed(b)}, out, workspace, stream);
 }
 
@@ -73,8 +66,7 @@ void linear(const ConstTensorView& x, const WeightView& weight,
             const LinearOptions& options, const Workspace& workspace, StreamView stream) {
   const ConstTensorView& matrix = detail::WeightAccess::view(weight);
   check_operands(kLinear, {{"x", x}, {"weight", matrix}, {"out", out}}, workspace);
-  check_weight(kLinear, {"x", x}, {"weight", matrix}, "out_features");
-  check_output(kLinear, out, {"x", x}, {"weight", matrix}, matrix.shape[0]);
+  check_output(kLinear, out, {"x", x}, {"weight", matrix}, linear_shape(x.shape, matrix.shape));
   check_bias(kLinear, "bias", bias, matrix.shape[0], out, workspace);
   check_residual(kLinear, options.residual, out, workspace);
   run(kLinear, x,

@@ -1,8 +1,9 @@
 #include "core/arguments.h"
 #include "griffin/nn/dense.h"
 #include "nn/common/checks.h"
-#include "nn/common/weight_access.h"
+#include "nn/common/shapes.h"
 #include "nn/dense/layer.h"
+#include "nn/dense/weight_access.h"
 
 namespace griffin::nn {
 namespace {
@@ -16,7 +17,7 @@ void check_arguments(const ConstTensorView& x, const ConstTensorView& gate,
                      const ConstTensorView& out, const Workspace& workspace) {
   check_operands(kSwigluMlp, {{"x", x}, {"gate", gate}, {"up", up}, {"down", down}, {"out", out}},
                  workspace);
-  check_weight(kSwigluMlp, {"x", x}, {"gate", gate}, "intermediate");
+  check_weight(kSwigluMlp, {"x", x.shape}, {"gate", gate.shape}, "intermediate");
   core::check_shape(kSwigluMlp, "up", up, gate.shape);
   core::check_shape(kSwigluMlp, "down", down, {gate.shape[1], gate.shape[0]});
   core::check_shape(kSwigluMlp, "out", out, x.shape);

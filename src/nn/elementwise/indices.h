@@ -2,15 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 
 #include "core/host_device.h"
-#include "nn/common/checks.h"
+#include "griffin/tensor.h"
 
 namespace griffin::nn {
-
-/// That `indices` is a valid view of int32 or int64, on the device of `other`.
-void check_indices(std::string_view operation, const Operand& indices, const Operand& other);
 
 /// An int32 or int64 tensor, read where it lies and counted in row-major order.
 class Indices {

@@ -8,7 +8,7 @@
 #include <type_traits>
 
 #include "core/host_device.h"
-#include "nn/dense/gemm.h"
+#include "nn/common/matrix.h"
 #include "nn/elementwise/indices.h"
 
 namespace griffin::nn::elementwise {

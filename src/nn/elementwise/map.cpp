@@ -1,8 +1,8 @@
 #include "core/arguments.h"
-#include "core/fail.h"
 #include "griffin/nn/elementwise.h"
 #include "nn/common/checks.h"
 #include "nn/common/run_job.h"
+#include "nn/common/shapes.h"
 #include "nn/common/staging.h"
 #include "nn/elementwise/jobs.h"
 
@@ -83,7 +83,7 @@ void add_bias(const ConstTensorView& x, const ConstTensorView& bias, const Tenso
               StreamView stream) {
   constexpr std::string_view kOperation = "add_bias";
   check_operands(kOperation, {{"x", x}, {"bias", bias}, {"out", out}}, {});
-  if (x.shape.rank() == 0) core::fail(kOperation, "x has shape [], but must have a dimension");
+  check_has_dimension(kOperation, {"x", x.shape});
   core::check_shape(kOperation, "bias", bias, {x.shape[-1]});
   check_output(kOperation, out, {"x", x});
   check_same_or_disjoint(kOperation, {"out", out}, {"bias", bias});

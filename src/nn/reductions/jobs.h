@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "nn/dense/gemm.h"
+#include "nn/common/matrix.h"
 #include "nn/reductions/moments.h"
 
 namespace griffin::nn::reductions {

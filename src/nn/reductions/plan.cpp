@@ -5,7 +5,7 @@
 
 #include "core/partition.h"
 #include "nn/common/cpu/streaming.h"
-#include "nn/dense/gemm.h"
+#include "nn/common/matrix.h"
 
 namespace griffin::nn::reductions {
 namespace {

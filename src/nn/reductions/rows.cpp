@@ -6,6 +6,7 @@
 #include "griffin/nn/reductions.h"
 #include "nn/common/checks.h"
 #include "nn/common/run_job.h"
+#include "nn/common/shapes.h"
 #include "nn/common/staging.h"
 #include "nn/reductions/jobs.h"
 
@@ -46,7 +47,7 @@ void check_output(const Call& call, const Operand& output) {
 void check_arguments(const Call& call) {
   const std::string_view operation = call.operation;
   const auto& [eps, residual, residual_out] = call.options;
-  if (call.x.shape.rank() == 0) core::fail(operation, "x has shape [], but must have a dimension");
+  check_has_dimension(operation, {"x", call.x.shape});
   if (!(eps >= 0) || std::isinf(eps)) {
     core::fail(operation, "eps is {}, but must be finite and not negative", eps);
   }

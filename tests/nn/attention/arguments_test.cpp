@@ -45,7 +45,7 @@ class AttentionArguments : public DeviceTest {
 
 // clang-format off
 TEST_P(AttentionArguments, WrongShapes) {
-  expect_error("q has shape [8, 3, 8], but must be [batch, heads, queries, size]",
+  expect_error("q has shape [8, 3, 8], but must be [batch, heads, queries, head_dim]",
                [](Call& call) { call.q = as(call.q, {8, 3, 8}); });
   expect_error("q has head size 257, but the most is 256",
                [](Call& call) { call.q = as(call.q, {1, 1, 1, 257}); });
@@ -79,8 +79,8 @@ TEST_P(AttentionArguments, WrongOptions) {
                [](Call& call) { call.options.mask = as(call.spare, {1, 1, 1, 1, 1}); });
   expect_error("mask is uint8, but must be bool",
                [](Call& call) { call.options.mask = as(call.spare, {200}, DType::uint8); });
-  expect_error("key_lengths is int64, but must be int32",
-               [](Call& call) { call.options.key_lengths = as(call.spare, {2}, DType::int64); });
+  expect_error("key_lengths is float32, but must be int32 or int64",
+               [](Call& call) { call.options.key_lengths = as(call.spare, {2}); });
   expect_error("key_lengths has shape [3], but must have [2]",
                [](Call& call) { call.options.key_lengths = as(call.spare, {3}, DType::int32); });
   expect_error("key_lengths is on cuda:7, but q is on", [](Call& call) {

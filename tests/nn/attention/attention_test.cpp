@@ -71,6 +71,31 @@ TEST_P(Attention, UnusedSlotsHoldNaN) {
          {"lengths are clamped", {2, 1, 1, 20, 40, 64}, true, {-5, 1 << 30}}});
 }
 
+// Truncated to 32 bits, the last five lengths would be 3, 5, negative, -1 and 0.
+TEST_P(Attention, Int64KeyLengthsAreClampedWhole) {
+  constexpr std::int64_t kWord = std::int64_t{1} << 32;
+  using Limits = std::numeric_limits<std::int64_t>;
+  for (const std::int64_t queries : {1, 20}) {
+    check({{.name = "int64",
+            .shape = {7, 2, 1, queries, 300, 64},
+            .causal = true,
+            .key_lengths = {33, 257, kWord + 3, 5 - kWord, kWord / 2, Limits::max(), Limits::min()},
+            .key_lengths_dtype = DType::int64}});
+  }
+}
+
+TEST_P(Attention, KeyLengthsMayBeStrided) {
+  AttentionCall call({"", {2, 2, 1, 1, 40, 64}, false, {7, 31}}, DType::float16, device());
+  GuardedBuffer narrow(std::vector<std::int32_t>{7, 1, 31}, device());
+  GuardedBuffer wide(std::vector<std::int64_t>{7, 1, 31}, device());
+  for (const auto& [data, dtype] :
+       {std::pair{narrow.data(), DType::int32}, {wide.data(), DType::int64}}) {
+    call.options.key_lengths = ConstTensorView(data, dtype, {2}, {2}, device());
+    call.run();
+    EXPECT_EQ(call.take_mismatches(), "") << to_string(dtype);
+  }
+}
+
 TEST_P(Attention, Masks) {
   for (const MaskType mask : {MaskType::boolean, MaskType::float32, MaskType::same_as_q}) {
     check({{"for every score", {2, 2, 1, 36, 100, 32}, false, {}, mask, {2, 2, 36, 100}},
@@ -124,8 +149,7 @@ TEST_P(Attention, RandomShapes) {
         .name = "random",
         .shape = {2, kv_heads * up_to(3), kv_heads, up_to(up_to(150)), 200, 32 * up_to(4)},
         .causal = trial % 2 == 0,
-        .key_lengths = {static_cast<std::int32_t>(up_to(200)),
-                        static_cast<std::int32_t>(up_to(200))}};
+        .key_lengths = {up_to(200), up_to(200)}};
     AttentionCall call(test, kFloatTypes[trial % 3], device());
     call.run();
     EXPECT_EQ(call.take_mismatches(), "") << "trial " << trial;

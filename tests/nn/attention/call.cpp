@@ -104,8 +104,10 @@ AttentionCall::AttentionCall(const AttentionCase& test, DType dtype, Device devi
   host.scale = test.scale;
   host.key_lengths = test.key_lengths;
   if (!test.key_lengths.empty()) {
-    options.key_lengths =
-        key_lengths_.emplace(test.key_lengths, device).view(DType::int32, {test.shape.batch});
+    const DType type = test.key_lengths_dtype;
+    options.key_lengths = key_lengths_.emplace(test.shape.batch * element_size(type), device)
+                              .view(type, {test.shape.batch});
+    write_key_lengths();
   }
   if (test.mask != MaskType::none) make_mask(test, device);
   poison_unused_slots(test.mask != MaskType::none);
@@ -153,6 +155,12 @@ void AttentionCall::poison_unused_slots(bool has_mask) {
   }
 }
 
+void AttentionCall::write_key_lengths() {
+  const std::vector<std::int64_t>& wide = host.key_lengths;
+  if (options.key_lengths->dtype == DType::int64) return key_lengths_->write(wide.data());
+  key_lengths_->write(std::vector<std::int32_t>(wide.begin(), wide.end()).data());
+}
+
 std::string AttentionCall::take_mismatches() {
   if (expected_.empty()) expected_ = host.result();
   HostMatrix result = out.read();
@@ -163,11 +171,11 @@ std::string AttentionCall::take_mismatches() {
 }
 
 void AttentionCall::change_inputs(std::uint64_t seed,
-                                  const std::vector<std::int32_t>& key_lengths) {
+                                  const std::vector<std::int64_t>& key_lengths) {
   host.q = reference::random_matrix(host.q.dtype, host.q.rows, host.q.columns, 1, seed);
   q.write(host.q);
   host.key_lengths = key_lengths;
-  key_lengths_->write(key_lengths.data());
+  write_key_lengths();
   expected_.clear();
 }
 

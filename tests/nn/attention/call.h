@@ -51,11 +51,12 @@ struct AttentionCase {
   std::string_view name;
   reference::AttentionShape shape;
   bool causal = false;
-  std::vector<std::int32_t> key_lengths{};  ///< The slots beyond them hold NaN.
+  std::vector<std::int64_t> key_lengths{};  ///< The slots beyond them hold NaN.
   MaskType mask = MaskType::none;
   Dims mask_shape{};
   std::optional<float> scale{};
   Order order = Order::dense;
+  DType key_lengths_dtype = DType::int32;
 };
 
 class AttentionCall {
@@ -70,7 +71,7 @@ class AttentionCall {
   [[nodiscard]] std::string take_mismatches();
 
   /// Changes q and the key lengths where they lie.
-  void change_inputs(std::uint64_t seed, const std::vector<std::int32_t>& key_lengths);
+  void change_inputs(std::uint64_t seed, const std::vector<std::int64_t>& key_lengths);
 
   reference::Attention host;
   PlacedHeads q;
@@ -82,6 +83,7 @@ class AttentionCall {
  private:
   void make_mask(const AttentionCase& test, Device device);
   void poison_unused_slots(bool has_mask);
+  void write_key_lengths();
 
   std::optional<GuardedBuffer> mask_;
   std::optional<GuardedBuffer> key_lengths_;

@@ -41,8 +41,7 @@ attend::Problem problem_of(const AttentionCall& call) {
           .out = rows_of<std::byte>(call.out),
           .scale = *call.options.scale,
           .causal = call.options.causal,
-          .key_lengths = static_cast<const std::int32_t*>(call.options.key_lengths->data),
-          .key_lengths_stride = 1};
+          .key_lengths = attend::KeyLengths::of(*call.options.key_lengths)};
 }
 
 // With few blocks, each takes many tiles of different lengths, and the rings wrap in each.
@@ -91,16 +90,18 @@ TEST_F(CudaAttention, EveryPortablePlanMatchesFloat64) {
 
 TEST_F(CudaAttention, AGraphReplaysOnNewQueriesAndKeyLengths) {
   core::settings().check = true;  // It must hold back while the stream is being captured.
-  for (const AttentionCase& test :
-       {AttentionCase{"decoding", {2, 4, 2, 1, 300, 64}, true, {300, 300}},
-        {"prompt", {2, 2, 1, 20, 300, 64}, true, {300, 300}},
-        {"staged", {2, 2, 1, 20, 300, 5}, true, {300, 300}}}) {
-    AttentionCall call(test, DType::bfloat16, kGpu);
-    const Graph graph([&](StreamView stream) { call.run({}, stream); });
-    for (const std::int32_t length : {33, 290}) {
-      call.change_inputs(length, {length, 300 - length});
-      graph.replay();
-      EXPECT_EQ(call.take_mismatches(), "") << test.name;
+  for (AttentionCase test : {AttentionCase{"decoding", {2, 4, 2, 1, 300, 64}, true, {300, 300}},
+                             {"prefill", {2, 2, 1, 20, 300, 64}, true, {300, 300}},
+                             {"staged", {2, 2, 1, 20, 300, 5}, true, {300, 300}}}) {
+    for (const DType index_type : {DType::int32, DType::int64}) {
+      test.key_lengths_dtype = index_type;
+      AttentionCall call(test, DType::bfloat16, kGpu);
+      const Graph graph([&](StreamView stream) { call.run({}, stream); });
+      for (const std::int64_t length : {33, 290}) {
+        call.change_inputs(length, {length, 300 - length});
+        graph.replay();
+        EXPECT_EQ(call.take_mismatches(), "") << test.name << ", " << to_string(index_type);
+      }
     }
   }
 }

@@ -1,6 +1,7 @@
 // The Hopper GEMM kernel alone, under plans that no small product would be given.
 #include "core/cuda/launch_hook.h"
 #include "nn/backends.h"
+#include "nn/common/cuda/hopper_code.h"
 #include "nn/dense/cuda/hopper/gemm.h"
 #include "nn/dense/gemm_case.h"
 #include "support/graph.h"

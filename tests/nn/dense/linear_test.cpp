@@ -3,8 +3,8 @@
 
 #include "griffin/nn/dense.h"
 #include "nn/backends.h"
-#include "nn/common/staging.h"
 #include "nn/dense/cpu/blocking.h"
+#include "nn/dense/staged_weight.h"
 #include "nn/elementwise/rejection_test.h"
 #include "nn/placed_tensor.h"
 #include "testing/layer.h"

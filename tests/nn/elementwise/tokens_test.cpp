@@ -157,6 +157,17 @@ TEST_P(Rope, MatchesFloat64AtAnyPosition) {
   }
 }
 
+// Truncated to 32 bits, both positions would be 0.
+TEST_P(Rope, TakesPositionsPastInt32) {
+  GuardedBuffer x(std::vector{1.0F, 0.0F, 1.0F, 0.0F}, device());
+  GuardedBuffer positions(Integers{std::int64_t{1} << 32, -(std::int64_t{1} << 33)}, device());
+  GuardedBuffer frequency(std::vector{0x1p-32F}, device());
+  const TensorView heads = x.view(DType::float32, {1, 1, 2, 2});
+  nn::rope(heads, positions.view(DType::int64, {1, 2}), frequency.view(DType::float32, {1}), heads);
+  const std::vector expected{std::cos(1.0F), std::sin(1.0F), std::cos(2.0F), -std::sin(2.0F)};
+  EXPECT_THAT(x.read<float>(), testing::Pointwise(testing::FloatNear(0x1p-21F), expected));
+}
+
 TEST_P(Rope, TakesEveryView) {
   for (const Placement& placement : kOddPlacements) {
     check(DType::float16, 3, 32, positions_, placement, kDense);
@@ -266,7 +277,7 @@ TEST_P(AppendKv, TakesEveryView) {
 }
 
 TEST_P(AppendKv, ASlotOutOfRangeIsAnErrorOrLeftOut) {
-  for (const std::int64_t bad : Integers{-1, 6, 9, kHuge, -kHuge - 1}) {
+  for (const std::int64_t bad : Integers{-1, 6, 9, std::int64_t{1} << 32, kHuge, -kHuge - 1}) {
     const std::string error = "append_kv: positions[1] is " + std::to_string(bad) +
                               ", but 4 tokens must fit in slots 0 to 8";
     AppendCase{DType::float32, 8, {2, bad}}.check(device(), kDense, kDense,

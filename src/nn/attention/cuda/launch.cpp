@@ -5,11 +5,10 @@
 #include "core/cuda/launch.h"
 #include "core/partition.h"
 #include "core/scratch.h"
-#include "core/settings.h"
 #include "nn/attention/backends.h"
 #include "nn/attention/cuda/kernels.h"
+#include "nn/common/cuda/hopper_code.h"
 #include "nn/common/cuda/tensor_map.h"
-#include "nn/dense/cuda/hopper/gemm.h"
 
 namespace griffin::nn::attend {
 namespace {
@@ -18,8 +17,6 @@ namespace {
 constexpr std::int64_t kLongCache = 1 << 23;
 
 constexpr unsigned kWarpThreads = 32;
-
-bool runs_hopper_code() { return !core::settings().portable && hopper::is_loaded(kOperation); }
 
 template <class Byte>
 CUtensorMap map_of(const Rows<Byte>& rows, const Shape& shape, int heads, int length,
@@ -47,7 +44,7 @@ void run_portable(const Problem& problem, const PortablePlan& plan, std::byte* s
   const std::string name =
       fmt::format("{}_attention<{}, {}>", plan.decoding ? "decoding" : "portable",
                   to_string(shape.dtype), tile.size);
-  const bool overlap = runs_hopper_code();
+  const bool overlap = hopper::is_enabled(kOperation);
   core::cuda::launch({.operation = kOperation,
                       .kernel = name,
                       .grid = static_cast<unsigned>(plan.blocks(shape)),
@@ -101,7 +98,7 @@ void run_on_gpu(const Problem& problem, Device device, const Workspace& workspac
   const core::cuda::DeviceScope scope(kOperation, device);
   const core::GpuInfo& gpu = core::require_gpu(kOperation, device);
   const Shape& shape = problem.shape;
-  if (suits_hopper(problem, gpu) && runs_hopper_code()) {
+  if (suits_hopper(problem, gpu) && hopper::is_enabled(kOperation)) {
     return run_hopper(problem, order_tiles(shape, problem.causal, gpu), stream);
   }
   const PortablePlan plan = plan_portable(shape, gpu);

@@ -1,7 +1,7 @@
+#include "nn/common/copy_strided.h"
 #include "core/cpu.h"
 #include "core/partition.h"
 #include "nn/cpu/float16.h"
-#include "nn/dense/cpu/backend.h"
 
 namespace griffin::nn::cpu {
 namespace {

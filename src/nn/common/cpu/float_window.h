@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "nn/dense/cpu/kernels.h"
+#include "nn/common/cpu/convert.h"
 
 namespace griffin::nn::cpu {
 
@@ -16,7 +16,7 @@ class FloatWindow {
 
   const float* read(const void* elements, std::int64_t count) {
     if (dtype_ == DType::float32 || elements == nullptr) return static_cast<const float*>(elements);
-    kernels().to_floats(elements, dtype_, count, buffer_.data());
+    convert_to_floats(elements, dtype_, count, buffer_.data());
     return buffer_.data();
   }
 
@@ -25,7 +25,7 @@ class FloatWindow {
   void write(void* elements, std::int64_t count, const Compute& compute) {
     if (dtype_ == DType::float32) return compute(static_cast<float*>(elements));
     compute(buffer_.data());
-    kernels().store(buffer_.data(), {elements, dtype_, 1, count});
+    convert_from_floats(buffer_.data(), count, dtype_, elements);
   }
 
  private:

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "nn/dense/gemm.h"
+#include "nn/common/matrix.h"
 
 namespace griffin::nn::cpu {
 

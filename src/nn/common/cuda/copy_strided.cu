@@ -2,7 +2,7 @@
 
 #include "core/cuda/launch.h"
 #include "core/partition.h"
-#include "nn/dense/cuda/backend.h"
+#include "nn/common/copy_strided.h"
 
 namespace griffin::nn::cuda {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <type_traits>
 
-#include "nn/dense/gemm.h"
+#include "nn/common/matrix.h"
 
 namespace griffin::nn::cuda {
 

@@ -2,7 +2,9 @@
 
 #include <cuda.h>
 
-#include "nn/dense/gemm.h"
+#include <string_view>
+
+#include "nn/common/matrix.h"
 
 namespace griffin::nn::hopper {
 

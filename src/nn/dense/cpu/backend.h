@@ -27,6 +27,4 @@ tuning::Values gemm_values(const GemmShape& shape, const tuning::Values& tuned);
 /// `weight` in WeightLayout::panels, and still of its own type. It may be empty.
 Buffer pack_panels(const ConstMatrix& weight);
 
-void copy_strided(const ConstTensorView& source, const TensorView& destination);
-
 }  // namespace griffin::nn::cpu

@@ -14,6 +14,7 @@
 #include <hwy/highway.h>
 
 #include "nn/common/cpu/activations-inl.h"
+#include "nn/common/cpu/convert-inl.h"
 #include "nn/dense/cpu/multiply-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -35,18 +36,6 @@ void activate(Epilogue activation, float* sums, std::int64_t count) {
     if (activation == Epilogue::gelu_tanh) x = gelu_tanh(kTag, x);
     hn::Store(x, kTag, sums + i);
   }
-}
-
-template <class Element>
-void widen_all(const void* source, std::int64_t count, float* HWY_RESTRICT destination) {
-  const auto* elements = static_cast<const Element*>(source);
-  for (std::int64_t i = 0; i < count; ++i) destination[i] = widen(elements[i]);
-}
-
-void to_floats(const void* source, DType dtype, std::int64_t count, float* destination) {
-  if (dtype == DType::float32) return widen_all<float>(source, count, destination);
-  if (dtype == DType::float16) return widen_all<Float16>(source, count, destination);
-  widen_all<BFloat16>(source, count, destination);
 }
 
 /// A row of up to kBlockColumns as that many floats: where it lies, or else in `buffer`, whose
@@ -128,18 +117,17 @@ void transpose(const ConstMatrix& weights, float* panels) {
 }
 
 template <class Element>
-void narrow_all(const float* sums, const Matrix& out) {
+void narrow_rows(const float* sums, const Matrix& out) {
   const std::int64_t columns = out.columns;
   for (std::int64_t row = 0; row < out.rows; ++row, sums += kBlockColumns) {
-    auto* elements = static_cast<Element*>(out.at(row, 0));
-    for (std::int64_t i = 0; i < columns; ++i) elements[i] = narrow<Element>(sums[i]);
+    narrow_all<Element>(sums, columns, out.at(row, 0));
   }
 }
 
 void store(const float* sums, const Matrix& out) {
-  if (out.dtype == DType::float32) return narrow_all<float>(sums, out);
-  if (out.dtype == DType::float16) return narrow_all<Float16>(sums, out);
-  narrow_all<BFloat16>(sums, out);
+  if (out.dtype == DType::float32) return narrow_rows<float>(sums, out);
+  if (out.dtype == DType::float16) return narrow_rows<Float16>(sums, out);
+  narrow_rows<BFloat16>(sums, out);
 }
 
 const Kernels* target_kernels() {

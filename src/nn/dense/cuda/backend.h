@@ -20,11 +20,4 @@ bool run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch,
 /// What `run_gemm` makes of `tuned`.
 tuning::Values gemm_values(const Gemm& gemm, const tuning::Values& tuned);
 
-/// out = silu(gate) * up, on the current device. `out` may be either input.
-void silu_mul(std::string_view operation, const ConstMatrix& gate, const ConstMatrix& up,
-              const Matrix& out, StreamView stream);
-
-void copy_strided(std::string_view operation, const ConstTensorView& source,
-                  const TensorView& destination, StreamView stream);
-
 }  // namespace griffin::nn::cuda

@@ -4,9 +4,9 @@
 
 #include "core/cuda/runtime.h"
 #include "core/gpu.h"
-#include "core/settings.h"
 #include "core/tuning/store.h"
 #include "griffin/error.h"
+#include "nn/common/cuda/hopper_code.h"
 #include "nn/dense/cuda/backend.h"
 #include "nn/dense/cuda/cublaslt_library.h"
 #include "nn/dense/cuda/gemv.h"
@@ -23,12 +23,8 @@ struct Route {
   int algorithm = 0;  ///< Among those that cuBLASLt suggests, from 1.
 };
 
-bool uses_hopper_code(std::string_view operation) {
-  return !core::settings().portable && hopper::is_loaded(operation);
-}
-
 bool runs_on_hopper_kernel(std::string_view operation, const GemmShape& shape) {
-  return shape.depth > 0 && hopper::can_serve(shape) && uses_hopper_code(operation);
+  return shape.depth > 0 && hopper::can_serve(shape) && hopper::is_enabled(operation);
 }
 
 bool has_cublaslt(std::string_view operation) {
@@ -82,7 +78,7 @@ bool run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch,
     hopper::run_gemm(gemm, *route.plan, stream);
   } else if (route.algorithm != 0) {
     run_portable_gemm(gemm, route.algorithm, scratch, stream);
-  } else if (hopper::can_address(gemm.shape()) && uses_hopper_code(gemm.operation)) {
+  } else if (hopper::can_address(gemm.shape()) && hopper::is_enabled(gemm.operation)) {
     hopper::run_few_rows_gemm(gemm, processors, stream);
   } else {
     run_few_rows_gemm(gemm, processors, stream);

@@ -3,6 +3,7 @@
 
 #include "nn/common/cuda/activations.cuh"
 #include "nn/common/cuda/packs.cuh"
+#include "nn/dense/gemm.h"
 
 namespace griffin::nn::cuda {
 

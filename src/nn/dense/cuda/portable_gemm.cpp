@@ -5,7 +5,7 @@
 
 #include "core/cuda/runtime.h"
 #include "core/scratch.h"
-#include "nn/dense/cuda/backend.h"
+#include "nn/common/copy_strided.h"
 #include "nn/dense/cuda/cublaslt.h"
 #include "nn/elementwise/jobs.h"
 
@@ -53,7 +53,9 @@ void run_gated(Gemm gemm, int algorithm, std::byte* scratch, StreamView stream) 
   multiply(gemm, gemm.out, algorithm, scratch, stream);
   gemm.weight = gemm.gate;
   multiply(gemm, gate, algorithm, scratch, stream);
-  silu_mul(gemm.operation, gate.as_const(), gemm.out.as_const(), gemm.out, stream);
+  const elementwise::Map product{Function::silu_mul, gate.as_const(), gemm.out.as_const(),
+                                 gemm.out};
+  run_on_gpu(gemm.operation, product, stream);
 }
 
 Function function_of(Epilogue activation) {

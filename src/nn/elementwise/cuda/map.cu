@@ -1,7 +1,6 @@
 #include "nn/common/cuda/activations.cuh"
 #include "nn/common/cuda/packs.cuh"
 #include "nn/common/cuda/pdl_launch.cuh"
-#include "nn/dense/cuda/backend.h"
 #include "nn/elementwise/plan.h"
 
 namespace griffin::nn::elementwise {
@@ -92,12 +91,3 @@ void run_on_gpu(std::string_view operation, const Map& job, StreamView stream) {
 }
 
 }  // namespace griffin::nn::elementwise
-
-namespace griffin::nn::cuda {
-
-void silu_mul(std::string_view operation, const ConstMatrix& gate, const ConstMatrix& up,
-              const Matrix& out, StreamView stream) {
-  run_on_gpu(operation, elementwise::Map{elementwise::Function::silu_mul, gate, up, out}, stream);
-}
-
-}  // namespace griffin::nn::cuda

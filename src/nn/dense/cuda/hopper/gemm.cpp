@@ -99,15 +99,6 @@ int resident_quads(const Gemm& gemm) {
 
 }  // namespace
 
-bool is_loaded(std::string_view operation) {
-  const GemmKernel kernel = find_gemm_kernel(DType::bfloat16, Epilogue::none, kTiles[0]);
-  cudaFuncAttributes compiled{};
-  GRIFFIN_CUDA_CHECK(
-      operation, cudaFuncGetAttributes(&compiled, reinterpret_cast<const void*>(kernel.function)));
-  // This is the architecture that the source was compiled for; binaryVersion is the device's.
-  return compiled.ptxVersion == 90;
-}
-
 void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream, int most_quads) {
   int in_stacks = plan.blocks;
   if (plan.stack.size() == kQuad) {

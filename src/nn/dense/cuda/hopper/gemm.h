@@ -8,10 +8,6 @@
 
 namespace griffin::nn::hopper {
 
-/// Whether the current device runs the sm_90a code. Any other runs the embedded PTX, which lacks
-/// these kernels, and so does Hopper itself under CUDA_FORCE_PTX_JIT=1.
-bool is_loaded(std::string_view operation);
-
 /// On the current device, for a shape that passes `can_serve` and has no size of zero. Quads
 /// fit on only about 120 of 132 multiprocessors. Those beyond that, or beyond `most_quads`, run as
 /// two pairs each, in a launch of their own beside the others. The results are the same.
