@@ -67,6 +67,7 @@ report() {
 }
 
 lint_format; report format $?
+python3 scripts/check_includes.py; report includes $?
 lint_shell; report shell $?
 lint_python; report python $?
 lint_cpp; report c++ $?
