@@ -8,7 +8,7 @@ griffin_add_tests(nn
   SOURCES shapes_test.cpp
           dense/arguments_test.cpp dense/gemm_test.cpp dense/linear_test.cpp
           dense/partition_test.cpp dense/swiglu_mlp_test.cpp dense/tuning_test.cpp
-  CUDA_SOURCES dense/cuda_test.cpp dense/hopper_gemm_test.cpp
+  CUDA_SOURCES dense/cuda_test.cpp dense/hopper_gemm_test.cpp dense/threads_test.cpp
   LINK nn_test_support)
 
 add_subdirectory(attention)

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "core/cuda/event.h"
+#include "core/cuda/launch_hook.h"
 #include "core/gpu.h"
 #include "core/scratch.h"
 #include "core/settings.h"
@@ -44,6 +45,25 @@ TEST_F(CudaLaunch, GrantsAllTheSharedMemoryThatTheGpuHas) {
   launch.shared_bytes = require_gpu("test", kGpu).shared_memory_per_block;
   test::increment(launch, ints(values.data()), ints(values.data()));
   EXPECT_THAT(values.read<int>(), ElementsAre(2, 3, 4));
+}
+
+TEST_F(CudaLaunch, NeverLowersAKernelsLimitOnSharedMemory) {
+  auto values = one_two_three();
+  std::vector<std::int64_t> limits;
+  const LaunchHook hook([&](const Launch& /*launch*/, const void* kernel, const auto& queue) {
+    cudaFuncAttributes attributes{};
+    EXPECT_EQ(cudaFuncGetAttributes(&attributes, kernel), cudaSuccess);
+    limits.push_back(attributes.maxDynamicSharedSizeBytes);
+    queue();
+  });
+  const std::int64_t most = require_gpu("test", kGpu).shared_memory_per_block;
+  for (const std::int64_t bytes : {most, most - 1024}) {
+    Launch launch = three_threads();
+    launch.shared_bytes = bytes;
+    test::increment(launch, ints(values.data()), ints(values.data()));
+  }
+  EXPECT_THAT(limits, ElementsAre(most, most));
+  EXPECT_THAT(values.read<int>(), ElementsAre(3, 4, 5));
 }
 
 TEST_F(CudaLaunch, IsLoggedOnRequest) {
