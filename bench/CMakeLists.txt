@@ -11,3 +11,7 @@ set_source_files_properties(json.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 include(ec/sources.cmake)
 include(nn/sources.cmake)
+
+add_executable(shared_cores_worker)
+griffin_configure(shared_cores_worker SOURCES shared_cores_worker.cpp LINK griffin::ec griffin::models)
+set_target_properties(shared_cores_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
