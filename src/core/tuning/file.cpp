@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <system_error>
 
+#include "core/atomic_file.h"
 #include "core/descriptor.h"
 #include "core/fail.h"
 #include "core/log.h"
@@ -25,8 +26,14 @@ constexpr std::size_t kLargestFile = 1 << 20;
 
 constexpr std::string_view kPathInCache = "/griffin/tuning.json";
 
+class Inaccessible : public BadFile {
+ public:
+  using BadFile::BadFile;
+};
+
 [[noreturn]] void fail_from_errno(std::string_view action) {
-  throw BadFile(fmt::format("can't be {}: {}", action, std::generic_category().message(errno)));
+  throw Inaccessible(
+      fmt::format("can't be {}: {}", action, std::generic_category().message(errno)));
 }
 
 /// Does not block, as opening a FIFO would.
@@ -60,31 +67,13 @@ std::string read_text(const fs::path& path) {
 
 fs::path with_suffix(fs::path path, std::string_view suffix) { return path += suffix; }
 
-void write_and_sync(const core::Descriptor& file, std::string_view text) {
-  if (!file.is_open()) fail_from_errno("written");
-  while (!text.empty()) {
-    const ssize_t count = write(file.number(), text.data(), text.size());
-    if (count < 0 && errno != EINTR) fail_from_errno("written");
-    if (count > 0) text.remove_prefix(count);
-  }
-  if (fsync(file.number()) != 0) fail_from_errno("written");
-}
-
-/// Only the holder of the lock may call it, since the draft always has the same name.
-void replace(const fs::path& target, std::string_view text) {
+void replace(const fs::path& target, std::string_view text) try {
   if (text.size() > kLargestFile) throw BadFile("would grow past 1 MiB");
-  const fs::path draft = with_suffix(target, ".partial");
-  unlink(draft.c_str());
-  try {
-    const core::Descriptor file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
-    write_and_sync(file, text);
-    struct stat old {};
-    if (stat(target.c_str(), &old) == 0) chmod(draft.c_str(), old.st_mode & 0777);
-    if (rename(draft.c_str(), target.c_str()) != 0) fail_from_errno("replaced");
-  } catch (const BadFile&) {
-    unlink(draft.c_str());
-    throw;
-  }
+  core::AtomicFile file(target);
+  file.write(text);
+  file.commit();
+} catch (const core::FileError& error) {
+  throw Inaccessible("can't be written: " + error.cause.message());
 }
 
 /// Anything in Griffin's own folder, and elsewhere only what is left of a file that Griffin wrote.
@@ -107,7 +96,7 @@ void set_aside(const fs::path& target, std::string_view fault) {
 /// Calls `edit(target, text)` under a lock, which the system drops if the process dies.
 template <class Edit>
 void update(const std::string& path, const Edit& edit) try {
-  // Renaming over a link would replace the link.
+  // Every link to one file must lead to the same lock.
   const fs::path target = fs::weakly_canonical(fs::absolute(path));
   read_text(target);  // No lock file is to appear beside a folder or a device.
   fs::create_directories(target.parent_path());
@@ -127,8 +116,9 @@ void update(const std::string& path, const Edit& edit) try {
     edit(target, {});
   }
 } catch (const BadFile& fault) {
-  core::fail(ErrorCode::io, "tune", "the tuning file {} {}. GRIFFIN_TUNING can name another", path,
-             fault.what());
+  const bool is_io = dynamic_cast<const Inaccessible*>(&fault) != nullptr;
+  core::fail(is_io ? ErrorCode::io : ErrorCode::invalid_data, "tune",
+             "the tuning file {} {}. GRIFFIN_TUNING can name another", path, fault.what());
 } catch (const fs::filesystem_error& error) {
   core::fail(ErrorCode::io, "tune",
              "the tuning file {} can't be written: {}. GRIFFIN_TUNING can name another", path,

@@ -1,4 +1,3 @@
-// The library's only use of nlohmann/json, which is slow to compile.
 #include "core/tuning/json.h"
 
 #include <fmt/core.h>
@@ -7,6 +6,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <optional>
+
+#include "core/json_document.h"
 
 namespace griffin::tuning {
 namespace {
@@ -18,13 +19,6 @@ constexpr int kVersion = 1;
 
 /// Writing recurses, so nesting must have a limit. The format itself has six levels.
 constexpr int kDeepest = 16;
-
-bool is_deeper_than(const Json& value, int levels) {
-  if (!value.is_structured()) return false;
-  return levels == 0 || std::any_of(value.begin(), value.end(), [=](const Json& inner) {
-           return is_deeper_than(inner, levels - 1);
-         });
-}
 
 /// Null if there is no such member, or no object.
 const Json& member(const Json& object, const char* name) {
@@ -52,11 +46,9 @@ Json read_document(std::string_view text) {
   }
   Json document;
   try {
-    document = Json::parse(text);
-  } catch (const Json::parse_error& error) {
-    throw DamagedFile(fmt::format("is not valid JSON in UTF-8, from byte {}", error.byte));
-  } catch (const Json::out_of_range&) {
-    throw DamagedFile("has a number that is too large");
+    document = core::parse_json(text, kDeepest);
+  } catch (const core::BadJson& fault) {
+    throw DamagedFile(fault.what());
   }
   const std::int64_t version = count_of(member(document, "version"));
   if (text_of(member(document, "format")) != kFormat) throw BadFile("is not in Griffin's format");
@@ -65,7 +57,6 @@ Json read_document(std::string_view text) {
   }
   if (version == 0) throw DamagedFile("has no version number");
   if (!member(document, "devices").is_array()) throw DamagedFile("has no list of devices");
-  if (is_deeper_than(document, kDeepest)) throw DamagedFile("is nested too deeply");
   return document;
 }
 
