@@ -7,10 +7,12 @@
 #include "bench/ec/workload.h"
 #include "core/cpu.h"
 #include "core/fail.h"
-#include "ec/choices.h"
 #include "ec/cpu/backend.h"
 #include "ec/cuda/shape.h"
-#include "ec/tuning_case.h"
+#include "ec/run/choices.h"
+#include "ec/run/chunks.h"
+#include "ec/run/plan.h"
+#include "ec/run/tuning_case.h"
 #include "tune/trial.h"
 
 namespace griffin::tune {
@@ -21,16 +23,18 @@ using ec::Operands;
 /// Kernels are timed as in a program that keeps a table for this many calls.
 constexpr std::int64_t kCallsPerTable = 8;
 
-constexpr std::array kCurveOperations{ec::Operation::public_keys, ec::Operation::multiply,
-                                      ec::Operation::tweak_add};
+/// Those that bench::Workload has operands for.
+constexpr std::array kTunedOperations{&ec::kPublicKeys, &ec::kMultiply, &ec::kTweakAdd};
 
 /// A table is timed together with the public keys that it is built for.
-ec::Operation operation_named(std::string_view name) {
-  const auto* const found = std::ranges::find(kCurveOperations, name, ec::name_of);
-  return found != kCurveOperations.end() ? *found : ec::Operation::public_keys;
+const ec::Operation* operation_named(std::string_view name) {
+  const ec::Operation* const found = ec::find_operation(name);
+  return found != nullptr ? found : &ec::kPublicKeys;
 }
 
-ec::Operation operation_of(const tuning::Case& part) { return operation_named(part.kernel.name); }
+const ec::Operation* operation_of(const tuning::Case& part) {
+  return operation_named(part.kernel.name);
+}
 
 bool is_pipeline(const tuning::Case& part) { return ec::operands_of(part) != Operands::plain; }
 
@@ -45,7 +49,7 @@ struct CurveBench {
         // Verifying finished chunks is part of a pipeline's rhythm.
         options{.devices = {subject.device},
                 .verify = is_pipeline(subject.part) ? ec::Verify::sample : ec::Verify::none} {
-    if (ec::is_table(subject.part) || operation_of(subject.part) == ec::Operation::multiply) return;
+    if (ec::is_table(subject.part) || operation_of(subject.part) == &ec::kMultiply) return;
     options.table = &table.emplace(subject.device, kCallsPerTable * subject.part.rows);
   }
 
@@ -114,7 +118,7 @@ std::vector<Axis> curve_axes(const Subject& subject) {
     };
     axes = {fixed_axis(ec::knob::kBlockThreads, {128, 256, 384}), grid, depth};
   }
-  if (operation_of(subject.part) == ec::Operation::multiply) {
+  if (operation_of(subject.part) == &ec::kMultiply) {
     axes.push_back(fixed_axis(ec::knob::kPointWindow, {3, 4}));
   }
   return axes;
@@ -123,7 +127,7 @@ std::vector<Axis> curve_axes(const Subject& subject) {
 tuning::Choice curve_choice(const Subject& subject) {
   const tuning::Case& part = subject.part;
   for (const tuning::Choice& choice : ec::choices_for(
-           operation_of(part), part.rows, {home_of_operands(subject), subject.device}, {})) {
+           {operation_of(part), home_of_operands(subject), subject.device}, part.rows, {})) {
     if (choice.part.kernel == part.kernel && choice.part.traits == part.traits) return choice;
   }
   core::fail("tune", "no call on {} has such a part: {}", to_string(subject.device),
@@ -132,14 +136,14 @@ tuning::Choice curve_choice(const Subject& subject) {
 
 std::vector<tuning::Case> curve_parts(std::string_view name, const Size& size,
                                       std::optional<DType> /*dtype*/, Device device) {
-  const ec::Operation operation = operation_named(name);
+  const ec::Operation* const operation = operation_named(name);
   std::vector<tuning::Case> parts;
-  for (const tuning::Choice& choice : ec::choices_for(operation, size[0], {device, device}, {})) {
+  for (const tuning::Choice& choice : ec::choices_for({operation, device, device}, size[0], {})) {
     parts.push_back(choice.part);
   }
   if (device.is_cpu()) return parts;
   for (const Operands operands : {Operands::pinned, Operands::pageable}) {
-    parts.push_back(ec::case_of(operation, size[0], operands));
+    parts.push_back(ec::case_of(*operation, size[0], operands));
   }
   return parts;
 }
@@ -181,13 +185,14 @@ constexpr CurveCase kCpuCurveCases[] = {
 
 std::vector<tuning::Case> usual_curve_parts(std::string_view name, std::optional<DType> /*dtype*/,
                                             Device device) {
-  const ec::Operation operation = operation_named(name);
+  const ec::Operation* const operation = operation_named(name);
   std::vector<tuning::Case> parts;
   for (auto [kernel, rows, operands] :
        device.is_cpu() ? std::span<const CurveCase>(kCpuCurveCases) : kGpuCurveCases) {
     if (operation_named(kernel) != operation) continue;
-    if (device.is_cpu()) rows = std::min(rows * core::cpu_threads(), ec::cpu::kChunkRows);
-    parts.push_back(kernel == name ? ec::case_of(operation, rows, operands) : ec::table_case(rows));
+    if (device.is_cpu()) rows = std::min(rows * core::cpu_threads(), ec::kCpuChunkRows);
+    parts.push_back(kernel == name ? ec::case_of(*operation, rows, operands)
+                                   : ec::table_case(rows));
   }
   return parts;
 }
@@ -201,14 +206,14 @@ Demand curve_demand(const Subject& subject) {
 
 std::vector<std::string_view> curve_operations() {
   std::vector<std::string_view> names;
-  for (const ec::Operation operation : kCurveOperations) names.push_back(name_of(operation));
+  for (const ec::Operation* operation : kTunedOperations) names.push_back(operation->name);
   return names;
 }
 
 std::vector<tuning::Kernel> curve_kernels() {
   std::vector kernels{ec::table_case(0).kernel};
-  for (const ec::Operation operation : kCurveOperations) {
-    kernels.push_back(ec::case_of(operation, 0).kernel);
+  for (const ec::Operation* operation : kTunedOperations) {
+    kernels.push_back(ec::case_of(*operation, 0).kernel);
   }
   return kernels;
 }

@@ -15,8 +15,6 @@
 namespace griffin::bench {
 namespace {
 
-using ec::Operation;
-
 /// A key and its status.
 constexpr std::int64_t kResultBytes = ec::point_size(ec::Format::compressed) + 1;
 
@@ -38,7 +36,7 @@ constexpr Count kOddMultiple{9, 3};
 constexpr Count kNormalization{6, 1};
 
 Count decoding(const Shape& shape) {
-  if (shape.operation == Operation::public_keys || shape.shared_point) return {};
+  if (shape.operation == &ec::kPublicKeys || shape.shared_point) return {};
   return Count{1, 2} + (shape.point_format == ec::Format::uncompressed ? Count{} : Count{13, 253});
 }
 
@@ -61,11 +59,11 @@ void take_steps(double count, Step step) {
   if (is_zero(values[0])) core::fail("bench", "a power of a non-zero element is zero");
 }
 
-int point_operands(const Shape& shape) { return shape.operation == Operation::tweak_add ? 1 : 0; }
+int point_operands(const Shape& shape) { return shape.operation == &ec::kTweakAdd ? 1 : 0; }
 
 Count count_on_cpu(const Shape& shape, int window) {
   return decoding(shape) +
-         (shape.operation == Operation::multiply
+         (shape.operation == &ec::kMultiply
               ? ladder(shape, shape.shared_scalar ? ec::cpu::kWnafWindow : ec::cpu::kLadder.window)
               : (ec::WindowLayout(window).count() + point_operands(shape) - 1) * kAffineAddition);
 }
@@ -76,7 +74,7 @@ double multiply_adds_on_gpu(const Shape& shape, int window) {
     return 73 * count.products + 45 * count.squares;
   };
   return in_multiply_adds(decoding(shape)) +
-         (shape.operation == Operation::multiply
+         (shape.operation == &ec::kMultiply
               ? in_multiply_adds(ladder(shape, ec::cuda::kLadder.window))
               : fixed_base_multiply_adds(ec::WindowLayout(window).count() + point_operands(shape)));
 }
@@ -84,7 +82,7 @@ double multiply_adds_on_gpu(const Shape& shape, int window) {
 /// Its operands, its result and status, and a table entry for each window.
 double row_bytes(const Shape& shape, int window) {
   constexpr std::int64_t kEntryBytes = 64;
-  const bool has_points = shape.operation != Operation::public_keys && !shape.shared_point;
+  const bool has_points = shape.operation != &ec::kPublicKeys && !shape.shared_point;
   return static_cast<double>((has_points ? ec::point_size(shape.point_format) : 0) +
                              (shape.shared_scalar ? 0 : ec::kScalarSize) + kResultBytes +
                              (window == 0 ? 0 : ec::WindowLayout(window).count() * kEntryBytes));

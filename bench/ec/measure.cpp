@@ -7,7 +7,7 @@
 #include "bench/ec/peer.h"
 #include "core/cpu.h"
 #include "core/gpu.h"
-#include "ec/plan.h"
+#include "ec/run/plan.h"
 
 namespace griffin::bench {
 
@@ -54,7 +54,7 @@ Record verified_record(const std::string& benchmark, Workload& workload,
   return {.benchmark = benchmark,
           .detail = describe(shape) + variant,
           .size = shape.rows,
-          .unit = shape.operation == ec::Operation::public_keys ? "Mkeys/s" : "Mrows/s",
+          .unit = shape.operation == &ec::kPublicKeys ? "Mkeys/s" : "Mrows/s",
           .measured = measured,
           .rate = millions_a_second(shape.rows, measured.seconds.median),
           .verified = workload.verify()};
@@ -67,9 +67,8 @@ void note_table(const ec::KeyTable& table, Record& record) {
 
 Measurement measure_in_place(const Workload& workload, const Work& work) {
   const bool brief = workload.device().is_cuda() && workload.shape().rows < 16 * kMega &&
-                     workload.shape().operation != ec::Operation::multiply;
-  const bool lengthy =
-      workload.device().is_cpu() || workload.shape().operation == ec::Operation::multiply;
+                     workload.shape().operation != &ec::kMultiply;
+  const bool lengthy = workload.device().is_cpu() || workload.shape().operation == &ec::kMultiply;
   return measure_alone(
       workload.device(), work,
       {.clock = Clock::events, .rounds = lengthy ? 3 : 5, .calls_per_round = brief ? 4 : 1});
@@ -79,7 +78,7 @@ Record race_on_cpu(const std::string& benchmark, const Shape& shape) {
   Workload workload(shape, Device::cpu());
   Peer peer(shape);
   ec::Stats stats;
-  const bool multiplies = shape.operation == ec::Operation::multiply;
+  const bool multiplies = shape.operation == &ec::kMultiply;
   const int window =
       multiplies
           ? 0

@@ -7,8 +7,6 @@
 namespace griffin::bench {
 namespace {
 
-using ec::Operation;
-
 constexpr std::int64_t kRowsPerThread = 1024;
 
 Shape sized_for_peer(Shape shape) {
@@ -29,10 +27,10 @@ void require(int success) {
   if (success == 0) core::fail("bench", "libsecp256k1 refused a row");
 }
 
-std::string name_of_peer(Operation operation) {
-  return fmt::format("libsecp256k1 pubkey_{}", operation == Operation::public_keys ? "create"
-                                               : operation == Operation::multiply  ? "tweak_mul"
-                                                                                   : "tweak_add");
+std::string name_of_peer(const ec::Operation* operation) {
+  return fmt::format("libsecp256k1 pubkey_{}", operation == &ec::kPublicKeys ? "create"
+                                               : operation == &ec::kMultiply ? "tweak_mul"
+                                                                             : "tweak_add");
 }
 
 }  // namespace
@@ -41,7 +39,7 @@ Peer::Peer(Shape shape)
     : workload_(sized_for_peer(shape), Device::cpu()),
       job_(workload_.job()),
       context_(secp256k1_context_create(SECP256K1_CONTEXT_NONE), secp256k1_context_destroy) {
-  if (job_.operation == Operation::public_keys) return;
+  if (workload_.shape().operation == &ec::kPublicKeys) return;
   parsed_.resize(job_.rows);
   for_each_row(job_.rows, [this](std::int64_t row) { parsed_[row] = parse(row); });
 }
@@ -54,9 +52,9 @@ secp256k1_pubkey Peer::parse(std::int64_t row) const {
 }
 
 void Peer::apply(std::int64_t row, secp256k1_pubkey& point) const {
-  const auto function = job_.operation == Operation::public_keys ? secp256k1_ec_pubkey_create
-                        : job_.operation == Operation::multiply  ? secp256k1_ec_pubkey_tweak_mul
-                                                                 : secp256k1_ec_pubkey_tweak_add;
+  const auto function = job_.form == ec::Form::fixed_base      ? secp256k1_ec_pubkey_create
+                        : job_.form == ec::Form::variable_base ? secp256k1_ec_pubkey_tweak_mul
+                                                               : secp256k1_ec_pubkey_tweak_add;
   require(function(context_.get(), &point, job_.scalars[row]));
 }
 
@@ -81,12 +79,12 @@ void Peer::run_without_encoding() {
 
 Figure Peer::figure(double seconds) {
   workload_.verify();
-  return {fmt::format("{}, {}", name_of_peer(job_.operation), describe_threads()),
+  return {fmt::format("{}, {}", name_of_peer(workload_.shape().operation), describe_threads()),
           millions_a_second(job_.rows, seconds)};
 }
 
 Figure Peer::figure_without_encoding(double seconds) const {
-  return {name_of_peer(job_.operation) + ", neither parsing nor serialising",
+  return {name_of_peer(workload_.shape().operation) + ", neither parsing nor serialising",
           millions_a_second(job_.rows, seconds)};
 }
 

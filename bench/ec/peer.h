@@ -31,7 +31,7 @@ class Peer {
   void apply(std::int64_t row, secp256k1_pubkey& point) const;
 
   Workload workload_;
-  ec::Job job_;
+  ec::Multiplication job_;
   std::unique_ptr<secp256k1_context, void (*)(secp256k1_context*)> context_;
   std::vector<secp256k1_pubkey> parsed_;
 };

@@ -5,12 +5,10 @@
 
 #include "core/cpu.h"
 #include "core/fail.h"
-#include "ec/reference.h"
+#include "ec/run/verify.h"
 
 namespace griffin::bench {
 namespace {
-
-using ec::Operation;
 
 // Sampled rows come in runs, since each run takes its own copies from a GPU.
 constexpr std::int64_t kSampleRuns = 128;
@@ -95,16 +93,16 @@ Buffer gather(Buffer& buffer, std::vector<core::Range> ranges, std::int64_t widt
 }
 
 ec::Job make_job(const Shape& shape, Buffer& points, Buffer& scalars, Buffer& out, Buffer& status) {
-  const bool steps_points = shape.operation != Operation::public_keys && !shape.shared_point;
-  return {.operation = shape.operation,
-          .point_format = shape.point_format,
-          .rows = shape.rows,
-          .points = {static_cast<std::uint8_t*>(points.data()),
-                     steps_points ? ec::point_size(shape.point_format) : 0},
-          .scalars = {static_cast<std::uint8_t*>(scalars.data()),
-                      shape.shared_scalar ? 0 : ec::kScalarSize},
-          .out = static_cast<std::uint8_t*>(out.data()),
-          .status = static_cast<ec::Status*>(status.data())};
+  ec::Job job(
+      {shape.rows,
+       {{.data = scalars.data(), .width = ec::kScalarSize, .is_shared = shape.shared_scalar},
+        {.data = out.data(), .width = kOutSize, .is_output = true},
+        {.data = status.data(), .width = 1, .is_output = true}}});
+  if (shape.operation == &ec::kPublicKeys) return job;
+  job.list.insert(job.list.begin(), {.data = points.data(),
+                                     .width = ec::point_size(shape.point_format),
+                                     .is_shared = shape.shared_point});
+  return job;
 }
 
 }  // namespace
@@ -113,7 +111,7 @@ std::string describe(const Shape& shape) {
   const std::string count = shape.rows % kMega == 0  ? fmt::format("{}M", shape.rows / kMega)
                             : shape.rows % 1024 == 0 ? fmt::format("{}K", shape.rows / 1024)
                                                      : fmt::format("{}", shape.rows);
-  if (shape.operation == Operation::public_keys) return count + " keys";
+  if (shape.operation == &ec::kPublicKeys) return count + " keys";
   const char* format = shape.point_format == ec::Format::compressed ? "compressed" : "uncompressed";
   return fmt::format("{} rows, {}, {}", count,
                      shape.shared_point ? "one point" : fmt::format("{} points", format),
@@ -128,7 +126,7 @@ Workload::Workload(const Shape& shape, Device device, bool pinned, int seed) : s
   const std::uint64_t series = std::uint64_t{2} * seed;
   scalars_ = allocate(ec::kScalarSize, shape.shared_scalar);
   fill_scalars(scalars_, series);
-  if (shape.operation != Operation::public_keys) {
+  if (shape.operation != &ec::kPublicKeys) {
     points_ = allocate(ec::point_size(shape.point_format), shape.shared_point);
     fill_points(points_, shape.point_format, series + 1);
   }
@@ -155,7 +153,11 @@ void Workload::reset(std::int64_t rows) {
   }
 }
 
-ec::Job Workload::job() { return make_job(shape_, points_, scalars_, out_, status_); }
+ec::Multiplication Workload::job() {
+  const ec::Job job = make_job(shape_, points_, scalars_, out_, status_);
+  const ec::Form form = shape_.operation->forms.front();
+  return form == ec::Form::fixed_base ? job.fixed_base(0, 1, 2) : job.with_points(form, 0, 1, 2, 3);
+}
 
 void Workload::run(const ec::Options& options, StreamView stream) {
   const auto operand = [this](Buffer& buffer, std::int64_t width, bool shared = false) {
@@ -164,10 +166,10 @@ void Workload::run(const ec::Options& options, StreamView stream) {
   const TensorView scalars = operand(scalars_, ec::kScalarSize, shape_.shared_scalar);
   const TensorView out = operand(out_, kOutSize);
   const TensorView status = status_.view(DType::uint8, {shape_.rows});
-  if (shape_.operation == Operation::public_keys) {
+  if (shape_.operation == &ec::kPublicKeys) {
     return ec::public_keys(scalars, out, status, options, {}, stream);
   }
-  const auto function = shape_.operation == Operation::multiply ? ec::multiply : ec::tweak_add;
+  const auto function = shape_.operation == &ec::kMultiply ? ec::multiply : ec::tweak_add;
   function(operand(points_, ec::point_size(shape_.point_format), shape_.shared_point), scalars, out,
            status, options, {}, stream);
 }
@@ -185,7 +187,7 @@ void Workload::verify_rows(const std::vector<core::Range>& ranges) {
   Buffer status = gather(status_, ranges, 1);
   ec::Job gathered = make_job(shape_, points, scalars, out, status);
   gathered.rows = status.size();
-  ec::reference::verify(gathered, {0, gathered.rows}, ec::Verify::all);
+  ec::verify(*shape_.operation, gathered, {0, gathered.rows}, ec::Verify::all);
 }
 
 std::string Workload::verify() {

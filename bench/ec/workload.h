@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ec/job.h"
+#include "ec/ops/operations.h"
 #include "griffin/ec.h"
 
 namespace griffin::bench {
@@ -14,7 +14,7 @@ inline constexpr std::int64_t kMega = 1 << 20;
 
 /// The output is always compressed.
 struct Shape {
-  ec::Operation operation = ec::Operation::public_keys;
+  const ec::Operation* operation = &ec::kPublicKeys;
   std::int64_t rows = 0;
   ec::Format point_format = ec::Format::compressed;
   bool shared_scalar = false;
@@ -35,7 +35,7 @@ class Workload {
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] Device device() const { return out_.device(); }
-  [[nodiscard]] ec::Job job();
+  [[nodiscard]] ec::Multiplication job();
 
   void run(const ec::Options& options, StreamView stream);
 

@@ -5,3 +5,9 @@ griffin_add_tests(cli
 add_dependencies(cli_tests griffin)
 # Nothing here loops for long, and the matchers are slow to optimise.
 target_compile_options(cli_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+
+add_library(faulty_secp256k1 MODULE)
+griffin_configure(faulty_secp256k1 SOURCES faulty_secp256k1.cpp LINK PkgConfig::secp256k1)
+add_dependencies(cli_tests faulty_secp256k1)
+target_compile_definitions(cli_tests PRIVATE
+  GRIFFIN_FAULTY_SECP256K1="$<TARGET_FILE:faulty_secp256k1>")

@@ -113,7 +113,7 @@ TEST_P(Curve, StatsNameTheDeviceTheTableAndTheBottleneck) {
               ContainsRegex("parse .* compute .* 500 verified\nbottleneck: [a-z-]+\n"));
 }
 
-TEST_P(Curve, ListedDevicesShareTheRowsAndOutliveOneThatFails) {
+TEST_P(Curve, ListedDevicesShareTheRows) {
   const std::vector<std::string> keys = random_keys(1009);
   const int repeats = device().is_cpu() ? 150 : 1300;  // More than one batch.
   folder_.write("keys", join(std::vector(repeats, join(keys)), ""));
@@ -127,11 +127,19 @@ TEST_P(Curve, ListedDevicesShareTheRowsAndOutliveOneThatFails) {
       shared.err,
       ContainsRegex(
           "worker 0 .* shared [1-9].*worker 1 .* shared [1-9].*worker 2 .cpu. shared [1-9]"));
+}
 
-  const Outcome failed =
-      folder_.run("GRIFFIN_TEST_FAILING_WORKER=2 " + command + " | cmp - expected");
-  EXPECT_EQ(failed.status, 0) << failed;
-  EXPECT_THAT(failed.err, testing::MatchesRegex("griffin: warning: worker 2 .cpu. failed[^\n]*\n"));
+TEST(FailingWorker, LeavesItsRowsToTheOthers) {
+  const Folder folder;
+  const std::vector<std::string> keys = random_keys(1009);
+  folder.write("keys", join(std::vector(150, join(keys)), ""));
+  folder.write("expected", join(std::vector(150, public_keys(keys)), ""));
+  const Outcome outcome =
+      folder.run("ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD='" GRIFFIN_FAULTY_SECP256K1
+                 "' griffin pubkeys keys --device cpu,cpu,cpu | cmp - expected");
+  EXPECT_EQ(outcome.status, 0) << outcome;
+  EXPECT_THAT(outcome.err,
+              testing::MatchesRegex("griffin: warning: worker [0-2] .cpu. failed[^\n]*\n"));
 }
 
 TEST_P(Curve, PackedRowsAndMarksOverSeveralBatches) {
@@ -178,11 +186,11 @@ TEST_F(CudaAutoDevice, AllIsEveryGpu) {
 }
 
 TEST_F(CudaAutoDevice, AGpuWithNoTableLeavesItsRowsToTheOthers) {
-  const std::string command = "GRIFFIN_TEST_FAILING_TABLE=cuda:0 griffin pubkeys --device cuda:0";
+  // The smallest table and the CPU's scratch fit, but not a GPU's.
+  const std::string command = "griffin pubkeys --max-memory 40KiB --device cuda:0";
   EXPECT_THAT(Folder().run(command + ",cpu", kOne),
               stops_with("warning: cuda:0 failed", public_keys({kOne}), 0));
-  EXPECT_THAT(Folder().run(command + ",cuda:0", kOne),
-              stops_with("GRIFFIN_TEST_FAILING_TABLE is set"));
+  EXPECT_THAT(Folder().run(command + ",cuda:0", kOne), stops_with("--max-memory is"));
 }
 
 TEST_F(CudaAutoDevice, LargePipeMovesToTheGpuOnTheWay) {

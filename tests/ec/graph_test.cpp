@@ -38,28 +38,28 @@ void check_replay(const Example& example, const ec::Options& options, const Work
 TEST_F(CudaEcGraph, ReplaysWithTheCallersTableAndWorkspace) {
   const ec::KeyTable table(kGpu, 1000);
   Buffer workspace(ec::workspace_size(2000, kGpu), kGpu);
-  for (const ec::Operation operation : kOperations) {
+  for (const Operation operation : kOperations) {
     check_replay(mixed_example(operation), {.table = &table}, workspace);
   }
 }
 
 TEST_F(CudaEcGraph, ReplaysWithBorrowedMemory) {
-  for (const ec::Operation operation : kOperations) check_replay(mixed_example(operation), {}, {});
+  for (const Operation operation : kOperations) check_replay(mixed_example(operation), {}, {});
 }
 
 TEST_F(CudaEcGraph, ReplaysWithATableLargeEnoughToAskForFreeMemory) {
-  check_replay(mixed_example(ec::Operation::public_keys), {.table_options = {.window = 16}}, {});
+  check_replay(mixed_example(Operation::public_keys), {.table_options = {.window = 16}}, {});
 }
 
 TEST_F(CudaEcGraph, ReadsASharedScalarWhenItIsReplayed) {
-  Batch batch = mixed_example(ec::Operation::multiply).resized(100).batch;
+  Batch batch = mixed_example(Operation::multiply).resized(100).batch;
   batch.scalars.resize(ec::kScalarSize);
   batch.shared_scalar = true;
   check_replay(Example(batch), {}, {});
 }
 
 TEST_F(CudaEcGraph, RefusesToCaptureHostOperands) {
-  Call call(mixed_example(ec::Operation::public_keys).batch, kCudaPinned);
+  Call call(mixed_example(Operation::public_keys).batch, kCudaPinned);
   const Stream stream(kGpu);
   ASSERT_EQ(cudaStreamBeginCapture(native(stream), cudaStreamCaptureModeGlobal), cudaSuccess);
   EXPECT_THAT([&] { call.run({}, stream); }, fails_with("a graph cannot capture it"));

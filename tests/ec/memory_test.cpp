@@ -3,20 +3,19 @@
 #include <thread>
 
 #include "ec/math/big_endian.h"
+#include "ec/run/chunks.h"
 #include "ec/support/call.h"
-#include "ec/table.h"
 
 namespace griffin::test {
 namespace {
 
-using ec::Operation;
 using ec::table_size;
 
 using EcMemory = RouteTest;
 GRIFFIN_ON_ROUTES(EcMemory, kCpu, kCuda, kCudaPageable, kCudaPinned);
 
 std::int64_t least_scratch(Operation operation, std::int64_t rows, const Route& route) {
-  return ec::scratch_need(operation, rows, route.compute, route.operands.is_cpu()).least;
+  return ec::scratch_need({&definition_of(operation), route.operands, route.compute}, rows).least;
 }
 
 TEST_P(EcMemory, StaysWithinTheCallersWorkspace) {
@@ -60,7 +59,8 @@ TEST_P(EcMemory, LeavesNoWordOfAScalarInTheWorkspace) {
     call.run({workspace.data(), size, route().compute});
     call.expect(example.expected);
     const std::vector<ec::Word> left = workspace.read<ec::Word>();
-    EXPECT_TRUE(std::ranges::find_first_of(left, secrets) == left.end()) << ec::name_of(operation);
+    EXPECT_TRUE(std::ranges::find_first_of(left, secrets) == left.end())
+        << definition_of(operation).name;
   }
 }
 

@@ -1,6 +1,6 @@
-#include "ec/plan.h"
+#include "ec/run/plan.h"
 
-#include "ec/table.h"
+#include "ec/run/table.h"
 #include "support/devices.h"
 
 namespace griffin::ec {

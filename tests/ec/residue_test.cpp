@@ -10,6 +10,7 @@
 
 #include "core/cpu.h"
 #include "core/descriptor.h"
+#include "core/interrupt.h"
 #include "ec/support/call.h"
 
 namespace griffin::test {
@@ -131,6 +132,33 @@ TEST(EcResidue, NoCallLeavesAKeyInMemory) {
     expect_no_residue("public_keys", [&] { ec::public_keys(scalars, out, status, options); });
     expect_no_residue("multiply", [&] { ec::multiply(points, scalars, out, status, options); });
     expect_no_residue("tweak_add", [&] { ec::tweak_add(points, scalars, out, status, options); });
+  }
+}
+
+TEST(EcResidue, NoInterruptedCallLeavesAKeyInMemory) {
+  constexpr std::int64_t kRows = 4 << 20;
+  MemorySearch search;
+  const Bytes point = points_of({7}, ec::Format::compressed);
+  Buffer out(kRows * std::ssize(point));
+  Buffer status(kRows);
+  unsigned seed = 100;
+  for (const auto function : {ec::multiply, ec::tweak_add}) {
+    for (const bool constant_time : {false, true}) {
+      const InvertedKey key = draw_key(seed++);
+      Bytes secret(ec::kScalarSize);
+      spell(key, secret);
+      {
+        const core::InterruptScope scope([] { return true; });
+        const ec::Options options{.constant_time = constant_time, .table_options = {.window = 8}};
+        EXPECT_THROW(
+            function({point.data(), DType::uint8, {33}}, {secret.data(), DType::uint8, {32}},
+                     out.view(DType::uint8, {kRows, 33}), status.view(DType::uint8, {kRows}),
+                     options, {}, {}),
+            core::Interrupted);
+      }
+      core::wipe(secret.data(), std::ssize(secret));
+      EXPECT_THAT(search.find(key), testing::IsEmpty()) << "case " << seed - 101;
+    }
   }
 }
 

@@ -8,7 +8,6 @@ namespace griffin::test {
 namespace {
 
 using ec::Format;
-using ec::Operation;
 using ec::Status;
 
 using EcResults = RouteTest;

@@ -4,15 +4,15 @@
 #include "core/cpu.h"
 #include "ec/cpu/backend.h"
 #include "ec/cuda/shape.h"
-#include "ec/plan.h"
+#include "ec/run/chunks.h"
+#include "ec/run/plan.h"
+#include "ec/run/tuning_case.h"
 #include "ec/support/call.h"
-#include "ec/tuning_case.h"
 #include "support/tuned.h"
 
 namespace griffin::test {
 namespace {
 
-using ec::Operation;
 using testing::HasSubstr;
 using tuning::Values;
 namespace knob = ec::knob;
@@ -28,14 +28,16 @@ class EcTuning : public RouteTest {
  protected:
   static std::vector<TuningAdvice> advice_for(const Batch& batch, ec::Options options = {}) {
     options.devices = {route().compute};
-    return ec::tuning_advice(name_of(batch.operation), batch.rows(), route().operands, options);
+    return ec::tuning_advice(definition_of(batch.operation).name, batch.rows(), route().operands,
+                             options);
   }
 
   /// Every value must be taken, and the workspace must still serve.
   static void check_kernel(const Example& example, const Values& values) {
     SCOPED_TRACE(describe(values));
     const Batch& batch = example.batch;
-    const Tuned tuned(route().compute, {{ec::case_of(batch.operation, batch.rows()), values}});
+    const Tuned tuned(route().compute,
+                      {{ec::case_of(definition_of(batch.operation), batch.rows()), values}});
     const TuningAdvice kernel = advice_for(batch).back();
     EXPECT_TRUE(kernel.tuned);
     EXPECT_THAT(kernel.reason, testing::Not(HasSubstr("rule out")));
@@ -116,7 +118,7 @@ TEST_P(EcCpuTuning, EveryBatchAndThreadCountGivesTheSameResults) {
 
 TEST_P(EcCpuTuning, TakesNoMoreThreadsThanItMay) {
   const Example& example = mixed_example(Operation::public_keys);
-  const Tuned tuned(Device::cpu(), {{ec::case_of(Operation::public_keys, example.batch.rows()),
+  const Tuned tuned(Device::cpu(), {{ec::case_of(ec::kPublicKeys, example.batch.rows()),
                                      {{knob::kThreads, 4096}}}});
   EXPECT_EQ(setting_of(advice_for(example.batch), "threads"), core::cpu_threads());
   check(example);
@@ -178,7 +180,7 @@ TEST_P(EcKernelTuning, SmallBlocksShareAScalarAndATableInSharedMemory) {
   check_kernel(Example(batch), {{knob::kBlockThreads, 128}});
 
   const Example& keys = mixed_example(Operation::public_keys);
-  const Tuned tuned(route().compute, {{ec::case_of(Operation::public_keys, keys.batch.rows()),
+  const Tuned tuned(route().compute, {{ec::case_of(ec::kPublicKeys, keys.batch.rows()),
                                        {{knob::kBlockThreads, 128}}}});
   check(keys, ec::Format::compressed, {.window = ec::kNarrowestWindow});
 }
@@ -186,8 +188,8 @@ TEST_P(EcKernelTuning, SmallBlocksShareAScalarAndATableInSharedMemory) {
 TEST_P(EcKernelTuning, AnUntunedWorkspaceStillServes) {
   const Example example = mixed_example(Operation::multiply).resized(300'000);
   Buffer workspace(ec::workspace_size(300'000, route().compute), route().compute);
-  const Tuned tuned(route().compute, {{ec::case_of(Operation::multiply, 300'000),
-                                       {{knob::kBlocksPerProcessor, 4}}}});
+  const Tuned tuned(route().compute,
+                    {{ec::case_of(ec::kMultiply, 300'000), {{knob::kBlocksPerProcessor, 4}}}});
   ASSERT_GT(ec::workspace_size(300'000, route().compute), workspace.size());
   Call call(example.batch, route());
   call.run(workspace);
@@ -204,10 +206,10 @@ TEST_P(EcPipelineTuning, EveryChunkGivesTheSameResults) {
   for (const Operation operation : {Operation::public_keys, Operation::tweak_add}) {
     const Example example = mixed_example(operation).resized(kRows);
     for (const int chunk_rows : {1024, 67'584, 100'001, 270'336, 1 << 23}) {
-      const Tuned tuned(
-          route().compute,
-          {{ec::case_of(operation, kRows, operands), {{knob::kChunkRows, chunk_rows}}},
-           {ec::case_of(operation, 100'000), {{knob::kBlockThreads, 256}}}});
+      const Tuned tuned(route().compute, {{ec::case_of(definition_of(operation), kRows, operands),
+                                           {{knob::kChunkRows, chunk_rows}}},
+                                          {ec::case_of(definition_of(operation), 100'000),
+                                           {{knob::kBlockThreads, 256}}}});
       std::vector<TuningAdvice> advice = advice_for(example.batch);
       std::erase_if(advice, [](const TuningAdvice& part) {
         return part.part.find(route().pinned ? "pinned" : "pageable") == std::string::npos;

@@ -12,7 +12,6 @@ namespace griffin::test {
 namespace {
 
 using ec::Format;
-using ec::Operation;
 using ec::Status;
 
 Bytes from_hex(const std::string& text) {

@@ -1,12 +1,12 @@
 /// Checking host calls against libsecp256k1, and their statistics.
-#include "ec/reference.h"
+#include "ec/run/verify.h"
+
+#include "ec/run/table.h"
 #include "ec/support/call.h"
-#include "ec/table.h"
 
 namespace griffin::test {
 namespace {
 
-using ec::Operation;
 using ec::Verify;
 
 using EcVerify = RouteTest;
@@ -63,32 +63,36 @@ TEST_P(EcVerify, CatchesACorruptTableAndShowsNoSecret) {
 
 class EcVerifyRows : public testing::Test {
  protected:
-  const Example example_ = mixed_example(Operation::public_keys).resized(20);
+  std::int64_t verify(core::Range rows, Verify mode) {
+    const core::Columns columns{20,
+                                {{.data = example_.batch.scalars.data(), .width = ec::kScalarSize},
+                                 {.data = out_.data(), .width = 33, .is_output = true},
+                                 {.data = status_.data(), .width = 1, .is_output = true}}};
+    return ec::verify(ec::kPublicKeys, columns, rows, mode);
+  }
+
+  Example example_ = mixed_example(Operation::public_keys).resized(20);
   Bytes out_ = example_.expected.in(ec::Format::compressed);
   std::vector<ec::Status> status_ = example_.expected.status;
-  const ec::Job job_{.rows = 20,
-                     .scalars = {example_.batch.scalars.data(), ec::kScalarSize},
-                     .out = out_.data(),
-                     .status = status_.data()};
 };
 
 TEST_F(EcVerifyRows, FindsOneWrongBitOfAResult) {
-  EXPECT_EQ(ec::reference::verify(job_, {0, 20}, Verify::all), 20);
+  EXPECT_EQ(verify({0, 20}, Verify::all), 20);
   out_[14 * 33 - 1] ^= 1;
-  EXPECT_EQ(ec::reference::verify(job_, {14, 20}, Verify::all), 6);
-  EXPECT_THAT([&] { ec::reference::verify(job_, {10, 20}, Verify::all); }, fails_with("index 13 "));
+  EXPECT_EQ(verify({14, 20}, Verify::all), 6);
+  EXPECT_THAT([&] { verify({10, 20}, Verify::all); }, fails_with("index 13 "));
 }
 
 TEST_F(EcVerifyRows, FindsAWrongStatus) {
   ASSERT_EQ(status_[5], ec::Status::invalid_scalar);
   status_[5] = ec::Status::ok;
-  EXPECT_THAT([&] { ec::reference::verify(job_, {5, 6}, Verify::sample); }, fails_with("index 5 "));
+  EXPECT_THAT([&] { verify({5, 6}, Verify::sample); }, fails_with("index 5 "));
 }
 
 TEST_F(EcVerifyRows, SamplesDifferentRowsEachTime) {
   status_[19] = ec::Status::infinity;
   const auto sample_often = [&] {
-    for (int i = 0; i < 2000; ++i) ec::reference::verify(job_, {0, 20}, Verify::sample);
+    for (int i = 0; i < 2000; ++i) verify({0, 20}, Verify::sample);
   };
   EXPECT_THAT(sample_often, fails_with("index 19 "));  // It escapes once in 10^44 runs.
 }

@@ -3,7 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "core/tuning/file.h"
-#include "ec/tuning_case.h"
+#include "ec/ops/operations.h"
+#include "ec/run/tuning_case.h"
 #include "nn/dense/tuning_case.h"
 
 namespace griffin::tuning {
@@ -11,9 +12,8 @@ namespace {
 
 std::vector<Kernel> released_kernels() {
   std::vector kernels{ec::table_case(0).kernel};
-  for (const auto operation :
-       {ec::Operation::public_keys, ec::Operation::multiply, ec::Operation::tweak_add}) {
-    kernels.push_back(ec::case_of(operation, 0).kernel);
+  for (const ec::Operation* operation : {&ec::kPublicKeys, &ec::kMultiply, &ec::kTweakAdd}) {
+    kernels.push_back(ec::case_of(*operation, 0).kernel);
   }
   kernels.insert(kernels.end(), nn::gemm_kernels().begin(), nn::gemm_kernels().end());
   return kernels;

@@ -23,7 +23,7 @@ class Event {
   }
 
   /// cudaStreamWaitEvent: later work on `stream` waits for this event.
-  void hold(StreamView stream) const {
+  void wait(StreamView stream) const {
     GRIFFIN_CUDA_CHECK(operation_, cudaStreamWaitEvent(native(stream), event_));
   }
 

@@ -1,4 +1,5 @@
-/// Affine arithmetic on many rows at once, with one inversion for them all (Montgomery's trick).
+/// Affine additions on many rows at once, by Montgomery's batch inversion (1987): prefix products
+/// on the way up, one inversion, and each row's inverse on the way down.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +24,7 @@ struct Row {
   bool irregular;  ///< `point` is meaningless: the row is invalid, or takes the slow path.
 };
 
-// One copy each of the long routines that run once a row or less.
+// Not inlined: these are long, and run once a row or less.
 
 template <class Field>
 [[gnu::noinline]] Field invert(const Field& a) {
@@ -55,8 +56,8 @@ GRIFFIN_HOST_DEVICE void invert_together(std::span<Row<Field>> rows, Denominator
     rows[i].quotient = product;
     product = product * denominator;
   }
-  Field inverse =
-      invert(Field{product});  // Lending `product` itself would take it out of registers.
+  // A copy: passing `product` by reference would keep it in memory all through the loop.
+  Field inverse = invert(Field{product});
   for (std::size_t i = rows.size(); i-- > 0;) {
     rows[i].quotient = inverse * rows[i].quotient;
     inverse = inverse * rows[i].denominator;
@@ -65,8 +66,8 @@ GRIFFIN_HOST_DEVICE void invert_together(std::span<Row<Field>> rows, Denominator
 
 /// Adds `addend_of(i)` to each row's point, and then calls `after(i)`. 5M + 1S a row.
 ///
-/// This is `add_along` with a loop for each product. Each waits for the one before it, and only in
-/// loops this short does the processor reach the next row meanwhile.
+/// This is `add_along` with a loop for each product. A row's products depend on each other, and
+/// only in loops this short does out-of-order execution overlap them with the next row's.
 template <class Field, class AddendOf, class After>
 [[gnu::noinline, gnu::flatten]] void add_together(std::span<Row<Field>> rows, AddendOf addend_of,
                                                   After after) {

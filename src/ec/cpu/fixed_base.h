@@ -1,10 +1,14 @@
-/// public_keys and tweak_add for one batch: every row adds one window's entry, then the next's.
+/// k·G and P + k·G in variable time: fixed-base multiplication by signed windows (math/windows.h),
+/// with batched affine additions. One thread takes a batch through the windows together, so that
+/// each window costs one inversion, and prefetches the next window's table entries meanwhile. A row
+/// that meets an equal or opposite point is redone alone, by complete Jacobian formulas.
 #pragma once
 
 #include <span>
 
+#include "core/interrupt.h"
 #include "ec/cpu/batch.h"
-#include "ec/job.h"
+#include "ec/ops/multiplication.h"
 
 namespace griffin::ec::cpu {
 
@@ -13,18 +17,18 @@ inline constexpr std::int64_t kLeastAffineBatch = 48;
 
 /// The complete path, with an inversion of its own. It also gives invalid rows their status.
 template <class Field>
-[[gnu::noinline]] void add_generator_multiple_alone(const Job& job, const TableView& table,
-                                                    std::int64_t row) {
+[[gnu::noinline]] void add_generator_multiple_alone(const Multiplication& job,
+                                                    const TableView& table, std::int64_t row) {
   Jacobian<Field> start{};
   const Uint256 k = load_big_endian(job.scalars[row]);
-  if (job.operation == Operation::tweak_add) {
+  if (job.form == Form::fixed_base_add) {
     Affine<Field> point;
     if (!decode(job.points[row], job.point_format, point)) {
       return job.reject(row, Status::invalid_point);
     }
     start = {point.x, point.y, one<Field>()};
   }
-  if (!(job.operation == Operation::tweak_add ? is_valid_tweak(k) : is_valid_key(k))) {
+  if (!(job.form == Form::fixed_base_add ? is_valid_tweak(k) : is_valid_key(k))) {
     return job.reject(row, Status::invalid_scalar);
   }
   const Jacobian<Field> sum = add_multiple_variable_time(start, k, table);
@@ -35,8 +39,8 @@ template <class Field>
 
 /// Leaves k·G in each regular row.
 template <class Field>
-void sum_windows(const Job& job, const TableView& table, std::span<Row<Field>> rows) {
-  // An entry is asked for a whole pass before it is needed, which hides the trip to memory.
+void sum_windows(const Multiplication& job, const TableView& table, std::span<Row<Field>> rows) {
+  // An entry is prefetched a whole pass before it is needed, which hides the cache miss.
   const auto look_up = [table](Row<Field>& row, int window) {
     row.digit = window_digit(row.signed_bits, table.layout, window);
     __builtin_prefetch(table.entries + row.digit.index, 0, 2);
@@ -65,8 +69,8 @@ void sum_windows(const Job& job, const TableView& table, std::span<Row<Field>> r
 
 /// Adds each row's own point, or the one that they share.
 template <class Field>
-void add_given_points(const Job& job, std::span<Row<Field>> rows) {
-  // The digits are spent, so their place keeps the point's y between the two passes.
+void add_given_points(const Multiplication& job, std::span<Row<Field>> rows) {
+  // `signed_bits` is no longer needed, so it holds the point's y between the two passes.
   Affine<Field> given;
   bool valid = false;
   invert_together(rows, [&](std::size_t i) {
@@ -83,18 +87,19 @@ void add_given_points(const Job& job, std::span<Row<Field>> rows) {
 }
 
 template <class Field>
-[[gnu::noinline]] void add_generator_multiples(const Job& job, const TableView& table,
+[[gnu::noinline]] void add_generator_multiples(const Multiplication& job, const TableView& table,
                                                std::span<Row<Field>> rows) {
   const bool together = job.rows >= kLeastAffineBatch;
   if (together) {
     sum_windows(job, table, rows);
-    if (job.operation == Operation::tweak_add) add_given_points(job, rows);
+    if (job.form == Form::fixed_base_add) add_given_points(job, rows);
   }
   for (std::int64_t i = 0; i < job.rows; ++i) {
     if (together && !rows[i].irregular) {
       encode_point(rows[i].point, job.out_format, job.out_row(i));
       job.status[i] = Status::ok;
     } else {
+      core::check_interrupt();
       add_generator_multiple_alone<Field>(job, table, i);
     }
   }

@@ -1,8 +1,11 @@
+// Builds the table of multiples of G by batched affine additions. Threads take runs of a window's
+// entries: the first of a run is computed by double-and-add, and the others by adding a stride.
 #include <algorithm>
 #include <atomic>
 #include <vector>
 
 #include "core/cpu.h"
+#include "core/interrupt.h"
 #include "ec/cpu/backend.h"
 #include "ec/cpu/batch.h"
 #include "ec/cpu/field64.h"
@@ -10,7 +13,7 @@
 namespace griffin::ec::cpu {
 namespace {
 
-/// Entries that a thread fills at a time. Getting started costs as much as a thousand.
+/// Entries that a thread fills at a time. A run's inversions cost as much as a thousand entries.
 constexpr Word kRunEntries = 1 << 14;
 
 template <class Field>
@@ -68,7 +71,10 @@ void build(const WindowLayout& layout, TableEntry* entries) {
   const int workers = core::workers_for(layout.entries(), kRunEntries / 4, core::cpu_threads());
   core::run_workers(workers, [&](int /*worker*/) {
     std::vector<Row<Field>> rows(std::min<std::size_t>(kBatchRows, runs[0].entries.size()));
-    for (std::size_t run = 0; (run = next_run++) < runs.size();) fill<Field>(runs[run], rows);
+    for (std::size_t run = 0; (run = next_run++) < runs.size();) {
+      core::check_interrupt();
+      fill<Field>(runs[run], rows);
+    }
   });
 }
 

@@ -1,17 +1,21 @@
-/// multiply for one batch: a ladder a row, and one inversion for them all.
+/// k·P in variable time: the GLV endomorphism (Gallant, Lambert and Vanstone, 2001) halves the
+/// doublings, and the halves are read in signed windows, or for a shared scalar as a wNAF. The odd
+/// multiples of P share one z, as in libsecp256k1's ecmult, so that all additions are mixed. One
+/// thread computes a batch's rows in turn, in Jacobian coordinates, and inverts once for them all.
 #pragma once
 
 #include <array>
 #include <span>
 
+#include "core/interrupt.h"
 #include "ec/cpu/backend.h"
 #include "ec/cpu/batch.h"
-#include "ec/job.h"
 #include "ec/math/variable_base.h"
+#include "ec/ops/multiplication.h"
 
 namespace griffin::ec::cpu {
 
-/// Either recoding, spelled out, so that one copy of the ladder serves both.
+/// Either recoding, spelled out, so that one copy of the multiplication loop serves both.
 class StepList {
  public:
   template <class Recoding>
@@ -54,12 +58,14 @@ template <class Field>
 }
 
 template <class Field>
-[[gnu::noinline]] void multiply_batch(const Job& job, Ladder ladder, std::span<Row<Field>> rows) {
+[[gnu::noinline]] void multiply_batch(const Multiplication& job, Ladder ladder,
+                                      std::span<Row<Field>> rows) {
   StepList steps;
   Affine<Field> point;
   bool valid_point = false;
   const auto find_product = [&](std::size_t i) {
     const auto row = static_cast<std::int64_t>(i);
+    if (i % 64 == 63) core::check_interrupt();  // A tuned batch can take half a second.
     const Uint256 k = load_big_endian(job.scalars[row]);
     if (i == 0 || !job.scalars.is_shared()) recode(k, job.scalars.is_shared(), ladder, steps);
     if (i == 0 || !job.points.is_shared()) {

@@ -1,4 +1,6 @@
-// Validates and decompresses a pass's points, which keeps square roots out of the hot kernels.
+// Validates and decompresses a pass's points (SEC 1, 2.3.4), a thread each. A kernel of its own
+// keeps the square root, an exponentiation, out of the multiplications' registers and instruction
+// cache.
 #include "core/cuda/launch.h"
 #include "ec/cuda/entry_readers.cuh"
 #include "ec/cuda/kernels.h"
@@ -10,7 +12,7 @@ namespace {
 constexpr int kThreads = 128;
 
 __global__ void __launch_bounds__(kThreads)
-    decode_kernel(Column encoded, Format format, int count, TableEntry* points) {
+    decode_kernel(InputColumn encoded, Format format, int count, TableEntry* points) {
   const int row = blockIdx.x * kThreads + threadIdx.x;
   if (row >= count) return;
   Affine<Field32> point;
@@ -20,14 +22,14 @@ __global__ void __launch_bounds__(kThreads)
 
 }  // namespace
 
-void launch_decode(const Pass& pass, StreamView stream) {
-  const Job& job = pass.job;
+void launch_decode(const Pass& pass, const Context& context) {
+  const Multiplication& job = pass.job;
   const int count = job.points.is_shared() ? 1 : static_cast<int>(job.rows);
-  core::cuda::launch({.operation = name_of(job.operation),
+  core::cuda::launch({.operation = context.operation,
                       .kernel = "decode points",
                       .grid = static_cast<unsigned>(core::ceil_div(count, kThreads)),
                       .block = kThreads,
-                      .stream = stream},
+                      .stream = context.stream},
                      decode_kernel, job.points, job.point_format, count, pass.points);
 }
 

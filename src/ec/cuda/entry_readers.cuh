@@ -13,7 +13,7 @@ namespace griffin::ec::cuda {
 /// An entry is four 16-byte quarters.
 inline constexpr int kQuarters = sizeof(TableEntry) / sizeof(uint4);
 
-/// In shared memory, a fifth keeps neighbouring entries in different banks.
+/// In shared memory, a fifth quarter of padding avoids bank conflicts.
 inline constexpr int kPaddedQuarters = kQuarters + 1;
 
 __device__ __forceinline__ TableEntry load_entry(const void* source) {
@@ -27,7 +27,7 @@ __device__ __forceinline__ void store_entry(TableEntry* destination, const Table
   store_halves(quarters + 2, entry.y);
 }
 
-/// Copies entries from device memory in the background. Four lanes fetch each entry together, as
+/// Copies entries from global memory by cp.async. Four lanes fetch each entry together, as
 /// one request: memory serves twice as many entries a second that way as with a lane each.
 class GlobalTableReader {
  public:
@@ -36,7 +36,8 @@ class GlobalTableReader {
   __device__ GlobalTableReader(const TableEntry* entries, Storage& staging)
       : first_quarter_(reinterpret_cast<const uint4*>(entries) + threadIdx.x % kQuarters),
         staging_(staging) {
-    asm("" : "+l"(first_quarter_));  // Or the compiler adds the lane's offset anew for every entry.
+    // Hides the sum from the compiler, which would otherwise redo it for every entry.
+    asm("" : "+l"(first_quarter_));
   }
 
   __device__ void request(Word index) {
@@ -54,7 +55,7 @@ class GlobalTableReader {
     __pipeline_wait_prior(0);
     __syncwarp();
     const TableEntry entry = load_entry(staging_[threadIdx.x]);
-    __syncwarp();  // Before a neighbour's next request overwrites it.
+    __syncwarp();  // Every lane reads before a neighbour's next request overwrites its entry.
     return entry;
   }
 

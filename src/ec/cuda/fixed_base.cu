@@ -1,5 +1,12 @@
-// k·G and P + k·G: a thread sums a row's table entries in registers, while the next entry is on its
-// way. A tweak's point is one more term.
+// k·G and P + k·G in variable time: fixed-base multiplication by signed windows (math/windows.h).
+// A thread sums one table entry a window in registers, by mixed additions in XYZZ coordinates
+// (madd-2008-s in Bernstein and Lange's Explicit-Formulas Database), while cp.async fetches the
+// next entry. P is one more term. tiles.cuh turns the sums into affine points.
+//
+// It is bound by the integer multiplier, which it keeps 84% busy on an H100; the rest goes to
+// carries and additions. So Karatsuba is slower (0.89 times): its additions cost more than the
+// products that it saves. Batched affine additions need a third fewer products, but stream their
+// state through memory (0.78). GLV halves the table, which is too little to drop a window (0.95).
 #include "core/cuda/launch.h"
 #include "ec/cuda/entry_readers.cuh"
 #include "ec/cuda/kernels.h"
@@ -26,7 +33,7 @@ class FixedBase {
   template <class Prefix>
   __device__ __forceinline__ Field32 begin(int row, Prefix prefix, const ScratchColumn& slot) {
     const Uint256 scalar = load_big_endian(pass_.job.scalars[row]);
-    bool valid = is_valid_key(scalar);  // A zero tweak is the slow path's.
+    bool valid = is_valid_key(scalar);  // A zero tweak is left to slow_rows.cu.
     signed_bits_.store(to_signed_bits(scalar));
 
     const int windows = pass_.table.layout.count();
@@ -43,7 +50,7 @@ class FixedBase {
       negative = i + 1 < windows && request(i + 1);
       return term;
     };
-    const int terms = windows + (pass_.job.operation == Operation::tweak_add ? 1 : 0);
+    const int terms = windows + (pass_.job.form == Form::fixed_base_add ? 1 : 0);
     const Field32 denominator = TermSum::begin<Field32>(terms, next_term, prefix, slot);
     return select(valid, denominator, Field32{});
   }
@@ -75,27 +82,27 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
 }
 
 template <class Reader, bool kFullBlock = false>
-void launch_with(const Pass& pass, std::string_view name, StreamView stream) {
-  core::cuda::launch({.operation = name_of(pass.job.operation),
+void launch_with(const Pass& pass, std::string_view name, const Context& context) {
+  core::cuda::launch({.operation = context.operation,
                       .kernel = name,
                       .grid = static_cast<unsigned>(pass.shape.blocks),
                       .block = static_cast<unsigned>(pass.shape.threads),
                       .shared_bytes = sizeof(typename FixedBase<Reader>::SharedStorage),
-                      .stream = stream},
+                      .stream = context.stream},
                      fixed_base_kernel<FixedBase<Reader>, kFullBlock>, pass);
 }
 
 }  // namespace
 
-void launch_fixed_base(const Pass& pass, StreamView stream) {
+void launch_fixed_base(const Pass& pass, const Context& context) {
   if (pass.table.layout.entries() == SharedTableReader::kEntries) {
-    return launch_with<SharedTableReader>(pass, "fixed base, table in shared memory", stream);
+    return launch_with<SharedTableReader>(pass, "fixed base, table in shared memory", context);
   }
   // With the block's size known, the additions need fewer moves between registers.
   if (pass.shape.threads == kBlockThreads) {
-    return launch_with<GlobalTableReader, true>(pass, "fixed base", stream);
+    return launch_with<GlobalTableReader, true>(pass, "fixed base", context);
   }
-  launch_with<GlobalTableReader>(pass, "fixed base, small blocks", stream);
+  launch_with<GlobalTableReader>(pass, "fixed base, small blocks", context);
 }
 
 }  // namespace griffin::ec::cuda

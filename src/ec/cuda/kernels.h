@@ -1,21 +1,21 @@
-/// Launches of the curve kernels, on the current device.
+/// Launches of the variable-time kernels, on the current device.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "ec/cuda/shape.h"
-#include "ec/job.h"
 #include "ec/math/recoding.h"
 #include "ec/math/term_sum.h"
 #include "ec/math/variable_base.h"
 #include "ec/math/windows.h"
+#include "ec/ops/multiplier.h"
 
 namespace griffin::ec::cuda {
 
 /// At most `shape.pass_rows` rows of a job, with the memory that their kernels share.
 struct Pass {
-  Job job;
+  Multiplication job;
   TableView table;
   Shape shape;
   bool* has_slow_rows;  ///< One for each block.
@@ -35,16 +35,16 @@ inline constexpr int kVariableBaseSlotElements = 3;
 constexpr int elements_for_multiples(Ladder ladder) { return ladder.multiples() * kCoordinates; }
 
 /// Fills `pass.points`.
-void launch_decode(const Pass& pass, StreamView stream);
+void launch_decode(const Pass& pass, const Context& context);
 
-/// The fast path of public_keys and tweak_add.
-void launch_fixed_base(const Pass& pass, StreamView stream);
+/// The fast path of k·G and P + k·G.
+void launch_fixed_base(const Pass& pass, const Context& context);
 
-/// The fast path of multiply. A shared scalar always uses GLV.
-void launch_variable_base(const Pass& pass, Ladder ladder, StreamView stream);
+/// The fast path of k·P. A shared scalar always uses GLV.
+void launch_variable_base(const Pass& pass, Ladder ladder, const Context& context);
 
-/// Settles the rows that a fast path left: invalid ones, and those that met an equal or opposite
+/// Finishes the rows that a fast path left: invalid ones, and those that met an equal or opposite
 /// point.
-void launch_slow_rows(const Pass& pass, StreamView stream);
+void launch_slow_rows(const Pass& pass, const Context& context);
 
 }  // namespace griffin::ec::cuda

@@ -19,8 +19,9 @@ constexpr std::int64_t kLongestPass = 1 << 30;
 /// Decoded points wait in scratch, so a pass with points is only this many tiles long.
 constexpr int kTilesWithPoints = 2;
 
-/// Each tile stalls for an inversion, which takes as long as wiping six slots a warp at the end.
-/// The sum of the two is least near a square root, and so flat that one tile serves a short share.
+/// Deeper tiles need fewer inversions, but more scratch to wipe, and an inversion takes as long as
+/// wiping six slots a warp. The sum is least at a depth of sqrt(6 · rows), and so flat there that a
+/// short share is best taken as one tile.
 int best_depth(std::int64_t rows_per_thread) {
   constexpr int kOneTile = 16;
   constexpr int kDeepest = 64;

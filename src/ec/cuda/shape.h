@@ -1,7 +1,7 @@
 /// How the curve kernels divide a batch. Plain host code, so that it is tested without a GPU.
 ///
 /// Untuned, each multiprocessor runs one block, which owns a contiguous share of the rows and works
-/// through it in tiles. In a tile, warps compute 32 rows at a time as fractions and park them in
+/// through it in tiles. In a tile, warps compute 32 rows at a time as fractions and store them in
 /// slots of scratch; one inversion serves the whole block; then the warps finish the rows. With one
 /// block, a multiprocessor is in one phase at a time, so only that phase's code needs its
 /// instruction cache.

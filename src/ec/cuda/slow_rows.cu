@@ -1,5 +1,6 @@
-// The rows that a fast path left, a thread each, by formulas that hold for every input. Random rows
-// never come here, and a block with nothing left returns at once.
+// The rows that a fast kernel left: invalid ones, and those where an addition met an equal or
+// opposite point. A thread redoes a row by complete Jacobian formulas, with an inversion of its
+// own. Random rows never come here, and a block with no such row returns at once.
 #include "core/cuda/launch.h"
 #include "ec/cuda/kernels.h"
 #include "ec/cuda/tiles.cuh"
@@ -10,20 +11,20 @@ namespace {
 constexpr int kThreads = 256;
 
 __device__ void settle(const Pass& pass, std::int64_t row) {
-  const Job& job = pass.job;
+  const Multiplication& job = pass.job;
   Affine<Field32> point{};
-  if (job.operation != Operation::public_keys) {
+  if (job.form != Form::fixed_base) {
     point = to_point<Field32>(*pass.point_of(row));
     if (is_zero(point.y)) return job.reject(row, Status::invalid_point);
   }
-  const bool tweak = job.operation == Operation::tweak_add;
+  const bool tweak = job.form == Form::fixed_base_add;
   const Uint256 k = load_big_endian(job.scalars[row]);
   if (!(tweak ? is_valid_tweak(k) : is_valid_key(k))) {
     return job.reject(row, Status::invalid_scalar);
   }
 
   const Jacobian<Field32> start{point.x, point.y, select(tweak, one<Field32>(), Field32{})};
-  const Jacobian<Field32> result = job.operation == Operation::multiply
+  const Jacobian<Field32> result = job.form == Form::variable_base
                                        ? multiply_any_variable_time(point, k)
                                        : add_multiple_variable_time(start, k, pass.table);
   if (is_zero(result.z)) return job.reject(row, Status::infinity);
@@ -41,12 +42,12 @@ __global__ void __launch_bounds__(kThreads) slow_rows_kernel(const __grid_consta
 
 }  // namespace
 
-void launch_slow_rows(const Pass& pass, StreamView stream) {
-  core::cuda::launch({.operation = name_of(pass.job.operation),
+void launch_slow_rows(const Pass& pass, const Context& context) {
+  core::cuda::launch({.operation = context.operation,
                       .kernel = "slow rows",
                       .grid = static_cast<unsigned>(pass.shape.blocks),
                       .block = kThreads,
-                      .stream = stream},
+                      .stream = context.stream},
                      slow_rows_kernel, pass);
 }
 

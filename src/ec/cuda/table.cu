@@ -1,6 +1,7 @@
-// Builds the key table in two steps. A window's entry is an odd multiple of its base, and so the
-// sum of a coarse and a fine multiple. The few of those, the seeds, are computed the slow way; then
-// each entry costs one affine addition.
+// Builds the table of multiples of G in two steps, as in baby-step giant-step. A window's entry is
+// an odd multiple of its base, and so the sum of a coarse and a fine multiple. `seed_kernel`
+// computes the few of those by double-and-add, a thread each. In `entry_kernel` each entry then
+// costs one affine addition, and a block shares one inversion (Montgomery's batch inversion).
 #include "core/cuda/launch.h"
 #include "core/scratch.h"
 #include "ec/cuda/backend.h"

@@ -1,4 +1,7 @@
-/// The loop that the curve kernels share; shape.h describes it.
+/// The loop that the variable-time kernels share: Montgomery's batch inversion at two levels. A
+/// thread computes its rows of a tile as fractions, stores them in scratch, and keeps the prefix
+/// product of their denominators. The block inverts all the threads' products at once. Each thread
+/// then goes back through its rows, and encodes them. shape.h sizes the tiles.
 #pragma once
 
 #include "core/partition.h"
@@ -17,8 +20,8 @@ __device__ __forceinline__ core::Range rows_of_block(std::int64_t rows) {
 }
 
 /// Runs this block's rows through a method, which has:
-///   kSlotElements: how many field elements a row parks.
-///   Field32 begin(row, prefix, slot): parks a row's result as a fraction, with `prefix()` in its
+///   kSlotElements: how many field elements a row keeps in scratch.
+///   Field32 begin(row, prefix, slot): stores a row's result as a fraction, with `prefix()` in its
 ///     numerator, and returns the denominator: zero if the row is invalid or special.
 ///   Affine<Field32> finish(inverse, slot): the result, given 1 / (prefix · denominator).
 /// `threads` is the block's size.
@@ -27,12 +30,12 @@ __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method, int 
   constexpr int kDenominator = Method::kSlotElements;
   constexpr int kSlotBytes = (Method::kSlotElements + 1) * kWarpElementBytes;
   const unsigned warps = static_cast<unsigned>(threads) / kWarpSize;
-  const Job& job = pass.job;
+  const Multiplication& job = pass.job;
   const core::Range share = rows_of_block(job.rows);
   // A pass is short enough to count its rows in 32 bits, which saves registers.
   const auto end = static_cast<int>(share.end);
   const auto lane = static_cast<int>(threadIdx.x % kWarpSize);
-  // Through a shuffle, so that the compiler knows that all lanes agree on it.
+  // Through a shuffle, so that the compiler knows that it is warp-uniform.
   const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarpSize, 0);
   const auto slot_at = [&](int step) {
     const unsigned index = (blockIdx.x * warps + warp) * pass.shape.depth + step;
@@ -52,7 +55,7 @@ __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method, int 
     int step = 0;
     for (; step < pass.shape.depth && first_row_at(step) < end; ++step) {
       const ScratchColumn slot = slot_at(step);
-      // Lanes past the end repeat the last row, since their warp may need them to fetch.
+      // Lanes past the end repeat the last row, since a warp fetches table entries together.
       Field32 denominator = method.begin(min(first_row_at(step) + lane, end - 1), prefix, slot);
       const bool slow = is_zero(denominator);
       const int row = first_row_at(step) + lane;

@@ -1,4 +1,8 @@
-// k·P: a thread runs a row's whole ladder in registers, with the point's odd multiples in scratch.
+// k·P in variable time: the GLV endomorphism (Gallant, Lambert and Vanstone, 2001) halves the
+// doublings. With a scalar a row, the halves are read in regular signed windows, so that a warp's
+// lanes do not diverge. A shared scalar is recoded once a block, by thread 0, as a wNAF. A thread
+// computes a row in registers, by Jacobian doublings and mixed additions, and keeps the point's odd
+// multiples in scratch. tiles.cuh turns the products into affine points.
 #include "core/cuda/launch.h"
 #include "ec/cuda/entry_readers.cuh"
 #include "ec/cuda/kernels.h"
@@ -31,11 +35,12 @@ class ScratchMultiples {
   uint4* start_;
 };
 
-/// Whether every warp of the block has rows in the same turn of a tile as `row`.
-__device__ bool is_in_full_turn(const Pass& pass, int row) {
+/// Whether every warp of the block has rows in the iteration that computes `row`. Only then may
+/// they wait for each other.
+__device__ bool is_in_full_iteration(const Pass& pass, int row) {
   const core::Range share = rows_of_block(pass.job.rows);
-  const int turn = row - static_cast<int>(row - share.begin) % pass.shape.threads;
-  return share.end - turn >= pass.shape.threads;
+  const int first = row - static_cast<int>(row - share.begin) % pass.shape.threads;
+  return share.end - first >= pass.shape.threads;
 }
 
 /// `Recode` turns a row's scalar into its steps.
@@ -52,8 +57,8 @@ class VariableBase {
     const Uint256 scalar = load_big_endian(pass_.job.scalars[row]);
     const TableEntry point = load_entry(pass_.point_of(row));
     const bool valid = is_valid_key(scalar) && !is_zero(point.y);
-    // The ladder's loop is larger than the instruction cache, but warps in step share each fetch.
-    const auto keep_in_step = [full = is_in_full_turn(pass_, row)] {
+    // The loop is larger than the instruction cache. Warps that are kept in step share each miss.
+    const auto keep_in_step = [full = is_in_full_iteration(pass_, row)] {
       if (full) __syncthreads();
     };
     const Jacobian<Field32> product =
@@ -111,13 +116,13 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
 
 }  // namespace
 
-void launch_variable_base(const Pass& pass, Ladder ladder, StreamView stream) {
+void launch_variable_base(const Pass& pass, Ladder ladder, const Context& context) {
   const bool shared = pass.job.scalars.is_shared();
-  core::cuda::launch({.operation = name_of(pass.job.operation),
+  core::cuda::launch({.operation = context.operation,
                       .kernel = shared ? "variable base, wNAF" : "variable base, regular windows",
                       .grid = static_cast<unsigned>(pass.shape.blocks),
                       .block = static_cast<unsigned>(pass.shape.threads),
-                      .stream = stream},
+                      .stream = context.stream},
                      shared ? shared_scalar_kernel : scalar_per_row_kernel, pass, ladder);
 }
 

@@ -100,7 +100,7 @@ TEST_F(CudaLaunch, AnEventOrdersTwoStreams) {
   start.record(first);
   test::increment(three_threads(first), ints(values.data()), ints(values.data()));
   end.record(first);
-  end.hold(second);
+  end.wait(second);
   test::increment(three_threads(second), ints(values.data()), ints(values.data()));
   second.synchronize();
   EXPECT_THAT(values.read<int>(), ElementsAre(3, 4, 5));

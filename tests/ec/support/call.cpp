@@ -49,6 +49,11 @@ Bytes Operand::read() const {
   return {begin, end};
 }
 
+bool is_wiped(const GuardedBuffer& workspace) {
+  return std::ranges::all_of(workspace.read(),
+                             [](std::uint8_t byte) { return byte == 0 || byte == kPoison; });
+}
+
 Call::Call(const Batch& batch, const Route& route, ec::Format format, std::int64_t misalignment)
     : options{.format = format,
               .devices = {route.compute},
@@ -67,10 +72,10 @@ void Call::run(const Workspace& workspace, StreamView stream) {
   };
   const TensorView k = scalars.view(shape(batch_.shared_scalar, ec::kScalarSize));
   const TensorView results = out.view({rows, ec::point_size(options.format)});
-  if (batch_.operation == ec::Operation::public_keys) {
+  if (batch_.operation == Operation::public_keys) {
     return ec::public_keys(k, results, status.view({rows}), options, workspace, stream);
   }
-  const auto function = batch_.operation == ec::Operation::multiply ? ec::multiply : ec::tweak_add;
+  const auto function = batch_.operation == Operation::multiply ? ec::multiply : ec::tweak_add;
   function(points.view(shape(batch_.shared_point, ec::point_size(batch_.point_format))), k, results,
            status.view({rows}), options, workspace, stream);
 }
@@ -89,7 +94,7 @@ void Call::expect(const Results& expected) const {
     }
     FAIL() << fmt::format(
         "{}, row {} of {}, scalar {}:\n  got    {} status {}\n  wanted {} status {}",
-        ec::name_of(batch_.operation), row, batch_.rows(),
+        definition_of(batch_.operation).name, row, batch_.rows(),
         hex_row(batch_.scalars, batch_.shared_scalar ? 0 : row, ec::kScalarSize),
         hex_row(found, row, size), found_status[row], hex_row(wanted, row, size), wanted_status);
   }

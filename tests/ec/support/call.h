@@ -12,8 +12,8 @@
 
 namespace griffin::test {
 
-inline constexpr std::array kOperations{ec::Operation::public_keys, ec::Operation::multiply,
-                                        ec::Operation::tweak_add};
+inline constexpr std::array kOperations{Operation::public_keys, Operation::multiply,
+                                        Operation::tweak_add};
 
 struct Route {
   const char* name;
@@ -49,6 +49,9 @@ class Operand {
   std::int64_t start_;
   std::int64_t size_;
 };
+
+/// Whether every byte of a workspace is zero, or was never written.
+bool is_wiped(const GuardedBuffer& workspace);
 
 /// A batch's operands, with poisoned outputs.
 class Call {

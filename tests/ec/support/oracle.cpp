@@ -9,7 +9,6 @@ namespace griffin::test {
 namespace {
 
 using ec::Format;
-using ec::Operation;
 using ec::Status;
 
 constexpr std::int64_t kFullSize = ec::point_size(Format::uncompressed);

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ec/job.h"
+#include "ec/ops/operations.h"
 #include "ec/support/numbers.h"
 
 namespace griffin::test {
@@ -13,8 +13,16 @@ namespace griffin::test {
 inline constexpr std::array kFormats{ec::Format::compressed, ec::Format::uncompressed,
                                      ec::Format::xonly};
 
+/// The operations on a point and a scalar.
+enum class Operation : std::uint8_t { public_keys, multiply, tweak_add };
+
+inline const ec::Operation& definition_of(Operation operation) {
+  constexpr std::array kDefinitions{&ec::kPublicKeys, &ec::kMultiply, &ec::kTweakAdd};
+  return *kDefinitions[static_cast<int>(operation)];
+}
+
 struct Batch {
-  ec::Operation operation = ec::Operation::public_keys;
+  Operation operation = Operation::public_keys;
   Bytes scalars;
   Bytes points{};
   ec::Format point_format = ec::Format::compressed;
@@ -49,7 +57,7 @@ struct Example {
 };
 
 /// Random rows, among them invalid scalars and points. Every call gives the same ones.
-const Example& mixed_example(ec::Operation operation);
+const Example& mixed_example(Operation operation);
 
 /// Wrong in every way that a point of that format can be.
 Bytes invalid_points(ec::Format format);

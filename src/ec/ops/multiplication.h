@@ -1,7 +1,8 @@
+/// A batch of scalar multiplications: the step of an operation that the back ends compute.
 #pragma once
 
 #include <cstdint>
-#include <string_view>
+#include <optional>
 
 #include "core/host_device.h"
 #include "core/partition.h"
@@ -9,16 +10,21 @@
 
 namespace griffin::ec {
 
-enum class Operation : std::uint8_t { public_keys, multiply, tweak_add };
+enum class Form : std::uint8_t {
+  fixed_base,      ///< k·G
+  variable_base,   ///< k·P
+  fixed_base_add,  ///< P + k·G, where k may be zero
+};
 
-constexpr std::string_view name_of(Operation operation) {
-  return operation == Operation::public_keys ? "public_keys"
-         : operation == Operation::multiply  ? "multiply"
-                                             : "tweak_add";
+constexpr std::optional<Format> format_of_width(std::int64_t width) {
+  for (const Format format : {Format::compressed, Format::uncompressed, Format::xonly}) {
+    if (point_size(format) == width) return format;
+  }
+  return std::nullopt;
 }
 
 /// An input with a value for each row, or, with a stride of zero, one value for all.
-struct Column {
+struct InputColumn {
   const std::uint8_t* data = nullptr;
   std::int64_t stride = 0;
 
@@ -26,14 +32,14 @@ struct Column {
   constexpr const std::uint8_t* operator[](std::int64_t row) const { return data + row * stride; }
 };
 
-/// A call whose arguments have been checked: all that a back end sees of it.
-struct Job {
-  Operation operation = Operation::public_keys;
+/// Kernels take it by value. Every row gets a status, and a bad row's result is all zeros.
+struct Multiplication {
+  Form form = Form::fixed_base;
   Format point_format = Format::compressed;
   Format out_format = Format::compressed;
   std::int64_t rows = 0;
-  Column points{};  ///< Null for public_keys.
-  Column scalars{};
+  InputColumn points{};  ///< Null for k·G.
+  InputColumn scalars{};
   std::uint8_t* out = nullptr;
   Status* status = nullptr;
 
@@ -47,8 +53,8 @@ struct Job {
     for (int i = 0; i < point_size(out_format); ++i) out_row(row)[i] = 0;
   }
 
-  [[nodiscard]] constexpr Job slice(core::Range range) const {
-    Job part = *this;
+  [[nodiscard]] constexpr Multiplication slice(core::Range range) const {
+    Multiplication part = *this;
     part.rows = range.size();
     part.points.data = points[range.begin];
     part.scalars.data = scalars[range.begin];

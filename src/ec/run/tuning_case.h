@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/tuning/case.h"
-#include "ec/job.h"
+#include "ec/ops/operation.h"
 
 namespace griffin::ec {
 
@@ -16,7 +16,8 @@ enum class Operands : std::uint8_t {
 tuning::Case table_case(std::int64_t rows);
 
 /// An operation's kernels, or with host operands its pipeline.
-tuning::Case case_of(Operation operation, std::int64_t rows, Operands operands = Operands::plain);
+tuning::Case case_of(const Operation& operation, std::int64_t rows,
+                     Operands operands = Operands::plain);
 
 bool is_table(const tuning::Case& part);
 Operands operands_of(const tuning::Case& part);

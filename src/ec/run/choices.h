@@ -4,12 +4,12 @@
 #include <vector>
 
 #include "core/tuning/case.h"
-#include "ec/engine.h"
+#include "ec/run/route.h"
 
 namespace griffin::ec {
 
 /// What a call with no workspace would settle on, part by part. It runs nothing.
-std::vector<tuning::Choice> choices_for(Operation operation, std::int64_t rows, Placement placement,
+std::vector<tuning::Choice> choices_for(const Route& route, std::int64_t rows,
                                         const Options& options);
 
 }  // namespace griffin::ec

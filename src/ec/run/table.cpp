@@ -1,20 +1,22 @@
-#include "ec/table.h"
+#include "ec/run/table.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdlib>
 #include <future>
 
 #include "core/cpu.h"
 #include "core/fail.h"
 #include "core/gpu.h"
+#include "core/interrupt.h"
 #include "core/log.h"
 #include "core/tuning/store.h"
 #include "ec/cpu/backend.h"
 #include "ec/cuda/backend.h"
-#include "ec/tuning_case.h"
-#include "ec/workers.h"
+#include "ec/ops/operations.h"
+#include "ec/run/chunks.h"
+#include "ec/run/tuning_case.h"
+#include "ec/run/workers.h"
 #include "griffin/error.h"
 
 namespace griffin::ec {
@@ -22,10 +24,7 @@ namespace {
 
 constexpr std::string_view kKeyTable = "KeyTable";
 
-/// Every choice levels off long before this, and nothing has to think of overflow.
-constexpr std::int64_t kEndlessRows = std::int64_t{1} << 40;
-
-/// Asking how much is free would slow a small call down, so small tables are simply tried.
+/// Querying the free memory would slow a small call, so tables up to this size are just allocated.
 constexpr std::int64_t kWorthAsking = 16 << 20;
 
 std::int64_t free_memory(std::string_view operation, Device device) {
@@ -40,17 +39,24 @@ int tuned_window(const Request& request) {
   return 0;
 }
 
+/// The most scratch that any operation which reads a table needs.
+ScratchNeed scratch_beside_table(Device device, std::int64_t rows) {
+  ScratchNeed most;
+  for (const Operation* operation : kOperations) {
+    const Route route{operation, Device::cpu(), device};
+    if (!route.reads_table()) continue;
+    const auto [least, best] = scratch_need(route, rows);
+    most = {std::max(most.least, least), std::max(most.best, best)};
+  }
+  return most;
+}
+
 DeviceTable make_device_table(Device device, std::int64_t rows, const TableOptions& options) {
-  // For tests: the device that this variable names has no room.
-  const char* const failing = std::getenv("GRIFFIN_TEST_FAILING_TABLE");
-  if (failing != nullptr && failing == to_string(device))
-    core::fail(kKeyTable, "GRIFFIN_TEST_FAILING_TABLE is set");
-  // Leave room for the hungriest call that can use the table.
   const Request request{.operation = kKeyTable,
                         .device = device,
                         .rows = rows,
                         .options = options,
-                        .scratch = scratch_need(Operation::tweak_add, rows, device, true)};
+                        .scratch = scratch_beside_table(device, rows)};
   Buffer memory;
   const Plan plan = allocate_plan(
       request, [&](const Plan& tried) { memory = Buffer(tried.table_size(), device); });
@@ -83,8 +89,11 @@ void collect(std::vector<Build>& builds, detail::Table& table) {
 
 TableView resident_table() {
   static std::array<TableEntry, WindowLayout(kResidentWindow).entries()> entries;
-  static const TableView table =
-      build_table(kKeyTable, kResidentWindow, entries.data(), Device::cpu(), {});
+  static const TableView table = [] {
+    // Other threads wait for this, so it must run no signal handler. It takes a millisecond or two.
+    const core::InterruptScope uninterrupted([] { return false; });
+    return build_table(kKeyTable, kResidentWindow, entries.data(), Device::cpu(), {});
+  }();
   return table;
 }
 
@@ -113,8 +122,9 @@ Plan plan_on_device(Request& request) {
     // The host would grant it all the same, and then kill the process that touches it. A GPU is
     // worth trying, since what its pool has cached does not show as free.
     if (request.device.is_cpu() && plan.table_size() > request.free_memory) {
-      core::fail(request.operation, "the table for window {} takes {} bytes, but cpu has {} free",
-                 plan.window, plan.table_size(), request.free_memory);
+      core::fail(ErrorCode::out_of_memory, request.operation,
+                 "the table for window {} takes {} bytes, but cpu has {} free", plan.window,
+                 plan.table_size(), request.free_memory);
     }
   }
   return plan;
@@ -131,25 +141,13 @@ Plan allocate_plan(Request request, const std::function<void(const Plan&)>& allo
       const Plan smaller = make_plan(request);
       if (smaller == plan && plan.window == 0) throw;
       if (smaller == plan) {
-        throw Error(fmt::format("{} (the table for window {} takes {} bytes)", refusal.what(),
-                                plan.window, plan.table_size()));
+        throw Error(refusal.code(), fmt::format("{} (the table for window {} takes {} bytes)",
+                                                refusal.what(), plan.window, plan.table_size()));
       }
       core::log_debug(request.operation, "stepping down after: {}", refusal.what());
       plan = smaller;
     }
   }
-}
-
-ScratchNeed scratch_need(Operation operation, std::int64_t rows, Device device,
-                         [[maybe_unused]] bool host_operands) {
-  rows = std::clamp<std::int64_t>(rows, 1, kEndlessRows);
-  if constexpr (core::kCudaBuilt) {
-    if (device.is_cuda()) {
-      return host_operands ? cuda::pipeline_scratch_need(operation, rows, device)
-                           : cuda::scratch_need(operation, rows, device);
-    }
-  }
-  return cpu::scratch_need(operation, rows);
 }
 
 const DeviceTable& detail::Table::on(Device device) const {
@@ -171,16 +169,15 @@ KeyTable::KeyTable(const std::vector<Device>& devices, std::int64_t expected_row
     if (device.is_cuda()) core::require_gpu(kKeyTable, device);
   }
 
-  // A GPU takes long to open, so several are opened together, each by a thread bound to it.
+  // A GPU takes long to open, so several are opened together, each on a thread of its own.
   std::vector<Build> builds;
   for (auto device = devices.begin(); device != devices.end(); ++device) {
     if (std::find(devices.begin(), device, *device) != device) continue;
     const bool own_thread = devices.size() > 1 && device->is_cuda();
-    const double rows = static_cast<double>(std::min(expected_rows, kEndlessRows)) *
+    const double rows = static_cast<double>(std::min(expected_rows, tuning::kLargestSize)) *
                         expected_share(*device, devices);
     builds.emplace_back(*device,
                         std::async(own_thread ? std::launch::async : std::launch::deferred, [=] {
-                          if (own_thread) core::gpu::bind_thread(kKeyTable, *device);
                           return make_device_table(*device, std::llround(rows), options);
                         }));
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ec/math/windows.h"
-#include "ec/plan.h"
+#include "ec/run/plan.h"
 #include "griffin/ec.h"
 
 namespace griffin::ec {
@@ -47,8 +47,5 @@ Plan plan_on_device(Request& request);
 /// Plans as above, and calls `allocate`. If that throws, it tries ever smaller plans.
 /// Returns the one that was allocated.
 Plan allocate_plan(Request request, const std::function<void(const Plan&)>& allocate);
-
-/// For a job that `device` computes, on operands that are there or on the host.
-ScratchNeed scratch_need(Operation operation, std::int64_t rows, Device device, bool host_operands);
 
 }  // namespace griffin::ec

@@ -1,13 +1,13 @@
-#include "ec/tuning_case.h"
+#include "ec/run/tuning_case.h"
 
 #include <fmt/core.h>
 
 #include <array>
 
 #include "ec/cpu/backend.h"
-#include "ec/cuda/backend.h"
 #include "ec/cuda/shape.h"
-#include "ec/plan.h"
+#include "ec/run/chunks.h"
+#include "ec/run/plan.h"
 
 namespace griffin::ec {
 namespace {
@@ -53,8 +53,8 @@ tuning::Case table_case(std::int64_t rows) {
   return curve_case(kTableKernel, rows, Operands::plain);
 }
 
-tuning::Case case_of(Operation operation, std::int64_t rows, Operands operands) {
-  return curve_case(name_of(operation), rows, operands);
+tuning::Case case_of(const Operation& operation, std::int64_t rows, Operands operands) {
+  return curve_case(operation.name, rows, operands);
 }
 
 bool is_table(const tuning::Case& part) { return part.kernel.name == kTableKernel; }

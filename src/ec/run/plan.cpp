@@ -1,4 +1,4 @@
-#include "ec/plan.h"
+#include "ec/run/plan.h"
 
 #include <algorithm>
 
@@ -17,11 +17,11 @@ struct Costs {
 constexpr Costs kCpuCosts{.table = 1.5e-3, .table_entry = 150e-9, .row_window = 90e-9};
 constexpr Costs kGpuCosts{.table = 0.8e-3, .table_entry = 0.13e-9, .row_window = 0.095e-9};
 
-/// Starving the scratch costs more than a narrower window does, so it is first given up to this
-/// part of the memory.
+/// Too little scratch slows a call more than a narrower window does, so up to a quarter of the
+/// memory is set aside for scratch before the table is sized.
 constexpr std::int64_t kScratchOnePartIn = 4;
 
-/// Left for the application, when Griffin chooses.
+/// An eighth of the free memory is left for the application.
 constexpr std::int64_t kSpareOnePartIn = 8;
 
 int fastest_window(const Request& request, std::int64_t table_room) {

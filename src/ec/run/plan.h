@@ -6,8 +6,8 @@
 #include <optional>
 #include <string_view>
 
-#include "ec/cuda/backend.h"
 #include "ec/math/windows.h"
+#include "ec/ops/multiplier.h"
 #include "griffin/ec.h"
 
 namespace griffin::ec::knob {
@@ -17,8 +17,6 @@ inline constexpr tuning::Knob kWindow{"window", kNarrowestWindow, kWidestWindow}
 }  // namespace griffin::ec::knob
 
 namespace griffin::ec {
-
-using cuda::ScratchNeed;
 
 inline constexpr std::int64_t kUnlimited = std::numeric_limits<std::int64_t>::max();
 
@@ -53,7 +51,8 @@ void check_table_options(std::string_view operation, const TableOptions& options
 /// The modelled time to build a table and run `rows` rows on it. The CPU's is for one thread.
 double estimate_seconds(Device device, int window, std::int64_t rows);
 
-/// Whether a measurement could have chosen it. Any other might take minutes to build for few rows.
+/// Whether a tuned window's modelled time is near the best. A wrong one in the tuning file could
+/// otherwise make a small call spend minutes on its table.
 bool is_plausible_window(Device device, int window, std::int64_t rows);
 
 /// The fastest plan that fits. Throws if `max_memory` is too small for any.

@@ -1,17 +1,14 @@
-#include "ec/workers.h"
+#include "ec/run/workers.h"
 
 #include <omp.h>
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <memory>
 
 #include "core/cpu.h"
-#include "core/fail.h"
-#include "core/gpu.h"
 #include "core/work_queue.h"
-#include "ec/engine.h"
+#include "ec/run/engine.h"
 
 namespace griffin::ec {
 namespace {
@@ -32,7 +29,8 @@ double share_of_one(Device device, const std::vector<Device>& workers) {
   return speed_of(device) / total;
 }
 
-/// A GPU's worker uses threads only to copy and verify. The CPU's share the rest.
+/// A GPU's worker needs CPU threads only to stage and verify. The CPU workers share all the threads
+/// but one for each GPU worker.
 int threads_for(Device device, const std::vector<Device>& workers) {
   const auto all = static_cast<int>(workers.size());
   const auto on_cpu = static_cast<int>(std::count(workers.begin(), workers.end(), Device::cpu()));
@@ -40,21 +38,11 @@ int threads_for(Device device, const std::vector<Device>& workers) {
   return std::max(1, device.is_cuda() ? threads / all : (threads - (all - on_cpu)) / on_cpu);
 }
 
-/// For tests: the worker that this variable numbers spoils its first chunk, and then fails.
-bool is_told_to_fail(std::size_t worker) {
-  const char* const chosen = std::getenv("GRIFFIN_TEST_FAILING_WORKER");
-  return chosen != nullptr && chosen == std::to_string(worker);
-}
-
-[[noreturn]] void spoil_and_fail(const Job& part) {
-  std::fill(part.out, part.out_row(part.rows), 0xff);
-  core::fail(name_of(part.operation), "GRIFFIN_TEST_FAILING_WORKER is set");
-}
-
 /// What a worker keeps between its chunks.
-struct Station {
-  Station(const Job& job, Device device, std::int64_t rows, const Options& options, Stats& stats)
-      : stream(device), engine(job, rows, {Device::cpu(), device}, options, {}, stream, stats) {}
+struct WorkerState {
+  WorkerState(const Route& route, const core::Columns& columns, std::int64_t rows,
+              const Options& options, Stats& stats)
+      : stream(route.compute), engine(route, columns, rows, options, {}, stream, stats) {}
 
   Stream stream;
   Engine engine;
@@ -75,28 +63,25 @@ double expected_share(Device device, const std::vector<Device>& workers) {
          static_cast<double>(std::count(workers.begin(), workers.end(), device));
 }
 
-void run_on_workers(const Job& job, const std::vector<Device>& devices, const Options& options,
-                    Stats& stats) {
+void run_on_workers(const Operation& operation, const core::Columns& columns,
+                    const std::vector<Device>& devices, const Options& options, Stats& stats) {
   std::vector<Stats> times(devices.size());
   std::vector<core::Worker> workers;
   for (std::size_t index = 0; index < devices.size(); ++index) {
     const Device device = devices[index];
     const auto start = [&, index, device, threads = threads_for(device, devices)] {
       omp_set_num_threads(threads);
-      if (device.is_cuda()) core::gpu::bind_thread(name_of(job.operation), device);
+      const Route route{&operation, Device::cpu(), device, timing_of(operation, options)};
       const auto rows = static_cast<std::int64_t>(
-          std::ceil(static_cast<double>(job.rows) * share_of_one(device, devices)));
-      const auto station = std::make_shared<Station>(job, device, rows, options, times[index]);
-      return [&job, station, fails = is_told_to_fail(index)](core::Range chunk) {
-        station->engine.run(chunk);
-        if (fails) spoil_and_fail(job.slice(chunk));
-      };
+          std::ceil(static_cast<double>(columns.rows) * share_of_one(device, devices)));
+      const auto state = std::make_shared<WorkerState>(route, columns, rows, options, times[index]);
+      return [state](core::Range chunk) { state->engine.run(chunk); };
     };
     const core::Range sizes = device.is_cuda() ? kGpuChunk : kCpuChunk;
     workers.push_back({to_string(device), speed_of(device), sizes.begin, sizes.end, start});
   }
 
-  const std::vector<core::WorkerOutcome> outcomes = core::share_work(job.rows, workers);
+  const std::vector<core::WorkerOutcome> outcomes = core::share_work(columns.rows, workers);
   stats.workers.resize(std::max(stats.workers.size(), devices.size()));
   for (std::size_t index = 0; index < devices.size(); ++index) {
     add_stages(times[index], stats);

@@ -1,0 +1,54 @@
+/// A step that treats each row alone, such as hashing it, written once for the CPU and the GPU.
+/// Include it from a .cu file, which a build without CUDA compiles as C++: see
+/// `griffin_add_row_steps` in ../CMakeLists.txt.
+#pragma once
+
+#include "core/cpu.h"
+#include "core/interrupt.h"
+#include "core/secret.h"
+#include "ec/ops/multiplier.h"
+
+#if GRIFFIN_WITH_CUDA
+#include "core/cuda/launch.h"
+#endif
+
+namespace griffin::ec {
+
+#if GRIFFIN_WITH_CUDA
+inline constexpr int kRowStepThreads = 128;
+
+template <class Step>
+__global__ void __launch_bounds__(kRowStepThreads) row_step_kernel(std::int64_t rows, Step step) {
+  const std::int64_t row = std::int64_t{blockIdx.x} * kRowStepThreads + threadIdx.x;
+  if (row < rows) step(row);
+}
+#endif
+
+/// Runs or queues `step(row)` for every row. `step` is trivially copyable, and its call operator is
+/// GRIFFIN_HOST_DEVICE.
+template <class Step>
+void run_row_step([[maybe_unused]] const Context& context, std::int64_t rows, Step step) {
+#if GRIFFIN_WITH_CUDA
+  if (context.device().is_cuda()) {
+    return core::cuda::launch({.operation = context.operation,
+                               .kernel = "row step",
+                               .grid = static_cast<unsigned>(core::ceil_div(rows, kRowStepThreads)),
+                               .block = kRowStepThreads,
+                               .stream = context.stream},
+                              row_step_kernel<Step>, rows, step);
+  }
+#endif
+  constexpr std::int64_t kLeastShare = 1024;
+  const int workers = core::workers_for(rows, kLeastShare, core::cpu_threads());
+  core::run_workers(workers, [&](int worker) {
+    const core::Range share = core::share_of(rows, workers, worker);
+    core::with_wiped_stack([&] {
+      for (std::int64_t row = share.begin; row < share.end; ++row) {
+        if (row % kLeastShare == 0) core::check_interrupt();
+        step(row);
+      }
+    });
+  });
+}
+
+}  // namespace griffin::ec
