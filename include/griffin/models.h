@@ -21,7 +21,7 @@ struct LoadOptions {
   Device device = Device::cpu();
   /// Of the weights, activations and cache. Empty means the type that the checkpoint stores.
   std::optional<DType> dtype = DType::float32;
-  /// The tokens that the cache holds. The default is the model's own limit, or 4096 if less.
+  /// The tokens that the KV cache holds. The default is the model's own limit, or 4096 if less.
   std::optional<std::int64_t> max_context{};
 };
 
@@ -34,10 +34,13 @@ struct GenerateOptions {
   /// Makes sampling repeatable. The default is random.
   std::optional<std::uint64_t> seed{};
 
-  /// Receives each token as it is chosen. It may throw, but not use the model.
+  /// Receives each token as it is sampled. It may throw, but not use the model.
   std::function<void(Token)> on_token{};
-  /// Asked before each token and each chunk of the prompt. The same goes for it.
+  /// Asked before each token and each chunk of the prompt. It too may not use the model.
   std::function<bool()> should_stop{};
+
+  /// More end tokens, besides the model's own.
+  std::vector<Token> end_tokens{};
 };
 
 struct ModelInfo {
@@ -51,7 +54,11 @@ struct ModelInfo {
   std::int64_t cache_bytes = 0;
 };
 
-/// Owns the weights, the cache and the activations of one sequence, on one device. A call starts
+/// Throws unless Griffin implements the model that the folder's config files describe. It needs no
+/// weights, so it can come before their download.
+void check_config(const std::filesystem::path& folder);
+
+/// Owns the weights, the KV cache and the activations of one sequence, on one device. A call starts
 /// from an empty cache and is complete when it returns. Calls from several threads take turns.
 class Model {
  public:

@@ -6,7 +6,6 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
-#include "models/config.h"
 
 namespace griffin::python {
 namespace {
@@ -30,16 +29,19 @@ Model load(const nb::bytes& folder, const std::string& device, const std::string
                                                   {"float16", DType::float16},
                                                   {"bfloat16", DType::bfloat16},
                                                   {"auto", std::nullopt}});
-  const WithoutGil released;
-  return Model(path, {.device = Device::parse(device), .dtype = type, .max_context = max_context});
+  std::optional<Model> model;
+  run_interruptibly([&](const WithoutGil& /*released*/) {
+    model.emplace(path,
+                  models::LoadOptions{
+                      .device = Device::parse(device), .dtype = type, .max_context = max_context});
+  });
+  return std::move(model).value();
 }
 
 Logits logits(Model& model, const std::vector<Token>& tokens) {
   using Values = std::vector<float>;
-  auto values = [&] {
-    const WithoutGil released;
-    return std::make_unique<Values>(model.logits(tokens));
-  }();
+  auto values = std::make_unique<Values>();
+  run_interruptibly([&](const WithoutGil& /*released*/) { *values = model.logits(tokens); });
   float* const data = values->data();
   const nb::capsule owner(values.release(),
                           [](void* owned) noexcept { delete static_cast<Values*>(owned); });
@@ -49,21 +51,18 @@ Logits logits(Model& model, const std::vector<Token>& tokens) {
 std::vector<Token> generate(Model& model, const std::vector<Token>& prompt,
                             std::int64_t max_new_tokens, std::optional<float> temperature,
                             std::optional<float> top_p, std::optional<std::uint64_t> seed,
-                            const OnToken& on_token) {
-  const WithoutGil released;
-  const auto pass_on = [&](Token token) { released.with_gil([&] { on_token(token); }); };
-  const auto raise_if_interrupted = [&] {
-    released.with_gil([] {
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    });
-    return false;
-  };
-  return model.generate(prompt, {.max_new_tokens = max_new_tokens,
-                                 .temperature = temperature,
-                                 .top_p = top_p,
-                                 .seed = seed,
-                                 .on_token = pass_on,
-                                 .should_stop = raise_if_interrupted});
+                            const std::vector<Token>& end_tokens, const OnToken& on_token) {
+  std::vector<Token> tokens;
+  run_interruptibly([&](const WithoutGil& released) {
+    const auto pass_on = [&](Token token) { released.with_gil([&] { on_token(token); }); };
+    tokens = model.generate(prompt, {.max_new_tokens = max_new_tokens,
+                                     .temperature = temperature,
+                                     .top_p = top_p,
+                                     .seed = seed,
+                                     .on_token = pass_on,
+                                     .end_tokens = end_tokens});
+  });
+  return tokens;
 }
 
 }  // namespace
@@ -83,7 +82,8 @@ void bind_models(nb::module_& module) {
       .def("logits", logits)
       .def("generate", generate);
   module.def("load_model", load);
-  module.def("check_config", [](const nb::bytes& folder) { models::read_config(path_of(folder)); });
+  module.def("check_config",
+             [](const nb::bytes& folder) { models::check_config(path_of(folder)); });
 }
 
 }  // namespace griffin::python

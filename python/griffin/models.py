@@ -133,6 +133,7 @@ class Model:
             None if temperature is None else float(temperature),
             None if top_p is None else float(top_p),
             None if seed is None else operator.index(seed) % 2**64,
+            self.end_tokens,
             receive,
         )
         return "".join(pieces) if isinstance(prompt, str) else tokens

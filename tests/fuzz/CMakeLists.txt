@@ -15,10 +15,10 @@ function(griffin_add_fuzzer name)
   set_target_properties(fuzz_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endfunction()
 
-set(models ${PROJECT_SOURCE_DIR}/src/models)
+set(io ${PROJECT_SOURCE_DIR}/src/models/io)
 griffin_add_fuzzer(safetensors
-  SOURCES safetensors.cpp ${models}/convert.cpp ${models}/file.cpp ${models}/json.cpp
-          ${models}/safetensors.cpp
+  SOURCES safetensors.cpp ${io}/convert.cpp ${io}/file.cpp ${io}/safetensors.cpp
+          ${PROJECT_SOURCE_DIR}/src/core/json.cpp
   LINK griffin::core nlohmann_json::nlohmann_json)
 
 include(${PROJECT_SOURCE_DIR}/cli/read/sources.cmake)

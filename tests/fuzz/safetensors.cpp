@@ -1,5 +1,5 @@
 // A file is either refused with an Error, or every tensor in it can be read.
-#include "models/safetensors.h"
+#include "models/io/safetensors.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

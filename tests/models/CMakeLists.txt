@@ -1,1 +1,2 @@
-griffin_add_tests(models SOURCES model_test.cpp LINK griffin::models)
+griffin_add_tests(models SOURCES model_test.cpp reference_model.cpp tiny_model.cpp
+  LINK griffin::models)

@@ -1,14 +1,12 @@
-// The C++ interface, and each device and type against the CPU in float32. The Python tests hold
-// that to an independent forward pass, and try the damaged folders.
-#include <fmt/format.h>
-#include <unistd.h>
-
+// The C++ interface, on each device and in each type, against a float64 forward pass. The Python
+// tests cover each option of a config, and damaged folders.
 #include <algorithm>
-#include <cmath>
-#include <fstream>
 #include <random>
+#include <thread>
 
+#include "core/interrupt.h"
 #include "griffin/models.h"
+#include "reference_model.h"
 #include "support/devices.h"
 
 namespace griffin::test {
@@ -17,89 +15,9 @@ namespace {
 using models::Model;
 using models::Token;
 using Tokens = std::vector<Token>;
+using Logits = std::vector<double>;
 
-constexpr int kVocabulary = 101;
-constexpr int kHidden = 128;
-constexpr int kWide = 192;
-constexpr int kPositions = 2200;
-
-/// A folder with a random model of two layers.
-class TinyModel {
- public:
-  explicit TinyModel(bool gpt2)
-      : folder_(fmt::format("{}griffin-{}-{}", testing::TempDir(), getpid(), gpt2)) {
-    create_directory(folder_);
-    std::ofstream(folder_ / "config.json") << fmt::format(
-        R"({{"model_type": "{}", "vocab_size": {}, "hidden_size": {}, "num_hidden_layers": 2,
-             "num_attention_heads": 2, "num_key_value_heads": 1, "n_inner": {wide},
-             "intermediate_size": {wide}, "max_position_embeddings": {positions}}})",
-        gpt2 ? "gpt2" : "llama", kVocabulary, kHidden, fmt::arg("wide", kWide),
-        fmt::arg("positions", kPositions));
-    gpt2 ? add_gpt2() : add_llama();
-    header_.back() = '}';
-    const std::uint64_t length = header_.size();
-    std::ofstream file(folder_ / "model.safetensors");
-    file.write(reinterpret_cast<const char*>(&length), sizeof length) << header_;
-    file.write(reinterpret_cast<const char*>(values_.data()), 4 * std::ssize(values_));
-  }
-  TinyModel(const TinyModel&) = delete;
-  TinyModel& operator=(const TinyModel&) = delete;
-  ~TinyModel() { remove_all(folder_); }
-
-  [[nodiscard]] Model load(Device device, DType dtype = DType::float32) const {
-    return Model(folder_, {.device = device, .dtype = dtype});
-  }
-
- private:
-  void add(const std::string& name, const std::vector<int>& shape, float mean = 0) {
-    const std::size_t start = values_.size();
-    std::normal_distribution<float> normal(mean, 0.08F);
-    std::generate_n(std::back_inserter(values_), shape[0] * (shape.size() > 1 ? shape[1] : 1),
-                    [&] { return normal(random_); });
-    header_ += fmt::format(R"("{}": {{"dtype": "F32", "shape": [{}], "data_offsets": [{}, {}]}},)",
-                           name, fmt::join(shape, ","), 4 * start, 4 * values_.size());
-  }
-
-  void add_gpt2() {
-    const auto affine = [&](const std::string& name, const std::vector<int>& shape) {
-      add(name + ".weight", shape, shape.size() == 1 ? 1 : 0);
-      add(name + ".bias", {shape.back()});
-    };
-    add("wte.weight", {kVocabulary, kHidden});
-    add("wpe.weight", {kPositions, kHidden});
-    affine("ln_f", {kHidden});
-    for (const std::string at : {"h.0.", "h.1."}) {
-      affine(at + "ln_1", {kHidden});
-      affine(at + "ln_2", {kHidden});
-      affine(at + "attn.c_attn", {kHidden, 3 * kHidden});
-      affine(at + "attn.c_proj", {kHidden, kHidden});
-      affine(at + "mlp.c_fc", {kHidden, kWide});
-      affine(at + "mlp.c_proj", {kWide, kHidden});
-    }
-  }
-
-  void add_llama() {
-    add("model.embed_tokens.weight", {kVocabulary, kHidden});
-    add("lm_head.weight", {kVocabulary, kHidden});
-    add("model.norm.weight", {kHidden}, 1);
-    for (const std::string at : {"model.layers.0.", "model.layers.1."}) {
-      add(at + "input_layernorm.weight", {kHidden}, 1);
-      add(at + "post_attention_layernorm.weight", {kHidden}, 1);
-      add(at + "self_attn.q_proj.weight", {kHidden, kHidden});
-      add(at + "self_attn.k_proj.weight", {kHidden / 2, kHidden});
-      add(at + "self_attn.v_proj.weight", {kHidden / 2, kHidden});
-      add(at + "self_attn.o_proj.weight", {kHidden, kHidden});
-      add(at + "mlp.gate_proj.weight", {kWide, kHidden});
-      add(at + "mlp.up_proj.weight", {kWide, kHidden});
-      add(at + "mlp.down_proj.weight", {kHidden, kWide});
-    }
-  }
-
-  std::filesystem::path folder_;
-  std::mt19937 random_{1};
-  std::string header_ = "{";
-  std::vector<float> values_;
-};
+constexpr int kVocabulary = TinyModel::kVocabulary;
 
 Tokens random_tokens(int count) {
   std::mt19937 random(count);
@@ -114,61 +32,80 @@ float tolerance(DType dtype) {
   return dtype == DType::float16 ? 32 * 0x1p-11F : 32 * 0x1p-8F;
 }
 
-class Models : public DeviceTest {
- protected:
-  /// Calls `check(model, reference)` for each family and type.
-  template <class Check>
-  static void for_each_model(std::initializer_list<DType> dtypes, const Check& check) {
-    for (const bool gpt2 : {true, false}) {
-      const TinyModel tiny(gpt2);
-      Model reference = tiny.load(Device::cpu());
-      for (const DType dtype : dtypes) {
-        Model model = tiny.load(device(), dtype);
-        SCOPED_TRACE(model.info().model_type + " in " + to_string(dtype));
-        check(model, reference);
-      }
-    }
+/// A random prompt, and the reference after it.
+struct Prompt {
+  Prompt(const TinyModel& model, int length) : tokens(random_tokens(length)), reference(model) {
+    for (const Token token : tokens) logits.push_back(reference.next(token));
   }
 
-  /// Each token must be the best of the reference's logits, which come from one pass over all.
-  static void check_greedy(Model& model, Model& reference, int prompt_length) {
-    Tokens tokens = random_tokens(prompt_length);
-    const Tokens added = model.generate(tokens, {.max_new_tokens = 12});
-    ASSERT_EQ(added.size(), 12);
-    tokens.insert(tokens.end(), added.begin(), added.end());
-    const std::vector<float> logits = reference.logits(tokens);
-    for (std::size_t i = prompt_length; i < tokens.size(); ++i) {
-      const float* row = &logits[(i - 1) * kVocabulary];
-      EXPECT_NEAR(row[tokens[i]], *std::max_element(row, row + kVocabulary),
-                  2 * tolerance(model.info().dtype))
-          << "at " << i;
+  Tokens tokens;
+  ReferenceModel reference;
+  std::vector<Logits> logits;
+};
+
+void check_logits(Model& model, const Prompt& prompt) {
+  const std::vector<float> actual = model.logits(prompt.tokens);
+  ASSERT_EQ(actual.size(), prompt.tokens.size() * kVocabulary);
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    ASSERT_NEAR(actual[i], prompt.logits[i / kVocabulary][i % kVocabulary],
+                tolerance(model.info().dtype))
+        << "at " << i;
+  }
+}
+
+/// Each token must have the best of the reference's logits, within the type's error.
+void check_greedy(Model& model, Prompt prompt) {
+  const Tokens added = model.generate(prompt.tokens, {.max_new_tokens = 12});
+  ASSERT_EQ(added.size(), 12);
+  Logits logits = prompt.logits.back();
+  for (std::size_t i = 0; i < added.size(); ++i) {
+    EXPECT_NEAR(logits.at(added[i]), std::ranges::max(logits), 2 * tolerance(model.info().dtype))
+        << "at new token " << i;
+    logits = prompt.reference.next(added[i]);
+  }
+}
+
+/// Returns once this thread's call counts as interrupted.
+void await_interrupt() {
+  while (!core::poll_interrupt()) std::this_thread::sleep_for(core::kPollInterval);
+}
+
+class Models : public DeviceTest {
+ protected:
+  /// Calls `check(model, prompt)` for each family, length and type.
+  template <class Check>
+  static void for_each_model(std::initializer_list<int> lengths,
+                             std::initializer_list<DType> dtypes, const Check& check) {
+    for (const Family family : {Family::gpt2, Family::llama}) {
+      const TinyModel tiny(family);
+      for (const int length : lengths) {
+        const Prompt prompt(tiny, length);
+        for (const DType dtype : dtypes) {
+          Model model = tiny.load(device(), dtype);
+          SCOPED_TRACE(model.info().model_type + " in " + to_string(dtype) + ", after " +
+                       std::to_string(length));
+          check(model, prompt);
+        }
+      }
     }
   }
 };
 
 // It keeps clear of cuBLASLt, so that it also runs from PTX and under racecheck.
 TEST_P(Models, DecodeFromTheCacheAsAWholePassWould) {
-  for_each_model({DType::float16, DType::bfloat16}, [](Model& model, Model& reference) {
-    for (const int length : {1, 16}) check_greedy(model, reference, length);
-  });
+  for_each_model({1, 16}, {DType::float16, DType::bfloat16}, check_greedy);
 }
 
 TEST_P(Models, TakeALargePromptInChunks) {
-  const int length = device().is_cpu() ? 600 : 2100;
   const auto dtypes = {DType::float32, DType::float16, DType::bfloat16};
-  for_each_model(dtypes, [&](Model& model, Model& reference) {
-    const std::vector<float> actual = model.logits(random_tokens(length));
-    const std::vector<float> expected = reference.logits(random_tokens(length));
-    ASSERT_EQ(actual.size(), length * kVocabulary);
-    for (std::size_t i = 0; i < actual.size(); ++i) {
-      ASSERT_NEAR(actual[i], expected[i], tolerance(model.info().dtype)) << "at " << i;
-    }
-    check_greedy(model, reference, length);
+  for_each_model({device().is_cpu() ? 600 : 2100}, dtypes, [](Model& model, const Prompt& prompt) {
+    check_logits(model, prompt);
+    check_greedy(model, prompt);
   });
 }
 
 TEST_P(Models, RepeatASampleAfterStoppingEarly) {
-  Model model = TinyModel(false).load(device(), DType::bfloat16);
+  Model model = TinyModel(Family::llama).load(device(), DType::bfloat16);
   const Tokens prompt{3, 1, 4};
   models::GenerateOptions options{.max_new_tokens = 20, .top_p = 0.9F, .seed = 7};
   const Tokens whole = model.generate(prompt, options);
@@ -187,6 +124,35 @@ TEST_P(Models, RepeatASampleAfterStoppingEarly) {
   EXPECT_EQ(model.generate(prompt, options), whole);
   options.seed = 8;
   EXPECT_NE(model.generate(prompt, options), whole);
+}
+
+TEST_P(Models, StopAtTheCallersEndToken) {
+  Model model = TinyModel(Family::llama).load(device(), DType::bfloat16);
+  const Tokens prompt{3, 1, 4};
+  const Tokens whole = model.generate(prompt, {.max_new_tokens = 20});
+  EXPECT_EQ(model.generate(prompt, {.max_new_tokens = 20, .end_tokens = {whole[5]}}),
+            Tokens(whole.begin(), std::ranges::find(whole, whole[5]) + 1));
+}
+
+TEST_P(Models, StopAtAnInterruptAndStayUsable) {
+  const TinyModel tiny(Family::llama);
+  const Prompt prompt(tiny, 4);
+  Model model = tiny.load(device(), DType::bfloat16);
+  {
+    bool pressed = false;
+    const core::InterruptScope scope([&] { return pressed; });
+    int received = 0;
+    const auto press = [&](Token /*token*/) {
+      ++received;
+      pressed = true;
+      await_interrupt();
+    };
+    EXPECT_THROW(model.generate(prompt.tokens, {.on_token = press}), core::Interrupted);
+    EXPECT_EQ(received, 1);
+    EXPECT_THROW(static_cast<void>(model.logits(prompt.tokens)), core::Interrupted);
+    EXPECT_THROW(static_cast<void>(tiny.load(device())), core::Interrupted);
+  }
+  check_greedy(model, prompt);
 }
 
 GRIFFIN_ON_EVERY_DEVICE(Models);

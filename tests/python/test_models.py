@@ -2,15 +2,15 @@
 
 import json
 import multiprocessing
-import os
 import signal
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from interrupts import signalled
 from tiny_models import (
     CONFIGS,
+    CONTEXTS,
     GPT2,
     LLAMA,
     LONG_LLAMA3,
@@ -103,6 +103,15 @@ def test_tied_embeddings(tmp_path, load, stored):
     assert model.weight_bytes == one_copy + table.nbytes * (stored == "both, different")
 
 
+@pytest.mark.parametrize(("config", "context"), CONTEXTS.values(), ids=CONTEXTS)
+def test_the_whole_context_is_usable(tmp_path, load, config, context):
+    tensors = write_model(tmp_path, config)
+    model = load()
+    assert model.max_context == context
+    tokens = random_tokens(context)
+    assert_close(model.logits(tokens), expected_logits(config, tensors, tokens))
+
+
 def test_llama3_scaling_beyond_8192_positions(tmp_path, load):
     tensors = write_model(tmp_path, LONG_LLAMA3)
     assert load().max_context == 4096
@@ -171,14 +180,19 @@ def test_threads_share_a_model_while_others_load(tmp_path, load):
         assert list(pool.map(run, range(24))) == list(map(run, range(24)))
 
 
-def test_ctrl_c_stops_a_prompt_and_leaves_the_model_usable(tmp_path):
-    write_model(tmp_path, LONG_LLAMA3)
+@pytest.mark.parametrize("call", ["generate", "logits"])
+def test_ctrl_c_stops_a_prompt_and_leaves_the_model_usable(tmp_path, call):
+    write_model(tmp_path, LONG_LLAMA3 | {"num_hidden_layers": 2})
     model = griffin.load(tmp_path, device="cpu", max_context=131072)
     before = model.generate([1], 5)
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
-    threading.Timer(0.1, os.kill, (os.getpid(), signal.SIGINT)).start()
-    with pytest.raises(KeyboardInterrupt):
-        model.generate([1] * 100_000)
+
+    def interrupt(*arguments):
+        with pytest.raises(griffin.Error, match="may not use the same model"):
+            model.logits([1])  # Which shows that the call is not over.
+        signal.default_int_handler(*arguments)
+
+    with pytest.raises(KeyboardInterrupt), signalled(interrupt, cpu_seconds=0.5):
+        getattr(model, call)([1] * 100_000)
     assert model.generate([1], 5) == before
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from tiny_models import (
     CONFIGS,
+    CONTEXTS,
     LONG_LLAMA3,
     TOLERANCES,
     expected_logits,
@@ -45,6 +46,15 @@ def test_a_tiny_model_agrees_with_transformers(tmp_path, config, device):
     for folder, dtype in product([tmp_path, tmp_path / "saved"], TOLERANCES):
         model = griffin.load(folder, device=device, dtype=dtype, max_context=len(tokens))
         np.testing.assert_allclose(model.logits(tokens), expected, rtol=0, atol=TOLERANCES[dtype])
+
+
+@pytest.mark.parametrize(("config", "context"), CONTEXTS.values(), ids=CONTEXTS)
+def test_a_whole_context_agrees_with_transformers(tmp_path, config, context):
+    write_model(tmp_path, config)
+    tokens = random_tokens(context)
+    actual = griffin.load(tmp_path, device="cpu").logits(tokens)
+    expected = peer_logits(peer_of(tmp_path), tokens)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=TOLERANCES["float32"])
 
 
 @pytest.mark.parametrize("name", NAMES)

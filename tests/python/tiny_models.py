@@ -243,6 +243,28 @@ CONFIGS = {
     "mistral": LLAMA | {"model_type": "mistral", "sliding_window": 80},
     "qwen2": LLAMA | {"model_type": "qwen2", "sliding_window": 8, "use_sliding_window": False},
 }
+QWEN2 = CONFIGS["qwen2"] | {"use_sliding_window": True}
+FULL, SLIDING = "full_attention", "sliding_attention"
+# Configs, and how many positions they can take.
+CONTEXTS = {
+    "an old class name": (LLAMA | {"architectures": ["LLaMAForCausalLM"]}, 96),
+    "linear RoPE": (CONFIGS["llama linear"], 384),
+    "llama3 RoPE": (CONFIGS["llama3, transformers 4"], 96),
+    "no layer slides": (QWEN2 | {"max_window_layers": 2}, 96),
+    "no layer slides by default": (QWEN2, 96),
+    "the last layer slides": (QWEN2 | {"max_window_layers": 1}, 8),
+    "layer_types, all full": (QWEN2 | {"max_window_layers": 0, "layer_types": [FULL, FULL]}, 96),
+    "layer_types, one sliding": (QWEN2 | {"layer_types": [FULL, SLIDING]}, 8),
+    "a window beyond the context": (
+        QWEN2 | {"layer_types": [SLIDING] * 2, "sliding_window": 99},
+        96,
+    ),
+    "mistral with layer_types": (
+        CONFIGS["mistral"] | {"head_dim": 16, "layer_types": [FULL] * 2},
+        96,
+    ),
+    "mistral without a window": (CONFIGS["mistral"] | {"sliding_window": None}, 96),
+}
 # Llama 3's own scaling, for positions beyond its original context.
 LONG_LLAMA3 = LLAMA | {
     "num_hidden_layers": 1,

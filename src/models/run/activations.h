@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/partition.h"
+#include "griffin/buffer.h"
+#include "models/arch/architecture.h"
+
+namespace griffin::models {
+
+/// A row-major matrix that owns its memory.
+class Matrix {
+ public:
+  Matrix(std::int64_t rows, std::int64_t width, DType dtype, Device device)
+      : memory_(rows * width * element_size(dtype), device), width_(width), dtype_(dtype) {}
+
+  TensorView operator[](core::Range rows) {
+    return {static_cast<std::byte*>(memory_.data()) + rows.begin * width_ * element_size(dtype_),
+            dtype_,
+            {rows.size(), width_},
+            memory_.device()};
+  }
+
+ private:
+  Buffer memory_;
+  std::int64_t width_;
+  DType dtype_;
+};
+
+/// Scratch for forward passes of up to `max_tokens` tokens. Nothing in it carries over from one
+/// pass to the next. It is allocated once, so a CUDA graph can keep its addresses.
+struct Activations {
+  /// The rows that `compute_logits` takes at a time.
+  static constexpr std::int64_t kMostLogitRows = 64;
+
+  Activations(const Architecture& model, std::int64_t max_tokens, DType dtype, Device device);
+
+  /// Grows the workspace if need be. On the CPU its size depends on the caller's thread count.
+  void fit_workspace(const Architecture& model);
+
+  const std::int64_t max_tokens;
+  const DType dtype;
+  const Device device;
+
+  Matrix residual;  ///< The residual stream.
+  Matrix update;    ///< An MLP's output, or position embeddings. The next norm adds it to that.
+  Matrix normed;
+  Matrix qkv;
+  Matrix attended;
+  Matrix logits;
+  Buffer workspace;
+};
+
+}  // namespace griffin::models

@@ -1,0 +1,91 @@
+#include "tiny_model.h"
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+
+namespace griffin::test {
+namespace {
+
+constexpr int kWide = 192;
+constexpr int kPositions = 2200;
+
+}  // namespace
+
+TinyModel::TinyModel(Family family) : family_(family) {
+  const char* const type = family == Family::gpt2 ? "gpt2" : "llama";
+  folder_ = fmt::format("{}griffin-{}-{}", testing::TempDir(), getpid(), type);
+  create_directory(folder_);
+  std::ofstream(folder_ / "config.json") << fmt::format(
+      R"({{"model_type": "{}", "vocab_size": {}, "hidden_size": {}, "num_hidden_layers": {},
+           "num_attention_heads": 2, "num_key_value_heads": 1, "n_inner": {wide},
+           "intermediate_size": {wide}, "max_position_embeddings": {positions}}})",
+      type, kVocabulary, kHidden, kLayers, fmt::arg("wide", kWide),
+      fmt::arg("positions", kPositions));
+  family == Family::gpt2 ? add_gpt2() : add_llama();
+  header_.back() = '}';
+  const std::uint64_t length = header_.size();
+  std::ofstream file(folder_ / "model.safetensors");
+  file.write(reinterpret_cast<const char*>(&length), sizeof length) << header_ << data_;
+}
+
+TinyModel::~TinyModel() { remove_all(folder_); }
+
+const std::vector<float>& TinyModel::tensor(const std::string& name) const {
+  return tensors_.at(name);
+}
+
+models::Model TinyModel::load(Device device, DType dtype) const {
+  return models::Model(folder_, {.device = device, .dtype = dtype});
+}
+
+void TinyModel::add(const std::string& name, const std::vector<int>& shape, float mean) {
+  std::normal_distribution<float> normal(mean, 0.08F);
+  std::vector<float>& values = tensors_[name];
+  std::generate_n(std::back_inserter(values), shape[0] * (shape.size() > 1 ? shape[1] : 1),
+                  [&] { return normal(random_); });
+  const std::size_t start = data_.size();
+  data_.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
+  header_ += fmt::format(R"("{}": {{"dtype": "F32", "shape": [{}], "data_offsets": [{}, {}]}},)",
+                         name, fmt::join(shape, ","), start, data_.size());
+}
+
+void TinyModel::add_gpt2() {
+  const auto affine = [&](const std::string& name, const std::vector<int>& shape) {
+    add(name + ".weight", shape, shape.size() == 1 ? 1 : 0);
+    add(name + ".bias", {shape.back()});
+  };
+  add("wte.weight", {kVocabulary, kHidden});
+  add("wpe.weight", {kPositions, kHidden});
+  affine("ln_f", {kHidden});
+  for (const std::string at : {"h.0.", "h.1."}) {
+    affine(at + "ln_1", {kHidden});
+    affine(at + "ln_2", {kHidden});
+    affine(at + "attn.c_attn", {kHidden, 3 * kHidden});
+    affine(at + "attn.c_proj", {kHidden, kHidden});
+    affine(at + "mlp.c_fc", {kHidden, kWide});
+    affine(at + "mlp.c_proj", {kWide, kHidden});
+  }
+}
+
+void TinyModel::add_llama() {
+  add("model.embed_tokens.weight", {kVocabulary, kHidden});
+  add("lm_head.weight", {kVocabulary, kHidden});
+  add("model.norm.weight", {kHidden}, 1);
+  for (const std::string at : {"model.layers.0.", "model.layers.1."}) {
+    add(at + "input_layernorm.weight", {kHidden}, 1);
+    add(at + "post_attention_layernorm.weight", {kHidden}, 1);
+    add(at + "self_attn.q_proj.weight", {kHidden, kHidden});
+    add(at + "self_attn.k_proj.weight", {kHidden / 2, kHidden});
+    add(at + "self_attn.v_proj.weight", {kHidden / 2, kHidden});
+    add(at + "self_attn.o_proj.weight", {kHidden, kHidden});
+    add(at + "mlp.gate_proj.weight", {kWide, kHidden});
+    add(at + "mlp.up_proj.weight", {kWide, kHidden});
+    add(at + "mlp.down_proj.weight", {kHidden, kWide});
+  }
+}
+
+}  // namespace griffin::test
