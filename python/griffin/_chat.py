@@ -1,46 +1,125 @@
-"""A model's chat template, rendered as transformers would."""
+"""From a user's message to the tokens of a model's chat template."""
 
 import json
 import os
 import re
+import secrets
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ._extras import import_extra
-from ._types import Error
+from ._types import Error, ErrorCode
+
+if TYPE_CHECKING:
+    import tokenizers
 
 # These tags only mark a reply for training.
 _GENERATION = re.compile(r"(\{%[-+]?\s*)(end)?generation(?=\s*[-+]?%\})")
 
 
-def render_chat(
-    folder: Path, settings: dict[str, Any], special_tokens: dict[str, str], message: str
-) -> str:
-    """A conversation of one message from the user, up to the start of the reply."""
-    template = _GENERATION.sub(
-        lambda tag: tag[1] + ("endif" if tag[2] else "if true"), _find_template(folder, settings)
-    )
-    # A template is a program from whoever published the model.
-    environment = import_extra("jinja2.sandbox", "A chat template").ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-    )
-    environment.filters["tojson"] = partial(json.dumps, ensure_ascii=False)
-    environment.globals["raise_exception"] = _raise_exception
-    environment.globals["strftime_now"] = lambda layout: datetime.now().strftime(layout)
-    try:
-        return str(
-            environment.from_string(template).render(
-                messages=[{"role": "user", "content": message}],
-                add_generation_prompt=True,
-                tools=None,
-                documents=None,
-                **special_tokens,
-            )
+class ChatTemplate:
+    """Renders as transformers does."""
+
+    def __init__(
+        self, folder: Path, settings: dict[str, Any], special_tokens: dict[str, str]
+    ) -> None:
+        self._folder = folder
+        self.source = _GENERATION.sub(
+            lambda tag: tag[1] + ("endif" if tag[2] else "if true"),
+            _find_template(folder, settings),
         )
-    except Exception as error:
-        raise Error(f"the chat template in {folder} failed: {error}") from error
+        # A template is a program from whoever published the model.
+        sandbox = import_extra("jinja2.sandbox", "A chat template")
+        self._environment = sandbox.ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+        self._environment.filters["tojson"] = partial(json.dumps, ensure_ascii=False)
+        self._environment.globals |= special_tokens | {
+            "raise_exception": _raise_exception,
+            "strftime_now": lambda layout: datetime.now().strftime(layout),
+        }
+
+    def render(self, message: str) -> str:
+        """A conversation of one message from the user, up to the start of the reply."""
+        try:
+            return str(
+                self._environment.from_string(self.source).render(
+                    messages=[{"role": "user", "content": message}],
+                    add_generation_prompt=True,
+                    tools=None,
+                    documents=None,
+                )
+            )
+        except Exception as error:
+            raise Error(f"the chat template in {self._folder} failed: {error}") from error
+
+
+class ChatEncoder:
+    """A message's text stays text: only the template makes control tokens.
+
+    Those are the special tokens, and any other added token that the template writes. Where a
+    message spells one, the template's own go under random aliases, to a copy of the tokenizer
+    that knows them by no other name. So the rest of the text is split just as it would have been.
+    """
+
+    def __init__(self, template: ChatTemplate, tokenizer: "tokenizers.Tokenizer") -> None:
+        self._template = template
+        self._tokenizer = tokenizer
+        written = template.source + template.render("a")
+        self._controls: dict[int, str] = {
+            token: added.content
+            for token, added in tokenizer.get_added_tokens_decoder().items()
+            if added.special or (added.content.strip() and added.content in written)
+        }
+        nonce = secrets.randbits(128)  # Digits pass unchanged through filters such as `upper`.
+        self._swaps = {text: f"{nonce}{token:09}" for token, text in self._controls.items()}
+        self._swaps |= {alias: text for text, alias in self._swaps.items()}
+        longest_first = sorted(self._swaps, key=len, reverse=True)
+        self._swappable = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+
+    def encode(self, message: str) -> list[int]:
+        if self._tokenizer.encode_special_tokens or self._holds_control(message):
+            return self._encode_with_aliases(message)
+        return _ids(self._tokenizer, self._template.render(message))
+
+    def _holds_control(self, message: str) -> bool:
+        """The normaliser may make one of other letters, such as full-width ones."""
+        return bool(
+            self._swappable.search(message)
+            or self._controls.keys() & _ids(self._tokenizer, message)
+        )
+
+    def _encode_with_aliases(self, message: str) -> list[int]:
+        swap = partial(self._swappable.sub, lambda match: self._swaps[match[0]])
+        tokenizer, originals = self._aliased
+        # The second swap restores the message's markers, and gives the template's their aliases.
+        text = swap(self._template.render(swap(message)))
+        encoding = tokenizer.encode(text, add_special_tokens=False)
+        for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
+            if token not in originals and self._controls.get(token) == text[start:end]:
+                raise Error(
+                    f"the message holds {text[start:end]!r}, which this tokenizer cannot "
+                    "write except as a control token"
+                )
+        return [originals.get(token, token) for token in encoding.ids]
+
+    @cached_property
+    def _aliased(self) -> tuple["tokenizers.Tokenizer", dict[int, int]]:
+        """The copy, and the original id of each of its added tokens, which it numbers anew."""
+        described = json.loads(self._tokenizer.to_str())
+        added = described["added_tokens"]
+        for token in added:
+            if token["id"] in self._controls:
+                alias = self._swaps[token["content"]]
+                token.update(content=alias, normalized=False, single_word=False)
+        copy = type(self._tokenizer).from_str(json.dumps(described))
+        return copy, {copy.token_to_id(token["content"]): token["id"] for token in added}
+
+
+def _ids(tokenizer: "tokenizers.Tokenizer", text: str) -> list[int]:
+    return list(tokenizer.encode(text, add_special_tokens=False).ids)
 
 
 def _find_template(folder: Path, settings: dict[str, Any]) -> str:
@@ -49,7 +128,7 @@ def _find_template(folder: Path, settings: dict[str, Any]) -> str:
         try:
             template = path.read_text("utf-8-sig")
         except (OSError, UnicodeDecodeError) as error:
-            raise Error(f"cannot read {path}: {error}") from error
+            raise Error(f"cannot read {path}: {error}", code=ErrorCode.IO) from error
     if isinstance(template, list):
         named = {item.get("name"): item.get("template") for item in template if type(item) is dict}
         template = named.get("default")

@@ -61,7 +61,8 @@ def _stream(model: Model, arguments: argparse.Namespace) -> None:
             print(flush=True)
     if not tokens:
         return
-    if len(tokens) < arguments.max_new_tokens and tokens[-1] not in model.end_tokens:
+    ended = tokens[-1] in model._end_tokens(arguments.chat)
+    if len(tokens) < arguments.max_new_tokens and not ended:
         print(f"Stopped: the context of {model.max_context} tokens is full.", file=sys.stderr)
     # The first token's time is the prompt's.
     steps = times[1:] if len(tokens) > 1 else times

@@ -1,19 +1,23 @@
 """Between text and a model's tokens."""
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ._chat import render_chat
+from ._chat import ChatEncoder, ChatTemplate
 from ._extras import import_extra, read_object
-from ._types import Error
+from ._types import Error, ErrorCode
 
-# What an incomplete UTF-8 sequence decodes to.
-_INCOMPLETE = "\N{REPLACEMENT CHARACTER}"
-# Enough tokens to hold a character, and a few special ones after it.
-_MOST_CONTEXT = 8
 # How the two kinds of vocabulary write a space.
 _SPACES = ("\N{LOWER ONE EIGHTH BLOCK}", "\N{LATIN CAPITAL LETTER G WITH DOT ABOVE}")
 _TOKEN_FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
+# The tokens that transformers' tokenizer classes have where the settings name none.
+_END_OF_TEXT = "<|endoftext|>"
+_DEFAULT_TOKENS = {
+    "gpt2": dict.fromkeys(("bos_token", "eos_token", "unk_token"), _END_OF_TEXT),
+    "llama": {"bos_token": "<s>", "eos_token": "</s>", "unk_token": "<unk>"},
+    "qwen2": dict.fromkeys(("eos_token", "pad_token", "unk_token"), _END_OF_TEXT),
+}
 
 
 def _content(token: str | dict[str, Any]) -> str:
@@ -30,7 +34,7 @@ def _read_settings(folder: Path) -> dict[str, Any]:
 class Tokenizer:
     """tokenizer.json, with what the settings beside it add."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, model_type: str) -> None:
         if not (folder / "tokenizer.json").is_file():
             raise Error(f"{folder} has no tokenizer.json, so the model takes only token ids")
         self._folder = folder
@@ -51,9 +55,12 @@ class Tokenizer:
                 self._tokenizer.encode_special_tokens = split
             self._set_prefix_space()
             self._add_numbered_tokens()
+            self._add_default_tokens(model_type)
             self._special_tokens = self._add_special_tokens()
         except Exception as error:  # The package raises nothing more specific.
-            raise Error(f"cannot read the tokenizer in {folder}: {error}") from error
+            raise Error(
+                f"cannot read the tokenizer in {folder}: {error}", code=ErrorCode.INVALID_DATA
+            ) from error
 
     def _set_prefix_space(self) -> None:
         wanted = self._settings.get("add_prefix_space")
@@ -92,46 +99,42 @@ class Tokenizer:
         self._tokenizer.add_special_tokens([text for text in contents if text not in known])
         return named
 
+    def _add_default_tokens(self, model_type: str) -> None:
+        """They come from the tokenizer's class, or if that is not named, from the model's."""
+        kind = str(self._settings.get("tokenizer_class") or model_type).lower()
+        defaults = _DEFAULT_TOKENS.get(kind.partition("tokenizer")[0], {})
+        for name, text in defaults.items():
+            if self._tokenizer.token_to_id(text) is not None:
+                self._settings.setdefault(name, text)
+
+    @cached_property
+    def _chat(self) -> ChatEncoder:
+        template = ChatTemplate(self._folder, self._settings, self._special_tokens)
+        return ChatEncoder(template, self._tokenizer)
+
+    @property
+    def size(self) -> int:
+        return int(self._tokenizer.get_vocab_size(with_added_tokens=False))
+
+    @property
+    def end_tokens(self) -> list[int]:
+        """The eos_token of the settings, if they name one."""
+        text = self._special_tokens.get("eos_token")
+        return [self.token(text)] if text else []
+
+    def spelling(self, token: int) -> str:
+        """How the vocabulary writes a token that is in it."""
+        return str(self._tokenizer.id_to_token(token))
+
+    def token(self, spelling: str) -> int:
+        return int(self._tokenizer.token_to_id(spelling))
+
     def encode(self, text: str, chat: bool) -> list[int]:
         try:
             str.encode(text)
         except UnicodeEncodeError as error:
             raise Error(f"the text is not valid Unicode at index {error.start}") from error
-        if chat:
-            text = render_chat(self._folder, self._settings, self._special_tokens, text)
-        return list(self._tokenizer.encode(text, add_special_tokens=not chat).ids)
+        return self._chat.encode(text) if chat else list(self._tokenizer.encode(text).ids)
 
     def decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens))
-
-
-class TextStream:
-    """Decodes a token at a time.
-
-    Its text depends on the tokens before, which may give it a space, and on those after, which may
-    complete its last character.
-    """
-
-    def __init__(self, tokenizer: Tokenizer, prompt: list[int]) -> None:
-        self._decode = tokenizer.decode
-        self._restart(prompt)
-
-    def add(self, token: int) -> str:
-        """The characters that the token completes."""
-        self._tokens.append(token)
-        text = self._decode(self._tokens)
-        whole = text.rstrip(_INCOMPLETE)
-        piece = whole[self._shown :]
-        self._shown += len(piece)
-        if whole == text:
-            self._restart(self._tokens)
-        return piece
-
-    def _restart(self, tokens: list[int]) -> None:
-        """Keeps the fewest last tokens that have some text, and start with a whole character."""
-        for count in range(1, _MOST_CONTEXT + 1):
-            self._tokens = tokens[-count:]
-            text = self._decode(self._tokens)
-            if text and not text.startswith(_INCOMPLETE):
-                break
-        self._shown = len(text)

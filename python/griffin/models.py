@@ -19,7 +19,8 @@ from typing import (
 from . import _native
 from ._hub import find_folder
 from ._options import wrong_type
-from ._text import TextStream, Tokenizer
+from ._text import Tokenizer
+from ._text_stream import TextStream
 from ._types import Error
 
 if TYPE_CHECKING:
@@ -44,9 +45,9 @@ class _Options(TypedDict, total=False):
 
 
 class Model:
-    """A model's weights and cache on one device, from `load`.
+    """A model's weights and KV cache on one device, from `load`.
 
-    Each call starts from an empty cache. Calls from several threads take turns.
+    Each call starts from an empty KV cache. Calls from several threads take turns.
     """
 
     def __init__(self) -> None:
@@ -69,7 +70,10 @@ class Model:
         return f"<griffin.Model: {self.model_type}, {self.dtype}, on {self.device}>"
 
     def encode(self, text: str, *, chat: bool = False) -> list[int]:
-        """With `chat`, the text is a user's message in the model's chat template."""
+        """With `chat`, the text is a user's message in the model's chat template.
+
+        Whatever in a message looks like a control token stays text.
+        """
         if not isinstance(text, str):
             raise wrong_type("text", text, "a str")
         return self._tokenizer.encode(text, chat)
@@ -116,16 +120,21 @@ class Model:
         else:
             ids = self._ids("generate", prompt)
         wants_text = isinstance(prompt, str) or on_text is not None
-        stream = TextStream(self._tokenizer, ids) if wants_text else None
+        # A reply is a text of its own, so it does not take a space from following the prompt.
+        stream = TextStream(self._tokenizer, [] if chat else ids) if wants_text else None
+        end_tokens = self._end_tokens(chat)
         pieces = []
+
+        def show(piece: str) -> None:
+            pieces.append(piece)
+            if piece and on_text is not None:
+                on_text(piece)
 
         def receive(token: int) -> None:
             if on_token is not None:
                 on_token(token)
-            if stream is not None and token not in self.end_tokens and (piece := stream.add(token)):
-                pieces.append(piece)
-                if on_text is not None:
-                    on_text(piece)
+            if stream is not None and token not in end_tokens:
+                show(stream.add(token))
 
         tokens = self._native.generate(
             ids,
@@ -133,14 +142,20 @@ class Model:
             None if temperature is None else float(temperature),
             None if top_p is None else float(top_p),
             None if seed is None else operator.index(seed) % 2**64,
-            self.end_tokens,
+            end_tokens,
             receive,
         )
+        if stream is not None and tokens:
+            show(stream.finish())
         return "".join(pieces) if isinstance(prompt, str) else tokens
 
     @cached_property
     def _tokenizer(self) -> Tokenizer:
-        return Tokenizer(self._folder)
+        return Tokenizer(self._folder, self.model_type)
+
+    def _end_tokens(self, chat: bool) -> list[int]:
+        """A tuned model often names the end of its turn in the tokenizer's settings alone."""
+        return [*self.end_tokens, *(self._tokenizer.end_tokens if chat else ())]
 
     def _ids(self, operation: str, tokens: str | Tokens) -> list[int]:
         if isinstance(tokens, str):
