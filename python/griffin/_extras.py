@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ._types import Error
+from ._types import Error, ErrorCode
 
 
 def import_extra(name: str, purpose: str) -> ModuleType:
@@ -27,7 +27,8 @@ def read_object(path: Path) -> dict[str, Any]:
     try:
         value = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:
-        raise Error(f"cannot read {path}: {error}") from error
+        code = ErrorCode.IO if isinstance(error, OSError) else ErrorCode.INVALID_DATA
+        raise Error(f"cannot read {path}: {error}", code=code) from error
     if not isinstance(value, dict):
-        raise Error(f"{path} is not a JSON object")
+        raise Error(f"{path} is not a JSON object", code=ErrorCode.INVALID_DATA)
     return value

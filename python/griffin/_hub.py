@@ -6,7 +6,7 @@ from pathlib import Path
 
 from . import _native
 from ._extras import import_extra, read_object
-from ._types import Error
+from ._types import Error, ErrorCode
 
 _WEIGHTS = "model.safetensors"
 _INDEX = "model.safetensors.index.json"
@@ -31,13 +31,36 @@ def find_folder(model: str | os.PathLike[str], revision: str | None) -> Path:
         raise Error(f"load: {path} is a file, but must be the folder that holds config.json")
     if not isinstance(model, str) or model.startswith(("/", ".", "~")) or model.count("/") > 1:
         raise Error(f"load: there is no folder {path}")
-    hub = import_extra("huggingface_hub", f"{model} is not a folder, and downloading it")
+    import_extra("huggingface_hub", f"{model} is not a folder, and downloading it")
     try:
-        return _download(model, revision)
+        return _cached_if_unreachable(model, revision) or _download(model, revision)
     except Error:
         raise
-    except (OSError, ValueError, hub.errors.EntryNotFoundError) as error:
-        raise Error(f"load: {model} is not a folder, and cannot be downloaded: {error}") from error
+    except Exception as error:  # The hub's HTTP and Xet clients each have errors of their own.
+        raise Error(
+            f"load: {model} is not a folder, and cannot be downloaded: {error}", code=ErrorCode.IO
+        ) from error
+
+
+def _cached_if_unreachable(name: str, revision: str | None) -> Path | None:
+    """The cache's copy, if it has all the weights and the hub does not answer.
+
+    The cache need not record which files a model lacks, and asking for one would take many retries.
+    """
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, "config.json", revision=revision)
+    if not isinstance(config, str):
+        return None
+    folder = Path(config).parent
+    if not all((folder / file).exists() for file in _shards(folder) or [_WEIGHTS]):
+        return None
+    url = hf_hub_url(name, "config.json", revision=revision)
+    try:
+        get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    except Exception:
+        return folder
+    return None
 
 
 def _download(name: str, revision: str | None) -> Path:
@@ -68,15 +91,20 @@ def _download(name: str, revision: str | None) -> Path:
     if fetch(_WEIGHTS):
         return folder
     if fetch(_INDEX):
-        for shard in _shards(folder / _INDEX):
+        for shard in _shards(folder):
             hf_hub_download(name, shard, revision=folder.name)
     elif constants.HF_HUB_OFFLINE:
-        raise Error(f"load: the weights of {name} are not in the cache, and HF_HUB_OFFLINE is set")
+        raise Error(
+            f"load: the weights of {name} are not in the cache, and HF_HUB_OFFLINE is set",
+            code=ErrorCode.IO,
+        )
     return folder
 
 
-def _shards(index: Path) -> list[str]:
+def _shards(folder: Path) -> list[str]:
     """Whatever is wrong with the index is left out here, for the loader to name."""
-    places = read_object(index).get("weight_map")
+    if (folder / _WEIGHTS).exists():
+        return []
+    places = read_object(folder / _INDEX).get("weight_map")
     files = map(str, places.values() if isinstance(places, dict) else ())
     return sorted({file for file in files if file.endswith(".safetensors") and "/" not in file})
