@@ -29,14 +29,15 @@ void require(bool is_right) {
 Workload decode(const char* folder) {
   auto model = std::make_shared<models::Model>(folder);
   const std::vector<models::Token> prompt{1};
-  constexpr int kTokens = 32;
+  constexpr int kTokens = 16;
   const auto expected = model->generate(prompt, {.max_new_tokens = kTokens});
   return [=](Clock::time_point deadline) {
-    const auto tokens = model->generate(prompt, {.max_new_tokens = kTokens, .should_stop = [=] {
-                                                   return Clock::now() > deadline;
-                                                 }});
-    require(std::ranges::mismatch(tokens, expected).in1 == tokens.end());
-    return std::ssize(tokens);
+    std::int64_t tokens = 0;
+    model->generate(
+        prompt, {.max_new_tokens = kTokens,
+                 .on_token = [&](models::Token token) { require(token == expected.at(tokens++)); },
+                 .should_stop = [&] { return tokens > 0 && Clock::now() > deadline; }});
+    return tokens;
   };
 }
 
