@@ -3,8 +3,6 @@
 #include <memory>
 
 #include "bench/nn/rivals.h"
-#include "core/cpu.h"
-#include "core/partition.h"
 #include "nn/dense/cpu/blocking.h"
 #include "nn/dense/cpu/kernels.h"
 
@@ -20,8 +18,8 @@ constexpr int kRowMajor = 101;
 constexpr int kAsItIs = 111;
 constexpr int kTransposed = 112;
 
-/// A build of OpenBLAS with its own thread pool would fight OpenMP's for the cores, and slow both
-/// sides. Only the OpenMP build (Debian's libopenblas0-openmp) can share a run.
+/// Only the OpenMP build (Debian's libopenblas0-openmp) can share its threads with `activate`. Any
+/// other pool would spin beside that loop's, and slow the peer.
 Sgemm find_sgemm() {
   constexpr int kUsesOpenMp = 2;
   void* library = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
@@ -36,14 +34,11 @@ Sgemm find_sgemm() {
 
 /// Each row holds the gate's sums and then up's, which the activations replace.
 void activate(float* sums, const MlpShape& shape) {
-  const int threads = core::workers_for(shape.tokens, 8, core::cpu_threads());
-  core::run_workers(threads, [&](int thread) {
-    const core::Range rows = core::share_of(shape.tokens, threads, thread);
-    for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-      float* gate = sums + 2 * row * shape.intermediate;
-      nn::cpu::kernels().silu_mul(gate, gate + shape.intermediate, shape.intermediate);
-    }
-  });
+#pragma omp parallel for if (shape.tokens >= 16)
+  for (std::int64_t row = 0; row < shape.tokens; ++row) {
+    float* gate = sums + 2 * row * shape.intermediate;
+    nn::cpu::kernels().silu_mul(gate, gate + shape.intermediate, shape.intermediate);
+  }
 }
 
 }  // namespace
