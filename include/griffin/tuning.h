@@ -5,24 +5,15 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
-#include <string>
 #include <string_view>
 #include <vector>
 
 #include "griffin/device.h"
 #include "griffin/ec.h"
 #include "griffin/tensor.h"
+#include "griffin/tuning_advice.h"
 
 namespace griffin {
-
-/// About one part of a call. The texts are for people, and their wording may change.
-struct TuningAdvice {
-  std::string part;                     ///< As in "table, 4M rows".
-  std::map<std::string, int> settings;  ///< As in {"window", 22}.
-  bool tuned = false;                   ///< Whether any of them comes from the tuning file.
-  std::string reason;
-};
 
 namespace ec {
 

@@ -11,6 +11,7 @@
 #include "ec/run/chunks.h"
 #include "ec/run/table.h"
 #include "griffin/ec.h"
+#include "griffin/tuning.h"
 
 namespace griffin::ec {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/tuning/case.h"
-#include "griffin/tuning.h"
+#include "griffin/tuning_advice.h"
 
 namespace griffin::tuning {
 

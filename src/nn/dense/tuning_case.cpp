@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/tuning/advice.h"
+#include "griffin/tuning.h"
 #include "nn/dense/cpu/backend.h"
 #include "nn/dense/cuda/backend.h"
 #include "nn/dense/cuda/hopper/tuned_plan.h"
