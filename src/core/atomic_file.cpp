@@ -44,7 +44,7 @@ std::string link_to(const Descriptor& file) {
   return fmt::format("/proc/self/fd/{}", file.number());
 }
 
-/// As far as it can: only root may give a file away, and some file systems have no modes.
+/// Failures are ignored: only root may change an owner, and some file systems have no modes.
 void copy_access(const struct stat& old, const Descriptor& file) {
   constexpr auto kSameOwner = static_cast<uid_t>(-1);
   for (const uid_t owner : {old.st_uid, kSameOwner}) {

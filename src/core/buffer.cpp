@@ -22,7 +22,7 @@ void* allocate_on_host(std::int64_t bytes) {
     core::fail(ErrorCode::out_of_memory, "Buffer", "out of memory on cpu: {} bytes were asked for",
                bytes);
   }
-  // Key tables and weights are read far apart, where small pages miss the TLB. Only a hint.
+  // Transparent huge pages spare key tables and weights their TLB misses. The kernel may decline.
   if (alignment == kHugePage) madvise(data, bytes, MADV_HUGEPAGE);
   return data;
 }

@@ -7,7 +7,7 @@
 #define GRIFFIN_HOST_DEVICE inline __attribute__((always_inline))
 #endif
 
-// On the GPU, an array stays in registers only if every index is a constant.
+// A GPU keeps an array in registers only if every index is a constant, so its loops are unrolled.
 #ifdef __CUDA_ARCH__
 #define GRIFFIN_UNROLL _Pragma("unroll")
 #define GRIFFIN_NO_UNROLL _Pragma("unroll 1")

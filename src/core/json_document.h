@@ -10,12 +10,12 @@
 
 namespace griffin::core {
 
-/// Copying and writing a document recurse.
+/// Bounds the recursion that copying or writing a document takes.
 inline constexpr int kMostJsonDepth = 64;
-/// A quarter of a million tensors. Without a limit, 100 MB of text could take gigabytes.
+/// Enough for 250,000 tensors. Without a limit, 100 MB of text could take gigabytes.
 inline constexpr std::int64_t kMostJsonValues = 1 << 21;
 
-/// `what()` goes on from the file's name, as in "is nested too deeply". It never quotes the text.
+/// `what()` is worded to follow a file's name: "is nested too deeply". It never quotes the text.
 class BadJson : public std::runtime_error {
  public:
   enum class Kind : std::uint8_t { syntax, too_deep, too_many_values };

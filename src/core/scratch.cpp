@@ -22,8 +22,8 @@ void check_workspace(std::string_view operation, const Workspace& workspace, std
   }
 }
 
-/// The host memory of an earlier call. Fresh pages would take longer to fault in than a decoding
-/// step takes to run.
+/// One host block is cached between calls, since faulting in fresh pages takes longer than a
+/// decoding step.
 std::atomic<Buffer*> spare = nullptr;
 constexpr std::int64_t kLargestSpare = 64 << 20;
 
@@ -34,7 +34,7 @@ std::unique_ptr<Buffer> borrow_on_host(std::int64_t bytes) {
   return std::make_unique<Buffer>(bytes);
 }
 
-/// Keeps the larger of this and the spare.
+/// Caches `memory`, unless the block that is cached already is larger.
 void give_back_on_host(std::unique_ptr<Buffer> memory) {
   if (memory->size() > kLargestSpare) return;
   std::unique_ptr<Buffer> other(spare.exchange(nullptr));

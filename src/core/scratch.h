@@ -13,7 +13,7 @@ namespace griffin::core {
 inline constexpr std::int64_t kBufferAlignment = 256;
 
 /// One call's temporary memory: the caller's workspace if there is one, or else borrowed. On a GPU
-/// it goes back in stream order, so it may end before the kernels that use it have run.
+/// it is freed in stream order, so the object may be destroyed before its kernels have run.
 class Scratch {
  public:
   Scratch(std::string_view operation, std::int64_t bytes, Device device, const Workspace& workspace,

@@ -59,7 +59,7 @@ class WorkQueue {
     changed_.notify_all();
   }
 
-  /// Call it while handling the exception.
+  /// Puts a failed worker's chunks back in the queue. Call it from the catch block.
   void retire(std::size_t worker, std::string_view cause) {
     const std::lock_guard lock(mutex_);
     for (const Range chunk : taken_[worker]) {
@@ -93,7 +93,7 @@ class WorkQueue {
     return workers_[worker].speed / live_speed_;
   }
 
-  /// Half of the worker's share of what is left, so that all finish together.
+  /// Guided self-scheduling: half of the worker's share of what is left, so all finish together.
   [[nodiscard]] std::int64_t chunk_size(std::size_t worker) const {
     return std::clamp<std::int64_t>(
         std::llround(static_cast<double>(waiting_items_) * share(worker) / 2),

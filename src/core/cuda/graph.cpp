@@ -13,7 +13,7 @@ std::shared_ptr<CUgraph_st> record(std::string_view operation, const Stream& str
   try {
     queue_work();
   } catch (...) {
-    failure = std::current_exception();  // The capture has to end all the same.
+    failure = std::current_exception();  // Rethrown once the stream is out of capture mode.
   }
   cudaGraph_t graph = nullptr;
   const cudaError_t ended = cudaStreamEndCapture(native(stream), &graph);

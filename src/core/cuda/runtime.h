@@ -31,12 +31,12 @@ class DeviceScope {
   bool pushed_ = false;
 };
 
-/// For calls that need a context but not a particular one, such as pinning host memory. It is the
-/// first GPU if none is open.
+/// A GPU whose primary context is active, or else the first. It serves calls that need a context
+/// but not a particular one, such as pinning host memory.
 Device any_open_gpu(std::string_view operation);
 
-/// For destructors: calls `destroy(handle)` on `device`, or with the CPU on any open GPU, and only
-/// warns of a failure. With no context current, CUDA would open GPU 0 for the call.
+/// For destructors: calls `destroy(handle)` on `device`, and only warns of a failure. If `device`
+/// is the CPU, any open GPU serves. With no context current, CUDA would open GPU 0 for the call.
 template <class Handle>
 void destroy_on(Device device, std::string_view action, cudaError_t (*destroy)(Handle),
                 Handle handle) noexcept {
