@@ -74,28 +74,30 @@ class ChatEncoder:
             if added.special or (added.content.strip() and added.content in written)
         }
         nonce = secrets.randbits(128)  # Digits pass unchanged through filters such as `upper`.
-        self._swaps = {text: f"{nonce}{token:09}" for token, text in self._controls.items()}
-        self._swaps |= {alias: text for text, alias in self._swaps.items()}
+        self._aliases = {text: f"{nonce}0{token:09}" for token, text in self._controls.items()}
+        # With its first letter escaped, no marker can start in a message, however that is edited.
+        escapes = {text[0]: f"{nonce}1{ord(text[0]):09}" for text in self._aliases}
+        self._escapes = str.maketrans(escapes)
+        self._swaps = self._aliases | {escape: letter for letter, escape in escapes.items()}
         longest_first = sorted(self._swaps, key=len, reverse=True)
         self._swappable = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
     def encode(self, message: str) -> list[int]:
-        if self._tokenizer.encode_special_tokens or self._holds_control(message):
-            return self._encode_with_aliases(message)
+        rendered = self._template.render(message.translate(self._escapes))
+        # The template's markers take their aliases, and the message's letters come back.
+        text = self._swappable.sub(lambda match: self._swaps[match[0]], rendered)
+        if self._tokenizer.encode_special_tokens or self._holds_control(text):
+            return self._encode_with_aliases(text)
         return _ids(self._tokenizer, self._template.render(message))
 
-    def _holds_control(self, message: str) -> bool:
+    def _holds_control(self, text: str) -> bool:
         """The normaliser may make one of other letters, such as full-width ones."""
         return bool(
-            self._swappable.search(message)
-            or self._controls.keys() & _ids(self._tokenizer, message)
+            self._swappable.search(text) or self._controls.keys() & _ids(self._tokenizer, text)
         )
 
-    def _encode_with_aliases(self, message: str) -> list[int]:
-        swap = partial(self._swappable.sub, lambda match: self._swaps[match[0]])
+    def _encode_with_aliases(self, text: str) -> list[int]:
         tokenizer, originals = self._aliased
-        # The second swap restores the message's markers, and gives the template's their aliases.
-        text = swap(self._template.render(swap(message)))
         encoding = tokenizer.encode(text, add_special_tokens=False)
         for token, (start, end) in zip(encoding.ids, encoding.offsets, strict=True):
             if token not in originals and self._controls.get(token) == text[start:end]:
@@ -112,7 +114,7 @@ class ChatEncoder:
         added = described["added_tokens"]
         for token in added:
             if token["id"] in self._controls:
-                alias = self._swaps[token["content"]]
+                alias = self._aliases[token["content"]]
                 token.update(content=alias, normalized=False, single_word=False)
         copy = type(self._tokenizer).from_str(json.dumps(described))
         return copy, {copy.token_to_id(token["content"]): token["id"] for token in added}

@@ -31,7 +31,9 @@ def _parse_arguments() -> argparse.Namespace:
         choices=["float32", "float16", "bfloat16", "auto"],
         help="default: %(default)s; auto is the checkpoint's own",
     )
-    add("--max-context", type=int, metavar="N", help="tokens in the cache; default: at most 4096")
+    add(
+        "--max-context", type=int, metavar="N", help="tokens in the KV cache; default: at most 4096"
+    )
     add("--revision", help="a branch, tag or commit on the hub")
     return parser.parse_args()
 

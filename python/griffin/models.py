@@ -195,7 +195,7 @@ def load(
     """Reads a Hugging Face folder, or else downloads the hub's model of that name and `revision`.
 
     `device` is "auto", "cpu", "cuda" or "cuda:N". A `dtype` of "auto" is the checkpoint's own. The
-    cache holds `max_context` tokens: by default the model's limit, or 4096 if that is less.
+    KV cache holds `max_context` tokens: by default the model's limit, or 4096 if that is less.
     """
     folder = find_folder(model, revision)
     native = _native.load_model(

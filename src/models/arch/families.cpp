@@ -36,7 +36,8 @@ const Family& find_family(const Json& model_type) {
                     ErrorCode::unsupported);
 }
 
-/// As in transformers, a class's name picks nothing. But these were trained with another head.
+/// `model_type` picks the family, as in transformers. A class name matters only if it shows that
+/// the checkpoint has no language-model head.
 void refuse_other_tasks(const Json& config) {
   for (const Json& name : items_if_any(config["architectures"])) {
     if (name.text().ends_with("Classification") || name.text().ends_with("QuestionAnswering")) {

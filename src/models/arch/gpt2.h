@@ -25,7 +25,7 @@ inline Architecture describe_gpt2(const Json& config) {
                  .mlp_norm = "ln_2",
                  .up = "mlp.c_fc",
                  .down = "mlp.c_proj",
-                 .transposed = true};  // The square c_proj too, where no shape check could tell.
+                 .transposed = true};  // Conv1D stores its weights as [in, out].
 
   model.vocabulary = read_size(config["vocab_size"], 50257);
   model.hidden = read_size(option("n_embd", "hidden_size"), 768);

@@ -57,7 +57,7 @@ void check_memory(const ModelInfo& info) {
   if (info.weight_bytes + info.cache_bytes <= available) return;
   constexpr std::int64_t kMegabyte = 1'000'000;
   core::fail(ErrorCode::out_of_memory, kLoad,
-             "in {} the weights take {} MB and a cache of {} tokens {} MB, but {} has {} MB",
+             "in {} the weights take {} MB and a KV cache of {} tokens {} MB, but {} has {} MB",
              to_string(info.dtype), info.weight_bytes / kMegabyte, info.max_context,
              info.cache_bytes / kMegabyte, to_string(info.device), available / kMegabyte);
 }
@@ -177,8 +177,8 @@ struct Model::State {
                                          const GenerateOptions& options) {
     for (std::int64_t start = 0; !should_stop(options); start += runner->chunk_size()) {
       const std::span tokens = chunk(prompt, start);
-      if (start + std::ssize(tokens) == std::ssize(prompt))
-        return runner->prefill(tokens, start, 1);
+      const bool is_last = start + std::ssize(tokens) == std::ssize(prompt);
+      if (is_last) return runner->prefill(tokens, start, 1);
       runner->prefill(tokens, start, 0);
       runner->wait(kGenerate);
     }
@@ -228,7 +228,7 @@ const ModelInfo& Model::info() const { return state_->info; }
 std::vector<float> Model::logits(std::span<const Token> tokens) {
   check_tokens(kLogits, tokens, info());
   std::vector<float> result;
-  // It may take gigabytes, so it grows with the work: zeroing it all could not be interrupted.
+  // Reserved, not zeroed: it may take gigabytes, and zeroing those could not be interrupted.
   result.reserve(tokens.size() * info().vocabulary_size);
   state_->take_turn(kLogits, [&] {
     constexpr std::int64_t kRows = Activations::kMostLogitRows;

@@ -64,8 +64,9 @@ Checkpoint::Checkpoint(const std::filesystem::path& folder) {
 const StoredTensor& Checkpoint::get(const std::string& name,
                                     const std::vector<std::int64_t>& shape) const {
   const auto found = tensors_.find(name);
-  if (found == tensors_.end())
+  if (found == tensors_.end()) {
     core::fail(ErrorCode::invalid_data, kLoad, "{}: tensor {} is missing", source_, name);
+  }
   const StoredTensor& tensor = found->second;
   if (!tensor.dtype) {
     core::fail(ErrorCode::unsupported, kLoad,

@@ -19,8 +19,9 @@ std::string last_error() { return std::generic_category().message(errno); }
 // O_NONBLOCK keeps a named pipe from holding up the call that would refuse it.
 File::File(const std::filesystem::path& path)
     : name_(path.string()), descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
-  if (!descriptor_.is_open())
+  if (!descriptor_.is_open()) {
     core::fail(ErrorCode::io, kLoad, "cannot open {}: {}", name_, last_error());
+  }
   struct stat status {};
   if (fstat(descriptor_.number(), &status) != 0 || !S_ISREG(status.st_mode)) {
     core::fail(ErrorCode::io, kLoad, "{} is not a regular file", name_);
@@ -34,9 +35,10 @@ void File::read(std::int64_t offset, std::int64_t bytes, void* destination) cons
                                      bytes - done, offset + done);
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) core::fail(ErrorCode::io, kLoad, "cannot read {}: {}", name_, last_error());
-    if (count == 0)
+    if (count == 0) {
       core::fail(ErrorCode::invalid_data, kLoad, "{} is truncated: it has no byte {}", name_,
                  offset + done);
+    }
     done += count;
   }
 }

@@ -43,7 +43,7 @@ struct Activations {
   const Device device;
 
   Matrix residual;  ///< The residual stream.
-  Matrix update;    ///< An MLP's output, or position embeddings. The next norm adds it to that.
+  Matrix update;  ///< An MLP's output, or position embeddings, until a norm adds it to `residual`.
   Matrix normed;
   Matrix qkv;
   Matrix attended;
