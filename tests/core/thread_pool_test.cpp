@@ -17,6 +17,13 @@ namespace {
 
 using Workers = test::ThreadsTest;
 
+/// ThreadSanitizer does not see libgomp's barriers, and reports races in any parallel region.
+class WorkersBesideOpenMp : public test::ThreadsTest {
+#ifdef __SANITIZE_THREAD__
+  void SetUp() override { GTEST_SKIP(); }
+#endif
+};
+
 bool runs_each_once(int workers) {
   std::vector<int> runs(workers);
   run_workers(workers, [&](int worker) { ++runs.at(worker); });
@@ -70,7 +77,7 @@ TEST_F(Workers, MayNest) {
   EXPECT_EQ(right, kThreads);
 }
 
-TEST_F(Workers, StayOnTheCallersThreadInAnOpenMpRegion) {
+TEST_F(WorkersBesideOpenMp, StayOnTheCallersThreadInAParallelRegion) {
   std::atomic<int> strays = 0;
 #pragma omp parallel
   run_workers(kThreads, [&strays, caller = std::this_thread::get_id()](int /*worker*/) {
@@ -96,7 +103,7 @@ TEST_F(Workers, ServeSeveralCallersWhetherSpinningOrAsleep) {
   }
 }
 
-TEST_F(Workers, WorkInAChildForkedAfterThePoolAndOpenMpHaveRun) {
+TEST_F(WorkersBesideOpenMp, WorkInAChildForkedAfterBothHaveRun) {
   gather(kThreads);
   std::atomic<int> openmp_threads = 0;
 #pragma omp parallel

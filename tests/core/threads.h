@@ -10,7 +10,7 @@ namespace griffin::test {
 
 /// Four threads, however many cores there are.
 class ThreadsTest : public testing::Test {
- protected:
+ public:
   static constexpr int kThreads = 4;
 
   ThreadsTest() { omp_set_num_threads(kThreads); }
