@@ -90,7 +90,16 @@ void spell(const InvertedKey& key, Bytes& scalars) {
   }
 }
 
-TEST(EcResidue, TheSearchFindsAKeyThatWasLeft) {
+class EcResidue : public testing::Test {
+ protected:
+  void SetUp() override {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    GTEST_SKIP() << "a sanitizer moves frames, and maps more memory than can be searched";
+#endif
+  }
+};
+
+TEST_F(EcResidue, TheSearchFindsAKeyThatWasLeft) {
   const InvertedKey key = draw_key(1);
   Bytes scalar(ec::kScalarSize);
   spell(key, scalar);
@@ -103,7 +112,7 @@ struct ResidueCase {
   std::int64_t rows;
 };
 
-TEST(EcResidue, NoCallLeavesAKeyInMemory) {
+TEST_F(EcResidue, NoCallLeavesAKeyInMemory) {
   MemorySearch search;
   const Bytes point = points_of({7}, ec::Format::compressed);
   const ConstTensorView points(point.data(), DType::uint8, {std::ssize(point)});
@@ -135,7 +144,7 @@ TEST(EcResidue, NoCallLeavesAKeyInMemory) {
   }
 }
 
-TEST(EcResidue, NoInterruptedCallLeavesAKeyInMemory) {
+TEST_F(EcResidue, NoInterruptedCallLeavesAKeyInMemory) {
   constexpr std::int64_t kRows = 4 << 20;
   MemorySearch search;
   const Bytes point = points_of({7}, ec::Format::compressed);
