@@ -4,8 +4,9 @@ griffin_add_library(core
           tensor.cpp thread_pool.cpp work_queue.cpp
           tuning/advice.cpp tuning/file.cpp tuning/json.cpp tuning/record.cpp tuning/store.cpp
           tuning/values.cpp
-  CUDA_SOURCES cuda/context.cpp cuda/gpu.cpp cuda/graph.cpp cuda/inventory.cpp cuda/launch.cpp
-               cuda/pipeline.cpp cuda/runtime.cpp
+  CUDA_SOURCES cuda/context.cpp cuda/gpu.cpp cuda/graph.cpp cuda/inventory.cpp
+               cuda/lasting_memory.cpp cuda/launch.cpp cuda/pipeline.cpp cuda/runtime.cpp
+               cuda/staging_buffer.cpp
   LINK $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 # It runs once, and the JSON library is slow to optimise.
 set_source_files_properties(json.cpp tuning/json.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -61,6 +62,10 @@ void synchronize_or_interrupt(std::string_view operation, Device device, StreamV
 
 /// Whether work on `stream` is being captured in a CUDA graph instead of run.
 bool is_capturing(std::string_view operation, Device device, StreamView stream);
+
+/// Runs one-time set-up that allocates, or waits for a stream of its own. A graph capture would
+/// otherwise forbid both, and the call that needs the set-up may be in one.
+void outside_capture(std::string_view operation, Device device, const std::function<void()>& work);
 
 }  // namespace gpu
 }  // namespace griffin::core

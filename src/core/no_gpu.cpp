@@ -32,6 +32,9 @@ void* create_stream(std::string_view operation, Device) { refuse(operation); }
 void synchronize(std::string_view operation, Device, StreamView) { refuse(operation); }
 void synchronize_or_interrupt(std::string_view operation, Device, StreamView) { refuse(operation); }
 bool is_capturing(std::string_view operation, Device, StreamView) { refuse(operation); }
+void outside_capture(std::string_view operation, Device, const std::function<void()>&) {
+  refuse(operation);
+}
 void copy(std::string_view operation, Device, const void*, void*, std::int64_t, StreamView) {
   refuse(operation);
 }

@@ -83,12 +83,12 @@ class SimulatedGpu {
            std::ranges::any_of(current->staging_, holds);
   }
 
-  static Buffer allocate_pinned(std::int64_t bytes) {
-    Buffer buffer(bytes);
-    std::memset(buffer.data(), 0, bytes);
-    current->staging_.emplace_back(static_cast<std::uint8_t*>(buffer.data()), bytes);
-    return buffer;
-  }
+  struct Staging : Buffer {
+    Staging(std::string_view /*operation*/, std::int64_t bytes) : Buffer(bytes) {
+      std::memset(data(), 0, bytes);
+      current->staging_.emplace_back(static_cast<std::uint8_t*>(data()), bytes);
+    }
+  };
 
   static void synchronize(std::string_view /*operation*/, Device device, StreamView stream) {
     drain(device, stream);

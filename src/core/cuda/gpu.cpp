@@ -1,6 +1,7 @@
 #include "core/gpu.h"
 
 #include <map>
+#include <memory>
 #include <mutex>
 #include <thread>
 
@@ -24,17 +25,12 @@ cudaMemPool_t create_pool(std::string_view operation, Device device) {
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {cudaMemLocationTypeDevice, device.index()};
   std::uint64_t keep = require_gpu(operation, device).memory / kPoolKeepsOnePartIn;
-
-  // The first call may come during a graph capture, which forbids this unless relaxed.
-  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
-  GRIFFIN_CUDA_CHECK(operation, cudaThreadExchangeStreamCaptureMode(&mode));
   cudaMemPool_t pool = nullptr;
-  cudaError_t result = cudaMemPoolCreate(&pool, &properties);
-  if (result == cudaSuccess) {
-    result = cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep);
-  }
-  GRIFFIN_CUDA_CHECK(operation, cudaThreadExchangeStreamCaptureMode(&mode));
-  cuda::check(operation, "creating a memory pool", result);
+  outside_capture(operation, device, [&] {
+    GRIFFIN_CUDA_CHECK(operation, cudaMemPoolCreate(&pool, &properties));
+    GRIFFIN_CUDA_CHECK(operation,
+                       cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
+  });
   return pool;
 }
 
@@ -170,6 +166,18 @@ bool is_capturing(std::string_view operation, Device device, StreamView stream) 
   cudaStreamCaptureStatus status{};
   GRIFFIN_CUDA_CHECK(operation, cudaStreamIsCapturing(native(stream), &status));
   return status != cudaStreamCaptureStatusNone;
+}
+
+void outside_capture(std::string_view operation, Device device, const std::function<void()>& work) {
+  const DeviceScope scope(operation, device);
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  GRIFFIN_CUDA_CHECK(operation, cudaThreadExchangeStreamCaptureMode(&mode));
+  const auto restore = [](cudaStreamCaptureMode* before) {
+    cuda::warn_on_failure("cudaThreadExchangeStreamCaptureMode",
+                          cudaThreadExchangeStreamCaptureMode(before));
+  };
+  const std::unique_ptr<cudaStreamCaptureMode, decltype(restore)> guard(&mode, restore);
+  work();
 }
 
 }  // namespace griffin::core::gpu

@@ -3,6 +3,7 @@
 #include "core/cuda/event.h"
 #include "core/cuda/pipeline_schedule.h"
 #include "core/cuda/runtime.h"
+#include "core/cuda/staging_buffer.h"
 #include "core/gpu.h"
 
 namespace griffin::core::cuda {
@@ -11,6 +12,7 @@ namespace {
 struct CudaGpu {
   using Scope = DeviceScope;
   using Event = cuda::Event;
+  using Staging = StagingBuffer;
   using Stream = griffin::Stream;
 
   static void copy(std::string_view operation, Device device, const void* source, void* destination,
@@ -23,8 +25,6 @@ struct CudaGpu {
     GRIFFIN_CUDA_CHECK(operation, cudaPointerGetAttributes(&attributes, address));
     return attributes.type == cudaMemoryTypeHost;
   }
-
-  static Buffer allocate_pinned(std::int64_t bytes) { return Buffer::pinned(bytes); }
 
   static void synchronize(std::string_view operation, Device device, StreamView stream) {
     gpu::synchronize(operation, device, stream);

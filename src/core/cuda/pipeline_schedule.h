@@ -46,8 +46,8 @@ class Pipeline {
     auto* memory = static_cast<std::byte*>(job.scratch.data);
     for (int i = 0; i < chunking_.in_flight(rows); ++i, memory += chunking_.buffer_size) {
       Slot& slot = slots_.emplace_back(job.operation);
-      if (staged.packed_size() > 0) slot.staging = Gpu::allocate_pinned(staged.packed_size());
-      slot.staged = staged.packed_into(slot.staging.data());
+      if (staged.packed_size() > 0) slot.staging.emplace(job.operation, staged.packed_size());
+      slot.staged = staged.packed_into(slot.staging ? slot.staging->data() : nullptr);
       slot.on_device = first.packed_into(memory);
     }
     kernel_scratch_ = {memory, job.scratch.size - chunking_.scratch_size(rows), device()};
@@ -103,7 +103,7 @@ class Pipeline {
     explicit Slot(std::string_view operation)
         : upload(operation), compute(operation), download(operation) {}
 
-    Buffer staging;
+    std::optional<typename Gpu::Staging> staging;
     Columns staged;  ///< In `staging`. A column that needs none has a null pointer.
     Columns on_device;
     Stage upload;
