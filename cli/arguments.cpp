@@ -24,9 +24,9 @@ the run with exit status 1, unless --on-invalid is mark.
 
 Under mpirun, the ranks share FILE and write one OUT, each with the GPU of its local rank.
 
-Secret keys: by default the arithmetic is variable-time. How long it takes and which memory it
-reads depend on the keys, so another user, program or virtual machine on the same CPU or GPU may
-be able to recover them. For keys that guard anything of value, use --constant-time.)";
+Secret keys: by default the arithmetic takes constant time. --variable-time is faster, but another
+user, program or virtual machine on the same CPU or GPU may then be able to recover the scalars.
+Use it only for public ones.)";
 
 /// An option whose value is one of the `names` of an enumeration, given in its order.
 template <class Enum, class Target>
@@ -104,10 +104,6 @@ void check_together(const CurveCommand& command) {
   if (command.scalar_file == "-" && command.input == "-") {
     throw UsageError("--scalar-file: standard input cannot hold both the scalar and the points");
   }
-  if (command.options.constant_time && command.device.find("cuda") != std::string::npos) {
-    throw UsageError("--constant-time runs on the CPU alone, so --device cannot be " +
-                     command.device);
-  }
 }
 
 void add_shared_operands(CLI::App& app, CurveCommand& command) {
@@ -173,14 +169,18 @@ void add_curve_options(CLI::App& app, CurveCommand& command) {
                  "finishes sooner")
       ->type_name("auto|cpu|cuda:N|cuda:all")
       ->check(check_devices);
-  CLI::Option* constant_time = app.add_flag("--constant-time", options.constant_time,
-                                            "Use libsecp256k1 on the CPU: slower, for secret keys");
+  CLI::Option* constant_time =
+      app.add_flag("--constant-time", "The default: no branch or address depends on a key");
+  app.add_flag_callback(
+         "--variable-time", [&options] { options.constant_time = false; },
+         "Faster, but only for scalars that are public")
+      ->excludes(constant_time);
   if (command.operation != Operation::multiply) {
-    app.add_option("--window", options.table_options.window,
-                   "Bits a table entry covers, 4 to 26. By default the fastest")
+    app.add_option(
+           "--window", options.table_options.window,
+           "With --variable-time: bits a table entry covers, 4 to 26. By default the fastest")
         ->type_name("BITS")
-        ->check(CLI::Range(ec::kNarrowestWindow, ec::kWidestWindow).description(""))
-        ->excludes(constant_time);
+        ->check(CLI::Range(ec::kNarrowestWindow, ec::kWidestWindow).description(""));
   }
   const auto set_max_memory = [&options](const std::string& text) {
     const std::optional<std::int64_t> bytes = parse_size(text);

@@ -13,7 +13,9 @@ int main() {
   try {
     const griffin::Device device = griffin::Device::best();
     fmt::print("{}", bench::describe(device_info(device)));
-    fmt::print("\n{}", bench::to_table(bench::public_keys_demo(device)));
+    for (const bool constant_time : {true, false}) {
+      fmt::print("\n{}", bench::to_table(bench::public_keys_demo(device, constant_time)));
+    }
     fmt::print("\n{}", bench::to_table(bench::swiglu_mlp_demo(device)));
     return 0;
   } catch (const std::exception& error) {

@@ -1,4 +1,4 @@
-// Tuning the curve's tables, kernels and pipelines.
+// Tuning the curve's variable-time tables, kernels and pipelines.
 #include <algorithm>
 #include <memory>
 #include <optional>
@@ -48,9 +48,11 @@ struct CurveBench {
                  ec::operands_of(subject.part) == Operands::pinned),
         // Verifying finished chunks is part of a pipeline's rhythm.
         options{.devices = {subject.device},
+                .constant_time = false,
                 .verify = is_pipeline(subject.part) ? ec::Verify::sample : ec::Verify::none} {
     if (ec::is_table(subject.part) || operation_of(subject.part) == &ec::kMultiply) return;
     options.table = &table.emplace(subject.device, kCallsPerTable * subject.part.rows);
+    table->build();
   }
 
   bench::Workload workload;
@@ -127,7 +129,8 @@ std::vector<Axis> curve_axes(const Subject& subject) {
 tuning::Choice curve_choice(const Subject& subject) {
   const tuning::Case& part = subject.part;
   for (const tuning::Choice& choice : ec::choices_for(
-           {operation_of(part), home_of_operands(subject), subject.device}, part.rows, {})) {
+           {operation_of(part), home_of_operands(subject), subject.device, ec::Timing::variable},
+           part.rows, {})) {
     if (choice.part.kernel == part.kernel && choice.part.traits == part.traits) return choice;
   }
   core::fail("tune", "no call on {} has such a part: {}", to_string(subject.device),
@@ -138,7 +141,8 @@ std::vector<tuning::Case> curve_parts(std::string_view name, const Size& size,
                                       std::optional<DType> /*dtype*/, Device device) {
   const ec::Operation* const operation = operation_named(name);
   std::vector<tuning::Case> parts;
-  for (const tuning::Choice& choice : ec::choices_for({operation, device, device}, size[0], {})) {
+  for (const tuning::Choice& choice :
+       ec::choices_for({operation, device, device, ec::Timing::variable}, size[0], {})) {
     parts.push_back(choice.part);
   }
   if (device.is_cpu()) return parts;

@@ -13,7 +13,7 @@ std::vector<Benchmark> ec_benchmarks() {
     }
   };
   return {
-      {"public_keys", "k*G for random scalars", run_public_keys},
+      {"public_keys", "k*G for random scalars, in constant and in variable time", run_public_keys},
       {"pipeline", "k*G on a GPU, from host memory to host memory", run_pipeline},
       {"multiply", "k*P, with a scalar a row and with one for all", run_multiply},
       {"tweak_add", "P + k*G, with a point a row and with one for all", run_tweak_add},
@@ -24,6 +24,8 @@ std::vector<Benchmark> ec_benchmarks() {
       {"inversions", "field inversions on a GPU, alone and batched", inversions, Kind::sweep},
       {"public_keys_exhaustive", "100 million keys from a GPU, each compared with libsecp256k1's",
        run_exhaustive, Kind::check},
+      {"modes_exhaustive", "100 million rows of each call on a GPU, compared between the two modes",
+       run_modes_exhaustive, Kind::check},
   };
 }
 

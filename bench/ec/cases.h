@@ -9,7 +9,9 @@ void run_public_keys(Device device, const Report& report);
 void run_pipeline(Device device, const Report& report);
 void run_windows(Device device, const Report& report);
 void run_batch_sizes(Device device, const Report& report);
+
 void run_exhaustive(Device device, const Report& report);
+void run_modes_exhaustive(Device device, const Report& report);
 
 void run_multiply(Device device, const Report& report);
 void run_multiply_variants(Device device, const Report& report);

@@ -8,9 +8,10 @@
 #include "core/cpu.h"
 #include "core/fail.h"
 #include "core/gpu.h"
-#include "ec/cpu/backend.h"
-#include "ec/cpu/field64.h"
-#include "ec/cuda/backend.h"
+#include "ec/cpu/constant_time/kernels.h"
+#include "ec/cpu/variable_time/kernels.h"
+#include "ec/cuda/constant_time/kernels.h"
+#include "ec/cuda/variable_time/multiplier.h"
 
 namespace griffin::bench {
 namespace {
@@ -40,12 +41,13 @@ Count decoding(const Shape& shape) {
   return Count{1, 2} + (shape.point_format == ec::Format::uncompressed ? Count{} : Count{13, 253});
 }
 
-Count ladder(const Shape& shape, int window) {
+Count count_variable_base(const Shape& shape, int window) {
   const int digits = (ec::kHalfBits + window - 1) / window;
-  const double additions =
-      shape.shared_scalar ? 2.0 * ec::kHalfBits / (window + 2) : 2 * digits - 1;
+  const double additions = shape.shared_scalar && !shape.constant_time
+                               ? 2.0 * ec::kHalfBits / (window + 2)
+                               : 2 * digits - 1;
   return additions * kMixedAddition + (digits - 1) * window * kDoubling +
-         ec::Ladder{true, window}.multiples() * kOddMultiple + kNormalization;
+         ec::SignedWindows{true, window}.multiples() * kOddMultiple + kNormalization;
 }
 
 /// About `count` steps, none of which waits for the one before it.
@@ -62,20 +64,31 @@ void take_steps(double count, Step step) {
 int point_operands(const Shape& shape) { return shape.operation == &ec::kTweakAdd ? 1 : 0; }
 
 Count count_on_cpu(const Shape& shape, int window) {
+  int point_window = shape.shared_scalar ? ec::cpu::variable_time::kWnafWindow
+                                         : ec::cpu::variable_time::kPointWindows.window;
+  if (shape.constant_time) {
+    window = ec::cpu::constant_time::kWindow;
+    point_window = ec::cpu::constant_time::kPointWindow;
+  }
   return decoding(shape) +
          (shape.operation == &ec::kMultiply
-              ? ladder(shape, shape.shared_scalar ? ec::cpu::kWnafWindow : ec::cpu::kLadder.window)
+              ? count_variable_base(shape, point_window)
               : (ec::WindowLayout(window).count() + point_operands(shape) - 1) * kAffineAddition);
 }
 
 double multiply_adds_on_gpu(const Shape& shape, int window) {
+  int point_window = ec::cuda::variable_time::kPointWindows.window;
+  if (shape.constant_time) {
+    window = ec::cuda::constant_time::kWidestStagedWindow;
+    point_window = ec::cuda::constant_time::kPointWindow;
+  }
   // Field32 takes 64 and 36 multiply-adds, and 9 to reduce.
   const auto in_multiply_adds = [](Count count) {
     return 73 * count.products + 45 * count.squares;
   };
   return in_multiply_adds(decoding(shape)) +
          (shape.operation == &ec::kMultiply
-              ? in_multiply_adds(ladder(shape, ec::cuda::kLadder.window))
+              ? in_multiply_adds(count_variable_base(shape, point_window))
               : fixed_base_multiply_adds(ec::WindowLayout(window).count() + point_operands(shape)));
 }
 
@@ -98,8 +111,8 @@ FieldCeiling::FieldCeiling(const Shape& shape, int window) {
   rows_ = threads * rows_per_thread;
   work_ = [threads, count = rows_per_thread * row](StreamView /*unused*/) {
     core::run_workers(threads, [&](int /*thread*/) {
-      ec::cpu::with_best_field([&](auto zero) {
-        using Field = decltype(zero);
+      ec::cpu::with_best_chains([&](auto chains) {
+        using Field = ec::cpu::Field64<decltype(chains), ec::Timing::variable>;
         const Field factor = Field::from(ec::generator_y());
         take_steps<Field>(count.products, [=](const Field& a) { return a * factor; });
         take_steps<Field>(count.squares, [](const Field& a) { return square(a); });

@@ -53,6 +53,7 @@ Record verified_record(const std::string& benchmark, Workload& workload,
   const Shape& shape = workload.shape();
   return {.benchmark = benchmark,
           .detail = describe(shape) + variant,
+          .settings = shape.constant_time ? "" : "variable time",
           .size = shape.rows,
           .unit = shape.operation == &ec::kPublicKeys ? "Mkeys/s" : "Mrows/s",
           .measured = measured,
@@ -61,7 +62,7 @@ Record verified_record(const std::string& benchmark, Workload& workload,
 }
 
 void note_table(const ec::KeyTable& table, Record& record) {
-  record.settings = describe(table);
+  record.settings += (record.settings.empty() ? "" : ", ") + describe(table);
   record.window = table.window();
 }
 
@@ -79,28 +80,31 @@ Record race_on_cpu(const std::string& benchmark, const Shape& shape) {
   Peer peer(shape);
   ec::Stats stats;
   const bool multiplies = shape.operation == &ec::kMultiply;
+  const bool builds_table = !multiplies && !shape.constant_time;
+  const bool times_arithmetic = multiplies && !shape.constant_time;
   const int window =
-      multiplies
+      !builds_table
           ? 0
           : ec::make_plan({.operation = "bench", .device = Device::cpu(), .rows = shape.rows})
                 .window;
   const FieldCeiling ceiling(shape, window);
   std::vector<Work> contenders{[&](StreamView stream) { workload.run({.stats = &stats}, stream); },
                                [&](StreamView /*unused*/) { peer.run(); }};
-  if (multiplies)
+  if (times_arithmetic)
     contenders.emplace_back([&](StreamView /*unused*/) { peer.run_without_encoding(); });
   contenders.push_back(ceiling.work());
   const auto [ours, seconds] =
       measure_in_turns(Device::cpu(), contenders, {.rounds = shape.rows < kMega ? 5 : 3});
 
   Record record = verified_record(benchmark, workload, ours, ", " + describe_threads());
-  if (!multiplies) {
+  if (builds_table) {
     record.window = window;
-    record.settings = fmt::format("building the table for window {} included ({:.0f}% of the time)",
-                                  record.window, 100 * stats.table / stats.total);
+    record.settings +=
+        fmt::format(", building the table for window {} included ({:.0f}% of the time)",
+                    record.window, 100 * stats.table / stats.total);
   }
   record.peers.push_back(peer.figure(seconds[1]));
-  if (multiplies) record.peers.push_back(peer.figure_without_encoding(seconds[2]));
+  if (times_arithmetic) record.peers.push_back(peer.figure_without_encoding(seconds[2]));
   for (Figure& figure : record.peers) figure.took_turns = true;
   record.ceilings = {ceiling.figure(seconds.back())};
   return record;
@@ -108,6 +112,7 @@ Record race_on_cpu(const std::string& benchmark, const Shape& shape) {
 
 Record time_with_table(const std::string& benchmark, Workload& workload, const ec::KeyTable* table,
                        const std::string& variant) {
+  if (table != nullptr) table->build();
   const Work work = [&](StreamView stream) { workload.run({.table = table}, stream); };
   Record record;
   if (workload.device().is_cpu()) {

@@ -55,11 +55,11 @@ void note_table(const ec::KeyTable& table, Record& record);
 /// Times `work` on the workload's own device, copies excluded.
 Measurement measure_in_place(const Workload& workload, const Work& work);
 
-/// Times the workload on the CPU in turns with libsecp256k1 on the same threads. Each call builds
-/// its own table.
+/// Times the workload on the CPU in turns with libsecp256k1 on the same threads. Each variable-time
+/// call builds its own table.
 Record race_on_cpu(const std::string& benchmark, const Shape& shape);
 
-/// Times the workload where it lies, with a table built beforehand, or null for multiply.
+/// Times the workload where it lies, with a table built beforehand, or null if it reads none.
 Record time_with_table(const std::string& benchmark, Workload& workload, const ec::KeyTable* table,
                        const std::string& variant = {});
 

@@ -1,5 +1,9 @@
 #include "bench/ec/peer.h"
 
+#include <secp256k1_ecdh.h>
+
+#include <algorithm>
+
 #include "bench/ec/measure.h"
 #include "core/cpu.h"
 #include "core/fail.h"
@@ -27,7 +31,20 @@ void require(int success) {
   if (success == 0) core::fail("bench", "libsecp256k1 refused a row");
 }
 
-std::string name_of_peer(const ec::Operation* operation) {
+/// Its only k·P in constant time.
+bool takes_ecdh(const Shape& shape) {
+  return shape.constant_time && shape.operation == &ec::kMultiply;
+}
+
+int compress(std::uint8_t* out, const std::uint8_t* x, const std::uint8_t* y, void* /*data*/) {
+  out[0] = SECP256K1_TAG_PUBKEY_EVEN | (y[31] & 1);
+  std::copy_n(x, 32, out + 1);
+  return 1;
+}
+
+std::string name_of_peer(const Shape& shape) {
+  if (takes_ecdh(shape)) return "libsecp256k1 ecdh";
+  const ec::Operation* const operation = shape.operation;
   return fmt::format("libsecp256k1 pubkey_{}", operation == &ec::kPublicKeys ? "create"
                                                : operation == &ec::kMultiply ? "tweak_mul"
                                                                              : "tweak_add");
@@ -62,11 +79,15 @@ void Peer::run() {
   for_each_row(job_.rows, [this](std::int64_t row) {
     secp256k1_pubkey point;
     if (!parsed_.empty()) point = job_.points.is_shared() ? parsed_[0] : parse(row);
+    job_.status[row] = ec::Status::ok;
+    if (takes_ecdh(workload_.shape())) {
+      return require(secp256k1_ecdh(context_.get(), job_.out_row(row), &point, job_.scalars[row],
+                                    compress, nullptr));
+    }
     apply(row, point);
     std::size_t size = ec::point_size(job_.out_format);
     secp256k1_ec_pubkey_serialize(context_.get(), job_.out_row(row), &size, &point,
                                   SECP256K1_EC_COMPRESSED);
-    job_.status[row] = ec::Status::ok;
   });
 }
 
@@ -79,12 +100,12 @@ void Peer::run_without_encoding() {
 
 Figure Peer::figure(double seconds) {
   workload_.verify();
-  return {fmt::format("{}, {}", name_of_peer(workload_.shape().operation), describe_threads()),
+  return {fmt::format("{}, {}", name_of_peer(workload_.shape()), describe_threads()),
           millions_a_second(job_.rows, seconds)};
 }
 
 Figure Peer::figure_without_encoding(double seconds) const {
-  return {name_of_peer(workload_.shape().operation) + ", neither parsing nor serialising",
+  return {name_of_peer(workload_.shape()) + ", neither parsing nor serialising",
           millions_a_second(job_.rows, seconds)};
 }
 

@@ -11,6 +11,7 @@
 #include "core/gpu.h"
 #include "ec/cpu/backend.h"
 #include "ec/cuda/backend.h"
+#include "ec/cuda/variable_time/multiplier.h"
 #include "ec/run/route.h"
 
 namespace griffin::bench {
@@ -20,8 +21,12 @@ using ec::Format;
 
 constexpr std::int64_t kGpuRows = 4 * kMega;
 
-void run_shapes(Device device, const Report& report, std::vector<Shape> shapes,
+void run_shapes(Device device, const Report& report, const std::vector<Shape>& kinds,
                 std::int64_t cpu_rows) {
+  std::vector<Shape> shapes;
+  for (const bool constant_time : {true, false}) {
+    for (const Shape& kind : kinds) shapes.emplace_back(kind).constant_time = constant_time;
+  }
   const std::string benchmark(shapes[0].operation->name);
   if (device.is_cpu()) {
     const ThreadLimit limit(1);
@@ -37,7 +42,8 @@ void run_shapes(Device device, const Report& report, std::vector<Shape> shapes,
   for (Shape& shape : shapes) {
     shape.rows = kGpuRows;
     Workload workload(shape, device);
-    if (!table && shape.operation == &ec::kTweakAdd) table.emplace(device, kEndlessRows);
+    if (!table && shape.operation == &ec::kTweakAdd && !shape.constant_time)
+      table.emplace(device, kEndlessRows);
     Record record = time_with_table(benchmark, workload, table ? &*table : nullptr);
     record.peers = {time_peer(shape)};
     limits.apply(shape, record);
@@ -45,15 +51,16 @@ void run_shapes(Device device, const Report& report, std::vector<Shape> shapes,
   }
 }
 
-void run_ladder(const ec::Multiplication& job, ec::Ladder ladder, const ec::Route& route,
-                Buffer& scratch, StreamView stream) {
+void run_recoding(const ec::Multiplication& job, ec::SignedWindows windows, const ec::Route& route,
+                  Buffer& scratch, StreamView stream) {
   const tuning::Values untuned;
   const ec::Context context{"bench", route.multiplier(), ec::kNoTable, scratch, stream, untuned};
   if (route.compute.is_cpu()) {
-    ec::cpu::run_with_ladder(job, context, ladder);
+    ec::cpu::run_variable_time_with(job, context, windows);
   } else if constexpr (core::kCudaBuilt) {
-    ec::cuda::queue_and_wipe(context.operation, scratch, stream,
-                             [&] { ec::cuda::run_with_ladder(job, context, ladder); });
+    ec::cuda::queue_and_wipe(context.operation, scratch, stream, [&] {
+      ec::cuda::variable_time::run_with_windows(job, context, windows);
+    });
   }
 }
 
@@ -81,14 +88,15 @@ void run_multiply_variants(Device device, const Report& report) {
   const std::int64_t rows = device.is_cpu() ? 2048 : kMega;
   Workload workload({&ec::kMultiply, rows, Format::uncompressed}, device);
   const ThreadLimit limit(device.is_cpu() ? 1 : core::cpu_threads());
-  static_assert(ec::cuda::kLadder.window == ec::kWidestLadderWindow, "Its scratch serves all.");
-  const ec::Route route{&ec::kMultiply, device, device};
+  static_assert(ec::cuda::variable_time::kPointWindows.window == ec::kWidestPointWindow,
+                "Its scratch serves all.");
+  const ec::Route route{&ec::kMultiply, device, device, ec::Timing::variable};
   Buffer scratch(ec::steps_scratch_need(route, rows).best, device);
   for (const bool glv : {false, true}) {
-    for (int window = 1; window <= ec::kWidestLadderWindow; ++window) {
+    for (int window = 1; window <= ec::kWidestPointWindow; ++window) {
       workload.reset(rows);
       const Measurement measured = measure_in_place(workload, [&](StreamView stream) {
-        run_ladder(workload.job(), {glv, window}, route, scratch, stream);
+        run_recoding(workload.job(), {glv, window}, route, scratch, stream);
       });
       report(verified_record("multiply_variants", workload, measured,
                              fmt::format(", GLV {}, window {}{}", glv ? "on" : "off", window,

@@ -17,12 +17,13 @@ constexpr std::int64_t kMostRows = 64 * kMega;
 
 struct TimedTable {
   ec::KeyTable table;
-  double seconds;  ///< Of the constructor, so allocating is included.
+  double seconds;  ///< Allocating is included.
 };
 
 TimedTable build_timed(Device device, const ec::TableOptions& options) {
   const auto start = std::chrono::steady_clock::now();
   const ec::KeyTable table(device, kEndlessRows, options);
+  table.build();
   return {table, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
 }
 
@@ -51,33 +52,40 @@ void run_on_gpu(Device device, const Report& report) {
   const std::int64_t most_rows = rows_that_fit(kMostRows, device);
   Workload workload({.rows = most_rows}, device);
   const Figure peer = time_peer(workload.shape());
-  const auto run = [&](std::int64_t rows, const ec::KeyTable& table, const std::string& note) {
+  const auto run = [&](std::int64_t rows, const ec::KeyTable* table, const std::string& note) {
+    workload.set_constant_time(table == nullptr);
     workload.reset(rows);
     Record record =
-        time_with_table("public_keys", workload, &table,
+        time_with_table("public_keys", workload, table,
                         note + (rows == most_rows ? note_if_fewer(rows, kMostRows) : ""));
     record.peers = {peer};
     limits.apply(workload.shape(), record);
     report(record);
   };
 
+  for (const std::int64_t rows : {kMega, 16 * kMega}) {
+    if (rows <= most_rows) run(rows, nullptr, "");
+  }
+
   std::optional<ec::KeyTable> table;
   Record building = measure_building(device, table);
+  workload.set_constant_time(false);
+  workload.reset(most_rows);
   workload.run({.table = &*table}, {});
   synchronize(device);
   building.verified = "by keys made with it: " + workload.verify();
   report(building);
   for (const std::int64_t rows : {4 * kMega, 16 * kMega}) {
-    if (rows < most_rows) run(rows, *table, "");
+    if (rows < most_rows) run(rows, &*table, "");
   }
-  run(most_rows, *table, "");
-  table.reset();
-  run(most_rows, {device, kEndlessRows, {.max_memory = 2'000'000'000}}, ", max_memory 2 GB");
+  run(most_rows, &*table, "");
+  table.emplace(device, kEndlessRows, ec::TableOptions{.max_memory = 2'000'000'000});
+  run(most_rows, &*table, ", max_memory 2 GB");
 }
 
-Record measure_pipeline(Device device, bool pinned, const ec::KeyTable& table) {
-  const std::int64_t rows = rows_that_fit(kMostRows, Device::cpu());
-  Workload workload({.rows = rows}, Device::cpu(), pinned);
+Record measure_pipeline(Device device, bool pinned, Workload& workload, const ec::KeyTable& table) {
+  const std::int64_t rows = workload.shape().rows;
+  workload.reset(rows);
   ec::Stats last;
   const Work work = [&](StreamView stream) {
     last = {};
@@ -87,7 +95,7 @@ Record measure_pipeline(Device device, bool pinned, const ec::KeyTable& table) {
   Record record = verified_record("pipeline", workload, measured,
                                   fmt::format(", {0} to {0}{1}", pinned ? "pinned" : "pageable",
                                               note_if_fewer(rows, kMostRows)));
-  note_table(table, record);
+  if (!workload.shape().constant_time) note_table(table, record);
   record.stages = {{"prepare", last.prepare},
                    {"upload", last.upload},
                    {"compute", last.compute},
@@ -103,6 +111,7 @@ void run_public_keys(Device device, const Report& report) {
     const int all = core::cpu_threads();
     for (const int threads : all == 1 ? std::vector{1} : std::vector{1, all}) {
       const ThreadLimit limit(threads);
+      report(race_on_cpu("public_keys", {.rows = kMega / 4, .constant_time = true}));
       report(race_on_cpu("public_keys", {.rows = kMega}));
     }
   } else {
@@ -115,11 +124,17 @@ void run_pipeline(Device device, const Report& report) {
   const Figure link = link_ceiling(device);
   const Figure peer = time_peer({});
   const ec::KeyTable table(device, kEndlessRows);
+  table.build();
   for (const bool pinned : {true, false}) {
-    Record record = measure_pipeline(device, pinned, table);
-    record.peers = {peer};
-    record.ceilings = {pinned ? link : staging_ceiling()};
-    report(record);
+    Workload workload({.rows = rows_that_fit(kMostRows, Device::cpu())}, Device::cpu(), pinned);
+    const Figure ceiling = pinned ? link : staging_ceiling();
+    for (const bool constant_time : {true, false}) {
+      workload.set_constant_time(constant_time);
+      Record record = measure_pipeline(device, pinned, workload, table);
+      record.peers = {peer};
+      record.ceilings = {ceiling};
+      report(record);
+    }
   }
 }
 
@@ -137,8 +152,8 @@ void run_windows(Device device, const Report& report) {
     workload.reset(workload.shape().rows);
     Record record =
         time_with_table("windows", workload, &table, fmt::format(", window {}", window));
-    record.settings = fmt::format("{} windows, a table of {} built in {:.2f} ms", layout.count(),
-                                  describe_size(table), 1e3 * seconds);
+    record.settings = fmt::format("variable time, {} windows, a table of {} built in {:.2f} ms",
+                                  layout.count(), describe_size(table), 1e3 * seconds);
     limits.apply(workload.shape(), record);
     report(record);
   }
@@ -155,31 +170,6 @@ void run_batch_sizes(Device device, const Report& report) {
     limits.apply(workload.shape(), record);
     report(record);
   }
-}
-
-void run_exhaustive(Device device, const Report& report) {
-  if (device.is_cpu()) return;
-  constexpr std::int64_t kRows = 100'000'000;
-  constexpr int kParts = 20;
-  std::optional<ec::KeyTable> table;  // Sized once the first part has its memory.
-  std::vector<double> seconds;
-  for (int part = 0; part < kParts; ++part) {
-    Workload workload({.rows = kRows / kParts}, device, false, part + 1);
-    if (!table) table.emplace(device, kEndlessRows);
-    const Work work = [&](StreamView stream) { workload.run({.table = &*table}, stream); };
-    seconds.push_back(time_alone(device, work, {.clock = Clock::events, .rounds = 1}));
-    workload.verify_all();
-  }
-  const Times times = summarize(seconds);
-  report({.benchmark = "public_keys_exhaustive",
-          .detail = fmt::format("{} keys in {} calls", kRows, kParts),
-          .settings = describe(*table),
-          .size = kRows / kParts,
-          .window = table->window(),
-          .unit = "Mkeys/s",
-          .measured = {times},
-          .rate = millions_a_second(kRows / kParts, times.median),
-          .verified = fmt::format("all {} rows equal libsecp256k1's", kRows)});
 }
 
 }  // namespace griffin::bench

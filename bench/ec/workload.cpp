@@ -65,7 +65,7 @@ void fill_points(Buffer& points, ec::Format format, std::uint64_t series) {
   fill_scalars(logarithms, series);
   ec::public_keys(rows_of(logarithms, {0, rows}, ec::kScalarSize),
                   rows_of(points, {0, rows}, ec::point_size(format)),
-                  status.view(DType::uint8, {rows}), {.format = format});
+                  status.view(DType::uint8, {rows}), {.format = format, .constant_time = false});
   synchronize(points.device());
 }
 
@@ -111,11 +111,12 @@ std::string describe(const Shape& shape) {
   const std::string count = shape.rows % kMega == 0  ? fmt::format("{}M", shape.rows / kMega)
                             : shape.rows % 1024 == 0 ? fmt::format("{}K", shape.rows / 1024)
                                                      : fmt::format("{}", shape.rows);
-  if (shape.operation == &ec::kPublicKeys) return count + " keys";
+  const char* mode = shape.constant_time ? ", constant time" : "";
+  if (shape.operation == &ec::kPublicKeys) return count + " keys" + mode;
   const char* format = shape.point_format == ec::Format::compressed ? "compressed" : "uncompressed";
-  return fmt::format("{} rows, {}, {}", count,
+  return fmt::format("{} rows, {}, {}{}", count,
                      shape.shared_point ? "one point" : fmt::format("{} points", format),
-                     shape.shared_scalar ? "one scalar" : "a scalar a row");
+                     shape.shared_scalar ? "one scalar" : "a scalar a row", mode);
 }
 
 Workload::Workload(const Shape& shape, Device device, bool pinned, int seed) : shape_(shape) {
@@ -159,7 +160,8 @@ ec::Multiplication Workload::job() {
   return form == ec::Form::fixed_base ? job.fixed_base(0, 1, 2) : job.with_points(form, 0, 1, 2, 3);
 }
 
-void Workload::run(const ec::Options& options, StreamView stream) {
+void Workload::run(ec::Options options, StreamView stream) {
+  options.constant_time = shape_.constant_time;
   const auto operand = [this](Buffer& buffer, std::int64_t width, bool shared = false) {
     return buffer.view(DType::uint8, shared ? Dims{width} : Dims{shape_.rows, width});
   };
@@ -198,5 +200,10 @@ std::string Workload::verify() {
 }
 
 void Workload::verify_all() { verify_rows({{0, shape_.rows}}); }
+
+void Workload::download(Buffer& host) {
+  copy(rows_of(out_, {0, shape_.rows}, kOutSize), rows_of(host, {0, shape_.rows}, kOutSize));
+  synchronize(device());
+}
 
 }  // namespace griffin::bench

@@ -19,9 +19,11 @@ struct Shape {
   ec::Format point_format = ec::Format::compressed;
   bool shared_scalar = false;
   bool shared_point = false;
+  bool constant_time = false;
 };
 
-/// As in "64M keys" or "4M rows, compressed points, one scalar". K and M are powers of two.
+/// As in "64M keys" or "4M rows, compressed points, one scalar, constant time". K and M are powers
+/// of two.
 std::string describe(const Shape& shape);
 
 class Workload {
@@ -33,11 +35,14 @@ class Workload {
   /// earlier run can't pass for the next.
   void reset(std::int64_t rows);
 
+  void set_constant_time(bool constant_time) { shape_.constant_time = constant_time; }
+
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] Device device() const { return out_.device(); }
   [[nodiscard]] ec::Multiplication job();
 
-  void run(const ec::Options& options, StreamView stream);
+  /// In the shape's mode, whatever `options` says.
+  void run(ec::Options options, StreamView stream);
 
   /// Throws unless every status is ok and some thousands of rows equal libsecp256k1's. Returns
   /// that in words. The work must have finished.
@@ -45,6 +50,9 @@ class Workload {
 
   /// The same for every row.
   void verify_all();
+
+  /// Every result, in `host`, which must hold them.
+  void download(Buffer& host);
 
  private:
   void verify_rows(const std::vector<core::Range>& ranges);

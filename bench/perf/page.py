@@ -86,6 +86,12 @@ def machines_table(baselines: Sequence[Baseline]) -> str:
     return table(["Name", "Hardware", "Software", "Measured at"], (row(b[0]) for b in baselines))
 
 
+def case_name(record: Record) -> str:
+    """A stored curve case that names no mode is in variable time."""
+    is_unmarked = is_curve(record) and "constant time" not in record.detail
+    return record.detail + ", variable time" * is_unmarked
+
+
 def case_row(records: Sequence[Record]) -> list[str]:
     """One case, on each machine that ran it."""
 
@@ -96,7 +102,7 @@ def case_row(records: Sequence[Record]) -> list[str]:
     first = records[0]
     peers = dict.fromkeys(filter(None, map(peer_name, records)))
     return [
-        *(f"`{first.benchmark}`", first.detail, each(short_name), f"{each(speed)} {first.unit}"),
+        *(f"`{first.benchmark}`", case_name(first), each(short_name), f"{each(speed)} {first.unit}"),
         *(each(share_of_ceiling), each(times_peer), "; ".join(peers)),
     ]
 

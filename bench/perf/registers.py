@@ -20,6 +20,8 @@ class Budget:
 BUDGETS = [
     Budget("fixed_base_kernel.*GlobalTableReader", 128),
     Budget("fixed_base_kernel.*SharedTableReader", 128, 32),  # Only the narrowest window runs it.
+    Budget("constant_time_fixed_base_kernel", 128),
+    Budget("constant_time_variable_base_kernel", 168, 256),  # An array of public values.
     Budget("scalar_per_row_kernel", 128),
     Budget("shared_scalar_kernel", 128),
     Budget("hopper.*gemm_kernel", 168),

@@ -15,6 +15,7 @@ namespace {
 constexpr double kCudaStartSeconds = 0.5;
 
 /// Roughly a CPU thread's rows, or bytes of table, a second. Only the order of magnitude matters.
+constexpr double kConstantTimeFixedBaseRate = 200e3;
 constexpr double kFixedBaseRate = 800e3;
 constexpr double kVariableBaseRate = 30e3;
 constexpr double kTableRate = 576e6;
@@ -30,9 +31,12 @@ constexpr std::int64_t kGpuLines = 1 << 19;
 constexpr std::int64_t kDefaultCpuMemory = 256 << 20;
 
 bool repays_starting_cuda(const CurveCommand& command, std::int64_t rows) {
-  const int window = command.options.table_options.window;
+  const bool constant_time = command.options.constant_time;
+  const int window = constant_time ? 0 : command.options.table_options.window;
   const double table = window == 0 ? 0 : static_cast<double>(ec::table_size(window));
-  const double rate = command.operation == Operation::multiply ? kVariableBaseRate : kFixedBaseRate;
+  const double rate = command.operation == Operation::multiply ? kVariableBaseRate
+                      : constant_time                          ? kConstantTimeFixedBaseRate
+                                                               : kFixedBaseRate;
   return table / kTableRate + static_cast<double>(rows) / rate >
          kCudaStartSeconds * core::cpu_threads();
 }
@@ -59,7 +63,7 @@ Plan::Plan(const CurveCommand& command, const Seat& seat, Stages& stages)
       seat_(seat),
       stages_(stages),
       workers_{{Device::cpu()}},
-      may_move_to_gpu_(command.device == "auto" && !command.options.constant_time) {
+      may_move_to_gpu_(command.device == "auto") {
   if (command.device != "auto" && command.device != "cpu") open_devices();
 }
 
@@ -138,6 +142,7 @@ void Plan::fit_table(std::int64_t expected, std::int64_t planned) {
   table_.reset();  // First, so that the two never add up to more than --max-memory.
   const std::vector<Device>& served =
       table_.emplace(working_devices(), table_rows_, table_options()).devices();
+  table_->build();
   for (Worker& worker : workers_) {
     if (std::count(served.begin(), served.end(), worker.device) == 0) worker.stats.failed = true;
   }

@@ -50,7 +50,7 @@ std::string SharedOperands::public_bytes() const {
   std::uint8_t status = 0;
   ec::public_keys(ConstTensorView(scalar(), DType::uint8, {1, ec::kScalarSize}),
                   TensorView(key.data(), DType::uint8, {1, std::ssize(key)}),
-                  TensorView(&status, DType::uint8, {1}), {.constant_time = true});
+                  TensorView(&status, DType::uint8, {1}));
   return {key.begin(), key.end()};
 }
 

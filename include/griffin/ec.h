@@ -6,8 +6,7 @@
 /// With operands on a GPU, a call is queued on `stream` and returns at once. With operands on the
 /// host it returns when the results are there, whichever device computed them.
 ///
-/// Unless `Options::constant_time` is set, running time and memory addresses depend on the scalars.
-/// Whoever shares the machine may be able to recover secret keys from that.
+/// By default no branch and no memory address depends on a scalar. SECURITY.md has the promise.
 #pragma once
 
 #include <cstdint>
@@ -48,7 +47,7 @@ inline constexpr int kWidestWindow = 26;  ///< Nine windows instead of ten would
 /// The bytes of the table of multiples of G for a window in that range.
 std::int64_t table_size(int window);
 
-/// How the table of multiples of G is sized.
+/// How a variable-time call's table of multiples of G is sized.
 struct TableOptions {
   /// Bits of the scalar that one table entry covers at most, from 4 to 26. Wider is faster, but
   /// takes more memory and time to build. 0 picks the fastest for the batch that fits.
@@ -61,8 +60,9 @@ namespace detail {
 struct Table;
 }
 
-/// Precomputed multiples of G. Keep one to spare many calls from building their own. It holds
-/// nothing secret and never changes, so copies share it, and so may threads and streams.
+/// Precomputed multiples of G. Keep one to spare many variable-time calls from building their own.
+/// The first of those builds it; a constant-time call takes only its devices. It holds nothing
+/// secret, so copies share it, and so may threads and streams.
 class KeyTable {
  public:
   /// `expected_rows` is the total over all the calls that will use the table.
@@ -72,6 +72,9 @@ class KeyTable {
   /// listed.
   KeyTable(const std::vector<Device>& devices, std::int64_t expected_rows,
            const TableOptions& options = {});
+
+  /// Builds it now, so that the first variable-time call need not wait.
+  void build() const;
 
   [[nodiscard]] const std::vector<Device>& devices() const;
   [[nodiscard]] int window() const;         ///< On the first device.
@@ -110,9 +113,10 @@ struct Options {
   /// What computes on host operands: by default the devices of `table`, or else the CPU. Each entry
   /// is a worker that takes chunks of rows. If one fails, the others finish its chunks.
   std::vector<Device> devices{};
-  /// Runs libsecp256k1 on the CPU's threads instead of Griffin's variable-time kernels.
-  bool constant_time = false;
-  /// Without one, `public_keys` and `tweak_add` build a table for the call, by `table_options`.
+  /// False selects faster kernels, whose time and memory addresses depend on the scalars. Whoever
+  /// shares the machine may recover the scalars from that, so use it only for public ones.
+  bool constant_time = true;
+  /// Without one, a variable-time `public_keys` or `tweak_add` builds its own, by `table_options`.
   const KeyTable* table = nullptr;
   TableOptions table_options{};
   Verify verify = Verify::sample;
@@ -138,8 +142,9 @@ void tweak_add(const ConstTensorView& points, const ConstTensorView& scalars, co
                const TensorView& status, const Options& options = {},
                const Workspace& workspace = {}, StreamView stream = {});
 
-/// The bytes of workspace that serve any of the three for up to `rows` rows in `device`'s memory.
-/// A table built for the call is not part of it. Several devices take no workspace.
+/// The bytes of workspace that serve any of the three, in either mode, for up to `rows` rows in
+/// `device`'s memory. A table built for the call is not part of it. Several devices take no
+/// workspace.
 std::int64_t workspace_size(std::int64_t rows, Device device, const Options& options = {});
 
 }  // namespace griffin::ec

@@ -18,7 +18,8 @@ namespace griffin {
 namespace ec {
 
 /// For "public_keys", "multiply" or "tweak_add", on `rows` rows in `device`'s memory. `options`
-/// lists one device at most. With no rows or with `constant_time` there is nothing to choose.
+/// lists one device at most. Only variable-time calls are tuned, so the advice is for those. With
+/// no rows there is nothing to choose.
 std::vector<TuningAdvice> tuning_advice(std::string_view operation, std::int64_t rows,
                                         Device device, const Options& options = {});
 

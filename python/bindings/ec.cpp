@@ -3,7 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include <algorithm>
+#include <cstring>
 
 #include "bindings.h"
 #include "call.h"
@@ -56,7 +56,9 @@ std::int64_t count_rows(const std::optional<Rows>& points, const Rows& scalars) 
 
 bool all_ok(const TensorView& status) {
   const auto* const first = static_cast<const ec::Status*>(status.data);
-  return std::all_of(first, first + status.numel(), [](auto row) { return row == ec::Status::ok; });
+  // Each equals the next. memcmp keeps up with a GPU, which a loop that can stop early does not.
+  return status.numel() == 0 ||
+         (*first == ec::Status::ok && std::memcmp(first, first + 1, status.numel() - 1) == 0);
 }
 
 /// For public_keys, `function` and `points` are null.
@@ -102,14 +104,18 @@ void bind_with_points(nb::module_& module, const char* operation, Function funct
   });
 }
 
-void build_table(ec::KeyTable* self, std::int64_t expected_rows, std::string_view devices,
-                 int window, std::int64_t max_memory) {
+void plan_table(ec::KeyTable* self, std::int64_t expected_rows, std::string_view devices,
+                int window, std::int64_t max_memory) {
   std::optional<ec::KeyTable> table;
   run_interruptibly([&](const WithoutGil& /*released*/) {
     table = ec::KeyTable(parse_devices(devices), expected_rows,
                          {.window = window, .max_memory = max_memory});
   });
   new (self) ec::KeyTable(std::move(table).value());
+}
+
+void build_table(const ec::KeyTable& table) {
+  run_interruptibly([&](const WithoutGil& /*released*/) { table.build(); });
 }
 
 std::string device_list(const ec::KeyTable& table) {
@@ -123,7 +129,8 @@ std::string device_list(const ec::KeyTable& table) {
 
 void bind_ec(nb::module_& module) {
   nb::class_<ec::KeyTable>(module, "KeyTable")
-      .def("__init__", build_table)
+      .def("__init__", plan_table)
+      .def("build", build_table)
       .def_prop_ro("device", device_list)
       .def_prop_ro("window", &ec::KeyTable::window)
       .def_prop_ro("nbytes", &ec::KeyTable::size);

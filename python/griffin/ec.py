@@ -1,7 +1,7 @@
 """Batch arithmetic on secp256k1.
 
-Unless `constant_time` is set, running time and memory addresses depend on the scalars. Whoever
-shares the machine may be able to recover secret keys from that.
+By default no branch and no memory address depends on a scalar that is given as bytes or in an
+array. Python's own arithmetic on ints makes no such promise.
 
 An operand is a uint8 array with one big-endian value a row, or a list of bytes; scalars may also be
 ints. Results are an array of the first array's kind, or else NumPy's. The options are:
@@ -9,8 +9,9 @@ ints. Results are an array of the first array's kind, or else NumPy's. The optio
 format: of the results, which have 33, 65 or 32 bytes a row.
 device: what computes on host operands, such as "cuda", "auto" or "cuda:0,cpu". By default it is
     the table's, or else the CPU. Operands on a GPU are computed there.
-table: a KeyTable, kept between calls.
-constant_time: runs libsecp256k1 on the CPU's threads instead of Griffin's kernels.
+table: a KeyTable, kept between variable-time calls.
+constant_time: False selects faster kernels, whose time and memory addresses depend on the scalars.
+    Whoever shares the machine may recover the scalars from that, so use it only for public ones.
 verify: which results on the host libsecp256k1 computes again.
 return_mask: an invalid row raises ValueError with its index, unless this is set. Then its result is
     all zeros, and the call returns (results, valid), with one boolean a row.
@@ -34,8 +35,9 @@ _Verify: TypeAlias = Literal["none", "sample", "all"]
 
 
 class KeyTable(_native.KeyTable):
-    """Multiples of G, which spare `public_keys` and `tweak_add` from building their own.
+    """Multiples of G, which spare variable-time calls from building their own.
 
+    The first of those builds it, or `build()` does. A constant-time call takes only its device.
     `expected_rows` is the total over all the calls that will use it. A `window` of 0 is chosen for
     that total, and a `max_memory` of 0 bytes sets no cap. Threads and streams may share it.
     """
@@ -57,7 +59,7 @@ def public_keys(
     *,
     device: str | None = None,
     table: KeyTable | None = None,
-    constant_time: bool = False,
+    constant_time: bool = True,
     verify: _Verify = "sample",
     return_mask: bool = False,
     out: Array | None = None,
@@ -73,7 +75,7 @@ def multiply(
     format: _Format = "compressed",
     *,
     device: str | None = None,
-    constant_time: bool = False,
+    constant_time: bool = True,
     verify: _Verify = "sample",
     return_mask: bool = False,
     out: Array | None = None,
@@ -93,7 +95,7 @@ def tweak_add(
     *,
     device: str | None = None,
     table: KeyTable | None = None,
-    constant_time: bool = False,
+    constant_time: bool = True,
     verify: _Verify = "sample",
     return_mask: bool = False,
     out: Array | None = None,

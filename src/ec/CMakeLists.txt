@@ -1,16 +1,29 @@
 griffin_add_library(ec NO_HOPPER_CODE
   SOURCES api.cpp
           ops/multiply.cpp ops/public_keys.cpp ops/reference.cpp ops/tweak_add.cpp
-          cpu/backend.cpp cpu/table.cpp cuda/shape.cpp
-          run/call.cpp run/choices.cpp run/chunks.cpp run/engine.cpp run/plan.cpp run/route.cpp
-          run/table.cpp run/tuning_case.cpp run/verify.cpp run/workers.cpp
-  CUDA_SOURCES cuda/backend.cpp cuda/decode.cu cuda/fixed_base.cu cuda/slow_rows.cu cuda/table.cu
-               cuda/variable_base.cu
+          cpu/backend.cpp cpu/constant_time/kernels.cpp cpu/constant_time/scan.cpp cpu/table.cpp
+          cpu/variable_time/kernels.cpp cuda/shape.cpp
+          run/call.cpp run/choices.cpp run/chunks.cpp run/engine.cpp run/key_table.cpp run/plan.cpp
+          run/route.cpp run/table.cpp run/tuning_case.cpp run/verify.cpp run/workers.cpp
+  CUDA_SOURCES cuda/backend.cpp cuda/decode.cu cuda/table.cu
+               cuda/constant_time/multiplier.cpp cuda/constant_time/normalize.cu
+               cuda/constant_time/variable_base.cu
+               cuda/variable_time/fixed_base.cu cuda/variable_time/multiplier.cpp
+               cuda/variable_time/slow_rows.cu cuda/variable_time/variable_base.cu
   LINK PkgConfig::secp256k1)
 
+# The one kernel that uses Hopper's instructions.
+if(GRIFFIN_CUDA)
+  add_library(griffin_ec_hopper OBJECT)
+  griffin_configure(griffin_ec_hopper
+    CUDA_SOURCES cuda/constant_time/fixed_base.cu LINK griffin::core)
+  target_sources(griffin_ec PRIVATE $<TARGET_OBJECTS:griffin_ec_hopper>)
+endif()
+
 # Limbs belong in general registers: vectorising their copies only adds store-forwarding stalls.
-set_source_files_properties(cpu/backend.cpp cpu/table.cpp PROPERTIES
-  COMPILE_OPTIONS -fno-tree-vectorize)
+set_source_files_properties(
+  cpu/constant_time/kernels.cpp cpu/table.cpp cpu/variable_time/kernels.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 # Adds .cu files that include ops/row_step.h to a target. Without CUDA they are compiled as C++.
 function(griffin_add_row_steps target)

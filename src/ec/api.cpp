@@ -9,7 +9,7 @@
 #include "ec/run/call.h"
 #include "ec/run/choices.h"
 #include "ec/run/chunks.h"
-#include "ec/run/table.h"
+#include "ec/run/key_table.h"
 #include "griffin/ec.h"
 #include "griffin/tuning.h"
 
@@ -69,12 +69,14 @@ std::int64_t workspace_size(std::int64_t rows, Device device, const Options& opt
   std::int64_t cap = options.table_options.max_memory;
   if (cap == 0 && options.table != nullptr) cap = detail::Table::of(*options.table).max_memory;
   if (cap == 0) cap = kUnlimited;
-  if (options.table != nullptr) cap -= detail::Table::of(*options.table).on(compute).memory.size();
+  const std::int64_t table =
+      options.table != nullptr ? detail::Table::of(*options.table).on(compute).size() : 0;
   std::int64_t size = 0;
   for (const Operation* operation : kOperations) {
-    const auto [least, best] =
-        scratch_need({operation, device, compute, timing_of(*operation, options)}, rows);
-    size = std::max(size, std::clamp(cap, least, best));
+    for (const Timing timing : {Timing::constant, Timing::variable}) {
+      const auto [least, best] = scratch_need({operation, device, compute, timing}, rows);
+      size = std::max(size, std::clamp(cap - table, least, best));
+    }
   }
   return core::round_up(size, core::kBufferAlignment);
 }
@@ -91,9 +93,10 @@ std::vector<TuningAdvice> tuning_advice(std::string_view operation, std::int64_t
   if (workers.size() > 1) {
     core::fail(kOperation, "the call runs on {} devices, but advice is for one", workers.size());
   }
-  if (rows == 0 || timing_of(*which, options) == Timing::constant) return {};
+  if (rows == 0) return {};
   std::vector<TuningAdvice> advice;
-  for (const tuning::Choice& choice : choices_for({which, device, workers[0]}, rows, options)) {
+  for (const tuning::Choice& choice :
+       choices_for({which, device, workers[0], Timing::variable}, rows, options)) {
     advice.push_back(tuning::explain(workers[0], choice));
   }
   return advice;

@@ -46,7 +46,7 @@ TEST(Program, HelpWarnsOfVariableTime) {
   for (const std::string command : {"pubkeys", "multiply", "tweak"}) {
     const Outcome outcome = Folder().run("griffin " + command + " --help");
     EXPECT_EQ(outcome.status, 0);
-    EXPECT_THAT(outcome.out, testing::ContainsRegex("variable-time.*recover.*--constant-time"));
+    EXPECT_THAT(outcome.out, testing::ContainsRegex("constant time.*--variable-time.*recover"));
   }
 }
 
@@ -59,7 +59,7 @@ TEST(Program, WrongUsageNamesTheOptionAndEndsWithStatus2) {
       {"pubkeys --verify some", "--verify"},
       {"pubkeys --window 3", "--window"},
       {"pubkeys --window 27", "--window"},
-      {"pubkeys --window 8 --constant-time", "excludes"},
+      {"pubkeys --variable-time --constant-time", "excludes"},
       {"pubkeys --max-memory lots", "--max-memory"},
       {"pubkeys --max-memory 0", "--max-memory"},
       {"pubkeys --max-memory=-1GB", "--max-memory"},
@@ -70,7 +70,6 @@ TEST(Program, WrongUsageNamesTheOptionAndEndsWithStatus2) {
       {"pubkeys -o ''", "name is empty"},
       {"pubkeys --device foo", "--device: 'foo' is not auto, cpu, cuda, cuda:N or cuda:all"},
       {"pubkeys --device cpu,", "'' is not auto"},
-      {"pubkeys --constant-time --device cuda", "runs on the CPU alone"},
       {"tune --device cuda:x", "'cuda:x' is not auto"},
       {"bench --device gpu", "'gpu' is not auto, cpu"},
       {"pubkeys --column 0", "--column"},

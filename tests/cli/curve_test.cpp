@@ -106,7 +106,9 @@ TEST_P(Curve, LargeInputStreamsThroughAFileAndAPipe) {
 TEST_P(Curve, StatsNameTheDeviceTheTableAndTheBottleneck) {
   const std::vector<std::string> keys = random_keys(500);
   const Outcome outcome = folder_.run(
-      on_device("griffin pubkeys --stats --window 9 --max-memory 1GiB --verify all"), join(keys));
+      on_device(
+          "griffin pubkeys --variable-time --stats --window 9 --max-memory 1GiB --verify all"),
+      join(keys));
   EXPECT_EQ(outcome.out, public_keys(keys));
   EXPECT_THAT(outcome.err, HasSubstr("500 rows on " + to_string(device()) + ", window 9,"));
   EXPECT_THAT(outcome.err,
@@ -155,7 +157,8 @@ TEST_P(Curve, PackedRowsAndMarksOverSeveralBatches) {
 
 TEST(MaxMemory, CapsTheTable) {
   const Folder folder;
-  const std::string command = "griffin pubkeys --window 16 --max-memory ";  // A table of 34 MB.
+  const std::string command =
+      "griffin pubkeys --variable-time --window 16 --max-memory ";  // A table of 34 MB.
   for (const std::string enough : {"0.1GB", "100m", "'100 MiB'", "100000000"}) {
     EXPECT_THAT(folder.run(command + enough, kOne), prints(public_keys({kOne})));
   }
@@ -164,13 +167,20 @@ TEST(MaxMemory, CapsTheTable) {
   }
 }
 
-TEST(ConstantTime, GivesTheSameResults) {
-  const Folder folder;
+TEST_P(Curve, EitherModeGivesTheSameResults) {
   const std::vector<std::string> keys = random_keys(60);
   const Rows rows = rows_of(mixed_points(60), keys);
-  EXPECT_THAT(folder.run("griffin pubkeys --constant-time", join(keys)), prints(public_keys(keys)));
-  EXPECT_THAT(folder.run("griffin multiply --constant-time", rows.pairs), prints(rows.products));
-  EXPECT_THAT(folder.run("griffin tweak --constant-time", rows.pairs), prints(rows.tweaks));
+  for (const std::string mode : {" --constant-time", " --variable-time"}) {
+    EXPECT_THAT(folder_.run(on_device("griffin pubkeys" + mode), join(keys)),
+                prints(public_keys(keys)));
+    EXPECT_THAT(folder_.run(on_device("griffin multiply" + mode), rows.pairs),
+                prints(rows.products));
+    EXPECT_THAT(folder_.run(on_device("griffin tweak" + mode), rows.pairs), prints(rows.tweaks));
+  }
+  const Outcome by_default =
+      folder_.run(on_device("griffin pubkeys --window 26 --stats"), join(keys));
+  EXPECT_EQ(by_default.out, public_keys(keys));
+  EXPECT_THAT(by_default.err, HasSubstr(to_string(device()) + ", constant-time"));
 }
 
 TEST(AutoDevice, IsTheCpuForASmallInput) {
@@ -187,7 +197,7 @@ TEST_F(CudaAutoDevice, AllIsEveryGpu) {
 
 TEST_F(CudaAutoDevice, AGpuWithNoTableLeavesItsRowsToTheOthers) {
   // The smallest table and the CPU's scratch fit, but not a GPU's.
-  const std::string command = "griffin pubkeys --max-memory 40KiB --device cuda:0";
+  const std::string command = "griffin pubkeys --variable-time --max-memory 40KiB --device cuda:0";
   EXPECT_THAT(Folder().run(command + ",cpu", kOne),
               stops_with("warning: cuda:0 failed", public_keys({kOne}), 0));
   EXPECT_THAT(Folder().run(command + ",cuda:0", kOne), stops_with("--max-memory is"));

@@ -92,7 +92,7 @@ TEST_P(Ranks, TheFirstInvalidRowIsNamedOnceAndLeavesNoOutput) {
 TEST_P(Ranks, ARankThatFailsOrIsKilledLeavesNoOutput) {
   // The run is slow, and one rank is harmed once the draft is there.
   const std::string script = R"(
-    job="griffin pubkeys keys -o out --device cpu --constant-time"
+    job="griffin pubkeys keys -o out --device cpu --verify all"
     if [[ ${OMPI_COMM_WORLD_RANK:-$PMI_RANK} != $1 ]]; then exec $job; fi
     $job & pid=$!
     until compgen -G '*.partial' >/dev/null; do sleep 0.01; done

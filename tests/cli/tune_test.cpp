@@ -42,12 +42,11 @@ TEST_P(Tune, SavesWhatShowThenReads) {
 }
 
 TEST_P(Tune, KeysAreTheSameUnderAnyFile) {
-  const Outcome expected =
-      run("printf '%064x\\n' {1..100} >keys; griffin pubkeys --constant-time keys");
+  const Outcome expected = run("printf '%064x\\n' {1..100} >keys; griffin pubkeys keys");
   ASSERT_EQ(run("GRIFFIN_TUNING=good griffin tune $D public_keys --size 100").status, 0);
   const auto with_values = [&](const std::string& values) {
     return run(R"(tr -d '\n' <good | sed -E 's/"values": \{[^}]*\}/"values": {)" + values +
-               "}/g' >edited; GRIFFIN_TUNING=edited griffin pubkeys $D keys");
+               "}/g' >edited; GRIFFIN_TUNING=edited griffin pubkeys --variable-time $D keys");
   };
   const auto warns = [&](const std::string& cause) {
     const auto one_line = testing::MatchesRegex("griffin: warning: [^\n]*\n");
@@ -57,8 +56,10 @@ TEST_P(Tune, KeysAreTheSameUnderAnyFile) {
               prints(expected.out));
   EXPECT_THAT(with_values(R"("batch_rows": 0, "block_threads": 1024)"), warns("can't run"));
   EXPECT_THAT(with_values(R"("window": -1,)"), warns("not valid JSON"));
-  EXPECT_THAT(run("GRIFFIN_TUNING=keys griffin pubkeys $D keys"), warns("not valid JSON"));
-  EXPECT_THAT(run("GRIFFIN_TUNING=/dev/zero griffin pubkeys $D keys"), warns("not a regular file"));
+  EXPECT_THAT(run("GRIFFIN_TUNING=keys griffin pubkeys --variable-time $D keys"),
+              warns("not valid JSON"));
+  EXPECT_THAT(run("GRIFFIN_TUNING=/dev/zero griffin pubkeys --variable-time $D keys"),
+              warns("not a regular file"));
 }
 
 GRIFFIN_ON_EVERY_DEVICE(Tune);

@@ -2,10 +2,18 @@ griffin_add_tests(ec NO_HOPPER_CODE
   SOURCES support/call.cpp support/numbers.cpp support/oracle.cpp
           arguments_test.cpp memory_test.cpp plan_test.cpp results_test.cpp vectors_test.cpp
           chunks_test.cpp interrupt_test.cpp residue_test.cpp verify_test.cpp workers_test.cpp
-          ops/new_operation_test.cpp
+          constant_time/memcheck_test.cpp ops/new_operation_test.cpp
           math/field_test.cpp math/group_test.cpp math/scalar_test.cpp
           cuda/shape_test.cpp tuning_test.cpp
-  CUDA_SOURCES graph_test.cpp math/probes.cu
+  CUDA_SOURCES constant_time/gpu_leaks_test.cpp graph_test.cpp math/probes.cu
                cuda/block_inverse_probe.cu cuda/block_inverse_test.cpp cuda/table_test.cpp
   LINK griffin::ec PkgConfig::secp256k1 PkgConfig::gmp nlohmann_json::nlohmann_json)
 griffin_add_row_steps(ec_tests ops/keys_from_seeds.cu)
+
+# The promise is about the optimised code, and assertions branch on secrets.
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  add_test(NAME ec_memcheck
+    COMMAND valgrind --quiet --error-limit=no --num-callers=4 $<TARGET_FILE:ec_tests>
+            --gtest_filter=EcMemcheck.*)
+  set_property(TEST ec_memcheck PROPERTY ENVIRONMENT OMP_NUM_THREADS=2)
+endif()

@@ -128,15 +128,11 @@ TEST_F(EcArguments, MustAgreeWithTheTable) {
   const ec::KeyTable table(Device::cpu(), 1, {.window = 5});
   options = {.table = &table, .table_options = {.window = 6}};
   EXPECT_THAT(keys(), fails_with("window is 6, but the table has window 5"));
-  options = {.table = &table, .table_options = {.max_memory = table.size()}};
+  options = {
+      .constant_time = false, .table = &table, .table_options = {.max_memory = table.size()}};
   EXPECT_THAT(keys(), fails_with(std::to_string(table.size()) + " bytes for the table"));
   options = {.devices = {Device::cuda()}, .table = &table};
   EXPECT_THAT(keys(), fails_with("the table is on cpu, but the call runs on cuda:0"));
-}
-
-TEST_F(EcArguments, KeepConstantTimeOnTheCpu) {
-  options = {.devices = {Device::cuda()}, .constant_time = true};
-  EXPECT_THAT(keys(), fails_with("constant_time runs on the CPU alone, but the device is cuda:0"));
 }
 
 TEST_F(EcArguments, NeedADeviceThatExists) {
@@ -156,8 +152,6 @@ using CudaEcArguments = CudaTest;
 
 TEST_F(CudaEcArguments, RefuseWhatOperandsOnAGpuRuleOut) {
   Arguments call(kGpu);
-  call.options = {.constant_time = true};
-  EXPECT_THAT(call.keys(), fails_with("constant_time runs on the CPU alone, but the operands are"));
   call.options = {.verify = ec::Verify::all};
   EXPECT_THAT(call.keys(), fails_with("Verify::all needs operands on the host"));
   call.options = {.devices = {Device::cpu()}};
@@ -172,13 +166,6 @@ TEST_F(CudaEcArguments, RefuseWhatOperandsOnAGpuRuleOut) {
   EXPECT_THAT(call.multiply(), fails_with("workspace is on cpu, but the call runs on cuda:0"));
   call.out = host.out;
   EXPECT_THAT(call.keys(), fails_with("out is on cpu, but scalars is on cuda:0"));
-}
-
-TEST_F(CudaEcArguments, RefuseConstantTimeWithATableOnAGpu) {
-  const ec::KeyTable table(kGpu, 1);
-  Arguments call;
-  call.options = {.constant_time = true, .table = &table};
-  EXPECT_THAT(call.keys(), fails_with("but the table is on cuda:0"));
 }
 
 }  // namespace

@@ -12,7 +12,8 @@ using core::cuda::native;
 using CudaEcGraph = CudaTest;
 
 /// Captures a call on zeros, and replays it on the example.
-void check_replay(const Example& example, const ec::Options& options, const Workspace& workspace) {
+void check_replay_once(const Example& example, const ec::Options& options,
+                       const Workspace& workspace) {
   Call call(example.batch, kCuda);
   call.options = options;
   call.scalars.write(Bytes(example.batch.scalars.size()));
@@ -33,6 +34,34 @@ void check_replay(const Example& example, const ec::Options& options, const Work
   call.expect(example.expected);
   EXPECT_EQ(cudaGraphExecDestroy(replay), cudaSuccess);
   EXPECT_EQ(cudaGraphDestroy(graph), cudaSuccess);
+}
+
+void check_replay(const Example& example, ec::Options options, const Workspace& workspace) {
+  for (const bool constant_time : {true, false}) {
+    options.constant_time = constant_time;
+    check_replay_once(example, options, workspace);
+  }
+}
+
+// The process is new, so the capture is the first to need the constant-time kernels' table. A
+// reset frees that table, and the staging buffers that the process keeps.
+TEST(CudaEcGraphDeathTest, SetsUpDuringACaptureAndAfterAResetForALargeBatch) {
+  skip_without(kCuda.compute);
+  if (IsSkipped()) return;
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto run_around_a_reset = [] {
+    const Example example = mixed_example(Operation::public_keys).resized(1'200'000);
+    for (int round = 0; round < 2; ++round) {
+      check_replay(mixed_example(Operation::public_keys), {}, {});
+      Call call(example.batch, kCudaPageable);
+      call.run();
+      call.expect(example.expected);
+      EXPECT_EQ(cudaDeviceReset(), cudaSuccess);
+      EXPECT_EQ(cudaSetDevice(0), cudaSuccess);
+    }
+    std::_Exit(testing::Test::HasFailure() ? 1 : 0);
+  };
+  EXPECT_EXIT(run_around_a_reset(), testing::ExitedWithCode(0), "");
 }
 
 TEST_F(CudaEcGraph, ReplaysWithTheCallersTableAndWorkspace) {

@@ -35,7 +35,7 @@ void expect_to_stop(decltype(&ec::multiply) function, ec::Options options) {
 }
 
 using EcInterrupt = RouteTest;
-GRIFFIN_ON_ROUTES(EcInterrupt, kCpu, kConstantTime, kCudaPageable);
+GRIFFIN_ON_ROUTES(EcInterrupt, kCpu, kCpuVariableTime, kCudaPageable);
 
 TEST_P(EcInterrupt, StopsALargeCallAndWipesItsScratch) {
   ec::Options options{.devices = {route().compute}, .constant_time = route().constant_time};
@@ -57,7 +57,7 @@ TEST(EcTableInterrupt, StopsTheBuilding) {
   // So that the next check polls.
   core::check_interrupt();
   std::this_thread::sleep_for(2 * core::kPollInterval);
-  EXPECT_THROW(ec::KeyTable(Device::cpu(), 1, {.window = 16}), core::Interrupted);
+  EXPECT_THROW(ec::KeyTable(Device::cpu(), 1, {.window = 16}).build(), core::Interrupted);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "core/settings.h"
 #include "ec/math/big_endian.h"
 #include "ec/run/chunks.h"
 #include "ec/support/call.h"
@@ -12,10 +13,13 @@ namespace {
 using ec::table_size;
 
 using EcMemory = RouteTest;
-GRIFFIN_ON_ROUTES(EcMemory, kCpu, kCuda, kCudaPageable, kCudaPinned);
+GRIFFIN_ON_ROUTES(EcMemory, kCpu, kCpuVariableTime, kCuda, kCudaVariableTime, kCudaPageable,
+                  kCudaPinnedVariableTime);
 
 std::int64_t least_scratch(Operation operation, std::int64_t rows, const Route& route) {
-  return ec::scratch_need({&definition_of(operation), route.operands, route.compute}, rows).least;
+  const ec::Timing timing = route.constant_time ? ec::Timing::constant : ec::Timing::variable;
+  return ec::scratch_need({&definition_of(operation), route.operands, route.compute, timing}, rows)
+      .least;
 }
 
 TEST_P(EcMemory, StaysWithinTheCallersWorkspace) {
@@ -67,8 +71,9 @@ TEST_P(EcMemory, LeavesNoWordOfAScalarInTheWorkspace) {
 TEST_P(EcMemory, RunsWithinTheTightestCap) {
   for (const Operation operation : kOperations) {
     const Example example = mixed_example(operation).resized(3973);
-    const std::int64_t tightest = least_scratch(operation, 3973, route()) +
-                                  (operation == Operation::multiply ? 0 : table_size(4));
+    const bool has_table = operation != Operation::multiply && !route().constant_time;
+    const std::int64_t tightest =
+        least_scratch(operation, 3973, route()) + (has_table ? table_size(4) : 0);
     for (const std::int64_t cap : {tightest, tightest + 100'000}) {
       check(example, kFormats[0], {.max_memory = cap});
     }
@@ -91,7 +96,9 @@ TEST_P(EcMemory, SizesATableByItsRowsAndItsCap) {
   EXPECT_GT(ec::KeyTable(device, 100'000).window(), small.window());
 
   const std::int64_t cap =
-      least_scratch(Operation::tweak_add, 1 << 30, {"host", {}, device}) + (1 << 20);
+      least_scratch(Operation::tweak_add, 1 << 30,
+                    {.name = "host", .compute = device, .constant_time = false}) +
+      (1 << 20);
   const ec::KeyTable capped(device, 1 << 30, {.max_memory = cap});
   EXPECT_LE(capped.size(), 1 << 20);
   const Example& example = mixed_example(Operation::tweak_add);
@@ -100,6 +107,24 @@ TEST_P(EcMemory, SizesATableByItsRowsAndItsCap) {
   call.options.devices.clear();  // The table's device then computes.
   call.run();
   call.expect(example.expected);
+}
+
+TEST_P(EcMemory, BuildsATableOnceAndOnlyForACallThatReadsIt) {
+  const Example example = mixed_example(Operation::tweak_add).resized(100);
+  core::settings().debug_log = true;
+  testing::internal::CaptureStderr();
+  const ec::KeyTable table(route().compute, 1, {.window = 13});
+  for (int round = 0; round < 2; ++round) {
+    Call call(example.batch, route());
+    call.options.table = &table;
+    call.run();
+    call.expect(example.expected);
+  }
+  const std::string log = testing::internal::GetCapturedStderr();
+  core::settings().debug_log = false;
+  const std::string line = "building a table on " + to_string(route().compute) + ": window 13";
+  EXPECT_EQ(log.find(line) == std::string::npos, route().constant_time) << log;
+  EXPECT_EQ(log.find(line), log.rfind(line)) << log;
 }
 
 TEST_P(EcMemory, ServesSeveralThreadsAtOnce) {

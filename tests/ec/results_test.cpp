@@ -11,14 +11,16 @@ using ec::Format;
 using ec::Status;
 
 using EcResults = RouteTest;
-GRIFFIN_ON_ROUTES(EcResults, kCpu, kCpuPortable, kConstantTime, kCuda, kCudaPageable, kCudaPinned);
+GRIFFIN_ON_ROUTES(EcResults, kCpu, kCpuPortable, kCpuVariableTime, kCpuPortableVariableTime, kCuda,
+                  kCudaVariableTime, kCudaPageable, kCudaPinnedVariableTime);
 
 /// For what is too slow, or means nothing, on the other routes.
 using EcKernels = RouteTest;
-GRIFFIN_ON_ROUTES(EcKernels, kCpu, kCuda, kCudaPageable, kCudaPinned);
+GRIFFIN_ON_ROUTES(EcKernels, kCpu, kCpuVariableTime, kCuda, kCudaVariableTime, kCudaPageable,
+                  kCudaPinned, kCudaPageableVariableTime);
 
 using EcWindows = RouteTest;
-GRIFFIN_ON_ROUTES(EcWindows, kCpu, kCpuPortable, kCuda);
+GRIFFIN_ON_ROUTES(EcWindows, kCpuVariableTime, kCpuPortableVariableTime, kCudaVariableTime);
 
 Batch with_points(Operation operation, const std::vector<Number>& logarithms,
                   const std::vector<Number>& scalars, Format format = Format::compressed) {
@@ -49,6 +51,18 @@ TEST_P(EcResults, DerivesTheKeysOfHardScalarsInEveryFormat) {
   for (const Format format : kFormats) check(example, format);
 }
 
+// Among them are the scalars whose top window meets an equal point. The constant-time kernels have
+// windows of 7 bits on the CPU, and of 11 or 12 on a GPU.
+TEST_P(EcResults, DerivesAndTweaksByExtremeDigits) {
+  for (const int window : {7, 11, 12}) {
+    const std::vector<Number> scalars = hard_scalars_for_window(window);
+    const Example keys({.scalars = to_bytes(scalars)});
+    check(keys);
+    check(keys.resized(30));
+    check(Example(colliding_tweaks({scalars.begin(), scalars.begin() + 23})));
+  }
+}
+
 TEST_P(EcResults, FailsZeroAndTheOrderForTheirOwnRowsAlone) {
   const Example example({.scalars = to_bytes({1, 0, kN, 2})});
   ASSERT_THAT(example.expected.status, testing::ElementsAre(Status::ok, Status::invalid_scalar,
@@ -75,6 +89,18 @@ TEST_P(EcResults, MultipliesByHardScalars) {
   static const Example example(with_points(
       Operation::multiply, random_numbers(static_cast<int>(scalars.size()), 5), scalars));
   check(example, Format::uncompressed);
+}
+
+// Only the last two additions of k·P can meet an equal or opposite point, and only for these.
+TEST_P(EcKernels, MultipliesByEverySmallCombinationOfOneAndLambda) {
+  std::vector<Number> scalars;
+  for (int a = -64; a <= 64; a += 2) {
+    for (int b = -62; b <= 62; b += 31) scalars.push_back(mod(a + b * kLambda, kN));
+    for (int b = -62; b <= 62; b += 31) scalars.push_back(mod(b + a * kLambda, kN));
+  }
+  Batch batch = with_points(Operation::multiply, {7}, scalars);
+  batch.shared_point = true;
+  check(Example(batch));
 }
 
 TEST_P(EcResults, ReadsAndWritesEveryFormat) {
@@ -145,8 +171,8 @@ TEST_P(EcResults, TakesBuffersAtAnyAlignment) {
 
 TEST_P(EcKernels, WritesEveryRowAndNoneBeyond) {
   for (const Operation operation : kOperations) {
-    for (const int rows : {0,   1,   2,   31,  32,  33,   47,   48,   127,  128, 129,
-                           255, 256, 257, 511, 513, 1023, 1024, 1025, 2049, 3973}) {
+    for (const int rows : {0,   1,   2,   31,  32,  33,  47,  48,   63,   64,   127,  128, 129,
+                           255, 256, 257, 383, 385, 511, 513, 1023, 1024, 1025, 2049, 3973}) {
       check(mixed_example(operation).resized(rows));
     }
   }

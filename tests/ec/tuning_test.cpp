@@ -92,14 +92,14 @@ TEST_P(EcTuning, TheWindowGivesWayToOptions) {
   EXPECT_THAT(capped.reason, HasSubstr("rule out the file's window 11"));
 }
 
-TEST_P(EcTuning, EveryLadderGivesTheSameProducts) {
+TEST_P(EcTuning, EveryWindowGivesTheSameProducts) {
   const Example example = mixed_example(Operation::multiply).resized(300);
-  for (int window = 1; window <= ec::kWidestLadderWindow; ++window) {
+  for (int window = 1; window <= ec::kWidestPointWindow; ++window) {
     check_kernel(example, {{knob::kPointWindow, window}});
   }
 }
 
-GRIFFIN_ON_ROUTES(EcTuning, kCpu, kCuda);
+GRIFFIN_ON_ROUTES(EcTuning, kCpuVariableTime, kCudaVariableTime);
 
 using EcCpuTuning = EcTuning;
 
@@ -130,11 +130,10 @@ TEST_P(EcCpuTuning, AdviceChecksItsArguments) {
   EXPECT_THAT([&] { ec::tuning_advice("multiply", -1, cpu); }, fails_with("rows is -1"));
   const ec::Options two{.devices = {cpu, cpu}};
   EXPECT_THAT([&] { ec::tuning_advice("multiply", 1, cpu, two); }, fails_with("on 2 devices"));
-  EXPECT_TRUE(ec::tuning_advice("multiply", 9, cpu, {.constant_time = true}).empty());
   EXPECT_EQ(ec::tuning_advice("multiply", 9, cpu).at(0).reason, "defaults: tuning is off");
 }
 
-GRIFFIN_ON_ROUTES(EcCpuTuning, kCpu);
+GRIFFIN_ON_ROUTES(EcCpuTuning, kCpuVariableTime);
 
 using EcKernelTuning = EcTuning;
 
@@ -196,7 +195,7 @@ TEST_P(EcKernelTuning, AnUntunedWorkspaceStillServes) {
   call.expect(example.expected);
 }
 
-GRIFFIN_ON_ROUTES(EcKernelTuning, kCuda);
+GRIFFIN_ON_ROUTES(EcKernelTuning, kCudaVariableTime);
 
 using EcPipelineTuning = EcTuning;
 
@@ -220,7 +219,7 @@ TEST_P(EcPipelineTuning, EveryChunkGivesTheSameResults) {
   }
 }
 
-GRIFFIN_ON_ROUTES(EcPipelineTuning, kCudaPinned, kCudaPageable);
+GRIFFIN_ON_ROUTES(EcPipelineTuning, kCudaPinnedVariableTime, kCudaPageableVariableTime);
 
 }  // namespace
 }  // namespace griffin::test

@@ -91,7 +91,7 @@ class EcVectors : public RouteTest {
  private:
   std::filesystem::path folder_;
 };
-GRIFFIN_ON_ROUTES(EcVectors, kCpu, kConstantTime, kCuda);
+GRIFFIN_ON_ROUTES(EcVectors, kCpu, kCpuVariableTime, kCuda, kCudaVariableTime);
 
 TEST_P(EcVectors, NoblePrivateKeys) {
   std::ifstream file = open("noble-privates-2.txt");

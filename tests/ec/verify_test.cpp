@@ -1,7 +1,7 @@
 /// Checking host calls against libsecp256k1, and their statistics.
 #include "ec/run/verify.h"
 
-#include "ec/run/table.h"
+#include "ec/run/key_table.h"
 #include "ec/support/call.h"
 
 namespace griffin::test {
@@ -10,7 +10,7 @@ namespace {
 using ec::Verify;
 
 using EcVerify = RouteTest;
-GRIFFIN_ON_ROUTES(EcVerify, kCpu, kCudaPageable, kCudaPinned);
+GRIFFIN_ON_ROUTES(EcVerify, kCpu, kCpuVariableTime, kCudaPageable, kCudaPinnedVariableTime);
 
 /// Moves every entry one place up, as an indexing fault would.
 void corrupt(const ec::KeyTable& table) {
@@ -18,8 +18,8 @@ void corrupt(const ec::KeyTable& table) {
   const Dims shape{table.size() - entry};
   const Device device = table.devices().front();
   // Only a test may write to a table.
-  auto* bytes = static_cast<std::uint8_t*>(
-      const_cast<void*>(ec::detail::Table::of(table).on(device).memory.data()));
+  auto* bytes = reinterpret_cast<std::uint8_t*>(
+      const_cast<ec::TableEntry*>(ec::detail::Table::of(table).on(device).built().entries));
   Buffer saved(shape[0], device);
   copy({bytes, DType::uint8, shape, device}, saved.view(DType::uint8, shape));
   copy(saved.view(DType::uint8, shape), {bytes + entry, DType::uint8, shape, device});
@@ -51,6 +51,7 @@ TEST_P(EcVerify, CatchesACorruptTableAndShowsNoSecret) {
   const Batch batch{.scalars = to_bytes(random_numbers(100, 30))};
   Call call(batch, route());
   call.options.table = &table;
+  call.options.constant_time = false;
   EXPECT_NO_THROW(call.run());
   for (const Verify mode : {Verify::sample, Verify::all}) {
     call.options.verify = mode;
@@ -59,6 +60,16 @@ TEST_P(EcVerify, CatchesACorruptTableAndShowsNoSecret) {
                     "public_keys: verification failed: the row at index [0-9]{1,2} differs from "
                     "libsecp256k1's. Trust no result of this call")));
   }
+}
+
+TEST_P(EcVerify, FindsNoFaultWhereConstantTimeIsGivenACorruptTable) {
+  const ec::KeyTable table(route().compute, 1, {.window = 8});
+  corrupt(table);
+  const Example example = mixed_example(Operation::tweak_add).resized(100);
+  Call call(example.batch, route());
+  call.options = {.table = &table, .verify = Verify::all};
+  call.run();
+  call.expect(example.expected);
 }
 
 class EcVerifyRows : public testing::Test {

@@ -24,10 +24,11 @@ class EcWorkers : public testing::TestWithParam<Team> {
 
   /// Compares the results, and returns what each worker did.
   static std::vector<ec::WorkerStats> check(const Example& example,
-                                            const ec::KeyTable* table = nullptr) {
+                                            const ec::KeyTable* table = nullptr,
+                                            bool constant_time = true) {
     Call call(example.batch, kCpu);
     ec::Stats stats;
-    call.options = {.table = table, .stats = &stats};
+    call.options = {.constant_time = constant_time, .table = table, .stats = &stats};
     if (table == nullptr) call.options.devices = devices();
     call.run();
     call.expect(example.expected);
@@ -51,8 +52,10 @@ TEST_P(EcWorkers, ShareATableOnALargeBatch) {
   const std::int64_t rows = devices().front().is_cuda() ? 5'000'001 : 100'001;
   const ec::KeyTable table(devices(), rows);
   EXPECT_EQ(table.devices(), devices());
-  EXPECT_EQ(check(mixed_example(Operation::tweak_add).resized(rows), &table).size(),
-            devices().size());
+  const Example example = mixed_example(Operation::tweak_add).resized(rows);
+  for (const bool constant_time : {true, false}) {
+    EXPECT_EQ(check(example, &table, constant_time).size(), devices().size());
+  }
 }
 
 /// How many more workers start before the faulty one.

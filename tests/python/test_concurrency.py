@@ -101,7 +101,7 @@ def linear_call(rows, side):
 # Each gives a call that takes a core many seconds, and an output none of whose rows starts with 0.
 LONG_CALLS = {
     "public_keys": lambda: curve_call(ec.public_keys, 10**7),
-    "constant time": lambda: curve_call(ec.public_keys, 10**6, constant_time=True),
+    "variable time": lambda: curve_call(ec.public_keys, 10**7, constant_time=False),
     "multiply": lambda: curve_call(ec.multiply, 10**6, public_key(1)),
     "tweak_add": lambda: curve_call(ec.tweak_add, 10**7, public_key(1)),
     "attention": lambda: attention_call(2**16),
@@ -117,12 +117,11 @@ def test_ctrl_c_stops_a_long_call(name):
     assert ec.public_keys([N - 1] * 5000)[-1].tobytes() == public_key(N - 1)
 
 
-@pytest.mark.filterwarnings("ignore:nanobind")
 def test_ctrl_c_stops_the_building_of_a_table():
-    table = ec.KeyTable.__new__(ec.KeyTable)
-    interrupted(lambda: table.__init__(1, window=22))
-    with pytest.raises(TypeError):
-        _ = table.window  # It was never made.
+    table = ec.KeyTable(1, window=22)
+    interrupted(table.build)
+    interrupted(lambda: ec.public_keys([1], table=table, constant_time=False))  # It starts anew.
+    assert ec.public_keys([1], table=table).tobytes() == public_key(1)
 
 
 class Watched(list):

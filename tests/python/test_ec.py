@@ -102,7 +102,7 @@ def test_strided_host_arrays_and_out():
 
 
 @pytest.mark.parametrize(
-    "options", [{"constant_time": True}, {"verify": "all"}, {"verify": "none"}], ids=str
+    "options", [{"constant_time": False}, {"verify": "all"}, {"verify": "none"}], ids=str
 )
 def test_options(options):
     assert as_list(ec.public_keys(SCALARS, **options)) == KEYS
@@ -115,8 +115,12 @@ def test_devices_and_tables_shared_by_threads(device):
     assert as_list(ec.multiply(KEYS[0], SCALARS, device=device)) == KEYS
     table = ec.KeyTable(1000, device=device, window=8)
     assert (table.device, table.window, table.nbytes) == (device, 8, 2**18)
+
+    def derive(index):
+        return as_list(ec.public_keys(SCALARS * 9, table=table, constant_time=index % 4 == 3))
+
     with ThreadPoolExecutor(4) as pool:
-        results = pool.map(lambda _: as_list(ec.public_keys(SCALARS * 9, table=table)), range(8))
+        results = pool.map(derive, range(8))
     assert list(results) == [KEYS * 9] * 8
 
 

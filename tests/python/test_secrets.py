@@ -87,7 +87,7 @@ def test_the_search_finds_a_copy():
         "ec.public_keys([key] * 5000)",
         "ec.public_keys([Integer()])",
         "ec.public_keys(strided)",
-        "ec.public_keys([key], constant_time=True)",
+        "ec.public_keys([key], constant_time=False)",
         "ec.public_keys([key], verify='all')",
         "ec.multiply(point, key)",
         "ec.tweak_add([bytes(point)], [key])",

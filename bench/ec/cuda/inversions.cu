@@ -12,13 +12,14 @@
 namespace griffin::bench {
 namespace {
 
-using ec::Field32;
+using ec::VariableTimeField32;
 using ec::cuda::kBlockThreads;
 
 enum class Method { fermat, safegcd, block };
 
 template <Method kMethod>
-__global__ void __launch_bounds__(kBlockThreads) invert_kernel(const Field32* in, Field32* out) {
+__global__ void __launch_bounds__(kBlockThreads)
+    invert_kernel(const VariableTimeField32* in, VariableTimeField32* out) {
   const unsigned i = blockIdx.x * kBlockThreads + threadIdx.x;
   if constexpr (kMethod == Method::fermat) out[i] = ec::invert_by_fermat(in[i]);
   if constexpr (kMethod == Method::safegcd) out[i] = ec::invert_variable_time(in[i]);
@@ -27,7 +28,7 @@ __global__ void __launch_bounds__(kBlockThreads) invert_kernel(const Field32* in
 
 struct Contender {
   const char* name;
-  void (*kernel)(const Field32*, Field32*);
+  void (*kernel)(const VariableTimeField32*, VariableTimeField32*);
 };
 
 }  // namespace
@@ -36,12 +37,12 @@ void run_inversions(Device device, const Report& report) {
   if (!device.is_cuda()) return;
   const core::cuda::DeviceScope scope("bench", device);
   const unsigned blocks = device_info(device).processors;
-  std::vector<Field32> values(std::size_t{blocks} * kBlockThreads);
+  std::vector<VariableTimeField32> values(std::size_t{blocks} * kBlockThreads);
   std::mt19937 random(std::random_device{}());
-  for (Field32& value : values) {
+  for (VariableTimeField32& value : values) {
     for (ec::Word& word : value.words) word = random();
   }
-  const Dims bytes{static_cast<std::int64_t>(values.size() * sizeof(Field32))};
+  const Dims bytes{static_cast<std::int64_t>(values.size() * sizeof(VariableTimeField32))};
   Buffer in(bytes[0], device);
   copy({values.data(), DType::uint8, bytes}, in.view(DType::uint8, bytes));
 
@@ -56,17 +57,17 @@ void run_inversions(Device device, const Report& report) {
                           .grid = blocks,
                           .block = kBlockThreads,
                           .stream = stream},
-                         kernel, static_cast<const Field32*>(in.data()),
-                         static_cast<Field32*>(out.data()));
+                         kernel, static_cast<const VariableTimeField32*>(in.data()),
+                         static_cast<VariableTimeField32*>(out.data()));
     };
     const Measurement measured =
         measure_alone(device, work, {.clock = Clock::graph, .calls_per_round = 20});
 
-    std::vector<Field32> inverses(values.size());
+    std::vector<VariableTimeField32> inverses(values.size());
     copy(out.view(DType::uint8, bytes), {inverses.data(), DType::uint8, bytes});
     synchronize(device);
     for (std::size_t i = 0; i < values.size(); ++i) {
-      if (!is_zero(values[i] * inverses[i] - ec::one<Field32>())) {
+      if (!is_zero(values[i] * inverses[i] - ec::one<VariableTimeField32>())) {
         throw Error(std::string("inversions: a wrong result from ") + name);
       }
     }

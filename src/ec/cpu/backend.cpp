@@ -1,3 +1,4 @@
+// Deals a multiplication's rows to the CPU's threads in batches, for either family of kernels.
 #include "ec/cpu/backend.h"
 
 #include <algorithm>
@@ -8,15 +9,11 @@
 #include "core/log.h"
 #include "core/secret.h"
 #include "core/wipe_guard.h"
-#include "ec/cpu/field64.h"
-#include "ec/cpu/fixed_base.h"
-#include "ec/cpu/variable_base.h"
-#include "ec/ops/reference.h"
+#include "ec/cpu/constant_time/kernels.h"
+#include "ec/cpu/variable_time/kernels.h"
 
 namespace griffin::ec::cpu {
 namespace {
-
-constexpr std::int64_t kRowBytes = sizeof(Row<Field64<PortableLimbs>>);
 
 /// About 200 microseconds of work, which repays waking a thread.
 constexpr std::int64_t least_share(Form form) { return form == Form::variable_base ? 8 : 64; }
@@ -26,46 +23,45 @@ struct Batching {
   std::int64_t batch_rows;
 };
 
-/// Less scratch means smaller batches, and then fewer threads.
-Batching choose_batching(Form form, std::int64_t rows, std::int64_t scratch,
+/// `room` is the rows that the scratch holds. Less means smaller batches, and then fewer threads.
+Batching choose_batching(Form form, std::int64_t rows, std::int64_t room,
                          const tuning::Values& tuned) {
-  const std::int64_t room = std::min(rows, scratch / kRowBytes);
+  const std::int64_t at_once = std::min(rows, room);
   const int wanted = tuned[knob::kThreads];
   const int threads = wanted != 0
-                          ? core::workers_for(room, 1, std::min(wanted, core::cpu_threads()))
-                          : core::workers_for(room, least_share(form), core::cpu_threads());
-  return {threads,
-          std::min<std::int64_t>({tuned.value_or(knob::kBatchRows, kBatchRows),
-                                  core::ceil_div(rows, threads), scratch / kRowBytes / threads})};
+                          ? core::workers_for(at_once, 1, std::min(wanted, core::cpu_threads()))
+                          : core::workers_for(at_once, least_share(form), core::cpu_threads());
+  return {threads, std::min<std::int64_t>({tuned.value_or(knob::kBatchRows, kBatchRows),
+                                           core::ceil_div(rows, threads), room / threads})};
 }
 
-template <class Field>
-void run_batches(const Multiplication& job, const Context& context, Ladder ladder) {
+/// Calls `run_batch(chains, batch, scratch)` until every row is done.
+template <class RunBatch>
+void run_batches(const Multiplication& job, const Context& context, std::string_view timing,
+                 std::int64_t row_bytes, RunBatch run_batch) {
   const Batching batching =
-      choose_batching(job.form, job.rows, context.scratch.size, context.tuned);
+      choose_batching(job.form, job.rows, context.scratch.size / row_bytes, context.tuned);
   const std::int64_t batch_rows = batching.batch_rows;
-  core::log_debug(context.operation, "cpu, {} field: {} threads, batches of {} rows", Field::kName,
+  core::log_debug(context.operation, "cpu, {} time, {} field: {} threads, batches of {} rows",
+                  timing, with_best_chains([](auto chains) { return chains.kName; }),
                   batching.threads, batch_rows);
 
   std::atomic<std::int64_t> next_row = 0;
   core::run_workers(batching.threads, [&](int worker) {
-    Row<Field>* const own = static_cast<Row<Field>*>(context.scratch.data) + worker * batch_rows;
-    const core::WipeGuard guard(own, batch_rows * kRowBytes);
+    void* const own =
+        static_cast<std::byte*>(context.scratch.data) + worker * batch_rows * row_bytes;
+    const core::WipeGuard guard(own, batch_rows * row_bytes);
     core::with_wiped_stack([&] {
       for (std::int64_t first = 0; (first = next_row.fetch_add(batch_rows)) < job.rows;) {
         core::check_interrupt();
         const Multiplication batch = job.slice({first, std::min(job.rows, first + batch_rows)});
-        const std::span rows(own, batch.rows);
-        if (job.form == Form::variable_base) {
-          multiply_batch(batch, ladder, rows);
-        } else {
-          add_generator_multiples(batch, context.table, rows);
-        }
+        with_best_chains([&](auto chains) { run_batch(chains, batch, own); });
       }
     });
   });
 }
 
+template <std::int64_t kRowBytes>
 ScratchNeed batches_scratch_need(Form /*form*/, std::int64_t rows, Device /*device*/,
                                  const tuning::Values& tuned) {
   const std::int64_t threads = core::cpu_threads();
@@ -74,38 +70,39 @@ ScratchNeed batches_scratch_need(Form /*form*/, std::int64_t rows, Device /*devi
   return {kRowBytes, std::max<std::int64_t>(core::round_up(batched, threads), 1) * kRowBytes};
 }
 
-Ladder tuned_ladder(const tuning::Values& tuned) {
-  return {kLadder.glv, tuned.value_or(knob::kPointWindow, kLadder.window)};
+void run_constant_time(const Multiplication& job, const Context& context) {
+  const TableEntry* const table =
+      job.form == Form::variable_base ? nullptr : resident_table<constant_time::kWindow>().entries;
+  run_batches(job, context, "constant", constant_time::kRowBytes,
+              [&](auto chains, const Multiplication& batch, void* scratch) {
+                constant_time::run_batch<decltype(chains)>(batch, table, scratch);
+              });
+}
+
+SignedWindows tuned_windows(const tuning::Values& tuned) {
+  constexpr SignedWindows kUntuned = variable_time::kPointWindows;
+  return {kUntuned.glv, tuned.value_or(knob::kPointWindow, kUntuned.window)};
 }
 
 void run_variable_time(const Multiplication& job, const Context& context) {
-  run_with_ladder(job, context, tuned_ladder(context.tuned));
+  run_variable_time_with(job, context, tuned_windows(context.tuned));
 }
 
-tuning::Values batches_settings(Form form, std::int64_t rows, Device /*device*/,
-                                std::int64_t scratch, const tuning::Values& tuned) {
-  const Batching batching = choose_batching(form, rows, scratch, tuned);
+tuning::Values variable_time_settings(Form form, std::int64_t rows, Device /*device*/,
+                                      std::int64_t scratch, const tuning::Values& tuned) {
+  const Batching batching = choose_batching(form, rows, scratch / variable_time::kRowBytes, tuned);
   return {{knob::kBatchRows, static_cast<int>(batching.batch_rows)},
-          {knob::kPointWindow, form == Form::variable_base ? tuned_ladder(tuned).window : 0},
+          {knob::kPointWindow, form == Form::variable_base ? tuned_windows(tuned).window : 0},
           {knob::kThreads, batching.threads}};
 }
 
+constexpr Multiplier kConstantTime{.scratch_need = batches_scratch_need<constant_time::kRowBytes>,
+                                   .run = run_constant_time};
+
 constexpr Multiplier kVariableTime{.reads_table = true,
-                                   .scratch_need = batches_scratch_need,
+                                   .scratch_need = batches_scratch_need<variable_time::kRowBytes>,
                                    .run = run_variable_time,
-                                   .settings = batches_settings};
-
-void run_by_libsecp256k1(const Multiplication& job, const Context& context) {
-  core::log_debug(context.operation, "{} rows by libsecp256k1, in constant time", job.rows);
-  reference::for_each_row({0, job.rows}, [&](std::int64_t row) {
-    reference::multiply(job.slice({row, row + 1}));
-  });
-}
-
-constexpr Multiplier kConstantTime{
-    .scratch_need = [](Form /*form*/, std::int64_t /*rows*/, Device /*device*/,
-                       const tuning::Values& /*tuned*/) { return ScratchNeed{}; },
-    .run = run_by_libsecp256k1};
+                                   .settings = variable_time_settings};
 
 }  // namespace
 
@@ -113,8 +110,12 @@ const Multiplier& multiplier(Timing timing) {
   return timing == Timing::constant ? kConstantTime : kVariableTime;
 }
 
-void run_with_ladder(const Multiplication& job, const Context& context, Ladder ladder) {
-  with_best_field([&](auto zero) { run_batches<decltype(zero)>(job, context, ladder); });
+void run_variable_time_with(const Multiplication& job, const Context& context,
+                            SignedWindows windows) {
+  run_batches(job, context, "variable", variable_time::kRowBytes,
+              [&](auto chains, const Multiplication& batch, void* scratch) {
+                variable_time::run_batch<decltype(chains)>(batch, context.table, windows, scratch);
+              });
 }
 
 }  // namespace griffin::ec::cpu

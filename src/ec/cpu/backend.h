@@ -1,8 +1,9 @@
 /// Multiplications and tables on the CPU's threads.
 #pragma once
 
-#include <cstdint>
+#include <array>
 
+#include "core/interrupt.h"
 #include "ec/ops/multiplier.h"
 
 namespace griffin::ec::knob {
@@ -18,13 +19,22 @@ const Multiplier& multiplier(Timing timing);
 
 void build_table(const WindowLayout& layout, TableEntry* entries);
 
-/// For a scalar a row. 26 windows cover a half, against 33 with four bits: worth the larger table.
-inline constexpr Ladder kLadder{.glv = true, .window = 5};
-
-/// For a shared scalar. Eight more multiples cost as much as the six additions they save.
-inline constexpr int kWnafWindow = 4;
+/// A narrow table that is built on first use, and lasts as long as the process.
+template <int kWindow>
+TableView resident_table() {
+  constexpr WindowLayout kLayout(kWindow);
+  static std::array<TableEntry, kLayout.entries()> entries;
+  static const TableView table = [&] {
+    // Other threads wait for this, so it must run no signal handler. It takes a millisecond or two.
+    const core::InterruptScope uninterrupted([] { return false; });
+    build_table(kLayout, entries.data());
+    return TableView{entries.data(), kLayout};
+  }();
+  return table;
+}
 
 /// The variable-time multiplier's `run` with another recoding, to measure what each choice gains.
-void run_with_ladder(const Multiplication& job, const Context& context, Ladder ladder);
+void run_variable_time_with(const Multiplication& job, const Context& context,
+                            SignedWindows windows);
 
 }  // namespace griffin::ec::cpu

@@ -27,13 +27,13 @@ struct Row {
 // Not inlined: these are long, and run once a row or less.
 
 template <class Field>
-[[gnu::noinline]] Field invert(const Field& a) {
-  return invert_variable_time(a);
+[[gnu::noinline]] Field reciprocal(const Field& a) {
+  return safegcd::invert<Field::kTiming>(a);
 }
 
 template <class Field>
 [[gnu::noinline]] Affine<Field> normalize(const Jacobian<Field>& a) {
-  return to_affine(a, invert(a.z));
+  return to_affine(a, reciprocal(a.z));
 }
 
 template <class Field>
@@ -42,13 +42,15 @@ template <class Field>
 }
 
 /// Sets each row's `denominator` to `denominator_of(i)`, and its `quotient` to the inverse of that.
-/// A zero makes its row irregular and counts as one, so that it spoils no other row. 3M a row.
+/// 3M a row. In variable time a zero makes its row irregular and counts as one, so that it spoils
+/// no other row. In constant time there must be none.
 template <class Field, class DenominatorOf>
 GRIFFIN_HOST_DEVICE void invert_together(std::span<Row<Field>> rows, DenominatorOf denominator_of) {
   Field product = one<Field>();
   for (std::size_t i = 0; i < rows.size(); ++i) {
     Field denominator = denominator_of(i);
-    if (is_zero(denominator)) [[unlikely]] {
+    assert(Field::kTiming == Timing::variable || !is_zero(denominator));
+    if (Field::kTiming == Timing::variable && is_zero(denominator)) [[unlikely]] {
       rows[i].irregular = true;
       denominator = one<Field>();
     }
@@ -57,7 +59,7 @@ GRIFFIN_HOST_DEVICE void invert_together(std::span<Row<Field>> rows, Denominator
     product = product * denominator;
   }
   // A copy: passing `product` by reference would keep it in memory all through the loop.
-  Field inverse = invert(Field{product});
+  Field inverse = reciprocal(Field{product});
   for (std::size_t i = rows.size(); i-- > 0;) {
     rows[i].quotient = inverse * rows[i].quotient;
     inverse = inverse * rows[i].denominator;

@@ -45,6 +45,13 @@ struct PortableLimbs {
     return static_cast<Limb>(difference >> 64);
   }
 
+  /// (high, low) += a, which must not overflow.
+  GRIFFIN_HOST_DEVICE static void add_limb(Limb& low, Limb& high, Limb a) {
+    const Pair sum = Pair{low} + a;
+    low = static_cast<Limb>(sum);
+    high += static_cast<Limb>(sum >> 64);
+  }
+
   /// (high, low) += a·b. Returns whether it carried.
   GRIFFIN_HOST_DEVICE static bool add_product(Limb& low, Limb& high, Limb a, Limb b) {
     const Pair product = Pair{a} * b;
@@ -114,6 +121,10 @@ struct AdxLimbs {
         : [b0] "rme"(b[0]), [b1] "rme"(b[1]), [b2] "rme"(b[2]), [b3] "rme"(b[3])
         : "cc");
     return mask;
+  }
+
+  GRIFFIN_HOST_DEVICE static void add_limb(Limb& low, Limb& high, Limb a) {
+    asm("addq %[a], %[low]; adcq $0, %[high]" : [low] "+r"(low), [high] "+r"(high) : [a] "r"(a) : "cc");
   }
 
   GRIFFIN_HOST_DEVICE static bool add_product(Limb& low, Limb& high, Limb a, Limb b) {

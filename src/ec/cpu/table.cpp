@@ -81,7 +81,8 @@ void build(const WindowLayout& layout, TableEntry* entries) {
 }  // namespace
 
 void build_table(const WindowLayout& layout, TableEntry* entries) {
-  with_best_field([&](auto zero) { build<decltype(zero)>(layout, entries); });
+  with_best_chains(
+      [&](auto chains) { build<Field64<decltype(chains), Timing::variable>>(layout, entries); });
 }
 
 }  // namespace griffin::ec::cpu

@@ -14,16 +14,16 @@
 namespace griffin::ec::cuda {
 
 struct WarpProduct {
-  Field32 all;
-  Field32 others;  ///< Of every lane but this one.
+  VariableTimeField32 all;
+  VariableTimeField32 others;  ///< Of every lane but this one.
 };
 
 /// 10M. Every lane of the warp must call it.
-__device__ inline WarpProduct multiply_across_warp(const Field32& value) {
-  WarpProduct product{value, one<Field32>()};
+__device__ inline WarpProduct multiply_across_warp(const VariableTimeField32& value) {
+  WarpProduct product{value, one<VariableTimeField32>()};
 #pragma unroll 1
   for (int distance = 1; distance < kWarpSize; distance *= 2) {
-    Field32 partner;
+    VariableTimeField32 partner;
 #pragma unroll
     for (int i = 0; i < kWords; ++i) {
       partner.words[i] = __shfl_xor_sync(kAllLanes, product.all.words[i], distance);
@@ -34,8 +34,9 @@ __device__ inline WarpProduct multiply_across_warp(const Field32& value) {
 }
 
 /// 1/value, for 11M a thread and one warp's time to invert. Every thread of the block must call it.
-__device__ inline Field32 invert_across_block(const Field32& value, unsigned warps = kBlockWarps) {
-  __shared__ Field32 warp_totals[kBlockWarps];
+__device__ inline VariableTimeField32 invert_across_block(const VariableTimeField32& value,
+                                                          unsigned warps = kBlockWarps) {
+  __shared__ VariableTimeField32 warp_totals[kBlockWarps];
   const unsigned warp = threadIdx.x / kWarpSize;
   const unsigned lane = threadIdx.x % kWarpSize;
 
@@ -47,7 +48,7 @@ __device__ inline Field32 invert_across_block(const Field32& value, unsigned war
     warp_totals[lane] = invert_variable_time(warp_totals[lane]);
   }
   __syncthreads();
-  const Field32 total_inverse = warp_totals[warp];
+  const VariableTimeField32 total_inverse = warp_totals[warp];
   __syncwarp();  // Every lane reads it before the next call overwrites it.
   return product.others * total_inverse;
 }

@@ -1,8 +1,10 @@
-/// A thread's private arrays, interleaved with its neighbours' so that a warp's accesses coalesce.
+/// Numbers and points in a GPU's memory. A thread's private arrays are interleaved with its
+/// neighbours', so that a warp's accesses coalesce.
 #pragma once
 
 #include "ec/cuda/shape.h"
 #include "ec/math/field32.h"
+#include "ec/math/windows.h"
 
 namespace griffin::ec::cuda {
 
@@ -19,17 +21,32 @@ __device__ __forceinline__ void store_halves(uint4* destination, const Uint256& 
   destination[stride] = {value[4], value[5], value[6], value[7]};
 }
 
+/// An entry is four 16-byte quarters.
+inline constexpr int kQuarters = sizeof(TableEntry) / sizeof(uint4);
+
+__device__ __forceinline__ TableEntry load_entry(const void* source) {
+  const auto* quarters = static_cast<const uint4*>(source);
+  return {load_halves(quarters), load_halves(quarters + 2)};
+}
+
+__device__ __forceinline__ void store_entry(TableEntry* destination, const TableEntry& entry) {
+  auto* quarters = reinterpret_cast<uint4*>(destination);
+  store_halves(quarters, entry.x);
+  store_halves(quarters + 2, entry.y);
+}
+
 /// A lane's field elements in a piece of device memory that its warp owns.
+template <class Field>
 class ScratchColumn {
  public:
   __device__ explicit ScratchColumn(void* piece)
       : start_(static_cast<uint4*>(piece) + threadIdx.x % kWarpSize) {}
 
-  [[nodiscard]] __device__ Field32 get(int i) const {
+  [[nodiscard]] __device__ Field get(int i) const {
     return {load_halves(start_ + 2 * i * kWarpSize, kWarpSize)};
   }
 
-  __device__ void put(int i, const Field32& value) const {
+  __device__ void put(int i, const Field& value) const {
     store_halves(start_ + 2 * i * kWarpSize, value.words, kWarpSize);
   }
 

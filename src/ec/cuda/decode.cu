@@ -2,8 +2,8 @@
 // keeps the square root, an exponentiation, out of the multiplications' registers and instruction
 // cache.
 #include "core/cuda/launch.h"
-#include "ec/cuda/entry_readers.cuh"
-#include "ec/cuda/kernels.h"
+#include "ec/cuda/columns.cuh"
+#include "ec/cuda/decode.h"
 #include "ec/math/encoding.h"
 
 namespace griffin::ec::cuda {
@@ -15,22 +15,21 @@ __global__ void __launch_bounds__(kThreads)
     decode_kernel(InputColumn encoded, Format format, int count, TableEntry* points) {
   const int row = blockIdx.x * kThreads + threadIdx.x;
   if (row >= count) return;
-  Affine<Field32> point;
+  Affine<VariableTimeField32> point;
   if (!decode_point(encoded[row], format, point)) point = {};
   store_entry(points + row, to_entry(point));
 }
 
 }  // namespace
 
-void launch_decode(const Pass& pass, const Context& context) {
-  const Multiplication& job = pass.job;
+void launch_decode(const Multiplication& job, TableEntry* points, const Context& context) {
   const int count = job.points.is_shared() ? 1 : static_cast<int>(job.rows);
   core::cuda::launch({.operation = context.operation,
                       .kernel = "decode points",
                       .grid = static_cast<unsigned>(core::ceil_div(count, kThreads)),
                       .block = kThreads,
                       .stream = context.stream},
-                     decode_kernel, job.points, job.point_format, count, pass.points);
+                     decode_kernel, job.points, job.point_format, count, points);
 }
 
 }  // namespace griffin::ec::cuda

@@ -6,12 +6,13 @@
 #include "core/scratch.h"
 #include "ec/cuda/backend.h"
 #include "ec/cuda/batch_inverse.cuh"
-#include "ec/cuda/entry_readers.cuh"
+#include "ec/cuda/columns.cuh"
 
 namespace griffin::ec::cuda {
 namespace {
 
-using Point = Affine<Field32>;
+using Field = VariableTimeField32;
+using Point = Affine<Field>;
 
 /// Small blocks, so that the few seeds spread over many multiprocessors.
 constexpr int kSeedThreads = 64;
@@ -35,8 +36,8 @@ struct Seeds {
 
 /// factor·2^shift·G, for a small positive factor.
 __device__ Point shifted_multiple(Word factor, int shift) {
-  const Point base = generator<Field32>();
-  Jacobian<Field32> sum{base.x, base.y, one<Field32>()};
+  const Point base = generator<Field>();
+  Jacobian<Field> sum{base.x, base.y, one<Field>()};
 #pragma unroll 1
   for (int bit = 30 - __clz(factor); bit >= -shift; --bit) {
     sum = twice(sum);
@@ -65,24 +66,24 @@ __global__ void __launch_bounds__(kBlockThreads, 1)
   if (first >= end) return;
   TableEntry* const entries = table + layout.first_entry(window);
   const auto fine = [&](int i) {
-    return to_point<Field32>(load_entry(seeds.fine(window) + (i & (seeds.per_kind() - 1))));
+    return to_point<Field>(load_entry(seeds.fine(window) + (i & (seeds.per_kind() - 1))));
   };
   const auto coarse = [&](int i) {
-    return to_point<Field32>(load_entry(seeds.coarse(window) + (i >> seeds.fine_bits)));
+    return to_point<Field>(load_entry(seeds.coarse(window) + (i >> seeds.fine_bits)));
   };
 
   // An entry's place holds its prefix product until the entry is known.
-  Field32 product = one<Field32>();
+  Field product = one<Field>();
   int i = first + threadIdx.x;
   for (; i < end; i += kBlockThreads) {
     store_halves(reinterpret_cast<uint4*>(entries + i), product.words);
     product = product * (fine(i).x - coarse(i).x);
   }
-  Field32 inverse = invert_across_block(product);
+  Field inverse = invert_across_block(product);
   for (i -= kBlockThreads; i >= first; i -= kBlockThreads) {
     const Point a = coarse(i);
     const Point b = fine(i);
-    const Field32 prefix{load_halves(reinterpret_cast<const uint4*>(entries + i))};
+    const Field prefix{load_halves(reinterpret_cast<const uint4*>(entries + i))};
     store_entry(entries + i, to_entry(add_along((b.y - a.y) * (prefix * inverse), a, a.x + b.x)));
     inverse = inverse * (b.x - a.x);
   }

@@ -2,6 +2,7 @@
 /// the same steps on an ordinary variable, so that tests without a GPU cover what is built on it.
 #pragma once
 
+#include <cassert>
 #include <cstdint>
 
 #include "core/host_device.h"
@@ -99,6 +100,7 @@ class BorrowChain {
 
 /// The low word of (high, low) >> shift, for a shift below 32.
 GRIFFIN_HOST_DEVICE Word shift_pair_right(Word low, Word high, int shift) {
+  assert(shift >= 0 && shift < 32);
 #ifdef __CUDA_ARCH__
   return __funnelshift_r(low, high, shift);
 #else

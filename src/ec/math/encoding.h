@@ -16,9 +16,20 @@ inline constexpr std::uint8_t kUncompressedPrefix = 4;
 
 GRIFFIN_HOST_DEVICE bool is_valid_tweak(const Uint256& k) { return is_less(k, group_order()); }
 
-GRIFFIN_HOST_DEVICE bool is_valid_key(const Uint256& k) { return is_valid_tweak(k) && !is_zero(k); }
+GRIFFIN_HOST_DEVICE bool is_valid_key(const Uint256& k) {
+  return both(is_valid_tweak(k), !is_zero(k));
+}
+
+/// All that a row makes public. No branch tells apart the causes that it leaves unreported.
+GRIFFIN_HOST_DEVICE Status status_of(bool valid_point, bool valid_scalar, bool infinite) {
+  const auto code = [](Status status) { return static_cast<Word>(status); };
+  const Word of_sum = select(infinite, code(Status::infinity), code(Status::ok));
+  const Word of_scalar = select(valid_scalar, of_sum, code(Status::invalid_scalar));
+  return static_cast<Status>(select(valid_point, of_scalar, code(Status::invalid_point)));
+}
 
 /// Returns whether `bytes` spell a point of the curve. If not, `point` is left meaningless.
+/// Points are public, so it branches on their form.
 template <class Field>
 GRIFFIN_HOST_DEVICE bool decode_point(const std::uint8_t* bytes, Format format,
                                       Affine<Field>& point) {
@@ -43,7 +54,7 @@ template <class Field>
 GRIFFIN_HOST_DEVICE void encode_point(const Affine<Field>& point, Format format,
                                       std::uint8_t* bytes) {
   const Uint256 y = canonical(point.y);
-  if (format == Format::compressed) *bytes++ = is_odd(y) ? kOddPrefix : kEvenPrefix;
+  if (format == Format::compressed) *bytes++ = static_cast<std::uint8_t>(kEvenPrefix | (y[0] & 1));
   if (format == Format::uncompressed) {
     *bytes++ = kUncompressedPrefix;
     store_big_endian(bytes + sizeof(Uint256), y);

@@ -19,6 +19,11 @@ GRIFFIN_HOST_DEVICE constexpr Uint256 glv_beta() {
 /// Both halves lie within ±2^kHalfBits.
 inline constexpr int kHalfBits = 129;
 
+GRIFFIN_HOST_DEVICE bool is_half(const ShortScalar& a) {
+  const std::int32_t above = static_cast<std::int32_t>(a.words.back()) >> (kHalfBits % 32);
+  return is_odd(a) && (above == 0 || above == -1);
+}
+
 /// k₀ and k₁, both odd, with k₀ + k₁·λ = k (mod n). k is any 256-bit number.
 GRIFFIN_HOST_DEVICE std::array<ShortScalar, 2> glv_split(const Uint256& k) {
   // The pairs (a, -b) and (a + b, a) both stand for zero, and a² + ab + b² = n. So (k, 0) is k·a/n
@@ -33,7 +38,9 @@ GRIFFIN_HOST_DEVICE std::array<ShortScalar, 2> glv_split(const Uint256& k) {
   const ShortScalar first = round_to_parity(times_fraction(k, a_over_n), !is_odd(k));
   const ShortScalar second = round_to_parity(times_fraction(k, b_over_n), is_odd(k));
   const ShortScalar low{{k[0], k[1], k[2], k[3], k[4]}};
-  return {low - first * a - second * (a + b), first * b - second * a};
+  const std::array halves{low - first * a - second * (a + b), first * b - second * a};
+  assert(is_half(halves[0]) && is_half(halves[1]));
+  return halves;
 }
 
 }  // namespace griffin::ec

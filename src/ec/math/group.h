@@ -22,6 +22,12 @@ struct Jacobian {
   Field x, y, z;
 };
 
+/// (x/zz, y/zzz), where zz³ = zzz²; infinity if they are zero.
+template <class Field>
+struct Xyzz {
+  Field x, y, zz, zzz;
+};
+
 template <class Field>
 GRIFFIN_HOST_DEVICE Field one() {
   return Field::from({1});
@@ -37,6 +43,30 @@ GRIFFIN_HOST_DEVICE Affine<Field> negate_if(bool negate, const Affine<Field>& a)
   return {a.x, negate_if(negate, a.y)};
 }
 
+template <class Field>
+GRIFFIN_HOST_DEVICE Affine<Field> select(bool condition, const Affine<Field>& if_true,
+                                         const Affine<Field>& if_false) {
+  return {select(condition, if_true.x, if_false.x), select(condition, if_true.y, if_false.y)};
+}
+
+template <class Field>
+GRIFFIN_HOST_DEVICE Jacobian<Field> select(bool condition, const Jacobian<Field>& if_true,
+                                           const Jacobian<Field>& if_false) {
+  return {select(condition, if_true.x, if_false.x), select(condition, if_true.y, if_false.y),
+          select(condition, if_true.z, if_false.z)};
+}
+
+template <class Field>
+GRIFFIN_HOST_DEVICE Jacobian<Field> to_jacobian(const Affine<Field>& a) {
+  return {a.x, a.y, one<Field>()};
+}
+
+/// 2M.
+template <class Field>
+GRIFFIN_HOST_DEVICE Jacobian<Field> to_jacobian(const Xyzz<Field>& a) {
+  return {a.x * a.zz, a.y * a.zzz, a.zz};
+}
+
 /// a + b, given the slope of the line through them and the sum of their x. 1M + 1S.
 template <class Field>
 GRIFFIN_HOST_DEVICE Affine<Field> add_along(const Field& slope, const Affine<Field>& a,
@@ -46,30 +76,30 @@ GRIFFIN_HOST_DEVICE Affine<Field> add_along(const Field& slope, const Affine<Fie
 }
 
 template <class Field>
-struct Chord {
+struct Addition {
   Field x, y;
-  Field run_squared, run_cubed;  ///< The factors by which z² and z³ grow.
+  Field hh, hhh;  ///< H² and H³, the factors by which z² and z³ grow.
 };
 
-/// What all projective additions share: (x, y) plus the point at (x + run, y + rise). 4M + 2S.
+/// The mixed addition that Jacobian and XYZZ points share: (x, y) plus the point at (x + H, y + R),
+/// both scaled by the same z. 4M + 2S.
 template <class Field>
-GRIFFIN_HOST_DEVICE Chord<Field> follow_chord(const Field& x, const Field& y, const Field& run,
-                                              const Field& rise) {
-  const Field run_squared = square(run);
-  const Field run_cubed = run_squared * run;
-  const Field scaled_x = x * run_squared;
-  const Field sum_x = square(rise) - run_cubed - scaled_x - scaled_x;
-  return {sum_x, difference_of_products(rise, scaled_x - sum_x, y, run_cubed), run_squared,
-          run_cubed};
+GRIFFIN_HOST_DEVICE Addition<Field> mixed_addition(const Field& x, const Field& y, const Field& h,
+                                                   const Field& r) {
+  const Field hh = square(h);
+  const Field hhh = hh * h;
+  const Field scaled_x = x * hh;
+  const Field sum_x = square(r) - hhh - scaled_x - scaled_x;
+  return {sum_x, difference_of_products(r, scaled_x - sum_x, y, hhh), hh, hhh};
 }
 
 /// 8M + 3S.
 template <class Field>
 GRIFFIN_HOST_DEVICE Jacobian<Field> add_distinct(const Jacobian<Field>& a, const Affine<Field>& b) {
   const Field zz = square(a.z);
-  const Field run = b.x * zz - a.x;
-  const auto sum = follow_chord(a.x, a.y, run, b.y * (zz * a.z) - a.y);
-  return {sum.x, sum.y, a.z * run};
+  const Field h = b.x * zz - a.x;
+  const auto sum = mixed_addition(a.x, a.y, h, b.y * (zz * a.z) - a.y);
+  return {sum.x, sum.y, a.z * h};
 }
 
 /// 2a, for any point: the curve has none with y = 0. 3M + 4S.
@@ -84,15 +114,36 @@ GRIFFIN_HOST_DEVICE Jacobian<Field> twice(const Jacobian<Field>& a) {
   return {x, slope * (scaled_x - x) - half(square(four_yy)), two_y * a.z};
 }
 
-/// a + b, for any a.
+/// Whether a distinct addition that gave `sum` was handed the same point twice. Where H is zero,
+/// the sum's x is R².
+template <class Field>
+GRIFFIN_HOST_DEVICE bool met_equal_points(const Jacobian<Field>& sum) {
+  return both(is_zero(sum.z), is_zero(sum.x));
+}
+
+/// a + b for any a, given `add_distinct(a, b)`. That is right unless a is infinite or equal to b,
+/// so both of those answers are at hand to select. 2M + 4S.
+template <class Field>
+GRIFFIN_HOST_DEVICE Jacobian<Field> complete_addition(const Jacobian<Field>& a,
+                                                      const Affine<Field>& b,
+                                                      const Jacobian<Field>& distinct_sum) {
+  return select(is_zero(a.z), to_jacobian(b),
+                select(met_equal_points(distinct_sum), twice(to_jacobian(b)), distinct_sum));
+}
+
+/// a + b, for any a. 10M + 7S.
+template <class Field>
+GRIFFIN_HOST_DEVICE Jacobian<Field> add_any(const Jacobian<Field>& a, const Affine<Field>& b) {
+  return complete_addition(a, b, add_distinct(a, b));
+}
+
+/// The same, at the cost of a distinct addition.
 template <class Field>
 GRIFFIN_HOST_DEVICE Jacobian<Field> add_any_variable_time(const Jacobian<Field>& a,
                                                           const Affine<Field>& b) {
-  const Jacobian<Field> lifted{b.x, b.y, one<Field>()};
-  if (is_zero(a.z)) return lifted;
+  if (is_zero(a.z)) return to_jacobian(b);
   const Jacobian<Field> sum = add_distinct(a, b);
-  // With equal x, sum.x is the square of the difference in y.
-  return is_zero(sum.z) && is_zero(sum.x) ? twice(lifted) : sum;
+  return met_equal_points(sum) ? twice(to_jacobian(b)) : sum;
 }
 
 /// 3M + 1S.
@@ -105,6 +156,7 @@ GRIFFIN_HOST_DEVICE Affine<Field> to_affine(const Jacobian<Field>& a, const Fiel
 /// `a` must be finite.
 template <class Field>
 GRIFFIN_HOST_DEVICE Affine<Field> to_affine_variable_time(const Jacobian<Field>& a) {
+  assert(!is_zero(a.z));
   return to_affine(a, invert_variable_time(a.z));
 }
 

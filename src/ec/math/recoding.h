@@ -1,7 +1,8 @@
 /// A scalar as the steps that multiply a point by it: add an odd multiple, then double.
 ///
-/// A recoding has `size()` steps, numbered from the least significant, and a `Ladder`. It keeps its
-/// words in the caller's container, which needs only `operator[]`: a GPU can't index registers.
+/// A recoding has `size()` steps, numbered from the least significant, and a `SignedWindows`. It
+/// keeps its words in the caller's container, which needs only `operator[]`: a GPU can't index
+/// registers.
 #pragma once
 
 #include <cstdint>
@@ -11,11 +12,11 @@
 
 namespace griffin::ec {
 
-inline constexpr int kWidestLadderWindow = 5;
+inline constexpr int kWidestPointWindow = 5;
 
-struct Ladder {
+struct SignedWindows {
   bool glv;
-  int window;  ///< Digits are odd and within ±2^window. From 1 to kWidestLadderWindow.
+  int window;  ///< Digits are odd and within ±2^window. From 1 to kWidestPointWindow.
 
   /// How many odd multiples of the point the digits call for.
   [[nodiscard]] constexpr int multiples() const { return 1 << (window - 1); }
@@ -34,10 +35,11 @@ class RegularRecoding {
  public:
   static constexpr int kContainerWords = 2 * kShortWords;
 
-  /// k is below n.
-  GRIFFIN_HOST_DEVICE RegularRecoding(const Uint256& k, Ladder ladder, Container& words)
-      : words_(words), ladder_(ladder) {
-    if (ladder.glv) {
+  /// Without GLV, k is below n.
+  GRIFFIN_HOST_DEVICE RegularRecoding(const Uint256& k, SignedWindows windows, Container& words)
+      : words_(words), windows_(windows) {
+    assert(windows.window >= 1 && windows.window <= kWidestPointWindow);
+    if (windows.glv) {
       const std::array<ShortScalar, 2> halves = glv_split(k);
       store_signed_bits(halves[0], 0);
       store_signed_bits(halves[1], kShortWords);
@@ -48,25 +50,25 @@ class RegularRecoding {
     }
   }
 
-  [[nodiscard]] GRIFFIN_HOST_DEVICE Ladder ladder() const { return ladder_; }
+  [[nodiscard]] GRIFFIN_HOST_DEVICE SignedWindows windows() const { return windows_; }
 
   [[nodiscard]] GRIFFIN_HOST_DEVICE int size() const {
-    return (bits() + ladder_.window - 1) / ladder_.window * (ladder_.glv ? 2 : 1);
+    return (bits() + windows_.window - 1) / windows_.window * (windows_.glv ? 2 : 1);
   }
 
   GRIFFIN_HOST_DEVICE Step operator[](int step) const {
-    const bool times_lambda = ladder_.glv && (step & 1) != 0;
-    const int first_bit = (ladder_.glv ? step >> 1 : step) * ladder_.window;
-    const int width = bits() - first_bit < ladder_.window ? bits() - first_bit : ladder_.window;
+    const bool times_lambda = windows_.glv && (step & 1) != 0;
+    const int first_bit = (windows_.glv ? step >> 1 : step) * windows_.window;
+    const int width = bits() - first_bit < windows_.window ? bits() - first_bit : windows_.window;
     const int word = (times_lambda ? kShortWords : 0) + (first_bit >> 5);
     const int next = word + 1 < kContainerWords ? word + 1 : word;
     return {to_digit(shift_pair_right(words_[word], words_[next], first_bit & 31), width),
-            times_lambda, times_lambda || step == 0 ? 0 : ladder_.window};
+            times_lambda, times_lambda || step == 0 ? 0 : windows_.window};
   }
 
  private:
   [[nodiscard]] GRIFFIN_HOST_DEVICE int bits() const {
-    return ladder_.glv ? kHalfBits : kScalarBits;
+    return windows_.glv ? kHalfBits : kScalarBits;
   }
 
   GRIFFIN_HOST_DEVICE void store_signed_bits(const ShortScalar& odd, int first_word) {
@@ -77,20 +79,22 @@ class RegularRecoding {
   }
 
   Container& words_;
-  Ladder ladder_;
+  SignedWindows windows_;
 };
 
 /// The windowed non-adjacent form of both GLV halves. It skips runs of zeros, so it adds once in
 /// `window + 2` bits on average, but its steps depend on the scalar: it suits one that rows share.
 ///
-/// `write` fills the container once; any number of threads may then read it through this class.
+/// `write_variable_time` fills the container once; any number of threads may then read it through
+/// this class.
 template <class Container>
 class WnafRecoding {
  public:
   /// A count, then a word a step. Even with a window of 1, no two digits of a half are adjacent.
   static constexpr int kContainerWords = 1 + 2 * (kHalfBits / 2 + 1);
 
-  GRIFFIN_HOST_DEVICE static void write(const Uint256& k, int window, Container& words) {
+  GRIFFIN_HOST_DEVICE static void write_variable_time(const Uint256& k, int window,
+                                                      Container& words) {
     std::array<ShortScalar, 2> halves = glv_split(k);
     Word count = 0;
     Word doublings = 0;
@@ -104,6 +108,7 @@ class WnafRecoding {
           const int unused = 31 - window;
           const std::int32_t digit = static_cast<std::int32_t>(rest.words[0] << unused) >> unused;
           rest = rest - ShortScalar::from(digit);
+          assert(count + 1 < kContainerWords);
           words[++count] = doublings << 16 | which << 8 | static_cast<std::uint8_t>(digit);
           doublings = 0;
         }
@@ -116,7 +121,7 @@ class WnafRecoding {
   GRIFFIN_HOST_DEVICE WnafRecoding(int window, const Container& words)
       : words_(words), window_(window) {}
 
-  [[nodiscard]] GRIFFIN_HOST_DEVICE Ladder ladder() const { return {true, window_}; }
+  [[nodiscard]] GRIFFIN_HOST_DEVICE SignedWindows windows() const { return {true, window_}; }
 
   [[nodiscard]] GRIFFIN_HOST_DEVICE int size() const { return static_cast<int>(words_[0]); }
 

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 
 #include "ec/math/uint256.h"
 
@@ -27,8 +28,7 @@ struct Transition {
 };
 
 /// The next thirty steps, which depend only on the low bits of f and g. `age` is the paper's
-/// -(delta + 1/2): f and g swap when it is negative and g is odd. Branch-free, to keep lanes
-/// together.
+/// -(delta + 1/2): f and g swap when it is negative and g is odd.
 GRIFFIN_HOST_DEVICE Transition next_steps(std::int32_t& age, Word f, Word g) {
   Word u = 1;
   Word v = 0;
@@ -37,16 +37,16 @@ GRIFFIN_HOST_DEVICE Transition next_steps(std::int32_t& age, Word f, Word g) {
   GRIFFIN_UNROLL
   for (int step = 0; step < kLimbBits; ++step) {
     const bool odd = (g & 1) != 0;
-    const bool swap = odd && age < 0;
+    const bool swap = both(odd, age < 0);
     const auto advance = [=](Word& kept, Word& halved) {
       const Word before = halved;
-      halved = swap ? halved - kept : odd ? halved + kept : halved;
-      kept = swap ? before : kept;
+      halved = select(swap, halved - kept, select(odd, halved + kept, halved));
+      kept = select(swap, before, kept);
     };
     advance(f, g);
     advance(u, q);
     advance(v, r);
-    age = swap ? -age - 2 : age - 1;
+    age = static_cast<std::int32_t>(select(swap, -age - 2, age - 1));
     // Doubling the first row instead of halving the second keeps the matrix whole.
     g >>= 1;
     u <<= 1;
@@ -61,6 +61,7 @@ GRIFFIN_HOST_DEVICE Transition next_steps(std::int32_t& age, Word f, Word g) {
 template <bool Modular>
 GRIFFIN_HOST_DEVICE Number combine(std::int32_t s, const Number& x, std::int32_t t,
                                    const Number& y) {
+  assert(std::abs(std::int64_t{s}) + std::abs(std::int64_t{t}) <= 1 << kLimbBits);
   constexpr Word kNegatedInverseOfP = 0xd2253531;  // Modulo 2^32.
   std::int64_t sum = std::int64_t{s} * x[0] + std::int64_t{t} * y[0];
   const auto multiple = static_cast<std::int32_t>(
@@ -110,7 +111,8 @@ GRIFFIN_HOST_DEVICE Field to_field(const Number& number) {
                                                            << (kLimbBits - 2 * i);
   }
   const std::int32_t high = number[kLimbs - 1] >> 16;  // Multiples of 2^256 = 2^32 + 977.
-  const auto size = static_cast<Word>(high < 0 ? -high : high);
+  const Word size = select(high < 0, -high, high);
+  assert(size <= 1 << 14);
   const Field folded = Field::from({size * 977, size});
   return Field::from(low) + select(high < 0, -folded, folded);
 }
@@ -122,24 +124,40 @@ GRIFFIN_HOST_DEVICE bool is_zero(const Number& number) {
   return bits == 0;
 }
 
-}  // namespace safegcd
+/// 590 steps bring g to zero for any 256-bit input: see "The safegcd implementation in libsecp256k1
+/// explained". Further steps change neither f nor, modulo p, d.
+inline constexpr int kMostRounds = 20;
 
-/// 1/a, or 0 for 0. Variable time: about 18 rounds of thirty steps, and never more than 20.
-template <class Field>
-GRIFFIN_HOST_DEVICE Field invert_variable_time(const Field& a) {
-  safegcd::Number f = safegcd::to_number(field_prime());
-  safegcd::Number g = safegcd::to_number(canonical(a));
-  safegcd::Number d{};
-  safegcd::Number e{1};
+template <Timing timing, class Field>
+GRIFFIN_HOST_DEVICE Field invert(const Field& a) {
+  Number f = to_number(field_prime());
+  Number g = to_number(canonical(a));
+  Number d{};
+  Number e{1};
   std::int32_t age = -1;
   GRIFFIN_NO_UNROLL
-  while (!safegcd::is_zero(g)) {
-    const safegcd::Transition steps = safegcd::next_steps(age, f[0], g[0]);
-    safegcd::apply<false>(steps, f, g);
-    safegcd::apply<true>(steps, d, e);
+  for (int round = 0; timing == Timing::constant ? round < kMostRounds : !is_zero(g); ++round) {
+    const Transition steps = next_steps(age, f[0], g[0]);
+    apply<false>(steps, f, g);
+    apply<true>(steps, d, e);
   }
-  const auto inverse = safegcd::to_field<Field>(d);
-  return select(f[safegcd::kLimbs - 1] < 0, -inverse, inverse);
+  assert(is_zero(g));
+  const auto inverse = to_field<Field>(d);
+  return select(f[kLimbs - 1] < 0, -inverse, inverse);
+}
+
+}  // namespace safegcd
+
+/// 1/a, or 0 for 0, in twenty rounds of thirty steps.
+template <class Field>
+GRIFFIN_HOST_DEVICE Field invert(const Field& a) {
+  return safegcd::invert<Timing::constant>(a);
+}
+
+/// The same, but it stops when it is done, after about 18 rounds.
+template <class Field>
+GRIFFIN_HOST_DEVICE Field invert_variable_time(const Field& a) {
+  return safegcd::invert<Timing::variable>(a);
 }
 
 }  // namespace griffin::ec

@@ -18,7 +18,7 @@ struct ShortScalar {
   Words<kShortWords> words;
 
   GRIFFIN_HOST_DEVICE static ShortScalar from(std::int32_t value) {
-    const Word sign = value < 0 ? ~Word{0} : 0;
+    const auto sign = static_cast<Word>(value >> 31);
     return {{static_cast<Word>(value), sign, sign, sign, sign}};
   }
 };
@@ -66,7 +66,7 @@ GRIFFIN_HOST_DEVICE ShortScalar times_fraction(const Uint256& k, const ShortScal
 
 /// a or a + 1, whichever has that parity.
 GRIFFIN_HOST_DEVICE ShortScalar round_to_parity(const ShortScalar& a, bool odd) {
-  return a + ShortScalar::from(is_odd(a) == odd ? 0 : 1);
+  return a + ShortScalar::from(static_cast<std::int32_t>(is_odd(a) != odd));
 }
 
 }  // namespace griffin::ec

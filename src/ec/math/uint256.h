@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "ec/math/carry_chain.h"
+#include "ec/math/select.h"
 
 namespace griffin::ec {
 
@@ -74,7 +75,7 @@ GRIFFIN_HOST_DEVICE Uint256 select(bool condition, const Uint256& if_true,
                                    const Uint256& if_false) {
   Uint256 chosen;
   GRIFFIN_UNROLL
-  for (int i = 0; i < kWords; ++i) chosen[i] = condition ? if_true[i] : if_false[i];
+  for (int i = 0; i < kWords; ++i) chosen[i] = select(condition, if_true[i], if_false[i]);
   return chosen;
 }
 

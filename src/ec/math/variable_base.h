@@ -3,7 +3,7 @@
 /// The odd multiples P, 3P, 5P, ... live in the caller's `Multiples`, which has
 ///     void put(int index, Coordinate which, const Field& value);
 ///     Field get(int index, Coordinate which) const;
-/// and room for `kCoordinates` values at each of `Ladder::multiples()` indices.
+/// and room for `kCoordinates` values at each of `SignedWindows::multiples()` indices.
 #pragma once
 
 #include <array>
@@ -29,7 +29,7 @@ class LocalMultiples {
   }
 
  private:
-  std::array<std::array<Field, kCoordinates>, 1 << (kWidestLadderWindow - 1)> values_;
+  std::array<std::array<Field, kCoordinates>, 1 << (kWidestPointWindow - 1)> values_;
 };
 
 /// Stores the x and y of the odd multiples, as Jacobian points with one z, and returns that z.
@@ -38,7 +38,7 @@ class LocalMultiples {
 /// Without their z they are affine points of the curve y² = x³ + 7·z^6, where the same formulas
 /// hold. A result found there comes back by multiplying its own z by this one.
 template <class Field, class Multiples>
-GRIFFIN_HOST_DEVICE Field store_odd_multiples(const Affine<Field>& point, Ladder ladder,
+GRIFFIN_HOST_DEVICE Field store_odd_multiples(const Affine<Field>& point, SignedWindows windows,
                                               Multiples& multiples) {
   constexpr Coordinate kGrowth = Coordinate::beta_x;  // Free until the second pass.
   const Jacobian<Field> doubled = twice(Jacobian<Field>{point.x, point.y, one<Field>()});
@@ -46,21 +46,21 @@ GRIFFIN_HOST_DEVICE Field store_odd_multiples(const Affine<Field>& point, Ladder
   Affine<Field> stride{doubled.x, doubled.y};
   Affine<Field> odd{point.x * zz, point.y * (zz * doubled.z)};
 
-  // Meloni's addition of two points with the same z. The sum's z is `run` times theirs, and the
+  // Meloni's addition of two points with the same z. The sum's z is h times theirs, and the
   // stride's coordinates for that z fall out on the way.
-  const int last = ladder.multiples() - 1;
+  const int last = windows.multiples() - 1;
   GRIFFIN_NO_UNROLL
   for (int i = 0; i < last; ++i) {
-    const Field run = odd.x - stride.x;
-    const Field rise = odd.y - stride.y;
+    const Field h = odd.x - stride.x;
+    const Field r = odd.y - stride.y;
     multiples.put(i, Coordinate::x, odd.x);
     multiples.put(i, Coordinate::y, odd.y);
-    multiples.put(i, kGrowth, run);
-    const Field run_squared = square(run);
-    const Field scaled_x = odd.x * run_squared;
-    stride.x = stride.x * run_squared;
+    multiples.put(i, kGrowth, h);
+    const Field hh = square(h);
+    const Field scaled_x = odd.x * hh;
+    stride.x = stride.x * hh;
     stride.y = stride.y * (scaled_x - stride.x);
-    odd = add_along(rise, stride, stride.x + scaled_x);
+    odd = add_along(r, stride, stride.x + scaled_x);
   }
 
   // Back down, bringing each multiple to the z of the last.
@@ -75,7 +75,7 @@ GRIFFIN_HOST_DEVICE Field store_odd_multiples(const Affine<Field>& point, Ladder
     }
     multiples.put(i, Coordinate::x, odd.x);
     multiples.put(i, Coordinate::y, odd.y);
-    if (ladder.glv) multiples.put(i, Coordinate::beta_x, odd.x * Field::from(glv_beta()));
+    if (windows.glv) multiples.put(i, Coordinate::beta_x, odd.x * Field::from(glv_beta()));
   }
   return doubled.z * growth;
 }
@@ -102,10 +102,11 @@ struct NoPacing {
 /// curve gives a meaningless result, in the same steps. `pace()` is called after each run of
 /// doublings.
 template <class Field, class Recoding, class Multiples, class Pace = detail::NoPacing>
-GRIFFIN_HOST_DEVICE Jacobian<Field> multiply_distinct(const Affine<Field>& point,
-                                                      const Recoding& steps, Multiples& multiples,
-                                                      Pace pace = {}) {
-  const Field common_z = store_odd_multiples(point, steps.ladder(), multiples);
+GRIFFIN_HOST_DEVICE Jacobian<Field> multiply_distinct_variable_time(const Affine<Field>& point,
+                                                                    const Recoding& steps,
+                                                                    Multiples& multiples,
+                                                                    Pace pace = {}) {
+  const Field common_z = store_odd_multiples(point, steps.windows(), multiples);
   Step step = steps[steps.size() - 1];
   const Affine<Field> first = detail::addend_of<Field>(step, multiples);
   Jacobian<Field> sum{first.x, first.y, one<Field>()};
@@ -116,6 +117,40 @@ GRIFFIN_HOST_DEVICE Jacobian<Field> multiply_distinct(const Affine<Field>& point
     if (step.doublings > 0) pace();
     step = steps[i];
     sum = add_distinct(sum, detail::addend_of<Field>(step, multiples));
+  }
+  return {sum.x, sum.y, sum.z * common_z};
+}
+
+/// k·point for any k and any point of the curve, by regular signed windows over both GLV halves.
+/// `multiples.scan(index)` returns the x and y at a secret index. `words` holds the digits.
+///
+/// The sum so far is a·P + b·λP. Adding d·P to it meets an equal or opposite point only if
+/// (a ± d) + b·λ = 0 (mod n), and likewise for d·λP. No pair but (0, 0) solves that within
+/// ±sqrt(n/3), since a² - ab + b² is then a multiple of n. Until the last window a and b stay well
+/// inside that bound, and the half that is not being added to is odd, or odd times a power of two,
+/// so it is not zero. Only the last two additions therefore need complete formulas.
+template <int kWindow, class Field, class Multiples, class Container, class Pace = detail::NoPacing>
+GRIFFIN_HOST_DEVICE Jacobian<Field> multiply_any(const Affine<Field>& point, const Uint256& k,
+                                                 Multiples& multiples, Container& words,
+                                                 Pace pace = {}) {
+  static_assert(kWindow >= 2, "The halves, less a window, must be within sqrt(n/3).");
+  const Field common_z = store_odd_multiples(point, {.glv = false, .window = kWindow}, multiples);
+  const RegularRecoding steps(k, {.glv = true, .window = kWindow}, words);
+  Jacobian<Field> sum{};
+  GRIFFIN_NO_UNROLL
+  for (int i = steps.size() - 1; i >= 0; --i) {
+    const Step step = steps[i];
+    Affine<Field> addend = negate_if(step.digit.negative, multiples.scan(step.digit.index));
+    if (step.times_lambda) addend.x = addend.x * Field::from(glv_beta());
+    if (i == steps.size() - 1) {
+      sum = to_jacobian(addend);
+      continue;
+    }
+    const Jacobian<Field> distinct_sum = add_distinct(sum, addend);
+    sum = i < 2 ? complete_addition(sum, addend, distinct_sum) : distinct_sum;
+    GRIFFIN_NO_UNROLL
+    for (int doubling = 0; doubling < step.doublings; ++doubling) sum = twice(sum);
+    if (step.doublings > 0) pace();
   }
   return {sum.x, sum.y, sum.z * common_z};
 }

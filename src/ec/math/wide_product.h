@@ -59,6 +59,7 @@ GRIFFIN_HOST_DEVICE Words<M + N> sum_rows(const std::array<Word, M>& a,
       if (first >= kLength) continue;
       const Word carry = sum.add_alternate(a, first, b[i], i);
       if (i > 0 && (kLength - first) % 2 == 0) sum.even[i + kLength] = carry;
+      assert(carry == 0 || (i > 0 && (kLength - first) % 2 == 0));
     }
   }
   return sum.merged();

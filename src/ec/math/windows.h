@@ -7,7 +7,8 @@
 ///
 /// Adding the windows from the lowest up, the sum so far is smaller than the next term, and both
 /// together stay below n until the top window. Only that last addition can meet an equal or
-/// opposite point: for k = 0, and for one pair ±k that depends on the layout.
+/// opposite point. It is opposite for k = 0. It is equal if the top term less the others is ±n, and
+/// n has just one spelling, whose top window is all ones: so for one pair ±k, at the last entry.
 #pragma once
 
 #include <cstdint>
@@ -76,7 +77,8 @@ GRIFFIN_HOST_DEVICE Affine<Field> to_point(const TableEntry& entry, bool negativ
   return {Field::from(entry.x), negate_if(negative, Field::from(entry.y))};
 }
 
-/// The bits that spell k, or k - n if k is even. k is below n.
+/// The bits that spell k, or k - n if k is even. From n up, k gives bits that spell some other
+/// odd number.
 GRIFFIN_HOST_DEVICE Uint256 to_signed_bits(Uint256 k) {
   // The odd number m is spelled (m + 2^256 - 1) / 2: shifted right, with its sign bit inverted.
   const Word negative = subtract_from(k, select(is_odd(k), {}, group_order()));
@@ -95,9 +97,10 @@ struct Digit {
 
 /// The digit in the low `width` bits of `bits`.
 GRIFFIN_HOST_DEVICE Digit to_digit(Word bits, int width) {
+  assert(width >= 1 && width <= kWidestWindow);
   const Word sign_bit = Word{1} << (width - 1);
   const bool negative = (bits & sign_bit) == 0;
-  return {(negative ? ~bits : bits) & (sign_bit - 1), negative};
+  return {select(negative, ~bits, bits) & (sign_bit - 1), negative};
 }
 
 /// A window's digit, with its index counted from the start of the table. `signed_bits[i]` is word
@@ -105,6 +108,7 @@ GRIFFIN_HOST_DEVICE Digit to_digit(Word bits, int width) {
 template <class Bits>
 GRIFFIN_HOST_DEVICE Digit window_digit(const Bits& signed_bits, const WindowLayout& layout,
                                        int window) {
+  assert(window >= 0 && window < layout.count());
   const unsigned first_bit = layout.first_bit(window);
   const unsigned word = first_bit / 32;
   const Word bits = shift_pair_right(signed_bits[word], signed_bits[(word + 1) % kWords],
@@ -119,6 +123,7 @@ template <class Field>
 GRIFFIN_HOST_DEVICE Jacobian<Field> add_multiple_variable_time(Jacobian<Field> start,
                                                                const Uint256& k,
                                                                const TableView& table) {
+  assert(is_less(k, group_order()));
   Uint256 signed_bits = to_signed_bits(k);
   GRIFFIN_NO_UNROLL
   for (int window = 0; window < table.layout.count(); ++window) {

@@ -6,6 +6,7 @@
 
 #include "core/host_device.h"
 #include "core/partition.h"
+#include "ec/math/encoding.h"
 #include "griffin/ec.h"
 
 namespace griffin::ec {
@@ -15,6 +16,10 @@ enum class Form : std::uint8_t {
   variable_base,   ///< k·P
   fixed_base_add,  ///< P + k·G, where k may be zero
 };
+
+GRIFFIN_HOST_DEVICE bool is_valid_scalar(Form form, const Uint256& k) {
+  return form == Form::fixed_base_add ? is_valid_tweak(k) : is_valid_key(k);
+}
 
 constexpr std::optional<Format> format_of_width(std::int64_t width) {
   for (const Format format : {Format::compressed, Format::uncompressed, Format::xonly}) {

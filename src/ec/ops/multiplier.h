@@ -11,9 +11,6 @@
 
 namespace griffin::ec {
 
-/// Whether branches and addresses may depend on the scalars.
-enum class Timing : std::uint8_t { variable, constant };
-
 /// The least scratch with which something runs at all, and the most that it can use.
 struct ScratchNeed {
   std::int64_t least = 0;
@@ -58,7 +55,7 @@ inline constexpr TableView kNoTable{nullptr, WindowLayout(kNarrowestWindow)};
 namespace knob {
 
 /// The signed window of k·P, on either back end.
-inline constexpr tuning::Knob kPointWindow{"ladder_window", 1, kWidestLadderWindow};
+inline constexpr tuning::Knob kPointWindow{"ladder_window", 1, kWidestPointWindow};
 
 }  // namespace knob
 }  // namespace griffin::ec

@@ -5,14 +5,12 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
-#include <random>
 
 #include "core/cpu.h"
-#include "core/fail.h"
 #include "core/interrupt.h"
 #include "core/secret.h"
 #include "ec/math/encoding.h"
+#include "ec/math/field32.h"
 
 namespace griffin::ec::reference {
 namespace {
@@ -23,26 +21,10 @@ constexpr std::int64_t kLeastShare = 8;
 /// Room for a point in any format.
 using Encoded = std::array<std::uint8_t, point_size(Format::uncompressed)>;
 
-using Context = std::unique_ptr<secp256k1_context, void (*)(secp256k1_context*)>;
-
-/// The seed blinds the multiplications by G.
-Context make_randomized_context() {
-  Context context(secp256k1_context_create(SECP256K1_CONTEXT_NONE), secp256k1_context_destroy);
-  std::array<std::uint32_t, 8> seed{};
-  std::random_device entropy;
-  std::generate(seed.begin(), seed.end(), std::ref(entropy));
-  const int done =
-      secp256k1_context_randomize(context.get(), reinterpret_cast<std::uint8_t*>(seed.data()));
-  core::wipe(seed.data(), sizeof(seed));
-  if (done == 0) {
-    core::fail(ErrorCode::check_failed, "libsecp256k1", "its context could not be randomised");
-  }
-  return context;
-}
-
+/// Randomising it would blind only the library's table of G, which no call here reads.
 const secp256k1_context* context() {
-  static const Context shared = make_randomized_context();
-  return shared.get();
+  static const secp256k1_context* const shared = secp256k1_context_create(SECP256K1_CONTEXT_NONE);
+  return shared;
 }
 
 bool parse(const std::uint8_t* bytes, Format format, secp256k1_pubkey& point) {
@@ -63,32 +45,63 @@ int copy_point(std::uint8_t* uncompressed, const std::uint8_t* x, const std::uin
   return 1;
 }
 
+using Field = Field32<Timing::constant>;
+
+Affine<Field> point_of(const Encoded& uncompressed) {
+  return {Field::from(load_big_endian(&uncompressed[1])),
+          Field::from(load_big_endian(&uncompressed[1 + kCoordinateSize]))};
+}
+
+Encoded encoding_of(const secp256k1_pubkey& public_point) {
+  Encoded bytes{};
+  std::size_t size = bytes.size();
+  secp256k1_ec_pubkey_serialize(context(), bytes.data(), &size, &public_point,
+                                SECP256K1_EC_UNCOMPRESSED);
+  return bytes;
+}
+
+/// Adds `given` to `sum`, or with `alone` replaces it, and returns whether that is infinite.
+/// libsecp256k1 promises constant time for no addition, so this is the textbook's, by the slope of
+/// the chord or the tangent. The kernels end on another formula.
+bool add_given(const secp256k1_pubkey& given, bool alone, Encoded& sum) {
+  const Affine<Field> a = point_of(encoding_of(given));
+  const Affine<Field> b = point_of(sum);
+  const bool same_x = is_zero(a.x - b.x);
+  const Field xx = square(a.x);
+  const Field slope =
+      select(same_x, xx + xx + xx, b.y - a.y) * invert(select(same_x, a.y + a.y, b.x - a.x));
+  encode_point(select(alone, a, add_along(slope, a, a.x + b.x)), Format::uncompressed, sum.data());
+  return both(!alone, both(same_x, is_zero(a.y + b.y)));
+}
+
+const secp256k1_pubkey& generator_key() {
+  static const secp256k1_pubkey key = [] {
+    Encoded bytes{};
+    encode_point(generator<Field>(), Format::uncompressed, bytes.data());
+    secp256k1_pubkey parsed;
+    parse(bytes.data(), Format::uncompressed, parsed);
+    return parsed;
+  }();
+  return key;
+}
+
+/// Every product is by ECDH. It alone gives a point's bytes in constant time: `pubkey_create` gives
+/// an opaque point, whose serialising does not.
 Status compute_uncompressed(const Multiplication& job, std::int64_t row, Encoded& result) {
   const std::uint8_t* scalar = job.scalars[row];
   secp256k1_pubkey given;
   if (job.form != Form::fixed_base && !parse(job.points[row], job.point_format, given)) {
     return Status::invalid_point;
   }
-  if (job.form == Form::variable_base) {
-    const int valid = secp256k1_ecdh(context(), result.data(), &given, scalar, copy_point, nullptr);
-    return valid != 0 ? Status::ok : Status::invalid_scalar;
+  const secp256k1_pubkey& base = job.form == Form::variable_base ? given : generator_key();
+  bool valid = secp256k1_ecdh(context(), result.data(), &base, scalar, copy_point, nullptr) != 0;
+  bool infinite = false;
+  if (job.form == Form::fixed_base_add) {
+    const bool zero = is_zero(load_big_endian(scalar));
+    valid = either(valid, zero);
+    infinite = add_given(given, zero, result);
   }
-
-  secp256k1_pubkey sum;
-  if (secp256k1_ec_pubkey_create(context(), &sum, scalar) == 0) {
-    const bool zero = std::count(scalar, scalar + kScalarSize, 0) == kScalarSize;
-    if (job.form == Form::fixed_base || !zero) return Status::invalid_scalar;
-    sum = given;
-  } else if (job.form == Form::fixed_base_add) {
-    const secp256k1_pubkey product = sum;
-    const std::array<const secp256k1_pubkey*, 2> terms{&given, &product};
-    if (secp256k1_ec_pubkey_combine(context(), &sum, terms.data(), terms.size()) == 0) {
-      return Status::infinity;
-    }
-  }
-  std::size_t size = result.size();
-  secp256k1_ec_pubkey_serialize(context(), result.data(), &size, &sum, SECP256K1_EC_UNCOMPRESSED);
-  return Status::ok;
+  return core::declassified(status_of(true, valid, infinite));
 }
 
 Status compute(const Multiplication& job, std::int64_t row, std::uint8_t* out) {

@@ -58,13 +58,6 @@ void check_worker(std::string_view operation, Device worker, Device operands,
            to_string(worker));
     }
   }
-  if (options.constant_time && worker.is_cuda()) {
-    fail(ErrorCode::unsupported, operation, "constant_time runs on the CPU alone, but the {} {}",
-         operands.is_cuda()        ? "operands are on"
-         : options.devices.empty() ? "table is on"
-                                   : "device is",
-         to_string(worker));
-  }
   if (worker.is_cuda()) core::require_gpu(operation, worker);
 }
 

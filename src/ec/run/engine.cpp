@@ -6,8 +6,10 @@
 #include "core/gpu.h"
 #include "core/log.h"
 #include "core/stopwatch.h"
+#include "ec/cpu/backend.h"
 #include "ec/cuda/backend.h"
 #include "ec/run/chunks.h"
+#include "ec/run/key_table.h"
 #include "ec/run/table.h"
 #include "ec/run/verify.h"
 
@@ -29,7 +31,7 @@ Request make_request(const Route& route, std::int64_t rows, std::int64_t expecte
     request.given_table = 0;
   } else if (options.table != nullptr) {
     const detail::Table& table = detail::Table::of(*options.table);
-    request.given_table = table.on(route.compute).memory.size();
+    request.given_table = table.on(route.compute).size();
     if (request.options.max_memory == 0) request.options.max_memory = table.max_memory;
   }
   return request;
@@ -39,8 +41,11 @@ Engine::Engine(const Route& route, const core::Columns& columns, std::int64_t ex
                const Options& options, const Workspace& workspace, StreamView stream, Stats& stats)
     : route_(route), columns_(columns), verify_(options.verify), stream_(stream), stats_(stats) {
   const Stopwatch watch(stats.table);
+  if (route.reads_table() && options.table != nullptr) {
+    table_ = detail::Table::of(*options.table).on(route.compute).built();
+  }
   allocate(make_request(route, columns.rows, expected_rows, options, workspace), workspace);
-  if (route.reads_table()) table_ = prepare_table(options.table);
+  if (plan_.window != 0) table_ = build_planned_table();
   // A GPU builds the table in stream order, so only timing it needs this wait.
   if (options.stats != nullptr && route.operands.is_cpu()) synchronize(route.compute, stream);
   core::log_debug(
@@ -115,13 +120,10 @@ bool Engine::is_resident(const Plan& plan) const {
   return route_.compute.is_cpu() && plan.window == kResidentWindow;
 }
 
-TableView Engine::prepare_table(const KeyTable* given) const {
-  if (is_resident(plan_)) return resident_table();
-  if (plan_.window != 0) {
-    return build_table(route_.operation->name, plan_.window, table_memory_->data(), route_.compute,
-                       stream_);
-  }
-  return detail::Table::of(*given).on(route_.compute).view();
+TableView Engine::build_planned_table() const {
+  if (is_resident(plan_)) return cpu::resident_table<kResidentWindow>();
+  return build_table(route_.operation->name, plan_.window, table_memory_->data(), route_.compute,
+                     stream_);
 }
 
 }  // namespace griffin::ec

@@ -32,9 +32,7 @@ class Engine {
 
   void allocate(const Request& request, const Workspace& workspace);
   [[nodiscard]] bool is_resident(const Plan& plan) const;
-
-  /// Builds the planned table, or else takes the given one.
-  [[nodiscard]] TableView prepare_table(const KeyTable* given) const;
+  [[nodiscard]] TableView build_planned_table() const;
 
   Route route_;
   const core::Columns& columns_;

@@ -17,7 +17,7 @@ struct Route {
   const Operation* operation;
   Device operands;
   Device compute;  ///< The same, unless the operands are on the host.
-  Timing timing = Timing::variable;
+  Timing timing;
 
   [[nodiscard]] bool is_pipelined() const { return operands != compute; }
   [[nodiscard]] const Multiplier& multiplier() const;

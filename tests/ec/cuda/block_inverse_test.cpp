@@ -18,17 +18,19 @@ TEST_F(CudaBlockInverse, MatchesBigNumbersInEveryLane) {
                                 random_numbers(kBlocks * kBlockThreads, 2);
   std::erase_if(numbers, [](const Number& number) { return mod(number, kP) == 0; });
   numbers.resize(std::size_t{kBlocks} * kBlockThreads);
-  std::vector<ec::Field32> values;
+  std::vector<ec::VariableTimeField32> values;
   values.reserve(numbers.size());
   for (const Number& number : numbers) values.push_back({to_words(number)});
 
   GuardedBuffer in(values, kGpu);
   GuardedBuffer out(std::vector<SharedProducts>(values.size()), kGpu);
-  probe_block_inverse(static_cast<ec::Field32*>(in.data()),
+  probe_block_inverse(static_cast<ec::VariableTimeField32*>(in.data()),
                       static_cast<SharedProducts*>(out.data()), kBlocks);
   const auto results = out.read<SharedProducts>();
 
-  const auto residue = [](const ec::Field32& value) { return mod(to_number(value.words), kP); };
+  const auto residue = [](const ec::VariableTimeField32& value) {
+    return mod(to_number(value.words), kP);
+  };
   for (std::size_t i = 0; i < numbers.size(); ++i) {
     Number others = 1;
     for (std::size_t distance = 1; distance < kWarpSize; ++distance) {

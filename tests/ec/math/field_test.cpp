@@ -110,7 +110,7 @@ TEST_P(EcField, DropsNoCarryOfAReduction) {
   expect_arithmetic(inputs, probe<FieldProbe>(inputs));
 }
 
-TEST_P(EcField, InvertsBothWaysAndTakesRoots) {
+TEST_P(EcField, InvertsEveryWayAndTakesRoots) {
   std::vector<Number> values = edge_values() + random_numbers(300, 4) + streaky_numbers(600, 5);
   for (int bit = 0; bit < 256; ++bit) values.push_back(power_of_two(bit));
   for (const Number& edge : edge_values()) values.push_back(inverse_mod_p(edge));
@@ -122,6 +122,7 @@ TEST_P(EcField, InvertsBothWaysAndTakesRoots) {
     const Number& a = values[i];
     ASSERT_EQ(to_number(outputs[i].by_fermat), inverse_mod_p(a)) << a.get_str(16);
     ASSERT_EQ(to_number(outputs[i].by_safegcd), inverse_mod_p(a)) << a.get_str(16);
+    ASSERT_EQ(outputs[i].by_early_safegcd, outputs[i].by_safegcd) << a.get_str(16);
     const Number root = to_number(outputs[i].root);
     const int sign = mpz_legendre(a.get_mpz_t(), kP.get_mpz_t());
     ASSERT_EQ(mod(root * root, kP), mod(sign * a, kP)) << a.get_str(16);

@@ -44,28 +44,43 @@ std::vector<typename Probe::Output> probe_host(const std::vector<typename Probe:
   return outputs;
 }
 
-/// For a probe that uses no field, or Field32.
+/// For a probe that uses no field.
 template <class Probe>
 std::vector<typename Probe::Output> probe_device(Device device,
                                                  const std::vector<typename Probe::Input>& inputs) {
   if constexpr (core::kCudaBuilt) {
-    if (device.is_cuda()) return probe_gpu<Probe>(inputs);
+    if (device.is_cuda()) return probe_gpu<Probe>(inputs, ec::Timing::constant);
   }
-  return probe_host<Probe, ec::Field32>(inputs);
+  return probe_host<Probe, ec::VariableTimeField32>(inputs);
 }
 
 enum class FieldKind { field32, field64_portable, field64_native, cuda };
 
-inline void PrintTo(FieldKind kind, std::ostream* out) {
-  *out << std::array{"field32", "field64_portable", "field64_native",
-                     "cuda"}[static_cast<int>(kind)];
+struct FieldCase {
+  FieldKind kind;
+  ec::Timing timing;
+
+  friend void PrintTo(const FieldCase& field, std::ostream* out) {
+    *out << std::array{"field32", "field64_portable", "field64_native",
+                       "cuda"}[static_cast<int>(field.kind)]
+         << (field.timing == ec::Timing::variable ? "_variable_time" : "");
+  }
+};
+
+inline std::vector<FieldCase> every_field() {
+  std::vector<FieldCase> fields;
+  for (const FieldKind kind : {FieldKind::field32, FieldKind::field64_portable,
+                               FieldKind::field64_native, FieldKind::cuda}) {
+    fields.insert(fields.end(), {{kind, ec::Timing::constant}, {kind, ec::Timing::variable}});
+  }
+  return fields;
 }
 
 /// Instantiate it with GRIFFIN_ON_EVERY_FIELD.
-class FieldTest : public testing::TestWithParam<FieldKind> {
+class FieldTest : public testing::TestWithParam<FieldCase> {
  protected:
   void SetUp() override {
-    if (GetParam() == FieldKind::field64_native && !ec::cpu::NativeLimbs::is_supported()) {
+    if (GetParam().kind == FieldKind::field64_native && !ec::cpu::NativeLimbs::is_supported()) {
       GTEST_SKIP() << "this processor lacks " << ec::cpu::NativeLimbs::kName;
     }
     skip_without(device());
@@ -73,25 +88,34 @@ class FieldTest : public testing::TestWithParam<FieldKind> {
 
   template <class Probe>
   static std::vector<typename Probe::Output> probe(const std::vector<typename Probe::Input>& in) {
-    using ec::cpu::Field64;
-    switch (GetParam()) {
-      case FieldKind::field64_portable:
-        return probe_host<Probe, Field64<ec::cpu::PortableLimbs>>(in);
-      case FieldKind::field64_native:
-        return probe_host<Probe, Field64<ec::cpu::NativeLimbs>>(in);
-      default:
-        return probe_device<Probe>(device(), in);
+    if constexpr (core::kCudaBuilt) {
+      if (device().is_cuda()) return probe_gpu<Probe>(in, GetParam().timing);
     }
+    return GetParam().timing == ec::Timing::constant ? probe_cpu<Probe, ec::Timing::constant>(in)
+                                                     : probe_cpu<Probe, ec::Timing::variable>(in);
   }
 
  private:
-  static Device device() { return GetParam() == FieldKind::cuda ? Device::cuda() : Device::cpu(); }
+  template <class Probe, ec::Timing timing>
+  static auto probe_cpu(const std::vector<typename Probe::Input>& in) {
+    using ec::cpu::Field64;
+    switch (GetParam().kind) {
+      case FieldKind::field64_portable:
+        return probe_host<Probe, Field64<ec::cpu::PortableLimbs, timing>>(in);
+      case FieldKind::field64_native:
+        return probe_host<Probe, Field64<ec::cpu::NativeLimbs, timing>>(in);
+      default:
+        return probe_host<Probe, ec::Field32<timing>>(in);
+    }
+  }
+
+  static Device device() {
+    return GetParam().kind == FieldKind::cuda ? Device::cuda() : Device::cpu();
+  }
 };
 
 }  // namespace griffin::test
 
-#define GRIFFIN_ON_EVERY_FIELD(suite)                                                       \
-  INSTANTIATE_TEST_SUITE_P(, suite,                                                         \
-                           testing::Values(FieldKind::field32, FieldKind::field64_portable, \
-                                           FieldKind::field64_native, FieldKind::cuda),     \
+#define GRIFFIN_ON_EVERY_FIELD(suite)                                 \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(every_field()), \
                            testing::PrintToStringParamName())

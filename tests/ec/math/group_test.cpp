@@ -1,5 +1,5 @@
-/// Point formulas and ladders. Points are made from known multiples of G, so that libsecp256k1 can
-/// say what each result must be.
+/// Point formulas and multiplications. Points are made from known multiples of G, so that
+/// libsecp256k1 can say what each result must be.
 #include <numeric>
 
 #include "ec/math/fixture.h"
@@ -8,7 +8,7 @@
 namespace griffin::test {
 namespace {
 
-using Method = LadderProbe::Method;
+using Method = MultiplyProbe::Method;
 
 using EcGroup = FieldTest;
 GRIFFIN_ON_EVERY_FIELD(EcGroup);
@@ -64,9 +64,9 @@ TEST_P(EcGroup, AddsAndDoublesDistinctPoints) {
     const GroupProbe::Output& out = outputs[i];
     ASSERT_EQ(to_point(out.normalized), times_generator(as[i]));
     ASSERT_EQ(to_point(out.doubled), times_generator(2 * as[i]));
-    ASSERT_THAT(
-        (std::vector{to_point(out.distinct_sum), to_point(out.any_sum), to_point(out.along)}),
-        testing::Each(times_generator(as[i] + bs[i])));
+    ASSERT_THAT((std::vector{to_point(out.distinct_sum), to_point(out.any_sum),
+                             to_point(out.branched_sum), to_point(out.along)}),
+                testing::Each(times_generator(as[i] + bs[i])));
   }
 }
 
@@ -85,18 +85,19 @@ TEST_P(EcGroup, FlagsEqualOppositeAndInfinitePointsByAZeroDenominator) {
     const GroupProbe::Output& out = outputs[i];
     EXPECT_EQ(out.distinct_sum[2], Uint256{});
     EXPECT_EQ(to_point(out.any_sum), sums[i]);
+    EXPECT_EQ(to_point(out.branched_sum), sums[i]);
   }
   EXPECT_EQ(to_point(outputs[3].doubled), kInfinity);
 }
 
-TermSumProbe::Input make_terms(const std::vector<Number>& logarithms, const Number& prefix) {
-  TermSumProbe::Input input{{}, static_cast<int>(logarithms.size()), to_words(prefix)};
+XyzzSumProbe::Input make_terms(const std::vector<Number>& logarithms, const Number& prefix) {
+  XyzzSumProbe::Input input{{}, static_cast<int>(logarithms.size()), to_words(prefix)};
   for (int i = 0; i < input.count; ++i) input.terms[i] = to_pair(times_generator(logarithms[i]));
   return input;
 }
 
 TEST_P(EcGroup, SumsTermsAroundOneInversion) {
-  std::vector<TermSumProbe::Input> inputs;
+  std::vector<XyzzSumProbe::Input> inputs;
   std::vector<Point> sums;
   for (int seed = 0; seed < 60; ++seed) {
     const std::vector<Number> logarithms = random_numbers(3 + seed % 4, 100 + seed);
@@ -104,12 +105,15 @@ TEST_P(EcGroup, SumsTermsAroundOneInversion) {
     sums.push_back(
         times_generator(std::accumulate(logarithms.begin(), logarithms.end(), Number(0))));
   }
-  const std::vector<TermSumProbe::Output> outputs = probe<TermSumProbe>(inputs);
-  for (std::size_t i = 0; i < sums.size(); ++i) ASSERT_EQ(to_point(outputs[i].sum), sums[i]) << i;
+  const std::vector<XyzzSumProbe::Output> outputs = probe<XyzzSumProbe>(inputs);
+  for (std::size_t i = 0; i < sums.size(); ++i) {
+    ASSERT_EQ(to_point(outputs[i].sum), sums[i]) << i;
+    ASSERT_EQ(to_point(outputs[i].whole_sum), sums[i]) << i;
+  }
 }
 
 TEST_P(EcGroup, FlagsASumOfTermsWhereverTwoCollide) {
-  std::vector<TermSumProbe::Input> inputs;
+  std::vector<XyzzSumProbe::Input> inputs;
   for (int place = 1; place < 6; ++place) {
     for (const int sign : {1, -1}) {
       std::vector<Number> logarithms = random_numbers(6, place);
@@ -118,46 +122,47 @@ TEST_P(EcGroup, FlagsASumOfTermsWhereverTwoCollide) {
       inputs.push_back(make_terms(logarithms, 7));
     }
   }
-  for (const TermSumProbe::Output& out : probe<TermSumProbe>(inputs)) {
+  for (const XyzzSumProbe::Output& out : probe<XyzzSumProbe>(inputs)) {
     EXPECT_EQ(out.denominator, Uint256{});
   }
 }
 
-std::vector<std::pair<Method, ec::Ladder>> every_ladder() {
-  std::vector<std::pair<Method, ec::Ladder>> ladders{{Method::bit_by_bit, {}}};
-  for (int window = 1; window <= ec::kWidestLadderWindow; ++window) {
-    ladders.push_back({Method::regular, {false, window}});
-    ladders.push_back({Method::regular, {true, window}});
-    ladders.push_back({Method::wnaf, {true, window}});
+std::vector<std::pair<Method, ec::SignedWindows>> every_recoding() {
+  std::vector<std::pair<Method, ec::SignedWindows>> recodings{
+      {Method::bit_by_bit, {}}, {Method::complete, {true, 4}}, {Method::complete, {true, 5}}};
+  for (int window = 1; window <= ec::kWidestPointWindow; ++window) {
+    recodings.push_back({Method::regular, {false, window}});
+    recodings.push_back({Method::regular, {true, window}});
+    recodings.push_back({Method::wnaf, {true, window}});
   }
-  return ladders;
+  return recodings;
 }
 
-TEST_P(EcGroup, MultipliesByEveryLadderOrFlagsTheRow) {
+TEST_P(EcGroup, MultipliesByEveryWindowOrFlagsTheRow) {
   const std::vector<Number> special{0,      1,      2,       30,           62,
                                     kN - 1, kN - 2, kLambda, kN - kLambda, mod(2 * kLambda, kN)};
   const std::vector<Number> scalars = special + random_numbers(20, 6);
   const std::vector<Number> logarithms = random_numbers(static_cast<int>(scalars.size()), 7);
-  const auto ladders = every_ladder();
-  std::vector<LadderProbe::Input> inputs;
+  const auto recodings = every_recoding();
+  std::vector<MultiplyProbe::Input> inputs;
   for (std::size_t i = 0; i < scalars.size(); ++i) {
     const auto [x, y] = times_generator(logarithms[i]);
-    for (const auto& [method, ladder] : ladders) {
-      inputs.push_back({to_words(x), to_words(y), to_words(scalars[i]), ladder, method});
+    for (const auto& [method, windows] : recodings) {
+      inputs.push_back({to_words(x), to_words(y), to_words(scalars[i]), windows, method});
     }
   }
 
-  const std::vector<Triple> outputs = probe<LadderProbe>(inputs);
+  const std::vector<Triple> outputs = probe<MultiplyProbe>(inputs);
   int flagged = 0;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
-    const std::size_t row = i / ladders.size();
+    const std::size_t row = i / recodings.size();
     const Point product = times_generator(scalars[row] * logarithms[row]);
-    const bool may_flag = row < special.size() && inputs[i].method != Method::bit_by_bit;
+    const bool may_flag = row < special.size() && inputs[i].method <= Method::wnaf;
     if (may_flag && product != kInfinity && to_point(outputs[i]) == kInfinity) {
       ++flagged;
     } else {
       ASSERT_EQ(to_point(outputs[i]), product)
-          << "row " << row << ", ladder " << i % ladders.size();
+          << "row " << row << ", recoding " << i % recodings.size();
     }
   }
   EXPECT_GT(flagged, 0) << "no case reaches the slow path";

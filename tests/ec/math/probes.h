@@ -8,8 +8,8 @@
 
 #include "ec/math/encoding.h"
 #include "ec/math/outlined.h"
-#include "ec/math/term_sum.h"
 #include "ec/math/variable_base.h"
+#include "ec/math/xyzz_sum.h"
 
 namespace griffin::test {
 
@@ -64,14 +64,14 @@ struct FieldProbe {
 struct PowerProbe {
   using Input = Uint256;
   struct Output {
-    Uint256 by_fermat, by_safegcd, root;
+    Uint256 by_fermat, by_safegcd, by_early_safegcd, root;
   };
 
   template <class Field>
   GRIFFIN_HOST_DEVICE static void run(const Input& in, Output& out) {
     const Field a = Field::from(in);
-    out = {canonical(ec::invert_by_fermat(a)), canonical(ec::invert_variable_time(a)),
-           canonical(ec::square_root_candidate(a))};
+    out = {canonical(ec::invert_by_fermat(a)), canonical(ec::invert(a)),
+           canonical(ec::invert_variable_time(a)), canonical(ec::square_root_candidate(a))};
   }
 };
 
@@ -82,7 +82,7 @@ struct GroupProbe {
     Uint256 slope;
   };
   struct Output {
-    Triple doubled, distinct_sum, any_sum;
+    Triple doubled, distinct_sum, any_sum, branched_sum;
     Pair along, normalized;
   };
 
@@ -93,14 +93,16 @@ struct GroupProbe {
                                        Field::from(given[2])};
     const ec::Affine<Field> a = to_affine<Field>(in.a);
     const ec::Affine<Field> b = to_affine<Field>(in.b);
-    out = {to_triple(twice(jacobian)), to_triple(add_distinct(jacobian, b)),
+    out = {to_triple(twice(jacobian)),
+           to_triple(add_distinct(jacobian, b)),
+           to_triple(add_any(jacobian, b)),
            to_triple(add_any_variable_time(jacobian, b)),
            to_pair(add_along(Field::from(in.slope), a, a.x + b.x)),
-           to_pair(to_affine_variable_time(jacobian))};
+           to_pair(ec::to_affine(jacobian, ec::invert(jacobian.z)))};
   }
 };
 
-struct TermSumProbe {
+struct XyzzSumProbe {
   struct Input {
     std::array<Pair, 6> terms;
     int count;
@@ -109,6 +111,7 @@ struct TermSumProbe {
   struct Output {
     Uint256 denominator;
     Pair sum;
+    Triple whole_sum;  ///< With the last term added like the others.
   };
 
   template <class Field>
@@ -123,42 +126,55 @@ struct TermSumProbe {
 
   template <class Field>
   GRIFFIN_HOST_DEVICE static void run(const Input& in, Output& out) {
-    std::array<Field, ec::TermSum::kElements> elements{};
+    std::array<Field, ec::XyzzSum::kElements> elements{};
     const Slot<Field> slot{elements.data()};
     const Field prefix = Field::from(in.prefix);
-    const auto denominator = ec::TermSum::begin<Field>(
-        in.count, [&](int i) { return to_affine<Field>(in.terms[i]); }, [&] { return prefix; },
-        slot);
+    const auto term = [&](int i) { return to_affine<Field>(in.terms[i]); };
+    const auto denominator = ec::XyzzSum::begin<Field>(
+        in.count, term, [&] { return prefix; }, slot);
     out = {canonical(denominator),
-           to_pair(ec::TermSum::finish(ec::invert_variable_time(prefix * denominator), slot))};
+           to_pair(ec::XyzzSum::finish(ec::invert_variable_time(prefix * denominator), slot)),
+           to_triple(to_jacobian(ec::sum_distinct<Field>(in.count, term)))};
   }
 };
 
 using WnafWords = ec::Words<ec::WnafRecoding<ec::Word*>::kContainerWords>;
 using RegularWords = ec::Words<ec::RegularRecoding<ec::Word*>::kContainerWords>;
 
-struct LadderProbe {
-  enum class Method : std::uint8_t { regular, wnaf, bit_by_bit };
+struct MultiplyProbe {
+  enum class Method : std::uint8_t { regular, wnaf, bit_by_bit, complete };
   struct Input {
     Uint256 x, y, k;
-    ec::Ladder ladder;
+    ec::SignedWindows windows;
     Method method;
   };
   using Output = Triple;
 
   template <class Field>
+  struct Multiples : ec::LocalMultiples<Field> {
+    [[nodiscard]] GRIFFIN_HOST_DEVICE ec::Affine<Field> scan(ec::Word index) const {
+      const auto at = static_cast<int>(index);
+      return {this->get(at, ec::Coordinate::x), this->get(at, ec::Coordinate::y)};
+    }
+  };
+
+  template <class Field>
   GRIFFIN_HOST_DEVICE static void run(const Input& in, Output& out) {
     const ec::Affine<Field> point{Field::from(in.x), Field::from(in.y)};
-    ec::LocalMultiples<Field> multiples;
+    Multiples<Field> multiples;
     if (in.method == Method::regular) {
       RegularWords words;
-      const ec::RegularRecoding steps(in.k, in.ladder, words);
-      out = to_triple(multiply_distinct(point, steps, multiples));
+      const ec::RegularRecoding steps(in.k, in.windows, words);
+      out = to_triple(multiply_distinct_variable_time(point, steps, multiples));
     } else if (in.method == Method::wnaf) {
       WnafWords words;
-      ec::WnafRecoding<WnafWords>::write(in.k, in.ladder.window, words);
-      const ec::WnafRecoding steps(in.ladder.window, words);
-      out = to_triple(multiply_distinct(point, steps, multiples));
+      ec::WnafRecoding<WnafWords>::write_variable_time(in.k, in.windows.window, words);
+      const ec::WnafRecoding steps(in.windows.window, words);
+      out = to_triple(multiply_distinct_variable_time(point, steps, multiples));
+    } else if (in.method == Method::complete) {
+      RegularWords words;
+      out = to_triple(in.windows.window == 4 ? ec::multiply_any<4>(point, in.k, multiples, words)
+                                             : ec::multiply_any<5>(point, in.k, multiples, words));
     } else {
       out = to_triple(multiply_any_variable_time(point, in.k));
     }
@@ -216,7 +232,7 @@ struct ScalarProbe {
 struct RecodingProbe {
   struct Input {
     Uint256 k;
-    ec::Ladder ladder;
+    ec::SignedWindows windows;
     bool wnaf;
   };
   struct Output {
@@ -228,11 +244,11 @@ struct RecodingProbe {
   GRIFFIN_HOST_DEVICE static void run(const Input& in, Output& out) {
     if (in.wnaf) {
       WnafWords words;
-      ec::WnafRecoding<WnafWords>::write(in.k, in.ladder.window, words);
-      list(ec::WnafRecoding(in.ladder.window, words), out);
+      ec::WnafRecoding<WnafWords>::write_variable_time(in.k, in.windows.window, words);
+      list(ec::WnafRecoding(in.windows.window, words), out);
     } else {
       RegularWords words;
-      list(ec::RegularRecoding(in.k, in.ladder, words), out);
+      list(ec::RegularRecoding(in.k, in.windows, words), out);
     }
   }
 
@@ -261,6 +277,7 @@ struct WindowsProbe {
 
 /// Runs the probe with Field32 on the first GPU, a thread an input.
 template <class Probe>
-std::vector<typename Probe::Output> probe_gpu(const std::vector<typename Probe::Input>& inputs);
+std::vector<typename Probe::Output> probe_gpu(const std::vector<typename Probe::Input>& inputs,
+                                              ec::Timing timing);
 
 }  // namespace griffin::test

@@ -104,20 +104,20 @@ void expect_spelling(const RecodingProbe::Input& in, const RecodingProbe::Output
   std::array<Number, 2> halves;
   for (int i = out.size - 1; i >= 0; --i) {
     const ec::Step& step = out.steps[i];
-    ASSERT_LT(step.digit.index, in.ladder.multiples());
+    ASSERT_LT(step.digit.index, in.windows.multiples());
     halves[step.times_lambda ? 1 : 0] += value_of(step.digit);
     for (Number& half : halves) half <<= step.doublings;
   }
-  ASSERT_EQ(out.steps[0].doublings, 0);  // The ladder ends on an addition.
+  ASSERT_EQ(out.steps[0].doublings, 0);  // It ends on an addition.
   ASSERT_EQ(mod(halves[0] + halves[1] * kLambda, kN), to_number(in.k));
-  ASSERT_EQ(halves[1] != 0, in.ladder.glv);
+  ASSERT_EQ(halves[1] != 0, in.windows.glv);
 }
 
-std::vector<RecodingProbe::Input> recoding_inputs(ec::Ladder ladder, bool wnaf) {
+std::vector<RecodingProbe::Input> recoding_inputs(ec::SignedWindows windows, bool wnaf) {
   static const std::vector<Number> scalars =
       reduced(hard_scalars() + random_numbers(100, 6) + streaky_numbers(100, 7));
   std::vector<RecodingProbe::Input> inputs;
-  for (const Number& k : scalars) inputs.push_back({to_words(k), ladder, wnaf});
+  for (const Number& k : scalars) inputs.push_back({to_words(k), windows, wnaf});
   return inputs;
 }
 
@@ -129,7 +129,7 @@ TEST_P(EcScalar, RecodesRegularlyInTheSameStepsForAll) {
     }
     return shape;
   };
-  for (int variant = 0; variant < 2 * ec::kWidestLadderWindow; ++variant) {
+  for (int variant = 0; variant < 2 * ec::kWidestPointWindow; ++variant) {
     const auto inputs = recoding_inputs({variant % 2 == 0, variant / 2 + 1}, false);
     const auto outputs = probe_device<RecodingProbe>(device(), inputs);
     for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -140,7 +140,7 @@ TEST_P(EcScalar, RecodesRegularlyInTheSameStepsForAll) {
 }
 
 TEST_P(EcScalar, RecodesToAWnafWhoseDigitsAreFarApart) {
-  for (int window = 1; window <= ec::kWidestLadderWindow; ++window) {
+  for (int window = 1; window <= ec::kWidestPointWindow; ++window) {
     const auto inputs = recoding_inputs({true, window}, true);
     const auto outputs = probe_device<RecodingProbe>(device(), inputs);
     for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -80,7 +80,7 @@ class SeedCall {
 };
 
 using EcNewOperation = RouteTest;
-GRIFFIN_ON_ROUTES(EcNewOperation, kCpu, kConstantTime, kCuda, kCudaPageable, kCudaPinned);
+GRIFFIN_ON_ROUTES(EcNewOperation, kCpu, kCpuVariableTime, kCuda, kCudaPageable, kCudaPinned);
 
 TEST_P(EcNewOperation, TakesEveryShapeOfOperand) {
   for (const TopBytes top : {TopBytes::none, TopBytes::one, TopBytes::each}) {

@@ -21,18 +21,32 @@ struct Route {
   Device compute{};
   bool pinned = false;
   bool portable = false;
-  bool constant_time = false;
+  bool constant_time = true;
 
   friend void PrintTo(const Route& route, std::ostream* out) { *out << route.name; }
 };
 
 inline constexpr Route kCpu{.name = "cpu"};
 inline constexpr Route kCpuPortable{.name = "cpu_portable", .portable = true};
-inline constexpr Route kConstantTime{.name = "constant_time", .constant_time = true};
 inline constexpr Route kCuda{.name = "cuda", .operands = Device::cuda(), .compute = Device::cuda()};
 inline constexpr Route kCudaPageable{.name = "cuda_pageable", .compute = Device::cuda()};
 inline constexpr Route kCudaPinned{
     .name = "cuda_pinned", .compute = Device::cuda(), .pinned = true};
+
+constexpr Route in_variable_time(Route route, const char* name) {
+  route.name = name;
+  route.constant_time = false;
+  return route;
+}
+
+inline constexpr Route kCpuVariableTime = in_variable_time(kCpu, "cpu_variable_time");
+inline constexpr Route kCpuPortableVariableTime =
+    in_variable_time(kCpuPortable, "cpu_variable_time_portable");
+inline constexpr Route kCudaVariableTime = in_variable_time(kCuda, "cuda_variable_time");
+inline constexpr Route kCudaPageableVariableTime =
+    in_variable_time(kCudaPageable, "cuda_variable_time_pageable");
+inline constexpr Route kCudaPinnedVariableTime =
+    in_variable_time(kCudaPinned, "cuda_variable_time_pinned");
 
 /// A GuardedBuffer where the route keeps its operands. Pinned memory gets the same guards.
 class Operand {

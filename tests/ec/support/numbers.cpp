@@ -43,7 +43,7 @@ std::vector<Number> hard_scalars() {
   // The keys of 153 and 122 have a coordinate that starts with a zero byte, and (n+1)/2's has many.
   std::vector<Number> scalars{1, 0, kN, 2, 153, 122, (kN + 1) / 2, (kN - 1) / 2, kN + 1, kP};
   scalars.emplace_back(power_of_two(256) - 1);
-  // Small multiples of 1 and λ are where a GLV ladder can meet an equal or opposite point.
+  // Small multiples of 1 and λ are where a GLV multiplication can meet an equal or opposite point.
   for (int small = 1; small < 64; ++small) {
     for (const Number& unit : std::vector<Number>{1, kLambda}) {
       scalars.push_back(mod(small * unit, kN));

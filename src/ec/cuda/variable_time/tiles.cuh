@@ -7,10 +7,13 @@
 #include "core/partition.h"
 #include "ec/cuda/batch_inverse.cuh"
 #include "ec/cuda/columns.cuh"
-#include "ec/cuda/kernels.h"
+#include "ec/cuda/variable_time/kernels.h"
 #include "ec/math/encoding.h"
 
-namespace griffin::ec::cuda {
+namespace griffin::ec::cuda::variable_time {
+
+using Field = VariableTimeField32;
+using Slot = ScratchColumn<Field>;
 
 /// The status of a row that the fast path left to `launch_slow_rows`.
 inline constexpr auto kUnfinished = static_cast<Status>(0xff);
@@ -21,9 +24,9 @@ __device__ __forceinline__ core::Range rows_of_block(std::int64_t rows) {
 
 /// Runs this block's rows through a method, which has:
 ///   kSlotElements: how many field elements a row keeps in scratch.
-///   Field32 begin(row, prefix, slot): stores a row's result as a fraction, with `prefix()` in its
+///   Field begin(row, prefix, slot): stores a row's result as a fraction, with `prefix()` in its
 ///     numerator, and returns the denominator: zero if the row is invalid or special.
-///   Affine<Field32> finish(inverse, slot): the result, given 1 / (prefix · denominator).
+///   Affine<Field> finish(inverse, slot): the result, given 1 / (prefix · denominator).
 /// `threads` is the block's size.
 template <class Method>
 __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method, int threads) {
@@ -39,12 +42,12 @@ __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method, int 
   const int warp = __shfl_sync(kAllLanes, threadIdx.x / kWarpSize, 0);
   const auto slot_at = [&](int step) {
     const unsigned index = (blockIdx.x * warps + warp) * pass.shape.depth + step;
-    return ScratchColumn(pass.slots + std::size_t{index} * kSlotBytes);
+    return Slot(pass.slots + std::size_t{index} * kSlotBytes);
   };
   // The product of a thread's denominators so far. The methods have no registers to spare for it.
   __shared__ SharedColumn<kWords>::Storage product_storage;
   const SharedColumn<kWords> running_product(product_storage);
-  const auto prefix = [&] { return Field32{running_product.load()}; };
+  const auto prefix = [&] { return Field{running_product.load()}; };
   if (threadIdx.x == 0) pass.has_slow_rows[blockIdx.x] = false;
   __syncthreads();
 
@@ -54,25 +57,25 @@ __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method, int 
     running_product.store({1});
     int step = 0;
     for (; step < pass.shape.depth && first_row_at(step) < end; ++step) {
-      const ScratchColumn slot = slot_at(step);
+      const Slot slot = slot_at(step);
       // Lanes past the end repeat the last row, since a warp fetches table entries together.
-      Field32 denominator = method.begin(min(first_row_at(step) + lane, end - 1), prefix, slot);
+      Field denominator = method.begin(min(first_row_at(step) + lane, end - 1), prefix, slot);
       const bool slow = is_zero(denominator);
       const int row = first_row_at(step) + lane;
       if (row < end) job.status[row] = slow ? kUnfinished : Status::ok;
       if (slow) {
         pass.has_slow_rows[blockIdx.x] = true;
-        denominator = one<Field32>();
+        denominator = one<Field>();
       }
       slot.put(kDenominator, denominator);
       running_product.store((prefix() * denominator).words);
     }
 
-    Field32 inverse = invert_across_block(prefix(), warps);
+    Field inverse = invert_across_block(prefix(), warps);
     while (step-- > 0) {
-      const ScratchColumn slot = slot_at(step);
-      const Field32 denominator = slot.get(kDenominator);
-      const Affine<Field32> result = Method::finish(inverse, slot);
+      const Slot slot = slot_at(step);
+      const Field denominator = slot.get(kDenominator);
+      const Affine<Field> result = Method::finish(inverse, slot);
       inverse = inverse * denominator;
       const int row = first_row_at(step) + lane;
       if (row < end) encode_point(result, job.out_format, job.out_row(row));
@@ -80,4 +83,4 @@ __device__ __forceinline__ void run_tiles(const Pass& pass, Method& method, int 
   }
 }
 
-}  // namespace griffin::ec::cuda
+}  // namespace griffin::ec::cuda::variable_time

@@ -8,41 +8,41 @@
 #include <span>
 
 #include "core/interrupt.h"
-#include "ec/cpu/backend.h"
 #include "ec/cpu/batch.h"
+#include "ec/cpu/variable_time/kernels.h"
 #include "ec/math/variable_base.h"
 #include "ec/ops/multiplication.h"
 
-namespace griffin::ec::cpu {
+namespace griffin::ec::cpu::variable_time {
 
 /// Either recoding, spelled out, so that one copy of the multiplication loop serves both.
 class StepList {
  public:
   template <class Recoding>
   void assign(const Recoding& recoding) {
-    ladder_ = recoding.ladder();
+    windows_ = recoding.windows();
     size_ = recoding.size();
     for (int i = 0; i < size_; ++i) steps_[i] = recoding[i];
   }
 
-  [[nodiscard]] Ladder ladder() const { return ladder_; }
+  [[nodiscard]] SignedWindows windows() const { return windows_; }
   [[nodiscard]] int size() const { return size_; }
   Step operator[](int step) const { return steps_[step]; }
 
  private:
   std::array<Step, 2 * kHalfBits> steps_{};
-  Ladder ladder_{};
+  SignedWindows windows_{};
   int size_ = 0;
 };
 
-inline void recode(const Uint256& k, bool shared, Ladder ladder, StepList& steps) {
+inline void recode(const Uint256& k, bool shared, SignedWindows windows, StepList& steps) {
   using Container = Words<WnafRecoding<Word*>::kContainerWords>;
   Container words;
   if (shared) {
-    WnafRecoding<Container>::write(k, kWnafWindow, words);
+    WnafRecoding<Container>::write_variable_time(k, kWnafWindow, words);
     steps.assign(WnafRecoding(kWnafWindow, words));
   } else {
-    steps.assign(RegularRecoding(k, ladder, words));
+    steps.assign(RegularRecoding(k, windows, words));
   }
 }
 
@@ -50,7 +50,7 @@ template <class Field>
 [[gnu::noinline]] Jacobian<Field> multiply_row(const Affine<Field>& point, const Uint256& k,
                                                const StepList& steps) {
   LocalMultiples<Field> multiples;
-  const Jacobian<Field> product = multiply_distinct(point, steps, multiples);
+  const Jacobian<Field> product = multiply_distinct_variable_time(point, steps, multiples);
   if (is_zero(product.z)) [[unlikely]] {
     return multiply_any_variable_time(point, k);
   }
@@ -58,7 +58,7 @@ template <class Field>
 }
 
 template <class Field>
-[[gnu::noinline]] void multiply_batch(const Multiplication& job, Ladder ladder,
+[[gnu::noinline]] void multiply_batch(const Multiplication& job, SignedWindows windows,
                                       std::span<Row<Field>> rows) {
   StepList steps;
   Affine<Field> point;
@@ -67,7 +67,7 @@ template <class Field>
     const auto row = static_cast<std::int64_t>(i);
     if (i % 64 == 63) core::check_interrupt();  // A tuned batch can take half a second.
     const Uint256 k = load_big_endian(job.scalars[row]);
-    if (i == 0 || !job.scalars.is_shared()) recode(k, job.scalars.is_shared(), ladder, steps);
+    if (i == 0 || !job.scalars.is_shared()) recode(k, job.scalars.is_shared(), windows, steps);
     if (i == 0 || !job.points.is_shared()) {
       valid_point = decode(job.points[row], job.point_format, point);
     }
@@ -91,4 +91,4 @@ template <class Field>
   }
 }
 
-}  // namespace griffin::ec::cpu
+}  // namespace griffin::ec::cpu::variable_time

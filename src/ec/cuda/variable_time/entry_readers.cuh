@@ -8,24 +8,10 @@
 #include "ec/cuda/shape.h"
 #include "ec/math/windows.h"
 
-namespace griffin::ec::cuda {
-
-/// An entry is four 16-byte quarters.
-inline constexpr int kQuarters = sizeof(TableEntry) / sizeof(uint4);
+namespace griffin::ec::cuda::variable_time {
 
 /// In shared memory, a fifth quarter of padding avoids bank conflicts.
 inline constexpr int kPaddedQuarters = kQuarters + 1;
-
-__device__ __forceinline__ TableEntry load_entry(const void* source) {
-  const auto* quarters = static_cast<const uint4*>(source);
-  return {load_halves(quarters), load_halves(quarters + 2)};
-}
-
-__device__ __forceinline__ void store_entry(TableEntry* destination, const TableEntry& entry) {
-  auto* quarters = reinterpret_cast<uint4*>(destination);
-  store_halves(quarters, entry.x);
-  store_halves(quarters + 2, entry.y);
-}
 
 /// Copies entries from global memory by cp.async. Four lanes fetch each entry together, as
 /// one request: memory serves twice as many entries a second that way as with a lane each.
@@ -86,4 +72,4 @@ class SharedTableReader {
   Word index_ = 0;
 };
 
-}  // namespace griffin::ec::cuda
+}  // namespace griffin::ec::cuda::variable_time

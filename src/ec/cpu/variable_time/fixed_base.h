@@ -10,7 +10,7 @@
 #include "ec/cpu/batch.h"
 #include "ec/ops/multiplication.h"
 
-namespace griffin::ec::cpu {
+namespace griffin::ec::cpu::variable_time {
 
 /// Below this, an inversion a window costs more than affine additions save.
 inline constexpr std::int64_t kLeastAffineBatch = 48;
@@ -28,7 +28,7 @@ template <class Field>
     }
     start = {point.x, point.y, one<Field>()};
   }
-  if (!(job.form == Form::fixed_base_add ? is_valid_tweak(k) : is_valid_key(k))) {
+  if (!is_valid_scalar(job.form, k)) {
     return job.reject(row, Status::invalid_scalar);
   }
   const Jacobian<Field> sum = add_multiple_variable_time(start, k, table);
@@ -105,4 +105,4 @@ template <class Field>
   }
 }
 
-}  // namespace griffin::ec::cpu
+}  // namespace griffin::ec::cpu::variable_time

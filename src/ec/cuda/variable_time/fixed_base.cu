@@ -8,11 +8,11 @@
 // products that it saves. Batched affine additions need a third fewer products, but stream their
 // state through memory (0.78). GLV halves the table, which is too little to drop a window (0.95).
 #include "core/cuda/launch.h"
-#include "ec/cuda/entry_readers.cuh"
-#include "ec/cuda/kernels.h"
-#include "ec/cuda/tiles.cuh"
+#include "ec/cuda/variable_time/entry_readers.cuh"
+#include "ec/cuda/variable_time/kernels.h"
+#include "ec/cuda/variable_time/tiles.cuh"
 
-namespace griffin::ec::cuda {
+namespace griffin::ec::cuda::variable_time {
 namespace {
 
 template <class Reader>
@@ -31,7 +31,7 @@ class FixedBase {
         signed_bits_(storage.signed_bits) {}
 
   template <class Prefix>
-  __device__ __forceinline__ Field32 begin(int row, Prefix prefix, const ScratchColumn& slot) {
+  __device__ __forceinline__ Field begin(int row, Prefix prefix, const Slot& slot) {
     const Uint256 scalar = load_big_endian(pass_.job.scalars[row]);
     bool valid = is_valid_key(scalar);  // A zero tweak is left to slow_rows.cu.
     signed_bits_.store(to_signed_bits(scalar));
@@ -46,18 +46,17 @@ class FixedBase {
         entry = load_entry(pass_.point_of(row));
         valid = valid && !is_zero(entry.y);
       }
-      const Affine<Field32> term = to_point<Field32>(entry, negative);
+      const Affine<Field> term = to_point<Field>(entry, negative);
       negative = i + 1 < windows && request(i + 1);
       return term;
     };
     const int terms = windows + (pass_.job.form == Form::fixed_base_add ? 1 : 0);
-    const Field32 denominator = TermSum::begin<Field32>(terms, next_term, prefix, slot);
-    return select(valid, denominator, Field32{});
+    const Field denominator = XyzzSum::begin<Field>(terms, next_term, prefix, slot);
+    return select(valid, denominator, Field{});
   }
 
-  __device__ __forceinline__ static Affine<Field32> finish(const Field32& inverse,
-                                                           const ScratchColumn& slot) {
-    return TermSum::finish(inverse, slot);
+  __device__ __forceinline__ static Affine<Field> finish(const Field& inverse, const Slot& slot) {
+    return XyzzSum::finish(inverse, slot);
   }
 
  private:
@@ -75,7 +74,7 @@ class FixedBase {
 
 template <class Method, bool kFullBlock>
 __global__ void __launch_bounds__(kBlockThreads, 1)
-    fixed_base_kernel(const __grid_constant__ Pass pass) {
+    variable_time_fixed_base_kernel(const __grid_constant__ Pass pass) {
   extern __shared__ uint4 shared[];
   Method method(pass, *reinterpret_cast<typename Method::SharedStorage*>(shared));
   run_tiles(pass, method, kFullBlock ? kBlockThreads : static_cast<int>(blockDim.x));
@@ -89,7 +88,7 @@ void launch_with(const Pass& pass, std::string_view name, const Context& context
                       .block = static_cast<unsigned>(pass.shape.threads),
                       .shared_bytes = sizeof(typename FixedBase<Reader>::SharedStorage),
                       .stream = context.stream},
-                     fixed_base_kernel<FixedBase<Reader>, kFullBlock>, pass);
+                     variable_time_fixed_base_kernel<FixedBase<Reader>, kFullBlock>, pass);
 }
 
 }  // namespace
@@ -105,4 +104,4 @@ void launch_fixed_base(const Pass& pass, const Context& context) {
   launch_with<GlobalTableReader>(pass, "fixed base, small blocks", context);
 }
 
-}  // namespace griffin::ec::cuda
+}  // namespace griffin::ec::cuda::variable_time

@@ -6,12 +6,12 @@
 
 #include "ec/cuda/shape.h"
 #include "ec/math/recoding.h"
-#include "ec/math/term_sum.h"
 #include "ec/math/variable_base.h"
 #include "ec/math/windows.h"
+#include "ec/math/xyzz_sum.h"
 #include "ec/ops/multiplier.h"
 
-namespace griffin::ec::cuda {
+namespace griffin::ec::cuda::variable_time {
 
 /// At most `shape.pass_rows` rows of a job, with the memory that their kernels share.
 struct Pass {
@@ -29,22 +29,21 @@ struct Pass {
   }
 };
 
-inline constexpr int kFixedBaseSlotElements = TermSum::kElements;
+inline constexpr int kFixedBaseSlotElements = XyzzSum::kElements;
 inline constexpr int kVariableBaseSlotElements = 3;
 
-constexpr int elements_for_multiples(Ladder ladder) { return ladder.multiples() * kCoordinates; }
-
-/// Fills `pass.points`.
-void launch_decode(const Pass& pass, const Context& context);
+constexpr int elements_for_multiples(SignedWindows windows) {
+  return windows.multiples() * kCoordinates;
+}
 
 /// The fast path of k·G and P + k·G.
 void launch_fixed_base(const Pass& pass, const Context& context);
 
 /// The fast path of k·P. A shared scalar always uses GLV.
-void launch_variable_base(const Pass& pass, Ladder ladder, const Context& context);
+void launch_variable_base(const Pass& pass, SignedWindows windows, const Context& context);
 
 /// Finishes the rows that a fast path left: invalid ones, and those that met an equal or opposite
 /// point.
 void launch_slow_rows(const Pass& pass, const Context& context);
 
-}  // namespace griffin::ec::cuda
+}  // namespace griffin::ec::cuda::variable_time
