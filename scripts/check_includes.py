@@ -47,7 +47,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "src/models/run/": MODELS | {"src/models/arch/"},
     "src/models/engine/": MODELS | {"src/models/arch/", "src/models/run/"},
     "src/models/": MODELS | {"src/models/arch/", "src/models/run/", "src/models/engine/"},
-    "python/": PUBLIC | CORE,
+    "python/": PUBLIC,
     "cli/": PUBLIC | CORE | {"bench/", "tune/"},
     "examples/": PUBLIC | CORE | {"bench/"},
     "gcu/": CORE,

@@ -9,7 +9,7 @@
 #include <string_view>
 #include <utility>
 
-#include "core/fail.h"
+#include "fail.h"
 #include "gil.h"
 
 namespace griffin::python {
@@ -29,8 +29,8 @@ Value choose(std::string_view operation, std::string_view option, std::string_vi
   std::string names;
   for (const auto& choice : choices) names.append(names.empty() ? "" : ", ").append(choice.first);
   constexpr std::size_t kLongestShown = 16;  // More might be a key in the wrong place.
-  if (text.size() > kLongestShown) core::fail(operation, "{} must be one of: {}", option, names);
-  core::fail(operation, "{} is '{}', but must be one of: {}", option, text, names);
+  if (text.size() > kLongestShown) fail(operation, "{} must be one of: {}", option, names);
+  fail(operation, "{} is '{}', but must be one of: {}", option, text, names);
 }
 
 }  // namespace griffin::python

@@ -3,7 +3,7 @@
 #include <string>
 #include <utility>
 
-#include "core/fail.h"
+#include "fail.h"
 #include "griffin/error.h"
 #include "numpy.h"
 
@@ -156,24 +156,24 @@ TensorView Call::borrow(const char* name, nb::handle array, Access access) {
   if (const auto view = numpy_view(array, access == Access::write)) return *view;
   const nb::object source = exported(name, array, access);
   if (access != Access::read && is_copy(source)) {
-    core::fail(operation_, "{} was exported as a copy, so it cannot be written", name);
+    fail(operation_, "{} was exported as a copy, so it cannot be written", name);
   }
   nb::ndarray<nb::ro> tensor = access == Access::write ? import_as<nb::ndarray<>>(source)
                                                        : import_as<nb::ndarray<nb::ro>>(source);
   if (!tensor.is_valid() && import_as<nb::ndarray<nb::ro>>(source).is_valid()) {
-    core::fail(operation_, "{} is read-only", name);
+    fail(operation_, "{} is read-only", name);
   }
   if (!tensor.is_valid()) {
-    core::fail(operation_, "{} is {}, in a layout or of a type that DLPack cannot describe", name,
-               dtype_name(array));
+    fail(operation_, "{} is {}, in a layout or of a type that DLPack cannot describe", name,
+         dtype_name(array));
   }
 
   const std::size_t rank = tensor.ndim();
   if (rank > Dims::kMaxRank) {
-    core::fail(operation_, "{} has {} dimensions, but the limit is {}", name, rank, Dims::kMaxRank);
+    fail(operation_, "{} has {} dimensions, but the limit is {}", name, rank, Dims::kMaxRank);
   }
   const std::optional<Device> device = device_of(tensor);
-  if (!device) core::fail(operation_, "{} is on neither the CPU nor a CUDA GPU", name);
+  if (!device) fail(operation_, "{} is on neither the CPU nor a CUDA GPU", name);
   const TensorView view(const_cast<void*>(tensor.data()), dtype_of(name, array, tensor.dtype()),
                         Dims(std::span(tensor.shape_ptr(), rank)),
                         Dims(std::span(tensor.stride_ptr(), rank)), *device);
@@ -205,10 +205,9 @@ DType Call::dtype_of(const char* name, nb::handle array, nb::dlpack::dtype dtype
   }
   const std::string actual = dtype_name(array);
   if (actual == "bfloat16" && dtype.bits == 16) return DType::bfloat16;  // See NumPy.export.
-  core::fail(
-      operation_,
-      "{} is {}, but Griffin has only float32, float16, bfloat16, uint8, int32, int64 and bool",
-      name, actual);
+  fail(operation_,
+       "{} is {}, but Griffin has only float32, float16, bfloat16, uint8, int32, int64 and bool",
+       name, actual);
 }
 
 }  // namespace griffin::python

@@ -7,7 +7,7 @@
 
 #include <exception>
 
-#include "core/interrupt.h"
+#include "griffin/interrupt.h"
 
 namespace griffin::python {
 
@@ -66,7 +66,7 @@ void run_interruptibly(const Work& work) {
   std::exception_ptr raised;
   try {
     const WithoutGil released;
-    const core::InterruptScope scope([&] {
+    const auto handler_raised = [&] {
       if (gettid() != getpid()) return false;  // Only the main thread runs handlers.
       try {
         released.with_gil(check_signals);
@@ -74,8 +74,8 @@ void run_interruptibly(const Work& work) {
         raised = std::current_exception();
       }
       return raised != nullptr;
-    });
-    work(released);
+    };
+    griffin::run_interruptibly([&] { work(released); }, handler_raised);
   } catch (...) {
     if (!raised) throw;
   }

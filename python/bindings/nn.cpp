@@ -21,31 +21,14 @@ Lead produce(Call& call, const Dims& shape, Out out, const Work& work) {
   return result.array;
 }
 
-// The next two pass over a wrong rank, which the library then reports.
-
-std::int64_t matrix_extent(const Dims& shape, int axis) {
-  return shape.rank() == 2 ? shape[axis] : 0;
-}
-
-Dims with_columns(Dims shape, std::int64_t columns) {
-  if (shape.rank() > 0) shape[-1] = columns;
-  return shape;
-}
-
-struct WeightOperand {
-  nn::WeightView view;
-  Dims shape;
-};
-
 const nn::PackedWeight* as_packed(const Weight& weight) {
   return nb::isinstance<nn::PackedWeight>(weight) ? nb::cast<const nn::PackedWeight*>(weight)
                                                   : nullptr;
 }
 
-WeightOperand weight_of(Call& call, const char* name, const Weight& weight) {
-  if (const auto* packed = as_packed(weight)) return {*packed, packed->shape()};
-  const ConstTensorView view = call.input(name, weight);
-  return {view, view.shape};
+nn::WeightView weight_of(Call& call, const char* name, const Weight& weight) {
+  if (const auto* packed = as_packed(weight)) return *packed;
+  return call.input(name, weight);
 }
 
 nn::GeluApproximation approximation(std::string_view operation, std::string_view text) {
@@ -95,7 +78,12 @@ Lead gelu(const Lead& x, std::string_view approximate, Out out) {
 }
 
 Lead add(const Lead& x, const Array& y, Out out) {
-  return binary({"add", "x", x}, nn::add, "y", y, out);
+  Call call("add", "x", x);
+  const auto addend = call.input("y", y);
+  const Dims shape = nn::add_shape(call.lead().shape, addend.shape);
+  return produce(call, shape, out, [&](const auto& result, auto stream) {
+    nn::add(call.lead(), addend, result, stream);
+  });
 }
 
 Lead add_bias(const Lead& x, const Array& bias, Out out) {
@@ -108,10 +96,8 @@ Lead silu_mul(const Lead& gate, const Array& up, Out out) {
 
 template <class Table>
 Lead look_up(Call& call, const Table& table, DType dtype, const Dims& table_shape, Out out) {
-  const Dims& ids = call.lead().shape;
-  std::vector<std::int64_t> shape(ids.begin(), ids.end());
-  if (ids.rank() < Dims::kMaxRank) shape.push_back(matrix_extent(table_shape, 1));
-  const Call::Result result = call.result(dtype, Dims(shape), out);
+  const Dims shape = nn::embedding_shape(call.lead().shape, table_shape);
+  const Call::Result result = call.result(dtype, shape, out);
   call.run([&](auto stream) { nn::embedding(call.lead(), table, result.view, stream); });
   return result.array;
 }
@@ -181,7 +167,7 @@ Lead rms_norm(const Lead& x, Optional weight, float eps, Optional residual, Opti
 Lead matmul(const Lead& a, const Array& b, Out out) {
   Call call("matmul", "a", a);
   const auto matrix = call.input("b", b);
-  const Dims shape = with_columns(call.lead().shape, matrix_extent(matrix.shape, 1));
+  const Dims shape = nn::matmul_shape(call.lead().shape, matrix.shape);
   return produce(call, shape, out, [&](const auto& result, auto stream) {
     nn::matmul(call.lead(), matrix, result, {}, stream);
   });
@@ -194,18 +180,18 @@ Lead linear(const Lead& x, const Weight& weight, Optional bias, std::string_view
   const auto shift = call.optional_input("bias", bias);
   const nn::LinearOptions options{activation_named(activation),
                                   call.optional_input("residual", residual)};
-  const Dims shape = with_columns(call.lead().shape, matrix_extent(matrix.shape, 0));
+  const Dims shape = nn::linear_shape(call.lead().shape, matrix.shape());
   return produce(call, shape, out, [&](const auto& result, auto stream) {
-    nn::linear(call.lead(), matrix.view, shift, result, options, {}, stream);
+    nn::linear(call.lead(), matrix, shift, result, options, {}, stream);
   });
 }
 
 Lead ffn(const Lead& x, const Weight& w1, Optional b1, const Weight& w2, Optional b2,
          std::string_view approximate, Optional residual, Out out) {
   Call call("ffn", "x", x);
-  const auto first = weight_of(call, "w1", w1).view;
+  const auto first = weight_of(call, "w1", w1);
   const auto first_bias = call.optional_input("b1", b1);
-  const auto second = weight_of(call, "w2", w2).view;
+  const auto second = weight_of(call, "w2", w2);
   const auto second_bias = call.optional_input("b2", b2);
   const nn::FfnOptions options{approximation("ffn", approximate),
                                call.optional_input("residual", residual)};
@@ -216,9 +202,9 @@ Lead ffn(const Lead& x, const Weight& w1, Optional b1, const Weight& w2, Optiona
 
 Lead swiglu_mlp(const Lead& x, const Weight& gate, const Weight& up, const Weight& down, Out out) {
   Call call("swiglu_mlp", "x", x);
-  const auto gate_view = weight_of(call, "gate", gate).view;
-  const auto up_view = weight_of(call, "up", up).view;
-  const auto down_view = weight_of(call, "down", down).view;
+  const auto gate_view = weight_of(call, "gate", gate);
+  const auto up_view = weight_of(call, "up", up);
+  const auto down_view = weight_of(call, "down", down);
   return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
     nn::swiglu_mlp(call.lead(), gate_view, up_view, down_view, result, {}, stream);
   });
@@ -234,7 +220,8 @@ Lead attention(const Lead& q, const Array& k, const Array& v, bool causal,
       .scale = scale,
       .mask = call.optional_input("mask", mask),
       .key_lengths = call.optional_input("key_lengths", key_lengths)};
-  return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
+  const Dims shape = nn::attention_shape(call.lead().shape, keys.shape, values.shape);
+  return produce(call, shape, out, [&](const auto& result, auto stream) {
     nn::attention(call.lead(), keys, values, result, options, {}, stream);
   });
 }

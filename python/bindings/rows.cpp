@@ -3,8 +3,7 @@
 #include <cstring>
 #include <utility>
 
-#include "core/cpu.h"
-#include "core/fail.h"
+#include "fail.h"
 #include "griffin/ec.h"
 #include "numpy.h"
 
@@ -73,8 +72,8 @@ void wipe_if_unshared(nb::handle integer) {
   if (Py_REFCNT(integer.ptr()) != 1) return;
   const auto bits = nb::cast<std::int64_t>(integer.attr("bit_length")());
   const std::int64_t digits = (bits + PyLong_SHIFT - 1) / PyLong_SHIFT;
-  core::wipe(reinterpret_cast<char*>(integer.ptr()) + PyLong_Type.tp_basicsize,
-             digits * PyLong_Type.tp_itemsize);
+  explicit_bzero(reinterpret_cast<char*>(integer.ptr()) + PyLong_Type.tp_basicsize,
+                 digits * PyLong_Type.tp_itemsize);
 }
 
 /// Points have the width of the first.
@@ -90,7 +89,9 @@ std::int64_t point_width(nb::handle values) {
 
 }  // namespace
 
-Rows::WipedBuffer::~WipedBuffer() { core::wipe(data(), written); }
+Rows::WipedBuffer::~WipedBuffer() {
+  if (written > 0) explicit_bzero(data(), written);
+}
 
 std::uint8_t* Rows::WipedBuffer::append(std::int64_t width) {
   return static_cast<std::uint8_t*>(data()) + std::exchange(written, written + width);
@@ -138,7 +139,7 @@ ConstTensorView Rows::encode(nb::handle object) {
     encode_value(value, row - 1, width);
   }
   // A signal handler or an `__index__` may have changed it, or let another thread do so.
-  if (row != rows) core::fail(operation_, "{} changed its length while it was read", name());
+  if (row != rows) fail(operation_, "{} changed its length while it was read", name());
   return copy_.view(DType::uint8, is_list(object) ? Dims{rows, width} : Dims{width});
 }
 
@@ -149,8 +150,8 @@ void Rows::encode_value(nb::handle value, std::int64_t row, std::int64_t width) 
 
   if (const Bytes bytes(value); bytes.valid()) {
     if (bytes.size() != width) {
-      core::fail(operation_, "row {} of {} has {} bytes, but must have {}", row, name(),
-                 bytes.size(), scalar || row > 0 ? std::to_string(width) : "33, 65 or 32");
+      fail(operation_, "row {} of {} has {} bytes, but must have {}", row, name(), bytes.size(),
+           scalar || row > 0 ? std::to_string(width) : "33, 65 or 32");
     }
     return copy_secret(to, bytes.data(), width);
   }

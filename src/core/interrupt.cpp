@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "griffin/interrupt.h"
+
 namespace griffin::core {
 namespace {
 
@@ -44,3 +46,14 @@ void check_interrupt() {
 }
 
 }  // namespace griffin::core
+
+bool griffin::run_interruptibly(const std::function<void()>& work,
+                                const std::function<bool()>& should_stop) {
+  const core::InterruptScope scope(std::cref(should_stop));
+  try {
+    work();
+  } catch (const core::Interrupted&) {
+    if (!scope.is_interrupted()) throw;
+  }
+  return !scope.is_interrupted();
+}
