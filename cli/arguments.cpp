@@ -170,7 +170,7 @@ void add_curve_options(CLI::App& app, CurveCommand& command) {
       ->type_name("auto|cpu|cuda:N|cuda:all")
       ->check(check_devices);
   CLI::Option* constant_time =
-      app.add_flag("--constant-time", "The default: no branch or address depends on a key");
+      app.add_flag("--constant-time")->description("The default: safe for secret keys");
   app.add_flag_callback(
          "--variable-time", [&options] { options.constant_time = false; },
          "Faster, but only for scalars that are public")
