@@ -8,7 +8,7 @@
 #include <array>
 
 #include "bench/registry.h"
-#include "cli/read/explain.h"
+#include "cli/read/row.h"
 #include "cli/read/values.h"
 #include "cli/size.h"
 #include "tune/family.h"
@@ -18,11 +18,11 @@ namespace {
 
 constexpr const char* kCurveNotes =
     R"(Values are hex at full width, with or without 0x: 64 digits for a key or scalar, and 66, 130 or
-64 for a compressed, uncompressed or x-only point. They may stand in comma, semicolon or tab
-columns. Blank lines, # comments, a header and titles above it are skipped. Any other line stops
-the run with exit status 1, unless --on-invalid is mark.
+64 for a compressed, uncompressed or x-only point. They may stand in columns, as in CSV or
+the tables of psql and sqlite3. Blank lines, # comments, a header and titles above it are skipped.
+Any other line stops the run with exit status 1, unless --on-invalid is mark.
 
-Under mpirun, the ranks share FILE and write one OUT, each with the GPU of its local rank.
+Under mpirun, the ranks share each FILE and write one OUT, each with the GPU of its local rank.
 
 Secret keys: by default the arithmetic takes constant time. --variable-time is faster, but another
 user, program or virtual machine on the same CPU or GPU may then be able to recover the scalars.
@@ -60,6 +60,14 @@ std::string check_path(const std::string& path) {
   return path.empty() ? "the file's name is empty" : "";
 }
 
+std::string check_delimiter(const std::string& text) {
+  const bool is_sign = text.size() == 1 && is_ascii(text[0]) && !is_alphanumeric(text[0]) &&
+                       text.find_first_of("\"#\r\n") == std::string::npos;
+  return is_sign || text == "\\t" || text == "tab"
+             ? ""
+             : "give one punctuation mark other than \" and #, a space, or tab";
+}
+
 std::string check_point(const std::string& point) {
   if (is_point(point)) return "";
   return is_hex(digits_of(point)) ? explain_point(point) : "give 66, 130 or 64 hex digits";
@@ -92,6 +100,9 @@ void check_together(const CurveCommand& command) {
       (command.column || command.point_column || command.scalar_column || command.keep_column)) {
     throw UsageError("--input-format bin has no columns to choose or keep");
   }
+  if (reads_bin && (command.delimiter || command.has_header)) {
+    throw UsageError("--input-format bin has no header and no delimiter");
+  }
   if (command.keep_column && command.output_format == OutputFormat::bin) {
     throw UsageError("--keep-column writes CSV, so it excludes --output-format bin");
   }
@@ -101,7 +112,7 @@ void check_together(const CurveCommand& command) {
   if (command.column && command.point_column && command.scalar_file) {
     throw UsageError("--column and --point-column both give the point's column");
   }
-  if (command.scalar_file == "-" && command.input == "-") {
+  if (command.scalar_file == "-" && std::ranges::count(command.inputs, "-") > 0) {
     throw UsageError("--scalar-file: standard input cannot hold both the scalar and the points");
   }
 }
@@ -125,12 +136,13 @@ void add_file_options(CLI::App& app, CurveCommand& command) {
     };
     return add_optional(app, flag, column, description)->type_name("NAME|N")->check(check);
   };
-  CLI::Option* column = add_column("--column", command.column,
-                                   "The key's column. By default the only one that can be it");
+  CLI::Option* column = add_column(
+      "--column", command.column,
+      "The key's column. By default the one that the header names, or the only one that can be it");
   if (command.operation != Operation::pubkeys) {
     column->description("The column of a row's only operand, or else of its scalar");
     add_column("--point-column", command.point_column,
-               "The point's column. By default it comes first")
+               "The point's column. By default the one that the header names, or the first")
         ->excludes("--point");
     add_column("--scalar-column", command.scalar_column, "The scalar's column")
         ->excludes("--scalar-file")
@@ -142,6 +154,21 @@ void add_file_options(CLI::App& app, CurveCommand& command) {
   }
   add_column("--keep-column", command.keep_column,
              "Copy this column before each result, as quoted CSV");
+  const auto set_delimiter = [&command](const std::string& text) {
+    command.delimiter = text.size() == 1 ? text[0] : '\t';
+  };
+  app.add_option_function<std::string>(
+         "--delimiter", set_delimiter,
+         "What separates columns. By default a comma, semicolon, tab, | or spaces")
+      ->type_name("CHAR|tab")
+      ->check(check_delimiter);
+  CLI::Option* header = app.add_flag_callback(
+      "--header", [&command] { command.has_header = true; },
+      "Each file starts with a header, whatever it looks like");
+  app.add_flag_callback(
+         "--no-header", [&command] { command.has_header = false; },
+         "No line is a header or a title")
+      ->excludes(header);
   add_choice(
       app, "--input-format", command.input_format, {"hex64", "hex", "dec", "bin"},
       "Scalars of exactly 64 hex digits, of up to 64, in decimal, or packed big-endian rows");
@@ -154,7 +181,7 @@ void add_file_options(CLI::App& app, CurveCommand& command) {
 void add_curve_options(CLI::App& app, CurveCommand& command) {
   ec::Options& options = command.options;
   app.footer(kCurveNotes);
-  app.add_option("FILE", command.input, "The input. Standard input if absent or -")
+  app.add_option("FILE", command.inputs, "Each with its own header. Standard input if absent or -")
       ->type_name("")
       ->check(check_path);
   app.add_option("-o,--output", command.output, "Write here, replacing the file only on success")

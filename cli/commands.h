@@ -39,7 +39,7 @@ enum class OnInvalid : std::uint8_t { stop, mark };
 
 struct CurveCommand {
   Operation operation = Operation::pubkeys;
-  std::string input = "-";
+  std::vector<std::string> inputs{"-"};
   std::string output = "-";
   std::optional<std::string> scalar_file{};
   std::optional<std::string> point{};  ///< Well formed, though maybe not on the curve.
@@ -51,6 +51,8 @@ struct CurveCommand {
   std::optional<std::string> point_column{};
   std::optional<std::string> scalar_column{};
   std::optional<std::string> keep_column{};
+  std::optional<char> delimiter{};
+  std::optional<bool> has_header{};
   std::string device = "auto";
   ec::Options options{};  ///< Those that the user sets directly.
   bool stats = false;

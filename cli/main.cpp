@@ -6,6 +6,7 @@
 #include "cli/arguments.h"
 #include "cli/messages.h"
 #include "cli/output.h"
+#include "core/atomic_file.h"
 
 namespace griffin::cli {
 namespace {
@@ -18,7 +19,7 @@ void occupy_closed_streams() {
     // unlike /dev/null a folder can't be reopened as /dev/stdin or /dev/stdout either.
     const int lowest_free =
         stream == STDERR_FILENO ? open("/dev/null", O_WRONLY) : open("/", O_PATH);
-    if (lowest_free != stream) fail_from_errno("a closed standard stream", "replace");
+    if (lowest_free != stream) core::fail_from_errno("a closed standard stream", "replace");
   }
 }
 

@@ -1,13 +1,12 @@
 #include "cli/messages.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <cerrno>
 #include <cstdio>
-#include <cstring>
 #include <string>
 
 #include "cli/read/values.h"
-#include "core/fail.h"
 
 namespace griffin::cli {
 
@@ -26,10 +25,6 @@ void print_message(std::string_view message) {
 
 std::string counted(std::int64_t count, std::string_view thing) {
   return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
-
-void fail_from_errno(std::string_view name, std::string_view action) {
-  core::fail(name, "cannot {}: {}", action, std::strerror(errno));
 }
 
 }  // namespace griffin::cli

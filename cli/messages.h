@@ -13,7 +13,4 @@ void print_message(std::string_view message);
 /// As in "1 row" or "2 rows".
 std::string counted(std::int64_t count, std::string_view thing);
 
-/// Throws "name: cannot action: the reason in errno".
-[[noreturn]] void fail_from_errno(std::string_view name, std::string_view action);
-
 }  // namespace griffin::cli

@@ -2,13 +2,11 @@
 
 #include <cstdint>
 #include <exception>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "cli/file_identity.h"
+#include "core/atomic_file.h"
 #include "core/descriptor.h"
 
 namespace griffin::cli {
@@ -28,15 +26,11 @@ struct SharedDraft {
 /// until `commit`. Standard output, a device or a FIFO is written in place.
 class Output {
  public:
-  /// "-" is standard output. Refuses to write to any of `inputs`.
+  /// "-" is standard output.
   explicit Output(const std::string& path = "-", Secrecy secrecy = Secrecy::none,
-                  const std::vector<std::optional<FileIdentity>>& inputs = {},
                   std::optional<SharedDraft> shared = std::nullopt);
-  Output(const Output&) = delete;
-  Output& operator=(const Output&) = delete;
-  ~Output();
 
-  [[nodiscard]] bool is_terminal() const { return isatty(file_.number()) != 0; }
+  [[nodiscard]] bool is_terminal() const { return isatty(descriptor()) != 0; }
 
   /// Whether `commit` would replace a file that is not empty.
   [[nodiscard]] bool replaces_data() const { return replaces_data_; }
@@ -49,13 +43,14 @@ class Output {
   void commit();
 
  private:
-  void open_draft(mode_t mode, std::optional<SharedDraft> shared);
+  [[nodiscard]] int descriptor() const {
+    return (draft_ ? draft_->descriptor() : stream_).number();
+  }
 
   std::string name_;
-  core::Descriptor file_;
+  std::optional<core::AtomicFile> draft_;
+  core::Descriptor stream_;  ///< Open when writing in place.
   bool replaces_data_ = false;
-  std::filesystem::path target_;  ///< Empty when writing in place.
-  std::filesystem::path draft_;   ///< Empty while the draft has no name.
 };
 
 }  // namespace griffin::cli

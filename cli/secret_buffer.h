@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 
 #include "core/cpu.h"
 #include "core/gpu.h"
@@ -37,6 +38,9 @@ class SecretBuffer {
   }
   [[nodiscard]] char* text() { return static_cast<char*>(memory_.data()); }
   [[nodiscard]] const char* text() const { return static_cast<const char*>(memory_.data()); }
+  [[nodiscard]] std::span<char> chars(std::int64_t start, std::int64_t size) {
+    return {text() + start, static_cast<std::size_t>(size)};
+  }
 
  private:
   Buffer memory_;

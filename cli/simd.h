@@ -1,5 +1,5 @@
 /// The loops that touch every byte of a text, on the CPU's widest vectors. They use no table and no
-/// branch on a digit, so they leak nothing about a secret.
+/// branch on a digit, so they leak nothing about a secret. What they return is declassified.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,19 @@
 #include <span>
 #include <string_view>
 
+#include "core/secret.h"
+
 namespace griffin::cli::simd {
+
+/// All that is public about a character: '0' for any hex digit, and otherwise itself.
+inline char mask_hex_digit(char character) {
+  const auto byte = static_cast<unsigned char>(character);
+  const int is_digit = int{byte - 0x30U < 10} | int{(byte | 0x20U) - 0x61U < 6};
+  return core::declassified(static_cast<char>(byte ^ ((byte ^ '0') & -is_digit)));
+}
+
+/// The same for each character of a text.
+void mask_hex_digits(std::string_view text, char* masked);
 
 /// Reads two digits of either case for each of `bytes`, which are at least 32. Returns whether they
 /// all were digits.

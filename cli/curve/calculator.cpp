@@ -1,6 +1,7 @@
 #include "cli/curve/calculator.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "cli/shares.h"
 #include "core/fail.h"
@@ -50,6 +51,7 @@ void Calculator::calculate(Batch& batch, SecretBuffer& results) {
   std::fill_n(status_.data(), batch.size(), static_cast<std::uint8_t>(ec::Status::ok));
   calculate_group(ec::Format::compressed, batch, results);
   if (reading_.has_point) calculate_group(ec::Format::uncompressed, batch, results);
+  if (batch.could_be_swapped) check_order(batch);
   if (!are_all_ok(status_.data(), batch.size())) judge(batch);
 }
 
@@ -104,6 +106,27 @@ void Calculator::call(const ConstTensorView& points, const std::uint8_t* scalars
   }
 }
 
+/// Half of all scalars pass for an x, so swapped columns put about half of the points off the
+/// curve. Only the statuses are looked at: trying the other column as points would not be
+/// constant-time.
+void Calculator::check_order(Batch& batch) {
+  const auto statuses = std::span(status_.data(), batch.size());
+  const auto off_curve = static_cast<std::uint8_t>(ec::Status::invalid_point);
+  unordered_rows_ += std::ranges::count(batch.lines, Line::row);
+  unordered_rows_off_curve_ += std::ranges::count(statuses, off_curve);
+  const std::int64_t first = std::ranges::find(statuses, off_curve) - statuses.begin();
+  const auto rows = static_cast<double>(unordered_rows_);
+  const double fewest_by_chance = rows / 2 - 2 * std::sqrt(rows);  // Four standard deviations.
+  if (first == batch.size() || static_cast<double>(unordered_rows_off_curve_) < fewest_by_chance)
+    return;
+  batch.lines.clear();  // The rows that passed are in doubt too.
+  batch.refusal = {first,
+                   fmt::format("the point is not on the curve. That holds for {} of {} rows, "
+                               "as it would if the scalar came first; say which is which "
+                               "with --point-column and --scalar-column",
+                               unordered_rows_off_curve_, unordered_rows_)};
+}
+
 void Calculator::judge(Batch& batch) const {
   for (std::int64_t line = 0; line < batch.size(); ++line) {
     const ec::Status status{status_.data()[line]};
@@ -113,7 +136,11 @@ void Calculator::judge(Batch& batch) const {
       core::throw_error(shared_.scalar_source(), explain(status));
     if (status == ec::Status::invalid_point && !reading_.has_point)
       core::throw_error("--point", explain(status));
-    if (!reading_.marks_invalid) return batch.refuse({line, explain(status)});
+    if (!reading_.marks_invalid) {
+      batch.lines.resize(line);
+      batch.refusal = {line, explain(status)};
+      return;
+    }
     batch.lines[line] = Line::invalid;
     if (!batch.first_invalid || line < batch.first_invalid->line)
       batch.first_invalid = {line, explain(status)};

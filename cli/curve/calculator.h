@@ -24,6 +24,7 @@ class Calculator {
   void calculate_group(ec::Format format, Batch& batch, SecretBuffer& results);
   void call(const ConstTensorView& points, const std::uint8_t* scalars, std::int64_t rows,
             SecretBuffer& results, SecretBuffer& status);
+  void check_order(Batch& batch);
   void judge(Batch& batch) const;
   [[nodiscard]] std::string explain(ec::Status status) const;
 
@@ -31,6 +32,8 @@ class Calculator {
   ReadOptions reading_;
   const SharedOperands& shared_;
   Plan& plan_;
+  std::int64_t unordered_rows_ = 0;  ///< So far, whose point and scalar could be swapped.
+  std::int64_t unordered_rows_off_curve_ = 0;
   SecretBuffer status_;
   std::vector<std::int32_t> group_lines_;
   SecretBuffer group_points_;

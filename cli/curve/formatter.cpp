@@ -63,7 +63,9 @@ Tally Formatter::measure(const Batch& batch, core::Range lines) const {
   for (std::int64_t line = lines.begin; line < lines.end; ++line) {
     const Line kind = batch.lines[line];
     if (kind == Line::commented_row) ++tally.commented_rows;
+    if (kind == Line::empty) ++tally.trailing_empty_lines;
     if (kind != Line::row && kind != Line::invalid) continue;
+    tally.empty_lines += std::exchange(tally.trailing_empty_lines, 0);
     ++tally.rows;
     if (kind == Line::invalid) ++tally.invalid;
     tally.bytes += kind == Line::invalid && !is_binary_ ? std::ssize(kMark) : row_size();

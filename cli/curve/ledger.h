@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "cli/mpi/ranks.h"
 
@@ -13,10 +14,14 @@ struct Tally {
   std::int64_t rows = 0;  ///< Invalid ones too.
   std::int64_t invalid = 0;
   std::int64_t commented_rows = 0;
-  std::int64_t warnings = 0;  ///< Batches with an ID that could be a key.
-  std::int64_t bytes = 0;     ///< Of output.
+  std::int64_t empty_lines = 0;           ///< That a row follows.
+  std::int64_t trailing_empty_lines = 0;  ///< After the last row.
+  std::int64_t warnings = 0;              ///< Batches with an ID that could be a key.
+  std::int64_t bytes = 0;                 ///< Of output.
 
   Tally& operator+=(const Tally& more) {
+    if (more.rows > 0) empty_lines += std::exchange(trailing_empty_lines, 0) + more.empty_lines;
+    trailing_empty_lines += more.trailing_empty_lines;
     lines += more.lines;
     rows += more.rows;
     invalid += more.invalid;

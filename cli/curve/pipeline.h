@@ -11,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include "core/secret.h"
+
 namespace griffin::cli {
 
 /// Passes items through three stages, in order: two on threads of their own, and the last on the
@@ -25,12 +27,12 @@ class Pipeline {
     std::function<void()> interrupt;  ///< Makes a `produce` that waits return or throw.
   };
 
-  /// A stage's exception is thrown here, once the items before it have been consumed. The caller
-  /// is left with a quarter of its OpenMP threads.
+  /// A stage's exception is thrown here, once the items before it have been consumed. No stage
+  /// leaves anything on its thread's stack.
   static void run(const Work& work) {
     Pipeline pipeline;
-    // OpenMP's idle threads spin. If the outer stages took every core between them, they would keep
-    // one another, and the thread that feeds a GPU, waiting for whole time slices.
+    // If the outer stages took every core between them, they would keep one another, and the thread
+    // that feeds a GPU, waiting for whole time slices.
     const int threads = omp_get_max_threads();
     omp_set_num_threads((threads + 3) / 4);
     std::vector<std::jthread> helpers;
@@ -38,10 +40,11 @@ class Pipeline {
       for (const int stage : {0, 1}) {
         helpers.emplace_back([&, stage] {
           omp_set_num_threads(stage == 0 ? (threads + 1) / 2 : threads);
-          pipeline.serve(stage, work);
+          core::with_wiped_stack([&] { pipeline.serve(stage, work); });
         });
       }
-      pipeline.serve(2, work);
+      core::with_wiped_stack([&] { pipeline.serve(2, work); });
+      omp_set_num_threads(threads);
     } catch (...) {
       pipeline.stop();
       work.interrupt();

@@ -39,8 +39,8 @@ void draw(std::string line) {
 
 }  // namespace
 
-Progress::Progress(bool writes_to_terminal)
-    : is_wanted_(isatty(STDERR_FILENO) != 0 && !writes_to_terminal) {}
+Progress::Progress(bool writes_to_terminal, Clock::time_point start)
+    : is_wanted_(isatty(STDERR_FILENO) != 0 && !writes_to_terminal), start_(start) {}
 
 Progress::~Progress() {
   if (is_shown_) draw("");

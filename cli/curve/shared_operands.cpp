@@ -7,7 +7,7 @@
 namespace griffin::cli {
 
 SharedOperands::SharedOperands(const CurveCommand& command, const Ranks& ranks) {
-  if (command.point) parse_point(*command.point, point_.emplace().data());
+  if (command.point) decode_point(digits_of(*command.point), point_.emplace().data());
   if (command.scalar_file == "-" && !ranks.is_alone()) {
     core::fail("--scalar-file",
                "only one MPI rank gets standard input; give a file that all can reach");
@@ -19,7 +19,6 @@ SharedOperands::SharedOperands(const CurveCommand& command, const Ranks& ranks) 
 
 void SharedOperands::read_scalar(const std::string& path, Spelling spelling) {
   Input input(path);
-  scalar_file_ = input.identity();
   const ReadOptions options{.scalar_name = "scalar", .spelling = spelling};
   const Portion portion{.bytes = 64 << 10};
   const std::unique_ptr<Reader> reader = open_reader(input, options, portion);
@@ -34,9 +33,7 @@ void SharedOperands::read_scalar(const std::string& path, Spelling spelling) {
       std::copy_n(batch.scalar(line), ec::kScalarSize, scalar_.data());
       scalar_source_ = source;
     }
-    if (batch.refusal)
-      core::throw_error(name_line(input, options, first + batch.refusal->line),
-                        batch.refusal->cause);
+    if (batch.refusal) fail_at(input, options, {first + batch.refusal->line, batch.refusal->cause});
   }
   if (scalar() == nullptr) core::fail(input.name(), "there is no scalar in it");
   if (const std::string& note = reader->preamble().note; !note.empty())
@@ -63,6 +60,8 @@ ReadOptions read_options(const CurveCommand& command) {
                       .point_column = command.point_column,
                       .scalar_column = command.scalar_column,
                       .kept_column = command.keep_column,
+                      .delimiter = command.delimiter,
+                      .has_header = command.has_header,
                       .marks_invalid = command.on_invalid == OnInvalid::mark};
   if (command.column)
     (options.has_scalar ? options.scalar_column : options.point_column) = command.column;

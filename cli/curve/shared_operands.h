@@ -6,7 +6,6 @@
 #include <string>
 
 #include "cli/commands.h"
-#include "cli/file_identity.h"
 #include "cli/mpi/ranks.h"
 #include "cli/read/values.h"
 #include "cli/secret_buffer.h"
@@ -27,7 +26,6 @@ class SharedOperands {
 
   /// For messages: the scalar's file and line.
   [[nodiscard]] const std::string& scalar_source() const { return scalar_source_; }
-  [[nodiscard]] std::optional<FileIdentity> scalar_file() const { return scalar_file_; }
 
  private:
   void read_scalar(const std::string& path, Spelling spelling);
@@ -35,7 +33,6 @@ class SharedOperands {
   std::optional<std::array<std::uint8_t, kPointSlot>> point_;
   SecretBuffer scalar_;
   std::string scalar_source_;
-  std::optional<FileIdentity> scalar_file_;
 };
 
 /// How to read what is left for the rows to hold.

@@ -1,5 +1,8 @@
 #include "cli/curve/source.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "core/fail.h"
@@ -12,29 +15,30 @@ namespace {
              "MPI ranks cannot share it; give a file that all can reach");
 }
 
-/// Checked before it is opened, as all but one rank would wait for a pipe for ever.
-const std::string& shareable(const std::string& path, const Ranks& ranks) {
-  struct stat status {};
-  if (!ranks.is_alone() &&
-      (path == "-" || (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)))) {
-    refuse_to_share(path);
-  }
-  return path;
-}
-
 }  // namespace
 
+std::optional<std::int64_t> measure_inputs(const std::vector<std::string>& paths,
+                                           const Ranks& ranks) {
+  std::int64_t total = 0;
+  bool has_pipe = false;
+  for (const std::string& path : paths) {
+    struct stat status {};
+    if ((path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) != 0)
+      fail_to_open(path);
+    if (!ranks.is_alone() && (path == "-" || !S_ISREG(status.st_mode))) refuse_to_share(path);
+    has_pipe = has_pipe || !S_ISREG(status.st_mode);
+    total += status.st_size;
+  }
+  return has_pipe || total == 0 ? std::nullopt : std::optional(total);
+}
+
 Source::Source(const std::string& path, const ReadOptions& options, const Ranks& ranks)
-    : ranks_(ranks),
-      options_(options),
-      input_(shareable(path, ranks)),
-      reader_(open_reader(input_, options_)) {
+    : ranks_(ranks), options_(options), input_(path), reader_(open_reader(input_, options_)) {
   if (!ranks.is_alone() && !input_.size() && input_.position() > 0) refuse_to_share(path);
 }
 
-std::optional<std::int64_t> Source::estimate_rows() const {
-  if (!input_.size()) return std::nullopt;
-  return (*input_.size() - preamble().size) / preamble().row_size / ranks_.seat().ranks;
+std::int64_t Source::estimate_rows(std::int64_t bytes) const {
+  return (bytes - preamble().size) / preamble().row_size / ranks_.seat().ranks;
 }
 
 void Source::divide(const Portion& portion) {
@@ -59,11 +63,6 @@ bool Source::read(Batch& batch, const Portion& portion) {
   reader_->read(batch, portion);
   is_within_part_ = !batch.is_last;
   return (is_within_part_ || part_start_ < size) && !batch.refusal;
-}
-
-std::optional<double> Source::share_read() const {
-  if (!input_.size()) return input_.has_ended() ? std::optional(1.0) : std::nullopt;
-  return static_cast<double>(input_.position()) / static_cast<double>(*input_.size());
 }
 
 }  // namespace griffin::cli

@@ -4,11 +4,17 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cli/mpi/ranks.h"
 #include "cli/read/reader.h"
 
 namespace griffin::cli {
+
+/// The bytes in all of the inputs, unless one is a pipe. Throws if one is absent, or if ranks
+/// cannot share it. It opens none, as all but one rank would wait for a FIFO for ever.
+std::optional<std::int64_t> measure_inputs(const std::vector<std::string>& paths,
+                                           const Ranks& ranks);
 
 /// This rank's batches of an input. With several ranks, the file is cut into parts of about one
 /// batch, which are dealt to them in turn.
@@ -24,17 +30,14 @@ class Source {
     return cli::name_line(input_, options_, preamble().lines + line);
   }
 
-  /// For this rank, if the input is a file.
-  [[nodiscard]] std::optional<std::int64_t> estimate_rows() const;
+  /// This rank's part of the rows, if all `bytes` of the inputs are laid out like this one.
+  [[nodiscard]] std::int64_t estimate_rows(std::int64_t bytes) const;
 
   /// Every rank must call it before `read`, with the portion that suits it.
   void divide(const Portion& portion);
 
   /// Returns false for this rank's last batch, which may be empty.
   bool read(Batch& batch, const Portion& portion);
-
-  /// Of the whole input. It is unknown for a pipe that is still open.
-  [[nodiscard]] std::optional<double> share_read() const;
 
  private:
   const Ranks& ranks_;

@@ -9,6 +9,8 @@ struct Seat {
   int ranks = 1;
   int local_rank = 0;  ///< Among the ranks of one machine.
   int local_ranks = 1;
+  double core_share =
+      1;  ///< Of the cores in its affinity mask, when each is split among its ranks.
 };
 
 /// One thread makes every call. An error in MPI itself ends all the ranks.

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "cli/read/values.h"
@@ -14,7 +10,8 @@ namespace griffin::cli {
 enum class Line : std::uint8_t {
   row = 0,
   invalid,        ///< A row that gets a mark in place of a result.
-  skipped,        ///< Blank, a comment, or the rest of a row that runs over several lines.
+  empty,          ///< Skipped, though it may be a NULL.
+  skipped,        ///< A comment, a footer, or the rest of a row that runs over several lines.
   commented_row,  ///< Skipped too, though it looks like a row: its # could start an ID.
 };
 
@@ -40,6 +37,7 @@ struct Batch {
   std::optional<Refusal> first_invalid;   ///< Of the rows that are marked.
   std::optional<Refusal> first_risky_id;  ///< That is copied, though it could be a key.
   std::optional<Refusal> refusal;         ///< What ends the run, after the lines that are here.
+  bool could_be_swapped = false;          ///< Nothing tells its x-only points from its scalars.
   bool is_last = false;                   ///< Of the input, or of the part that is being read.
 
   [[nodiscard]] std::int64_t size() const { return std::ssize(lines); }
@@ -56,11 +54,6 @@ struct Batch {
     std::uint8_t any = 0;
     for (const Line line : lines) any |= static_cast<std::uint8_t>(line);
     return any == 0;
-  }
-
-  void refuse(Refusal why) {
-    lines.resize(why.line);
-    refusal = std::move(why);
   }
 };
 

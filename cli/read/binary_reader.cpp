@@ -1,64 +1,33 @@
-#include <fmt/core.h>
-
-#include <algorithm>
-
+#include "cli/read/formats.h"
+#include "cli/read/looks.h"
 #include "cli/read/reader.h"
 #include "cli/shares.h"
-#include "core/fail.h"
 
 namespace griffin::cli {
 namespace {
 
-constexpr std::int64_t kSampleSize = 4096;
-
-/// Whether there is a run of printable characters that random bytes have by no chance. UTF-16 has
-/// a zero byte after each. A row of one byte over and over is a test's key, and is passed over.
-bool is_text(std::string_view sample) {
-  constexpr std::int64_t kLongRun = 64;
-  constexpr std::int64_t kByteOrderMark = 3;
-  const auto is_printable = [](char c) {
-    return (c >= ' ' && c <= '~') || c == '\t' || c == '\n' || c == '\r';
-  };
-  std::int64_t seen = 0;
-  std::int64_t run = 0;
-  std::int64_t longest = 0;
-  char before = 0;
-  for (std::size_t start = 0; start < sample.size(); start += ec::kScalarSize) {
-    const std::string_view row = sample.substr(start, ec::kScalarSize);
-    if (row.find_first_not_of(row.front()) == std::string_view::npos) continue;
-    for (const char byte : row) {
-      run = is_printable(byte) || (byte == 0 && is_printable(before)) ? run + 1 : 0;
-      longest = std::max(longest, run);
-      before = byte;
-    }
-    seen += std::ssize(row);
-  }
-  return seen >= ec::kScalarSize && longest >= std::min(kLongRun, seen - kByteOrderMark);
-}
-
 class BinaryReader : public Reader {
  public:
-  BinaryReader(Input& input, const ReadOptions& options) : input_(input), options_(options) {
+  BinaryReader(Input& input, const ReadOptions& options) : Reader(input, options) {
     rest_.reserve(kSampleSize);
-    while (rest_size_ < ec::kScalarSize && !input.has_ended()) {
-      rest_size_ += input.read(
-          {rest_.text() + rest_size_, static_cast<std::size_t>(kSampleSize - rest_size_)});
-    }
-    if (is_text({rest_.text(), static_cast<std::size_t>(rest_size_)})) {
-      core::fail(input.name(),
-                 "it is text, but --input-format bin means packed rows of bytes. If these bytes "
-                 "are the keys, turn them into hex: xxd -p -c 32");
+    while (rest_size_ < ec::kScalarSize && !input.has_ended())
+      rest_size_ += input.read(rest_.chars(rest_size_, kSampleSize - rest_size_));
+    const std::string_view sample(rest_.text(), rest_size_);
+    const bool is_text = looks_like_text(sample);
+    if (const auto format = identify_format(sample, is_text))
+      core::fail(ErrorCode::unsupported, input.name(), "it is {}", *format);
+    if (is_text) {
+      const std::string_view base = other_base_of(sample.substr(0, sample.find_first_of("\r\n")));
+      core::fail(ErrorCode::invalid_data, input.name(),
+                 "it is text{}, but --input-format bin means packed rows of bytes",
+                 base.empty() ? "" : fmt::format(" in {} that must be decoded first", base));
     }
     if (options.has_point)
       point_format_ = options.point_format ? *options.point_format : tell_point_format();
     preamble_.row_size = point_size() + (options.has_scalar ? ec::kScalarSize : 0);
-    if (const std::int64_t size = input.size().value_or(0); size % preamble_.row_size != 0) {
-      core::throw_error(name_line(input, options, size / preamble_.row_size),
-                        explain_rest(size % preamble_.row_size));
-    }
+    if (const std::int64_t size = input.size().value_or(0); size % preamble_.row_size != 0)
+      fail_at(input, options, {size / preamble_.row_size, explain_rest(size % preamble_.row_size)});
   }
-
-  [[nodiscard]] const Preamble& preamble() const override { return preamble_; }
 
   void read(Batch& batch, const Portion& portion) override {
     // Scalars alone are read straight into the memory that the GPU copies from.
@@ -69,9 +38,7 @@ class BinaryReader : public Reader {
     rows.reserve(rest_size_ + wanted, options_.has_point ? Device::cpu() : portion.device);
     std::copy_n(rest_.data(), rest_size_, rows.data());
     const std::int64_t size =
-        rest_size_ +
-        (wanted > 0 ? input_.read({rows.text() + rest_size_, static_cast<std::size_t>(wanted)})
-                    : 0);
+        rest_size_ + (wanted > 0 ? input_.read(rows.chars(rest_size_, wanted)) : 0);
     rest_size_ = size % preamble_.row_size;
     std::copy_n(rows.data() + size - rest_size_, rest_size_, rest_.data());
 
@@ -99,11 +66,11 @@ class BinaryReader : public Reader {
 
   [[nodiscard]] ec::Format tell_point_format() const {
     if (rest_size_ == 0) return ec::Format::compressed;
-    const ec::Format format = format_of(rest_.data());
-    if (is_prefix_of(format, *rest_.data())) return format;
-    core::fail(
-        name_line(input_, options_, 0),
-        "the point does not start with 02, 03 or 04, so its size is unknown; give --point-format");
+    if (is_prefix_of(format_of(rest_.data()), *rest_.data())) return format_of(rest_.data());
+    fail_at(input_, options_,
+            {0,
+             "the point does not start with 02, 03 or 04, so its size is unknown; "
+             "if the points are x-only, say so with --point-format"});
   }
 
   [[nodiscard]] std::string explain_rest(std::int64_t size) const {
@@ -128,20 +95,15 @@ class BinaryReader : public Reader {
     });
     const auto invalid = std::find(batch.lines.begin(), batch.lines.end(), Line::invalid);
     if (invalid == batch.lines.end()) return;
-    const Refusal why{invalid - batch.lines.begin(),
-                      fmt::format("a point of {} bytes must start with {}", point_size(),
-                                  point_format_ == ec::Format::compressed ? "02 or 03" : "04")};
-    if (options_.marks_invalid) {
-      batch.first_invalid = why;
-    } else {
-      batch.refuse(why);
-    }
+    const char* const prefixes = point_format_ == ec::Format::compressed ? "02 or 03" : "04";
+    Refusal& why =
+        (options_.marks_invalid ? batch.first_invalid : batch.refusal).emplace(Refusal{});
+    why.line = invalid - batch.lines.begin();
+    why.cause = fmt::format("a point of {} bytes must start with {}", point_size(), prefixes);
+    if (!options_.marks_invalid) batch.lines.erase(invalid, batch.lines.end());
   }
 
-  Input& input_;
-  ReadOptions options_;
   ec::Format point_format_ = ec::Format::compressed;
-  Preamble preamble_;
   SecretBuffer packed_;
   SecretBuffer rest_;  ///< Bytes that have been read, but are in no batch yet.
   std::int64_t rest_size_ = 0;

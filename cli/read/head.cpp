@@ -1,11 +1,8 @@
 #include "cli/read/head.h"
 
-#include <algorithm>
 #include <charconv>
 #include <tuple>
 
-#include "cli/read/layout.h"
-#include "cli/read/looks.h"
 #include "cli/read/values.h"
 
 namespace griffin::cli {
@@ -17,7 +14,7 @@ using Form = Record::Form;
 constexpr std::size_t kMostRecords = 1000;
 
 /// In order of preference: a cell is likelier to hold a comma than a tab.
-constexpr std::string_view kSeparators{"\n\t;,"};
+constexpr std::string_view kSeparators{"\n\t;,|"};
 static_assert(kSeparators.front() == kNoSeparator);
 
 struct Attempt {
@@ -26,139 +23,155 @@ struct Attempt {
   bool is_over = false;     ///< More text would change nothing.
   bool is_stuck = false;    ///< In a quoted cell.
   std::size_t reached = 0;  ///< The start of the sample, or else of what was not looked at.
+  std::size_t end = 0;      ///< Of what was looked at.
 };
 
-/// How many of a row's operands have a cell that passes one of the tests.
-template <class PointTest, class ScalarTest>
-int count_operands(const Record& record, const ReadOptions& options, PointTest is_a_point,
-                   ScalarTest is_a_scalar) {
-  int points = 0;
-  int scalars = 0;
-  int either = 0;
-  const auto may_be_in = [](const std::optional<std::string>& option, std::size_t column) {
-    return !option || position_in(*option).value_or(column) == column;
-  };
-  for (std::size_t column = 0; column < record.cells.size(); ++column) {
+/// How many of a row's operands have a cell that is valid or, if `is_lenient`, nearly so.
+int count_operands(const Record& record, const ReadOptions& options, bool is_lenient = false) {
+  const auto fits = [&](std::size_t column, bool is_of_points) {
+    const std::optional<std::string>& option =
+        is_of_points ? options.point_column : options.scalar_column;
     const std::string_view cell = record[column];
-    const bool point =
-        options.has_point && may_be_in(options.point_column, column) && is_a_point(cell);
-    const bool scalar =
-        options.has_scalar && may_be_in(options.scalar_column, column) && is_a_scalar(cell);
-    points += point ? 1 : 0;
-    scalars += scalar ? 1 : 0;
-    either += point || scalar ? 1 : 0;
-  }
-  return std::min(either, std::min(points, 1) + std::min(scalars, 1));
+    if (option && position_in(*option).value_or(column) != column) return false;
+    if (is_of_points)
+      return options.has_point && (is_lenient ? could_be_point(cell) : is_point(cell));
+    return options.has_scalar &&
+           (is_scalar(cell, options.spelling) || (is_lenient && could_be_key(cell)));
+  };
+  const auto points = record.columns_where([&](std::size_t column) { return fits(column, true); });
+  const auto scalars =
+      record.columns_where([&](std::size_t column) { return fits(column, false); });
+  return points.size() == 1 && points == scalars ? 1 : int{!points.empty()} + int{!scalars.empty()};
 }
 
-int count_valid(const Record& record, const ReadOptions& options) {
-  return count_operands(record, options, is_point,
-                        [&](std::string_view cell) { return is_scalar(cell, options.spelling); });
+/// Whether a cell starts with a word and goes on, as a title with an address or a URL does.
+bool is_prose(std::string_view cell) {
+  const std::string_view word = cell.substr(0, cell.find_first_of(" :"));
+  return word.size() < cell.size() && !word.empty() && std::ranges::all_of(word, is_letter) &&
+         !is_hex(word) && !holds_key_digits(cell);
 }
 
 bool is_damaged_row(const Record& record, bool may_be_short) {
+  const auto is_long = [](std::string_view cell) {
+    return (holds_long_value(cell) && !is_prose(cell)) || could_be_key(cell);
+  };
   return record.form == Form::too_long || has_control_characters(record.text) ||
-         std::any_of(record.cells.begin(), record.cells.end(),
-                     [](const Cell& cell) {
-                       return (holds_long_value(cell.text) && !is_prose(cell.text)) ||
-                              is_nearly_scalar(cell.text);
-                     }) ||
+         record.any_cell(is_long) ||
          (may_be_short && record.cells.size() == 1 && is_short_value(record[0]));
 }
 
-/// A header may start with a column named #. Splits the record if it is a comment.
-bool is_commented_header(Record& record, char separator, bool awaits_names,
-                         const std::vector<std::string>& names) {
-  if (record.form != Form::comment || separator == kNoSeparator) return false;
-  record.split_comment(separator);
-  if (awaits_names) return has_all_names(record, names);
-  return record[0] == "#" && record.cells.size() > 1 && !holds_long_value(record.text) &&
-         std::any_of(record.cells.begin(), record.cells.end(),
-                     [](const Cell& cell) { return names_only_a_value(cell.text); });
-}
+/// Goes down the text to its first valid row, with one separator.
+class Scanner {
+ public:
+  Scanner(char separator, std::size_t start, const ReadOptions& options)
+      : options_(options), names_(wanted_names(options)), attempt_{{separator, start}} {}
 
-Record uncommented(Record comment, char separator) {
-  comment.split_comment(separator);
-  std::string_view& first = comment.cells.front().text;
-  first = trim(first.substr(std::min(first.find_first_not_of('#'), first.size())));
-  return comment;
-}
-
-/// Keeps the last comment above the rows, which may name their columns, and the first that would
-/// be a valid row.
-void note_comment(const Record& record, const ReadOptions& options, Head& head,
-                  std::optional<Record>& commented_row) {
-  if (record.form != Form::comment || head.sample) return;
-  const Record& comment = head.comment.emplace(uncommented(record, head.separator));
-  if (!commented_row && comment.cells.size() > 1 &&
-      count_valid(comment, options) == options.operands()) {
-    commented_row = comment;
-  }
-}
-
-Attempt scan(std::string_view lines, bool is_complete, Head head, const ReadOptions& options) {
-  const std::vector<std::string> names = wanted_names(options);
-  bool awaits_header = !names.empty();
-  Attempt attempt{.head = std::move(head), .is_over = is_complete};
-  std::size_t position = attempt.head.start;
-  Record record;
-  std::optional<Record> commented_row;
-  for (std::size_t records = 0; position < lines.size(); position += record.size) {
-    record.read(lines.substr(position), attempt.head.separator, is_complete);
-    attempt.is_stuck = record.form == Form::unfinished;
-    if (attempt.is_stuck) break;
-    if (record.is_ignored() &&
-        !is_commented_header(record, attempt.head.separator, awaits_header, names)) {
-      note_comment(record, options, attempt.head, commented_row);
-      continue;
+  Attempt scan(std::string_view lines, bool is_complete) {
+    Record record;
+    std::size_t position = head_.start;
+    for (std::size_t records = 0; position < lines.size() && !attempt_.is_over;) {
+      record.read(lines.substr(position), head_.separator, is_complete);
+      attempt_.is_stuck = record.form == Form::unfinished;
+      if (attempt_.is_stuck) break;
+      if (!passes_over(record, position))
+        attempt_.is_over = take(record, position) || ++records == kMostRecords;
+      position += record.size;
     }
+    attempt_.end = position;
+    attempt_.is_over = attempt_.is_over || is_complete;
+    if (head_.sample) return attempt_;
+    attempt_.reached = attempt_.is_over ? lines.size() : position;
+    // Every ID may start with #. With a layout, such rows are counted like any others in comments.
+    if (is_complete && position == lines.size()) head_.sample = commented_row_;
+    return attempt_;
+  }
 
-    const bool is_header = awaits_header && has_all_names(record, names);
-    const bool is_damaged = !is_header && is_damaged_row(record, !awaits_header);
-    attempt.is_valid =
-        (is_damaged || !awaits_header) && count_valid(record, options) == options.operands();
-    awaits_header = awaits_header && !is_header;
-    if (attempt.is_valid || (is_damaged && !attempt.head.sample)) {
-      attempt.head.sample = record;
-      attempt.reached = position;
-    } else if (!attempt.head.sample) {
-      attempt.head.above.push_back(record);
+ private:
+  [[nodiscard]] bool is_valid(const Record& record) const {
+    return count_operands(record, options_) == options_.operands();
+  }
+
+  /// Whether it is blank or a comment. A header or a row under one may start with # too.
+  bool passes_over(Record& record, std::size_t position) {
+    if (!record.is_ignored()) return false;
+    if (record.form == Form::comment) {
+      record.split_comment(head_.separator);
+      const bool has_columns = record.cells.size() > 1;
+      const bool is_header = awaits_names_ ? has_all_names(record, names_)
+                                           : record[0] == "#" && !holds_long_value(record.text) &&
+                                                 record.any_cell(names_only_a_value);
+      if (has_columns && (is_header || (head_.has_as_wide(record) && is_valid(record))))
+        return false;
+      if (head_.sample) return true;
+      is_at_top_ = is_at_top_ && !has_columns && !record.is_overflow_mark();
+      std::string_view& first = head_.comment.emplace(record).cells.front().text;
+      first = trim(first.substr(std::min(first.find_first_not_of('#'), first.size())));
+      if (!commented_row_ && has_columns && is_valid(*head_.comment))
+        commented_row_ = head_.comment;
+    }
+    if (is_at_top_ && head_.comment) head_.start = position + record.size;
+    return true;
+  }
+
+  /// Returns whether the search is over.
+  bool take(const Record& record, std::size_t position) {
+    const bool is_told =
+        options_.has_header.value_or(false) && names_.empty() &&
+        (head_.above.empty() || (!head_.has_as_wide(record) && !holds_long_value(record.text)));
+    const bool is_header = record.form != Form::too_long &&
+                           (is_told || (awaits_names_ && has_all_names(record, names_)));
+    const bool is_damaged = !is_header && is_damaged_row(record, !awaits_names_);
+    attempt_.is_valid = !is_header && (is_damaged || !awaits_names_) && is_valid(record);
+    awaits_names_ = awaits_names_ && !is_header;
+    is_at_top_ = false;
+    if (attempt_.is_valid || (is_damaged && !head_.sample)) {
+      head_.sample = record;
+      attempt_.reached = position;
+    } else if (!head_.sample) {
+      head_.above.push_back(record);
     }
     // A damaged row that stops the run needs no better sample after it.
-    const bool stops = is_damaged && (!options.marks_invalid || record.form == Form::too_long);
-    if (attempt.is_valid || stops || ++records == kMostRecords) {
-      attempt.is_over = true;
-      break;
-    }
+    return attempt_.is_valid ||
+           (is_damaged && (!options_.marks_invalid || record.form == Form::too_long));
   }
-  if (attempt.head.sample) return attempt;
-  attempt.reached = attempt.is_over ? lines.size() : position;
-  // Every ID may start with #. With a layout, such rows are counted like any others in comments.
-  if (is_complete && position == lines.size()) attempt.head.sample = commented_row;
-  return attempt;
-}
+
+  const ReadOptions& options_;
+  std::vector<std::string> names_;
+  Attempt attempt_;
+  Head& head_ = attempt_.head;
+  std::optional<Record> commented_row_;  ///< The first comment that would be a valid row.
+  bool awaits_names_ = !names_.empty();
+  bool is_at_top_ = true;  ///< Only remarks and blank lines have been seen.
+};
 
 /// Lower is better.
 auto rank(const Attempt& attempt, const ReadOptions& options) {
   const Head& head = attempt.head;
   const Record none;
   const Record& row = head.sample ? *head.sample : head.above.empty() ? none : head.above.back();
-  const auto has_above = [&](const auto& test) {
-    return std::any_of(head.above.begin(), head.above.end(), test);
-  };
   const std::vector<std::string> names = wanted_names(options);
-  const bool has_names =
-      has_above([&](const Record& record) { return has_all_names(record, names); });
-  const bool is_as_wide_above = row.cells.size() > 1 && has_above([&](const Record& record) {
-                                  return record.cells.size() == row.cells.size();
-                                });
-  const int valid = count_valid(row, options);
-  const int likely =
-      std::max(valid, count_operands(row, options, is_nearly_point, is_nearly_scalar));
+  const bool has_names = std::ranges::any_of(
+      head.above, [&](const Record& record) { return has_all_names(record, names); });
+  const int likely = count_operands(row, options, /*is_lenient=*/true);
   const std::size_t kept = options.kept_column ? position_in(*options.kept_column).value_or(0) : 0;
-  return std::tuple(options.marks_invalid && !attempt.is_valid, attempt.reached, !has_names, -valid,
-                    -likely, kept >= row.cells.size(), !is_as_wide_above,
+  return std::tuple(options.marks_invalid && !attempt.is_valid, attempt.reached, !has_names,
+                    -count_operands(row, options), -likely, kept >= row.cells.size(),
+                    row.cells.size() < 2 || !head.has_as_wide(row),
                     likely > 0 ? 0 : -std::ssize(row.cells));
+}
+
+/// Any sentence has spaces, so they separate columns only where nothing else does, and only
+/// around a long value.
+std::optional<Head> try_spaces(std::string_view lines, std::size_t start,
+                               const ReadOptions& options) {
+  const bool has_lone_key = !options.has_point && !options.scalar_column && !options.kept_column;
+  for (const char separator : {kAmongWords, ' '}) {
+    Attempt attempt = Scanner(separator, start, options).scan(lines, /*is_complete=*/true);
+    if (attempt.is_valid && holds_key_digits(attempt.head.sample->text) &&
+        (separator == ' ' || (has_lone_key && attempt.head.sample->cells.size() == 1)))
+      return std::move(attempt.head);
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -172,41 +185,39 @@ std::optional<Head> find_head(std::string_view lines, bool is_complete,
     start += first.size;
   } while (first.is_ignored() && start < lines.size());
   // Excel's line may name a tab, which trimming would take off.
-  const std::size_t mark = first.text.find("sep=");
-  const bool is_told = mark != std::string_view::npos && first[0].starts_with("sep=") &&
-                       first[0].size() <= 5 && first.text.size() > mark + 4;
-
+  const std::size_t mark = first.text.find("sep=") + 4;
+  const bool has_sep_line =
+      first[0].starts_with("sep=") && first[0].size() <= 5 && first.text.size() > mark;
+  if (!has_sep_line) start = 0;
+  const std::string_view separators = options.delimiter ? std::string_view(&*options.delimiter, 1)
+                                      : has_sep_line    ? first.text.substr(mark, 1)
+                                                        : kSeparators;
   std::vector<Attempt> attempts;
-  for (const char separator : is_told ? first.text.substr(mark + 4, 1) : kSeparators) {
-    attempts.push_back(
-        scan(lines, is_complete, {separator, is_told ? start : 0, {}, {}, {}}, options));
+  for (const char separator : separators) {
+    attempts.push_back(Scanner(separator, start, options).scan(lines, is_complete));
   }
-  std::stable_sort(attempts.begin(), attempts.end(), [&](const Attempt& a, const Attempt& b) {
-    return rank(a, options) < rank(b, options);
-  });
+  std::ranges::stable_sort(attempts, {}, [&](const Attempt& one) { return rank(one, options); });
 
   Attempt& best = attempts.front();
-  const bool may_be_beaten =
-      std::any_of(attempts.begin(), attempts.end(), [&](const Attempt& other) {
-        return !other.is_over &&
-               (other.is_stuck || !best.head.sample || (options.marks_invalid && !best.is_valid));
-      });
+  const bool may_be_beaten = std::ranges::any_of(attempts, [&](const Attempt& other) {
+    return !other.is_over &&
+           (other.is_stuck || !best.head.sample || (options.marks_invalid && !best.is_valid));
+  });
   if (!best.is_over || may_be_beaten) return std::nullopt;
-
+  if (best.head.separator == kNoSeparator && !best.is_valid)
+    return try_spaces(lines.substr(0, best.end), start, options).value_or(std::move(best.head));
   // Short values turn up by chance, as the 1 does in `1,5;153`.
   if (options.spelling != Spelling::hex64 && best.is_valid && best.head.separator != kNoSeparator &&
       attempts.size() > 1 && rank(best, options) == rank(attempts[1], options)) {
-    throw LayoutError{
-        best.reached,
-        "the columns could be separated in two ways; say how in a first line such as sep=;"};
+    throw LayoutError{best.head.sample->text,
+                      "the columns could be separated in two ways; say how with --delimiter"};
   }
   return std::move(best.head);
 }
 
 std::optional<std::size_t> position_in(const std::string& option) {
   std::uint16_t position = 0;
-  if (!is_decimal(option)) return std::nullopt;
-  std::from_chars(option.data(), option.data() + option.size(), position);
+  if (is_decimal(option)) std::from_chars(option.data(), option.data() + option.size(), position);
   return position > 0 ? std::optional<std::size_t>(position - 1) : std::nullopt;
 }
 
@@ -219,20 +230,14 @@ std::vector<std::string> wanted_names(const ReadOptions& options) {
 }
 
 std::vector<std::size_t> columns_named(const Record& header, std::string_view name) {
-  std::vector<std::size_t> columns;
-  name = trim(name);
-  for (std::size_t column = 0; column < header.cells.size(); ++column) {
+  return header.columns_where([&](std::size_t column) {
     const std::string_view cell = unwrap(header[column]);
-    if (cell.size() == name.size() && !holds_long_value(cell) &&
-        lower_case(cell) == lower_case(name)) {
-      columns.push_back(column);
-    }
-  }
-  return columns;
+    return std::ranges::equal(cell, trim(name), {}, to_lower, to_lower) && !holds_long_value(cell);
+  });
 }
 
 bool has_all_names(const Record& header, const std::vector<std::string>& names) {
-  return !names.empty() && std::none_of(names.begin(), names.end(), [&](const std::string& name) {
+  return !names.empty() && std::ranges::none_of(names, [&](const std::string& name) {
     return columns_named(header, name).empty();
   });
 }

@@ -5,21 +5,20 @@
 #include <span>
 #include <string>
 
-#include "cli/file_identity.h"
 #include "core/descriptor.h"
 #include "core/partition.h"
 
 namespace griffin::cli {
 
+/// Throws the error in errno.
+[[noreturn]] void fail_to_open(const std::string& path);
+
 /// The bytes of a file or of standard input. They pass through no buffer but the caller's.
 class Input {
  public:
-  /// "-" is standard input.
-  explicit Input(const std::string& path);
+  explicit Input(const std::string& path);  ///< "-" is standard input.
 
-  /// For messages.
   [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] std::optional<FileIdentity> identity() const { return identity_; }
 
   /// Known only for a regular file.
   [[nodiscard]] std::optional<std::int64_t> size() const { return size_; }
@@ -43,12 +42,10 @@ class Input {
  private:
   std::int64_t read_file(std::span<char> buffer);
   std::int64_t read_stream(std::span<char> buffer);
-  [[nodiscard]] bool becomes_readable(int milliseconds) const;
 
   std::string name_;
   core::Descriptor file_;
   core::Descriptor interruption_;
-  std::optional<FileIdentity> identity_;
   std::int64_t origin_ = 0;  ///< Standard input may start within its file.
   std::optional<std::int64_t> size_;
   std::int64_t position_ = 0;

@@ -1,7 +1,6 @@
 #include "cli/read/looks.h"
 
-#include <algorithm>
-#include <initializer_list>
+#include <numeric>
 #include <vector>
 
 #include "cli/read/values.h"
@@ -9,94 +8,60 @@
 namespace griffin::cli {
 namespace {
 
-using Words = std::initializer_list<std::string_view>;
+using Words = std::vector<std::string>;
 
-/// A longer title may speak of public keys or of hashes, and stand over private keys.
-constexpr std::size_t kMostWordsInAName = 5;
-
-constexpr bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
 constexpr bool starts_character(char c) { return (c & 0xc0) != 0x80; }  // In UTF-8.
+constexpr bool is_base64_digit(char c) {
+  return is_alphanumeric(c) || c == '+' || c == '/' || c == '-' || c == '_' || c == '=';
+}
 
 std::size_t count(std::string_view text, bool (*test)(char)) {
   return std::count_if(text.begin(), text.end(), test);
 }
 
-std::size_t longest_run(std::string_view text, bool (*test)(char)) {
-  std::size_t longest = 0;
-  std::size_t run = 0;
-  for (const char character : text) {
-    run = test(character) ? run + 1 : 0;
-    longest = std::max(longest, run);
-  }
-  return longest;
-}
-
-bool has_only(std::string_view text, std::string_view characters) {
-  return text.find_first_not_of(characters) == std::string_view::npos;
-}
-
-bool is_among(std::string_view word, Words words) {
-  return std::find(words.begin(), words.end(), word) != words.end();
-}
-
-std::vector<std::string> words_of(std::string_view text) {
-  std::vector<std::string> words;
-  for (const auto* start = text.begin(); start != text.end();) {
-    const auto* const end = std::find_if_not(start, text.end(), is_letter);
-    if (end != start) words.push_back(lower_case({start, end}));
-    start = std::find_if(end, text.end(), is_letter);
+/// The runs of letters, in lower case.
+Words words_of(std::string_view text) {
+  Words words;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (is_letter(text[i]) && (i == 0 || !is_letter(text[i - 1]))) words.emplace_back();
+    if (is_letter(text[i])) words.back() += to_lower(text[i]);
   }
   return words;
 }
 
-/// As in "missing key" or "not_a_key", but not "Private key (do not share)".
-bool tells_of_a_loss(std::string_view cell) {
-  const std::vector<std::string> words = words_of(cell);
-  return words.size() <= 3 && std::any_of(words.begin(), words.end(), [](std::string_view word) {
-           return is_among(word, {"no", "not", "notakey", "bad", "invalid", "missing", "lost",
-                                  "error", "redacted", "pending", "err"});
-         });
-}
-
-/// As in "6e340b9c...17afa01d", which a narrow table shows of a key.
-bool is_abridged(std::string_view cell) {
-  const std::string_view start = cell.substr(0, count_hex_digits(cell));
-  const std::string_view rest = cell.substr(start.size());
-  return start.size() >= 8 ||
-         (!start.empty() && (rest.starts_with("..") || rest.starts_with("\u2026")));
-}
-
-/// Hex digits are none, nor is what parts or masks them, as in "5fec eb66" or "5fecXXXX57e9".
-bool has_a_word(std::string_view cell) {
-  const bool is_masked = lower_case(cell).find("xx") != std::string::npos;
-  return std::any_of(cell.begin(), cell.end(), [&](char c) {
-    // In UTF-8, C2 and E2 start signs such as dots and dashes.
-    if (!is_ascii(c)) return starts_character(c) && c != '\xc2' && c != '\xe2';
-    return is_letter(c) && !is_hex_digit(c) && !(is_masked && (c == 'x' || c == 'X'));
+/// How many of the words are in a list that spaces separate.
+std::size_t count_among(const Words& words, const std::string& list) {
+  return std::ranges::count_if(words, [&](const std::string& word) {
+    return (' ' + list + ' ').find(' ' + word + ' ') != std::string::npos;
   });
 }
 
-/// What a program prints for a value that it lacks or can't show: <NA>, \N or System.Byte[].
-bool is_placeholder(std::string_view cell) {
-  return cell.find_first_of("<([{\\") == 0 || cell.ends_with("[]");
+bool all_among(const Words& words, const std::string& list) {
+  return !words.empty() && count_among(words, list) == words.size();
 }
 
-bool is_seed_phrase(std::string_view cell) {
-  return std::count(cell.begin(), cell.end(), ' ') >= 11 &&
-         std::all_of(cell.begin(), cell.end(),
-                     [](char c) { return c == ' ' || (c >= 'a' && c <= 'z'); });
+Words words_of_name(std::string_view cell) { return is_name(cell) ? words_of(cell) : Words(); }
+
+/// Hex digits are none, nor is what parts or masks them, as in "5fec eb66" or "5fecXXXX57e9".
+bool has_a_word(std::string_view cell) {
+  const bool is_masked = cell.find("xx") != cell.npos || cell.find("XX") != cell.npos;
+  return cell.starts_with('_') || std::ranges::any_of(cell, [&](char c) {
+           // In UTF-8, C2 and E2 start signs such as dots and dashes.
+           if (!is_ascii(c)) return starts_character(c) && c != '\xc2' && c != '\xe2';
+           return is_letter(c) && !is_hex_digit(c) && !(is_masked && to_lower(c) == 'x');
+         });
 }
 
-/// In base 58 or 64, capitals and digits turn up far more often than they do in CamelCase.
+/// In base58 or base64, capitals and digits turn up far more often than they do in CamelCase.
 bool holds_random_token(std::string_view text) {
   constexpr std::size_t kShortest = 20;
-  if (text.find("Key") != std::string_view::npos && text.size() < 2 * kShortest)
-    return false;  // PrivKeySecp256k1Hex
+  // As in PrivKeySecp256k1Hex.
+  if (text.find("Key") != text.npos && text.size() < 2 * kShortest) return false;
   std::size_t size = 0;
   std::size_t turns = 0;
   char before = ' ';
   for (const char c : text) {
-    if (!is_alphanumeric(c) && std::string_view("+/-_").find(c) == std::string_view::npos) {
+    if (!is_base64_digit(c)) {
       size = turns = 0;
     } else if (++size > 1 && is_alphanumeric(c) && is_alphanumeric(before) &&
                (is_letter(c) != is_letter(before) || (is_capital(c) && !is_capital(before)))) {
@@ -108,20 +73,44 @@ bool holds_random_token(std::string_view text) {
   return false;
 }
 
+bool is_base58_key(std::string_view cell) {
+  cell.remove_prefix(cell.rfind(':') + 1);  // Electrum writes p2wpkh:WIF.
+  return ((cell.size() == 51 && cell.find_first_of("59") == 0) ||
+          (cell.size() == 52 && cell.find_first_of("KLc") == 0) ||
+          (cell.size() == 111 && cell.substr(1).starts_with("prv"))) &&
+         std::ranges::all_of(cell, is_alphanumeric);
+}
+
 /// Hex with a stray character or two, and of about this length.
 bool is_nearly_hex(std::string_view cell, std::size_t size) {
   constexpr std::size_t kSlack = 8;
   const std::string_view digits = digits_of(cell);
   return digits.size() + kSlack >= size && digits.size() <= size + kSlack &&
          count(digits, is_hex_digit) + kSlack >= digits.size() &&
-         digits.find_first_of(",;\t") == std::string_view::npos;
+         digits.find_first_of(",;|\t") == std::string_view::npos;
 }
 
 }  // namespace
 
+std::size_t longest_run(std::string_view text, bool (*test)(char)) {
+  std::size_t longest = 0;
+  std::size_t run = 0;
+  for (const char c : text) longest = std::max(longest, run = test(c) ? run + 1 : 0);
+  return longest;
+}
+
+bool has_only(std::string_view text, std::string_view characters) {
+  return text.find_first_not_of(characters) == std::string_view::npos;
+}
+
+bool is_rule(std::string_view line) {
+  return has_only(line, "-+|:,; \t─┌┬┐├┼┤└┴┘") &&
+         (line.find("---") != line.npos || line.find("───") != line.npos);
+}
+
 bool is_spreadsheet_error(std::string_view text) {
   constexpr std::size_t kLongestMark = 24;
-  const std::string_view mark = text.substr(0, text.find_first_of(",;\t"));
+  const std::string_view mark = text.substr(0, text.find_first_of(",;|\t"));
   if (mark.size() < 3 || mark.size() > kLongestMark || !mark.starts_with('#')) return false;
   const std::string_view word = mark.substr(1, mark.find(' ') - 1);
   if (word.empty() || !(is_capital(word.front()) || !is_ascii(word.front()))) return false;
@@ -129,8 +118,9 @@ bool is_spreadsheet_error(std::string_view text) {
   if (count(word, starts_character) == 3 && word.find('/') != std::string_view::npos) return true;
   if (word.size() + 1 < mark.size()) return false;
   return word.ends_with('!') || word.ends_with('?') ||
-         is_among(word, {"NV", "YOK", "HIÁNYZIK", "NEDOSTUPNÝ", "NENÍ_K_DISPOZICI", "GETTING_DATA",
-                         "Error", "ERROR", "Deleted", "Fehler", "Gelöscht", "Erreur", "Supprimé"});
+         all_among({std::string(word)},
+                   "NV YOK HIÁNYZIK NEDOSTUPNÝ NENÍ_K_DISPOZICI GETTING_DATA "
+                   "Error ERROR Deleted Fehler Gelöscht Erreur Supprimé");
 }
 
 bool is_scientific(std::string_view text) {
@@ -142,9 +132,8 @@ bool is_scientific(std::string_view text) {
 }
 
 bool has_control_characters(std::string_view text) {
-  return std::any_of(text.begin(), text.end(), [](unsigned char byte) {
-    return byte < ' ' && byte != '\t' && byte != '\n' && byte != '\r';
-  });
+  return std::ranges::any_of(
+      text, [](char c) { return is_ascii(c) && c < ' ' && c != '\t' && c != '\n' && c != '\r'; });
 }
 
 bool holds_key_digits(std::string_view text) {
@@ -152,52 +141,42 @@ bool holds_key_digits(std::string_view text) {
 }
 
 bool holds_long_value(std::string_view text) {
-  constexpr std::size_t kLongHex = 20;   // A time stamp is shorter.
-  constexpr std::size_t kLongWord = 40;  // A key in base 58 or base 64 is longer.
+  constexpr std::size_t kLongWord = 40;  // A key in base58 or base64 is longer.
   const std::size_t digits = count(text, is_hex_digit);
   const bool is_grouped = digits >= kLongWord && 10 * digits >= 9 * count(text, is_alphanumeric);
-  return is_grouped || longest_run(text, is_hex_digit) >= kLongHex ||
+  return is_grouped || longest_run(text, is_hex_digit) >= kShortestSecret ||
          longest_run(text, is_alphanumeric) >= kLongWord || holds_random_token(text);
 }
 
-bool is_prose(std::string_view cell) {
-  const std::vector<std::string> words = holds_key_digits(cell)
-                                             ? std::vector<std::string>()
-                                             : words_of(cell.substr(0, cell.find_first_of(" :")));
-  return cell.find_first_of(" :") != std::string_view::npos && words.size() == 1 &&
-         !is_hex(words.front()) && is_letter(cell.front());
-}
-
 Risk risk_of(std::string_view cell) {
-  constexpr std::size_t kShortestKey = 43;  // In base 64. Most addresses and UUIDs are shorter.
+  constexpr std::size_t kShortestKey = 43;  // In base64. Most addresses and UUIDs are shorter.
   if (!holds_long_value(cell)) return Risk::none;
   const bool is_public = is_point(cell) && digits_of(cell).size() > kScalarDigits;
   return cell.size() < kShortestKey || is_public ? Risk::part_of_key : Risk::whole_key;
 }
 
-bool is_nearly_scalar(std::string_view cell) {
-  constexpr std::string_view kLargeExponent = "30";  // An amount of money has a smaller one.
+bool could_be_key(std::string_view cell) {
+  cell = unwrap(cell);
   if (is_scientific(cell)) {
     const std::string_view exponent = cell.substr(cell.find_last_of("eE+") + 1);
-    return exponent.size() > kLargeExponent.size() ||
-           (exponent.size() == kLargeExponent.size() && exponent >= kLargeExponent);
+    return exponent.size() > 2 || (exponent.size() == 2 && exponent >= "30");  // Money is less.
   }
-  return is_nearly_hex(cell, kScalarDigits) &&
-         !(is_point(cell) && !is_scalar(cell, Spelling::hex64));
+  if (is_point(cell)) return digits_of(cell).size() == kScalarDigits;
+  const std::size_t decimals = longest_run(cell, is_decimal_digit);
+  return is_nearly_hex(cell, kScalarDigits) || is_base58_key(cell) ||
+         (decimals >= 70 && decimals <= 78 && cell.size() <= decimals + 2);
 }
 
-bool is_key_in_other_spelling(std::string_view cell) {
-  cell = unwrap(cell);
-  cell.remove_prefix(cell.rfind(':') + 1);  // Electrum writes p2wpkh:WIF.
-  if (count(cell, is_alphanumeric) < cell.size()) return false;
-  const bool is_wif = (cell.size() == 51 && cell.find_first_of("59") == 0) ||
-                      (cell.size() == 52 && cell.find_first_of("KLc") == 0);
-  const bool is_extended = cell.size() == 111 && cell.substr(1).starts_with("prv");
-  return is_wif || is_extended || (cell.size() >= 70 && cell.size() <= 78 && is_decimal(cell));
+bool could_be_point(std::string_view cell) {
+  return is_nearly_hex(cell, kScalarDigits) || is_nearly_hex(cell, kUncompressedDigits) ||
+         (is_scientific(cell) && could_be_key(cell));
 }
 
-bool is_nearly_point(std::string_view cell) {
-  return is_nearly_scalar(cell) || is_point(cell) || is_nearly_hex(cell, 2 * kPointSlot);
+std::string_view other_base_of(std::string_view cell) {
+  if (is_base58_key(cell)) return "base58";
+  const bool is_base64 = cell.size() >= 43 && count(cell, is_base64_digit) == cell.size() &&
+                         count(cell, is_hex_digit) + 8 < count(cell, is_alphanumeric);
+  return is_base64 ? "base64" : "";
 }
 
 bool is_short_value(std::string_view cell) {
@@ -211,81 +190,72 @@ bool is_short_value(std::string_view cell) {
   const bool is_mostly_hex = count(digits, is_alphanumeric) == digits.size() &&
                              count(digits, is_decimal_digit) >= 2 &&
                              4 * count(digits, is_hex_digit) >= 3 * digits.size();
+  const bool is_stand_in =
+      digits.size() < 10 && all_among(words_of(digits),
+                                      "null nil none nan na n a inf infinity undefined unknown "
+                                      "todo tbd true false invalid");
   return is_hex(digits) || is_fraction || is_mostly_hex || is_scientific(digits) ||
-         is_spreadsheet_error(digits) ||
-         (digits.size() < 10 &&
-          is_among(lower_case(digits),
-                   {"null", "nil", "none", "nan", "na", "n/a", "inf", "infinity", "undefined",
-                    "unknown", "todo", "tbd", "true", "false", "invalid"}));
+         is_spreadsheet_error(digits) || (is_stand_in && digits.size() > 2) || digits == "NA";
 }
 
 bool is_name(std::string_view cell) {
-  return has_a_word(cell) && !is_placeholder(cell) && !has_control_characters(cell) &&
-         !holds_long_value(cell) && !is_short_value(cell) && !is_abridged(cell) &&
-         !is_seed_phrase(cell) && !tells_of_a_loss(cell);
+  // What a program prints for a value that it lacks or can't show: <NA>, \N or System.Byte[].
+  const bool is_placeholder = cell.find_first_of("<([{\\") == 0 || cell.ends_with("[]");
+  const Words words = holds_long_value(cell) ? Words() : words_of(cell);
+  const bool is_seed_phrase = words.size() >= 12 && has_only(cell, " abcdefghijklmnopqrstuvwxyz");
+  // As in "6e340b9c...17afa01d", which a narrow table shows of a key.
+  const std::size_t digits = count_hex_digits(cell);
+  const std::string_view rest = cell.substr(digits);
+  const bool is_abridged =
+      digits >= 8 || (digits > 0 && (rest.starts_with("..") || rest.starts_with("\u2026")));
+  if (!has_a_word(cell) || is_placeholder || is_seed_phrase || is_abridged ||
+      has_control_characters(cell) || holds_long_value(cell) || is_short_value(cell))
+    return false;
+  // As in "missing key" or "not_a_key", but not "Private key (do not share)".
+  return words.size() > 3 ||
+         count_among(words, "no not notakey bad invalid missing lost error err redacted pending") ==
+             0;
 }
 
-bool is_date(std::string_view cell) {
-  return has_only(cell, "0123456789-/.: T") && count(cell, is_decimal_digit) >= 4 &&
-         count(cell, is_decimal_digit) + 2 <= cell.size() && is_decimal_digit(cell.back());
+Hint hint_of(std::string_view name) {
+  const Words words = words_of_name(name);
+  const std::string joined = std::accumulate(words.begin(), words.end(), std::string());
+  const auto holds = [&](auto... parts) { return ((joined.find(parts) != joined.npos) || ...); };
+  // A longer title may speak of public keys or of hashes, and stand over private keys.
+  const bool is_brief = words.size() <= 5;
+  const bool is_sha = count_among(words, "sha") > 0 && name.find("256") != name.npos;
+  if (is_brief &&
+      (is_sha || holds("hash", "digest", "checksum", "txid", "transactionid", "chaincode")))
+    return Hint::hash;
+  if (holds("priv", "secret", "seckey", "xprv") || all_among({joined}, "sk k wif"))
+    return Hint::scalar;
+  if (is_brief && (count_among(words, "pub public point points") > 0 ||
+                   holds("pubk", "publick", "xonly") || all_among({joined}, "p q")))
+    return Hint::point;
+  if (holds("scalar", "tweak")) return Hint::scalar;
+  if (joined.ends_with("key") || joined.ends_with("keys") || joined.ends_with("keyhex"))
+    return Hint::key;
+  return holds("key", "hex") ? Hint::vague : Hint::nothing;
+}
+
+bool names_only_a_value(std::string_view name) {
+  Words words = words_of_name(name);
+  std::erase_if(words, [](const std::string& word) { return all_among({word}, "hex x only"); });
+  return all_among(words,
+                   "key keys priv private privkey privatekey secret seckey secretkey pub "
+                   "public pubkey publickey scalar point tweak");
+}
+
+bool is_common_name(std::string_view name) {
+  return all_among(words_of_name(name),
+                   "id name value label user owner wallet account address "
+                   "index note data column col field c v x y");
 }
 
 bool is_safe_to_show(std::string_view name) {
   return name.size() <= 40 && longest_run(name, is_alphanumeric) <= 18 &&
-         count(name, is_decimal_digit) <= 4 &&
-         name.find_first_of("\r\n") == std::string_view::npos && is_name(name);
-}
-
-Hint hint_of(std::string_view name) {
-  if (!is_name(name)) return Hint::nothing;
-  const std::string lower = lower_case(name);
-  const std::vector<std::string> words = words_of(name);
-  const auto has_any = [&](Words parts) {
-    return std::any_of(parts.begin(), parts.end(), [&](std::string_view part) {
-      return lower.find(part) != std::string::npos;
-    });
-  };
-  if (has_any({"priv", "secret", "seckey", "xprv"}) || is_among(lower, {"sk", "k", "wif"}))
-    return Hint::scalar;
-  const bool has_public_word = std::any_of(words.begin(), words.end(), [](std::string_view word) {
-    return is_among(word, {"pub", "public", "point", "points"});
-  });
-  if (words.size() <= kMostWordsInAName &&
-      (has_public_word || has_any({"pubk", "publick", "xonly"}) || is_among(lower, {"p", "q"}))) {
-    return Hint::point;
-  }
-  if (has_any({"scalar", "tweak"})) return Hint::scalar;
-  return has_any({"key", "hex"}) ? Hint::either : Hint::nothing;
-}
-
-bool names_a_hash(std::string_view name) {
-  std::string joined = lower_case(name);
-  std::erase_if(joined, [](char c) { return !is_alphanumeric(c); });
-  const Words parts{"hash", "sha256", "digest", "checksum", "txid", "transactionid", "chaincode"};
-  return is_name(name) && words_of(name).size() <= kMostWordsInAName &&
-         std::any_of(parts.begin(), parts.end(),
-                     [&](std::string_view part) { return joined.find(part) != std::string::npos; });
-}
-
-bool names_only_a_value(std::string_view name) {
-  const std::vector<std::string> words = words_of(name);
-  const auto is_noun = [](std::string_view word) {
-    return is_among(word, {"key", "keys", "privkey", "privatekey", "seckey", "secretkey", "pubkey",
-                           "publickey", "scalar", "point", "tweak"});
-  };
-  return std::any_of(words.begin(), words.end(), is_noun) &&
-         std::all_of(words.begin(), words.end(), [&](std::string_view word) {
-           return is_noun(word) || is_among(word, {"priv", "private", "secret", "pub", "public",
-                                                   "hex", "x", "only"});
-         });
-}
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& character : lower) {
-    if (is_letter(character)) character |= 'a' - 'A';
-  }
-  return lower;
+         count(name, is_decimal_digit) <= 4 && name.find_first_of("\r\n") == name.npos &&
+         is_name(name);
 }
 
 }  // namespace griffin::cli

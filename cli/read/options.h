@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "griffin/ec.h"
 
@@ -30,9 +29,14 @@ struct ReadOptions {
   std::optional<std::string> scalar_column{};
   std::optional<std::string> kept_column{};
 
+  std::optional<char> delimiter{};
+  std::optional<bool> has_header{};
   bool marks_invalid = false;  ///< Whether reading goes on after an invalid row.
 
   [[nodiscard]] int operands() const { return has_point && has_scalar ? 2 : 1; }
+  [[nodiscard]] const char* column_options() const {
+    return operands() == 2 ? "--point-column and --scalar-column" : "--column";
+  }
 };
 
 }  // namespace griffin::cli

@@ -4,11 +4,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <vector>
-
-#include "cli/read/explain.h"
-#include "cli/read/looks.h"
 #include "cli/read/row.h"
 #include "cli/shares.h"
 #include "cli/simd.h"
@@ -39,127 +34,120 @@ std::vector<Piece> cut(std::string_view text, const Portion& portion) {
   for_each_share(std::ssize(pieces), kLeastPiecesAThread, [&](core::Range share) {
     for (std::int64_t i = share.begin; i < share.end; ++i) {
       const std::string_view lines = pieces[i].text;
-      const bool has_ending = lines.ends_with('\n') || lines.ends_with('\r');
+      const bool has_ending = simd::find_line_ending(lines, lines.size() - 1) < lines.size();
       pieces[i].lines = simd::count_line_endings(lines) + (has_ending ? 0 : 1);
     }
   });
   return pieces;
 }
 
-class PieceParser {
- public:
-  PieceParser(std::string_view text, bool is_final, const Layout& layout,
-              const ReadOptions& options, const Portion& portion, Batch& batch)
-      : text_(text),
-        is_final_(is_final),
-        layout_(layout),
-        options_(options),
-        batch_(batch),
-        has_fast_path_(portion.uses_fast_path && layout.fewest_columns == 1 && !layout.point &&
-                       !layout.kept && layout.separator == kNoSeparator &&
-                       options.spelling != Spelling::dec) {}
+struct PieceParser {
+  std::string_view lines;
+  bool is_final;
+  const Layout& layout;
+  const ReadOptions& options;
+  bool has_fast_path;
+  Batch& batch;
+  Masked masked{};
+  Record record{};
 
   /// Stops at a refusal, or at a row that runs on into the next piece.
   void parse(Piece& piece) {
-    const bool is_final = is_final_ && piece.text.end() == text_.end();
+    const bool is_last = is_final && piece.text.end() == lines.end();
+    std::string_view text;  // Masked, to the end of the piece. Plain lines need none.
     while (!piece.text.empty()) {
-      if (has_fast_path_) {
-        const std::int64_t rows = simd::decode_scalar_lines(piece.text, batch_.scalar(piece.line));
-        std::fill_n(batch_.lines.begin() + piece.line, rows, Line::row);
+      if (has_fast_path) {
+        const std::int64_t rows = simd::decode_scalar_lines(piece.text, batch.scalar(piece.line));
+        std::fill_n(batch.lines.begin() + piece.line, rows, Line::row);
         piece.line += rows;
         if (piece.text.empty()) return;
       }
-      record_.read(piece.text, layout_.separator, is_final);
-      if (record_.form == Form::unfinished) return;
+      if (text.empty()) text = masked.assign(piece.text, options.spelling);
+      record.read(text.substr(text.size() - piece.text.size()), layout.separator, is_last);
+      if (record.form == Form::unfinished) return;
       const Line kind = classify(piece);
       if (piece.refusal) return;
-      batch_.lines[piece.line] = kind;
-      std::fill_n(batch_.lines.begin() + piece.line + 1, record_.lines - 1, Line::skipped);
-      piece.line += record_.lines;
-      piece.text.remove_prefix(record_.size);
+      batch.lines[piece.line] = kind;
+      std::fill_n(batch.lines.begin() + piece.line + 1, record.lines - 1, Line::skipped);
+      piece.line += record.lines;
+      piece.text.remove_prefix(record.size);
     }
   }
 
- private:
   Line classify(Piece& piece) {
-    switch (record_.form) {
-      case Form::cells:
-        return take_row(piece);
-      case Form::comment:
-        return is_commented_row(piece.line) ? Line::commented_row : Line::skipped;
-      case Form::too_long:
-        piece.refusal = {piece.line, "the line is longer than 1 MB"};
-        break;
-      case Form::open_quote:
-        piece.refusal = {piece.line,
-                         "a quote is not closed, or its cell runs over lines that hold a key"};
-        break;
-      default:
-        break;
-    }
+    if (record.form == Form::blank) return Line::empty;
+    if (record.form == Form::cells) return take_row(piece);
+    if (record.form == Form::comment) return take_comment(piece);
+    piece.refusal = {piece.line,
+                     record.form == Form::too_long
+                         ? "the line is longer than 1 MB"
+                         : "a quote is not closed, or its cell runs over lines that hold a key"};
     return Line::skipped;
   }
 
-  bool decode(std::int64_t line) {
-    return parse_row(record_, layout_, options_.spelling,
-                     layout_.point ? batch_.point(line) : nullptr,
-                     layout_.scalar ? batch_.scalar(line) : nullptr);
+  Fault decode(std::int64_t line) {
+    const auto digits = [&](const Choice& choice, Spelling spelling) {
+      return masked.original(digits_of(record[choice.column], spelling));
+    };
+    if (!has_width_of(record, layout) ||
+        (layout.point && !decode_point(digits(*layout.point, Spelling::hex), batch.point(line))))
+      return Fault::malformed;
+    if (!layout.scalar) return Fault::none;
+    const Spelling spelling = options.spelling;
+    return decode_scalar(digits(*layout.scalar, spelling), spelling, batch.scalar(line));
   }
 
-  bool is_commented_row(std::int64_t line) {
-    if (layout_.separator == kNoSeparator) return record_.is_overflow_mark();
-    const std::string_view comment = trim(record_.text);
-    record_.split_comment(layout_.separator);
-    if (comment.starts_with("# ") && !layout_.holds_value(0)) return decode(line);
-    const bool is_prose = comment.starts_with("# ") && !holds_key_digits(comment);
-    return !is_prose && record_.cells.size() > 1 && has_width_of(record_, layout_);
-  }
-
-  void check_id(Piece& piece) const {
-    const std::size_t kept = *layout_.kept;
-    if (piece.first_risky_id || !layout_.scalar || layout_.holds_value(kept) ||
-        risk_of(record_[kept]) != Risk::whole_key)
-      return;
-    piece.first_risky_id = {piece.line,
-                            fmt::format("--keep-column copies {}, which here could be a {}",
-                                        layout_.name_column(kept), options_.scalar_name)};
+  /// An ID may start with #. Under a header its line is a row, and otherwise it is counted.
+  Line take_comment(Piece& piece) {
+    if (record.is_overflow_mark()) return Line::commented_row;
+    if (layout.separator == kNoSeparator) return Line::skipped;
+    const std::string_view comment = trim(record.text);
+    record.split_comment(layout.separator);
+    const bool has_key =
+        holds_key_digits(comment) || is_well_formed(record, layout, options.spelling);
+    if (!has_width_of(record, layout) || is_furniture(record, layout) ||
+        (!has_key && (comment.starts_with("# ") || record.cells.size() == 1)))
+      return Line::skipped;
+    const bool is_row = !layout.header.empty() && !layout.holds_value(0) &&
+                        (has_key || is_decimal(record[0].substr(1)));
+    return is_row ? take_row(piece) : Line::commented_row;
   }
 
   Line take_row(Piece& piece) {
-    const bool is_valid = decode(piece.line);
-    if (is_valid) {
-      if (std::optional<std::string> objection = find_objection(record_, layout_, options_)) {
-        piece.refusal = {piece.line, std::move(*objection)};
-        piece.doubts_layout = true;
-      }
-    } else if (!piece.first_invalid) {
-      (options_.marks_invalid ? piece.first_invalid : piece.refusal) =
-          Refusal{piece.line, explain_row(record_, layout_, options_)};
+    const Fault fault = decode(piece.line);
+    const bool is_valid = fault == Fault::none;
+    if (!is_valid && is_furniture(record, layout)) return Line::skipped;
+    if (auto objection = find_objection(record, is_valid, masked, layout, options)) {
+      piece.refusal = {piece.line, std::move(*objection)};
+      piece.doubts_layout = true;
+    } else if (!is_valid && !piece.first_invalid) {
+      (options.marks_invalid ? piece.first_invalid : piece.refusal) =
+          Refusal{piece.line, explain_row(record, fault, layout, options)};
     }
-    if (layout_.kept && is_valid && !piece.refusal) check_id(piece);
-    if (layout_.kept) keep(id_of(record_, is_valid, layout_, options_.spelling), piece.line);
+    if (layout.kept && !piece.refusal) keep_id(is_valid, piece);
     return is_valid ? Line::row : Line::invalid;
   }
 
   /// An ID goes to the same place as it has in the text, which no other thread uses.
-  void keep(Cell id, std::int64_t line) {
-    const auto offset = static_cast<std::uint32_t>(record_.text.data() - text_.data());
-    char* const copy = batch_.id_text.text() + offset;
+  void keep_id(bool is_valid, Piece& piece) {
+    const Cell id = id_of(record, is_valid, layout, options.spelling);
+    if (is_valid && !piece.first_risky_id && layout.scalar && !layout.holds_value(*layout.kept) &&
+        risk_of(id.text) == Risk::whole_key) {
+      piece.first_risky_id = {piece.line,
+                              fmt::format("--keep-column copies {}, which here could be a {}",
+                                          layout.name_column(*layout.kept), options.scalar_name)};
+    }
+    const auto offset =
+        static_cast<std::uint32_t>(masked.original(record.text).data() - lines.data());
+    char* const copy = batch.id_text.text() + offset;
     std::uint32_t size = 0;
     for (std::size_t i = 0; i < id.text.size(); ++i) {
-      copy[size++] = id.text[i];
-      if (id.is_quoted && id.text[i] == '"') ++i;
+      const char next = i + 1 < id.text.size() ? id.text[i + 1] : ' ';
+      if (id.escape != 0 && id.text[i] == id.escape && (next == '"' || next == id.escape)) ++i;
+      copy[size++] = masked.original(id.text)[i];
     }
-    batch_.id_places[line] = {offset, size};
+    batch.id_places[piece.line] = {offset, size};
   }
-
-  std::string_view text_;
-  bool is_final_;
-  const Layout& layout_;
-  const ReadOptions& options_;
-  Batch& batch_;
-  bool has_fast_path_;
-  Record record_;
 };
 
 }  // namespace
@@ -176,17 +164,18 @@ Parsed parse_lines(std::string_view lines, bool is_final, const Layout& layout,
   pieces.resize(taken);
 
   batch.lines.resize(slots);
+  batch.could_be_swapped = layout.could_be_swapped;
   if (layout.point) batch.points.reserve(slots * kPointSlot);
   if (layout.scalar) batch.scalars.reserve(slots * ec::kScalarSize, portion.device);
   if (layout.kept) {
     batch.id_text.reserve(std::ssize(lines));
     batch.id_places.resize(slots);
   }
-  const auto make_parser = [&] {
-    return PieceParser(lines, is_final, layout, options, portion, batch);
-  };
+  const bool is_plain = portion.uses_fast_path && layout.fewest_columns == 1 && !layout.point &&
+                        !layout.kept && layout.separator == kNoSeparator &&
+                        options.spelling != Spelling::dec;
   for_each_share(std::ssize(pieces), kLeastPiecesAThread, [&](core::Range share) {
-    PieceParser parser = make_parser();
+    PieceParser parser{lines, is_final, layout, options, is_plain, batch};
     for (std::int64_t i = share.begin; i < share.end; ++i) parser.parse(pieces[i]);
   });
 
@@ -195,7 +184,7 @@ Parsed parse_lines(std::string_view lines, bool is_final, const Layout& layout,
     // It started within a quoted cell, so what it made of its text is void.
     if (i > 0 && !pieces[i - 1].text.empty()) {
       piece = {{pieces[i - 1].text.begin(), piece.text.end()}, pieces[i - 1].line};
-      make_parser().parse(piece);
+      PieceParser{lines, is_final, layout, options, is_plain, batch}.parse(piece);
     }
     if (!batch.first_invalid) batch.first_invalid = piece.first_invalid;
     if (!batch.first_risky_id) batch.first_risky_id = piece.first_risky_id;

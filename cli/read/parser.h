@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstddef>
-#include <string_view>
-
 #include "cli/read/layout.h"
 #include "cli/read/reader.h"
 

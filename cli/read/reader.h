@@ -1,13 +1,10 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
 #include <memory>
-#include <string>
 
 #include "cli/read/batch.h"
 #include "cli/read/input.h"
-#include "cli/read/options.h"
+#include "core/fail.h"
 
 namespace griffin::cli {
 
@@ -31,9 +28,10 @@ struct Preamble {
 /// Turns an input into batches.
 class Reader {
  public:
+  Reader(Input& input, const ReadOptions& options) : input_(input), options_(options) {}
   virtual ~Reader() = default;
 
-  [[nodiscard]] virtual const Preamble& preamble() const = 0;
+  [[nodiscard]] const Preamble& preamble() const { return preamble_; }
 
   /// Fills the batch, which may come back empty. Don't call it after a refusal, or after the last
   /// batch until another part is selected.
@@ -44,6 +42,11 @@ class Reader {
 
   /// The bytes of input that make a batch.
   [[nodiscard]] virtual std::int64_t batch_size(const Portion& portion) const = 0;
+
+ protected:
+  Input& input_;
+  ReadOptions options_;
+  Preamble preamble_;
 };
 
 /// Each reads as far as it must to know the layout, and throws if that is in doubt.
@@ -58,8 +61,13 @@ inline std::unique_ptr<Reader> open_reader(Input& input, const ReadOptions& opti
 
 /// For messages, with `line` from 0.
 inline std::string name_line(const Input& input, const ReadOptions& options, std::int64_t line) {
-  return input.name() + (options.spelling == Spelling::bin ? ", row " : ", line ") +
-         std::to_string(line + 1);
+  const char* const unit = options.spelling == Spelling::bin ? "row" : "line";
+  return fmt::format("{}, {} {}", input.name(), unit, line + 1);
+}
+
+[[noreturn]] inline void fail_at(const Input& input, const ReadOptions& options,
+                                 const Refusal& why) {
+  core::throw_error(name_line(input, options, why.line), why.cause, ErrorCode::invalid_data);
 }
 
 }  // namespace griffin::cli

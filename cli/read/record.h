@@ -1,7 +1,7 @@
-/// Text as lines, and lines as cells. Lines may end in LF, CRLF or CR.
+/// Masked text as lines, and lines as cells. Lines may end in LF, CRLF or CR.
 #pragma once
 
-#include <cstddef>
+#include <algorithm>
 #include <cstdint>
 #include <string_view>
 #include <vector>
@@ -16,9 +16,13 @@ inline constexpr std::int64_t kMostLinesInARow = 1000;
 /// The separator of a file with one column, since no line holds it.
 inline constexpr char kNoSeparator = '\n';
 
+/// In place of a separator: only the words that could be a key are cells, so the others may vary in
+/// number. A line with none is one cell.
+inline constexpr char kAmongWords = '\r';
+
 struct Cell {
-  std::string_view text;   ///< Without the quotes or the space around it.
-  bool is_quoted = false;  ///< If so, the quotes in it are doubled.
+  std::string_view text;  ///< Without the quotes or the space around it.
+  char escape = 0;        ///< If it was quoted: what stands before each quote in it.
 };
 
 /// One line, or several if a quoted cell holds line breaks.
@@ -41,7 +45,31 @@ struct Record {
   [[nodiscard]] bool is_ignored() const { return form == Form::blank || form == Form::comment; }
 
   /// Whether it is #####, which a spreadsheet shows of a value that is wider than its column.
-  [[nodiscard]] bool is_overflow_mark() const;
+  [[nodiscard]] bool is_overflow_mark() const {
+    return text.starts_with("###") && text.find_first_not_of("# ") == text.npos;
+  }
+
+  /// The columns up to the last that is not empty.
+  [[nodiscard]] std::size_t count_filled() const;
+
+  template <class Test>
+  [[nodiscard]] bool any_cell(Test test) const {
+    return std::ranges::any_of(cells, test, &Cell::text);
+  }
+
+  template <class Test>
+  [[nodiscard]] bool any_column(Test test) const {
+    return !columns_where(test).empty();
+  }
+
+  template <class Test>
+  [[nodiscard]] std::vector<std::size_t> columns_where(Test test) const {
+    std::vector<std::size_t> columns;
+    for (std::size_t column = 0; column < cells.size(); ++column) {
+      if (test(column)) columns.push_back(column);
+    }
+    return columns;
+  }
 
   /// Empty if there is no such column.
   [[nodiscard]] std::string_view operator[](std::size_t column) const {
@@ -55,7 +83,7 @@ struct Record {
   void split_comment(char separator);
 };
 
-/// Where the line that holds `text[position]` ends, its ending included.
+/// Where the line that holds `text[position]` ends, its ending included. The text may be secret.
 std::size_t end_of_line(std::string_view text, std::size_t position);
 
 }  // namespace griffin::cli

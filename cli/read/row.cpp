@@ -2,22 +2,18 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
-#include "cli/read/explain.h"
-#include "cli/read/looks.h"
-#include "cli/read/values.h"
-
 namespace griffin::cli {
 namespace {
 
-/// A shorter scalar is no secret, and may well equal its row's number.
-constexpr std::size_t kShortestSecret = 20;
-
-bool holds_in_any_case(std::string_view text, std::string_view digits) {
-  const auto is_same = [](char a, char b) { return (a | ('a' - 'A')) == (b | ('a' - 'A')); };
-  return text.size() >= digits.size() &&
-         std::search(text.begin(), text.end(), digits.begin(), digits.end(), is_same) != text.end();
+bool repeats(std::string_view id, std::string_view digits, const Masked& masked) {
+  if (digits.size() < kShortestSecret || longest_run(id, is_hex_digit) < digits.size())
+    return false;
+  for (std::size_t start = 0; start + digits.size() <= id.size(); ++start) {
+    if (is_hex(id.substr(start, digits.size())) &&
+        has_at(masked.original(id), start, masked.original(digits), 'a' - 'A'))
+      return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -30,15 +26,34 @@ bool has_width_of(const Record& record, const Layout& layout) {
   return record.cells.size() >= layout.fewest_columns;
 }
 
-bool parse_row(const Record& record, const Layout& layout, Spelling spelling, std::uint8_t* point,
-               std::uint8_t* scalar) {
+bool is_well_formed(const Record& record, const Layout& layout, Spelling spelling) {
   return has_width_of(record, layout) &&
-         (!layout.point || parse_point(record[layout.point->column], point)) &&
-         (!layout.scalar || parse_scalar(record[layout.scalar->column], spelling, scalar));
+         (!layout.point || is_point(record[layout.point->column])) &&
+         (!layout.scalar || is_scalar(record[layout.scalar->column], spelling));
 }
 
-std::optional<std::string> find_objection(const Record& record, const Layout& layout,
-                                          const ReadOptions& options) {
+bool is_furniture(const Record& record, const Layout& layout) {
+  if (layout.header.empty()) return false;
+  const std::string_view line = trim(record.text);
+  const bool is_footer = line.starts_with('(') && line.ends_with(')') && line.size() < 32 &&
+                         is_decimal(line.substr(1, line.find(' ') - 1));
+  const bool is_header = line == layout.header && !holds_long_value(line) &&
+                         (!layout.is_header_in_doubt || record.any_cell(is_common_name));
+  return is_footer || is_header || (layout.is_framed && is_rule(line));
+}
+
+std::optional<std::string> find_objection(const Record& record, bool is_valid, const Masked& masked,
+                                          const Layout& layout, const ReadOptions& options) {
+  if (!is_valid) {
+    const std::string_view second = layout.assumes_order() ? record[layout.scalar->column] : "";
+    if (!is_point(second) || digits_of(second).size() == kScalarDigits ||
+        !is_scalar(record[layout.point->column], options.spelling))
+      return std::nullopt;
+    return fmt::format("{} holds a point, but the point must come first; otherwise choose with {}",
+                       layout.name_column(layout.scalar->column), options.column_options());
+  }
+  if (trim(record.text) == layout.header && !holds_long_value(layout.header))
+    return "the line could be the header again, or a row; give each file as an argument";
   const bool guessed_point = layout.point && layout.point->is_guessed;
   const bool guessed_scalar = layout.scalar && layout.scalar->is_guessed;
   const std::size_t columns = std::min(record.cells.size(), layout.most_columns);
@@ -52,8 +67,7 @@ std::optional<std::string> find_objection(const Record& record, const Layout& la
   }
   if (!layout.kept || !layout.scalar) return std::nullopt;
   const std::string_view secret = digits_of(record[layout.scalar->column]);
-  if (secret.size() < kShortestSecret || !holds_in_any_case(record[*layout.kept], secret))
-    return std::nullopt;
+  if (!repeats(record[*layout.kept], secret, masked)) return std::nullopt;
   return fmt::format("--keep-column would copy {}, which repeats the {}",
                      layout.name_column(*layout.kept), options.scalar_name);
 }

@@ -1,87 +1,51 @@
 #include "cli/read/text.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 
 #include "cli/read/record.h"
+#include "cli/simd.h"
+#include "core/atomic_file.h"
 
 namespace griffin::cli {
-namespace {
-
-constexpr char32_t kHighSurrogates = 0xd800;
-constexpr char32_t kLowSurrogates = 0xdc00;
-constexpr char32_t kSurrogateBits = 0x3ff;
-constexpr char32_t kFirstPair = 0x10000;
-constexpr char32_t kReplacement = 0xfffd;
-
-constexpr bool is_among(char32_t unit, char32_t surrogates) {
-  return (unit & ~kSurrogateBits) == surrogates;
-}
-
-char* put_utf8(char32_t character, char* out) {
-  const int continuations = character < 0x80         ? 0
-                            : character < 0x800      ? 1
-                            : character < kFirstPair ? 2
-                                                     : 3;
-  const char32_t lead = continuations == 0 ? 0 : 0xff80 >> continuations;
-  *out++ = static_cast<char>(lead | character >> 6 * continuations);
-  for (int i = continuations - 1; i >= 0; --i) {
-    *out++ = static_cast<char>(0x80 | (character >> 6 * i & 0x3f));
-  }
-  return out;
-}
-
-constexpr std::int64_t kRunUnits = 32;
-
-/// Copies kRunUnits units, and returns whether they all were ASCII. The compiler vectorises it.
-bool copy_ascii_run(const std::uint8_t* __restrict units, bool is_big, char* __restrict out) {
-  std::uint8_t beyond_ascii = 0;
-  for (std::int64_t i = 0; i < kRunUnits; ++i) {
-    const std::uint8_t first = units[2 * i];
-    const std::uint8_t second = units[2 * i + 1];
-    beyond_ascii |= (is_big ? first : second) | ((first | second) & 0x80);
-    out[i] = static_cast<char>(first | second);
-  }
-  return beyond_ascii == 0;
-}
-
-std::int64_t size_in_utf16(std::string_view utf8) {
-  std::int64_t units = 0;
-  for (const unsigned char byte : utf8) units += byte >= 0xf0 ? 2 : (byte & 0xc0) == 0x80 ? 0 : 1;
-  return 2 * units;
-}
-
-}  // namespace
 
 Text::Text(Input& input) : input_(input) {
   // No row of one byte is whole yet, so a terminal is not kept waiting.
-  const auto read_until = [&](std::int64_t size) {
-    while (end_ < size && !has_ended()) extend(size - end_);
-  };
-  read_until(2);
+  while (end_ < 2 && !has_ended()) extend(2 - end_);
   if (end_ < 2) return;
-  const std::string_view first = window();
-  if (first == "\xff\xfe" || (first[0] != 0 && first[1] == 0)) encoding_ = Encoding::utf16_little;
-  if (first == "\xfe\xff" || (first[0] == 0 && first[1] != 0)) encoding_ = Encoding::utf16_big;
-  if (encoding_ == Encoding::utf8) return;
-
-  undecoded_ = end_;
+  const std::string first{simd::mask_hex_digit(window()[0]), simd::mask_hex_digit(window()[1])};
+  const bool is_little = first == "\xff\xfe" || (first[0] != 0 && first[1] == 0);
+  if (!is_little && first != "\xfe\xff" && (first[0] != 0 || first[1] == 0)) return;
+  from_utf16_ = iconv_open("UTF-8", is_little ? "UTF-16LE" : "UTF-16BE");
+  if (std::intptr_t(from_utf16_) == -1) core::fail_from_errno(input.name(), "read UTF-16");
+  undecoded_ = std::exchange(end_, 0);
   utf16_.reserve(undecoded_);
   std::copy_n(text_.data(), undecoded_, utf16_.data());
-  end_ = 0;
   decode_utf16();
+}
+
+Text::~Text() {
+  if (from_utf16_ == nullptr) return;
+  // glibc frees its buffer of the last 8160 characters unwiped, so zeros go through it first.
+  std::string zeros(32 << 10, '\0');
+  char* in = zeros.data();
+  char* out = in + zeros.size() / 2;
+  std::size_t in_size = zeros.size() / 2;
+  std::size_t room = in_size;
+  iconv(from_utf16_, &in, &in_size, &out, &room);
+  iconv_close(from_utf16_);
 }
 
 void Text::extend(std::int64_t bytes) {
   if (has_ended()) return;
   bytes = input_.next_size(bytes);
-  const auto size = static_cast<std::size_t>(bytes);
-  if (encoding_ == Encoding::utf8) {
+  if (from_utf16_ == nullptr) {
     make_room(bytes);
-    end_ += input_.read({text_.text() + end_, size});
+    end_ += input_.read(text_.chars(end_, bytes));
   } else {
     utf16_.reserve(undecoded_ + bytes, Device::cpu(), undecoded_);
-    undecoded_ += input_.read({utf16_.text() + undecoded_, size});
+    undecoded_ += input_.read(utf16_.chars(undecoded_, bytes));
     decode_utf16();
   }
 }
@@ -89,26 +53,27 @@ void Text::extend(std::int64_t bytes) {
 std::string_view Text::lines() const {
   const std::string_view text = window();
   if (has_ended() && !is_cut_off()) return text;
-  const bool may_go_on = text.ends_with('\r') && !has_ended();  // With an LF.
-  const std::size_t whole =
-      text.substr(0, text.size() - (may_go_on ? 1 : 0)).find_last_of("\r\n") + 1;
+  std::size_t whole = text.size();
+  for (; whole > 0; --whole) {
+    const char last = simd::mask_hex_digit(text[whole - 1]);
+    // An LF may be yet to follow a CR.
+    if (last == '\n' || (last == '\r' && (whole < text.size() || has_ended()))) break;
+  }
   return text.size() - whole > kLongestLine + 1 ? text : text.substr(0, whole);
 }
 
 std::int64_t Text::position() const {
-  const std::int64_t held = encoding_ == Encoding::utf8 ? end_ - begin_ : size_in_utf16(window());
+  std::int64_t held = from_utf16_ == nullptr ? end_ - begin_ : 0;
+  for (const unsigned char byte : from_utf16_ == nullptr ? "" : window()) {
+    held += byte >= 0xf0 ? 4 : (byte & 0xc0) == 0x80 ? 0 : 2;  // Its size in UTF-16.
+  }
   return input_.position() - undecoded_ - held;
 }
 
 void Text::select(core::Range bytes) {
-  if (encoding_ != Encoding::utf8)
-    bytes.begin = std::min(core::round_up(bytes.begin, 2), bytes.end);
+  if (from_utf16_ != nullptr) bytes.begin = std::min(core::round_up(bytes.begin, 2), bytes.end);
   input_.select(bytes);
   begin_ = end_ = undecoded_ = 0;
-}
-
-std::string_view Text::window() const {
-  return {text_.text() + begin_, static_cast<std::size_t>(end_ - begin_)};
 }
 
 void Text::make_room(std::int64_t bytes) {
@@ -118,35 +83,21 @@ void Text::make_room(std::int64_t bytes) {
 }
 
 void Text::decode_utf16() {
-  const std::int64_t units = undecoded_ / 2;
-  make_room(3 * units);
-  const std::uint8_t* const bytes = utf16_.data();
-  const bool is_big = encoding_ == Encoding::utf16_big;
-  const auto unit_at = [&](std::int64_t i) -> char32_t {
-    return bytes[2 * i + (is_big ? 0 : 1)] << 8 | bytes[2 * i + (is_big ? 1 : 0)];
-  };
+  std::size_t left = undecoded_;
+  std::size_t room = 2 * left;
+  make_room(2 * undecoded_);
+  char* in = utf16_.text();
   char* out = text_.text() + end_;
-  std::int64_t i = 0;
-  while (i < units) {
-    if (units - i >= kRunUnits && copy_ascii_run(bytes + 2 * i, is_big, out)) {
-      i += kRunUnits;
-      out += kRunUnits;
-      continue;
-    }
-    char32_t character = unit_at(i);
-    if (is_among(character, kHighSurrogates) && i + 1 == units) break;  // Its other half may come.
-    ++i;
-    if (is_among(character, kHighSurrogates) && is_among(unit_at(i), kLowSurrogates)) {
-      character =
-          kFirstPair + ((character & kSurrogateBits) << 10 | (unit_at(i++) & kSurrogateBits));
-    } else if (is_among(character, kHighSurrogates) || is_among(character, kLowSurrogates)) {
-      character = kReplacement;
-    }
-    out = put_utf8(character, out);
+  // Half a surrogate pair, as at the start of a rank's part, becomes U+FFFD.
+  while (iconv(from_utf16_, &in, &left, &out, &room) == SIZE_MAX && errno == EILSEQ) {
+    out = std::copy_n("\uFFFD", 3, out);
+    room -= 3;
+    in += 2;
+    left -= 2;
   }
   end_ = out - text_.text();
-  undecoded_ -= 2 * i;
-  if (undecoded_ > 0) std::memmove(utf16_.data(), bytes + 2 * i, undecoded_);
+  undecoded_ = static_cast<std::int64_t>(left);
+  std::memmove(utf16_.text(), in, left);
 }
 
 }  // namespace griffin::cli

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include <iconv.h>
+
 #include <string_view>
 
 #include "cli/read/input.h"
@@ -12,11 +12,17 @@ namespace griffin::cli {
 /// A window on an input's text, in UTF-8 even if the input is in UTF-16.
 class Text {
  public:
-  /// Waits for the first bytes, which tell the encoding.
-  explicit Text(Input& input);
+  explicit Text(Input& input);  ///< Waits for the first bytes, which tell the encoding.
+  Text(const Text&) = delete;
+  Text& operator=(const Text&) = delete;
+  ~Text();
 
   /// Adds about `bytes` of the input to the window, or what a pipe has ready.
   void extend(std::int64_t bytes);
+
+  [[nodiscard]] std::string_view window() const {
+    return {text_.text() + begin_, static_cast<std::size_t>(end_ - begin_)};
+  }
 
   /// The window's lines that have certainly ended. One that is too long comes cut off.
   [[nodiscard]] std::string_view lines() const;
@@ -37,14 +43,11 @@ class Text {
   void select(core::Range bytes);
 
  private:
-  enum class Encoding : std::uint8_t { utf8, utf16_little, utf16_big };
-
-  [[nodiscard]] std::string_view window() const;
   void make_room(std::int64_t bytes);
   void decode_utf16();
 
   Input& input_;
-  Encoding encoding_ = Encoding::utf8;
+  iconv_t from_utf16_ = nullptr;  ///< Null for UTF-8.
   SecretBuffer text_;
   std::int64_t begin_ = 0;
   std::int64_t end_ = 0;

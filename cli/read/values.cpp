@@ -1,55 +1,35 @@
 #include "cli/read/values.h"
 
-#include <algorithm>
 #include <array>
 
 #include "cli/simd.h"
-#include "core/cpu.h"
 
 namespace griffin::cli {
 namespace {
 
-constexpr std::array<std::string_view, 2> kWideSpaces{"\xc2\xa0", "\xef\xbb\xbf"};
+/// How a number's digits lie, in any base.
+struct Extent {
+  int nonzero = 0;
+  int significant = 0;  ///< From the first that is not zero to the last.
+  int trailing_zeros = 0;
 
-constexpr bool is_space(char character) { return character == ' ' || character == '\t'; }
-
-std::size_t space_at_front(std::string_view text) {
-  if (is_ascii(text.front())) return is_space(text.front()) ? 1 : 0;
-  for (const std::string_view space : kWideSpaces) {
-    if (text.starts_with(space)) return space.size();
+  Extent(std::string_view digits, char zero) {
+    for (const char digit : digits) {
+      nonzero += int{digit != zero};
+      significant += int{nonzero != 0};
+      trailing_zeros = (trailing_zeros + 1) & -(int{nonzero != 0} & int{digit == zero});
+    }
+    significant -= trailing_zeros;
   }
-  return 0;
-}
+};
 
-std::size_t space_at_back(std::string_view text) {
-  if (is_ascii(text.back())) return is_space(text.back()) ? 1 : 0;
-  for (const std::string_view space : kWideSpaces) {
-    if (text.ends_with(space)) return space.size();
-  }
-  return 0;
-}
-
-bool decode_exactly(std::string_view digits, std::uint8_t* bytes, std::int64_t size) {
-  return std::ssize(digits) == 2 * size &&
-         simd::decode_hex(digits.data(), {bytes, static_cast<std::size_t>(size)});
-}
-
-bool decode_padded(std::string_view digits, std::uint8_t* scalar) {
-  if (digits.empty() || digits.size() > kScalarDigits) return false;
-  std::array<char, kScalarDigits> padded;
-  std::copy(digits.begin(), digits.end(),
-            std::fill_n(padded.begin(), padded.size() - digits.size(), '0'));
-  const bool valid = decode_exactly({padded.data(), padded.size()}, scalar, ec::kScalarSize);
-  core::wipe(padded.data(), padded.size());
-  return valid;
-}
-
-bool decode_decimal(std::string_view digits, std::uint8_t* scalar) {
+Fault decode_decimal(std::string_view digits, std::uint8_t* scalar) {
   constexpr std::size_t kGroup = 9;  // The digits that fit a limb.
-  if (!is_decimal(digits) || is_rounded(digits)) return false;
+  if (digits.empty() || !is_secret_decimal(digits)) return Fault::malformed;
   std::array<std::uint32_t, ec::kScalarSize / 4> limbs{};  // The lowest first.
-  std::uint64_t carry = 0;
-  for (std::size_t first = 0; first < digits.size() && carry == 0; first += kGroup) {
+  std::uint64_t overflow = 0;
+  for (std::size_t first = 0; first < digits.size(); first += kGroup) {
+    std::uint64_t carry = 0;
     std::uint64_t scale = 1;
     for (const char digit : digits.substr(first, kGroup)) {
       carry = 10 * carry + (digit - '0');
@@ -60,35 +40,27 @@ bool decode_decimal(std::string_view digits, std::uint8_t* scalar) {
       limb = static_cast<std::uint32_t>(carry);
       carry >>= 32;
     }
+    overflow |= carry;
   }
+  if (core::declassified(overflow != 0)) return Fault::too_large;
   for (std::int64_t i = 0; i < ec::kScalarSize; ++i) {
     scalar[ec::kScalarSize - 1 - i] = static_cast<std::uint8_t>(limbs[i / 4] >> 8 * (i % 4));
   }
-  core::wipe(limbs.data(), sizeof(limbs));
-  return carry == 0;
+  // A spreadsheet keeps 15 digits and a double's shortest form 17; printed in full, a float keeps 3
+  // to 9 bytes. Far fewer make a round number. A true one ends in so many zeros once in billions.
+  const Extent text(digits, '0');
+  const Extent bytes({reinterpret_cast<const char*>(scalar), ec::kScalarSize}, 0);
+  const int is_rounded =
+      (int{text.trailing_zeros >= 10} & int{text.significant >= 12} & int{text.significant <= 17}) |
+      (int{bytes.trailing_zeros >= 4} & int{bytes.nonzero >= 3} & int{bytes.significant <= 9});
+  return core::declassified(is_rounded) != 0 ? Fault::rounded : Fault::none;
 }
 
 }  // namespace
 
-std::size_t count_hex_digits(std::string_view text) {
-  return std::find_if_not(text.begin(), text.end(), is_hex_digit) - text.begin();
-}
-
-bool is_hex(std::string_view text) {
-  return !text.empty() && count_hex_digits(text) == text.size();
-}
-
-bool is_decimal(std::string_view text) {
-  return !text.empty() && std::all_of(text.begin(), text.end(), is_decimal_digit);
-}
-
 std::string_view trim(std::string_view text) {
-  for (std::size_t size = 0; !text.empty() && (size = space_at_front(text)) > 0;) {
-    text.remove_prefix(size);
-  }
-  for (std::size_t size = 0; !text.empty() && (size = space_at_back(text)) > 0;) {
-    text.remove_suffix(size);
-  }
+  while (text.starts_with(' ') || text.starts_with('\t')) text.remove_prefix(1);
+  while (text.ends_with(' ') || text.ends_with('\t')) text.remove_suffix(1);
   return text;
 }
 
@@ -103,56 +75,65 @@ std::string_view unwrap(std::string_view cell) {
   return cell;
 }
 
-std::string_view digits_of(std::string_view cell) {
+std::string_view digits_of(std::string_view cell, Spelling spelling) {
   cell = unwrap(cell);
-  // The x comes first: a test of the 0 would branch on a key's first digit.
-  if (cell.size() >= 2 && (cell[1] == 'x' || cell[1] == 'X') && cell[0] == '0') {
-    cell.remove_prefix(2);
+  if (spelling == Spelling::dec) return cell;
+  for (const std::string_view prefix : {"0x", "0X", "\\x", "\\\\x"}) {
+    if (cell.starts_with(prefix)) return cell.substr(prefix.size());
   }
-  return cell;
-}
-
-bool parse_scalar(std::string_view cell, Spelling spelling, std::uint8_t* scalar) {
-  if (spelling == Spelling::dec) return decode_decimal(unwrap(cell), scalar);
-  if (spelling == Spelling::hex) return decode_padded(digits_of(cell), scalar);
-  return decode_exactly(digits_of(cell), scalar, ec::kScalarSize);
-}
-
-bool parse_point(std::string_view cell, std::uint8_t* point) {
-  using enum ec::Format;
-  const std::string_view digits = digits_of(cell);
-  for (const ec::Format format : {compressed, uncompressed}) {
-    if (decode_exactly(digits, point, point_size(format))) return is_prefix_of(format, *point);
-  }
-  *point = kEvenPrefix;
-  return decode_exactly(digits, point + 1, point_size(xonly));
+  const bool is_blob = cell.size() > 2 && (cell.starts_with("X'") || cell.starts_with("x'"));
+  return is_blob && cell.ends_with('\'') ? cell.substr(2, cell.size() - 3) : cell;
 }
 
 bool is_scalar(std::string_view cell, Spelling spelling) {
-  if (spelling == Spelling::hex64 && cell.size() < kScalarDigits) return false;
-  std::array<std::uint8_t, ec::kScalarSize> scalar;
-  const bool valid = parse_scalar(cell, spelling, scalar.data());
-  core::wipe(scalar.data(), scalar.size());
-  return valid;
+  const std::string_view digits = digits_of(cell, spelling);
+  if (spelling == Spelling::dec) return is_decimal(digits);
+  const std::size_t fewest = spelling == Spelling::hex ? 1 : kScalarDigits;
+  return digits.size() >= fewest && digits.size() <= kScalarDigits && is_hex(digits);
 }
 
 bool is_point(std::string_view cell) {
-  if (cell.size() < kScalarDigits) return false;
-  std::array<std::uint8_t, kPointSlot> point;
-  const bool valid = parse_point(cell, point.data());
-  core::wipe(point.data(), point.size());  // It may have been a key.
-  return valid;
+  const std::string_view digits = digits_of(cell);
+  const std::size_t size = digits.size();
+  const bool is_compressed = digits.starts_with("02") || digits.starts_with("03");
+  return (size == kScalarDigits || (size == kCompressedDigits && is_compressed) ||
+          (size == kUncompressedDigits && digits.starts_with("04"))) &&
+         is_hex(digits);
 }
 
-bool is_rounded(std::string_view digits) {
-  // A spreadsheet keeps 15 digits and a double 17. Far fewer are a round number, and meant.
-  constexpr std::size_t kFewestKept = 12;
-  constexpr std::size_t kMostKept = 17;
-  constexpr std::size_t kFewestZeros = 10;  // With fewer, true numbers would be refused.
-  const std::size_t last = digits.find_last_not_of('0');
-  if (last == std::string_view::npos || digits.size() - last <= kFewestZeros) return false;
-  const std::size_t kept = last + 1 - digits.find_first_not_of('0');
-  return kept >= kFewestKept && kept <= kMostKept;
+Fault decode_scalar(std::string_view digits, Spelling spelling, std::uint8_t* scalar) {
+  if (spelling == Spelling::dec) return decode_decimal(digits, scalar);
+  std::array<char, kScalarDigits> padded;
+  if (spelling == Spelling::hex && !digits.empty() && digits.size() < kScalarDigits) {
+    std::ranges::copy(digits, std::fill_n(padded.begin(), padded.size() - digits.size(), '0'));
+    digits = {padded.data(), padded.size()};
+  }
+  if (digits.size() != kScalarDigits) return Fault::malformed;
+  return simd::decode_hex(digits.data(), {scalar, ec::kScalarSize}) ? Fault::none
+                                                                    : Fault::malformed;
+}
+
+bool decode_point(std::string_view digits, std::uint8_t* point) {
+  using enum ec::Format;
+  *point = kEvenPrefix;
+  const std::size_t size = digits.size();
+  if (size == kScalarDigits) return simd::decode_hex(digits.data(), {point + 1, size / 2});
+  return (size == kCompressedDigits || size == kUncompressedDigits) &&
+         simd::decode_hex(digits.data(), {point, size / 2}) &&
+         is_prefix_of(size == kCompressedDigits ? compressed : uncompressed, *point);
+}
+
+bool is_secret_decimal(std::string_view digits) {
+  int others = 0;
+  for (const unsigned char digit : digits) others |= int{digit - 0x30U > 9};
+  return core::declassified(others) == 0;
+}
+
+bool has_at(std::string_view secret, std::size_t at, std::string_view text, char ignored_bits) {
+  if (at + text.size() > secret.size()) return false;
+  int difference = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) difference |= secret[at + i] ^ text[i];
+  return core::declassified((difference & ~ignored_bits) == 0);
 }
 
 }  // namespace griffin::cli

@@ -54,7 +54,7 @@ TEST(Program, WrongUsageNamesTheOptionAndEndsWithStatus2) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "name a command"},
       {"pubkey", "pubkey"},
-      {"pubkeys a b", "not expected: b"},
+      {"devices b", "not expected: b"},
       {"pubkeys --format short", "--format"},
       {"pubkeys --verify some", "--verify"},
       {"pubkeys --window 3", "--window"},

@@ -124,7 +124,7 @@ TEST_F(Layout, ADamagedFirstKeyIsNeverAHeader) {
     }
   }
   expect_error({"1,oops", "2," + b_}, "line 1: the key is text");
-  expect_error({"user1,oops", "user2," + b_}, "line 1: the key is text");
+  expect_error({"user1,oops", "user2," + b_}, "line 1: the line could be a header or a row");
   expect_error({"al,", "bo," + b_}, "line 1: the key is missing");
   for (const std::string first : {"al,", "al,<NA>", "al,5fec eb66"}) {
     const Lines file{first, "bo,revoked", "cy," + b_};
@@ -138,24 +138,35 @@ TEST_F(Layout, ADamagedFirstKeyIsNeverAHeader) {
   expect_error({"name,key,note", "al,153,x"}, "line 2: the key has 3 digits");
   expect_error({"1,2E+63", b_}, "line 1: the key was rounded");
   expect_error({"hello", "world"}, "line 1: the key is text");
-  EXPECT_THAT(read_file(join({"", "al,oops", "bo," + b_})).notes,
-              HasSubstr("line 2 was taken as the header"));
+  EXPECT_THAT(read_file(join({"", "oops", b_})).notes, HasSubstr("line 2 was taken as the header"));
+}
+
+TEST_F(Layout, AHeaderThatNamesTheKeySettlesItsColumn) {
+  for (const std::string header : {"txid,secret", "txid,key", "pubkey,private_key", "salt,Key"}) {
+    EXPECT_THAT(read_file(join({header, id_ + "," + a_})).rows, ElementsAre(a_)) << header;
+  }
+  // The hash does not stand in for a key that is damaged.
+  for (const std::string& key :
+       {a_.substr(1), std::string("1.2E+63"), std::string(), std::string("153"), kWif}) {
+    EXPECT_THAT(
+        read_file(join({"txid,secret", id_ + "," + key, id_ + "," + a_}), {.marks_invalid = true})
+            .rows,
+        ElementsAre("invalid", a_))
+        << key;
+  }
+  EXPECT_THAT(read_file(join({"txid,secret", id_ + "," + a_}), {.kept_column = "txid"}).rows,
+              ElementsAre(id_ + "|" + a_));
 }
 
 TEST_F(Layout, TwoColumnsThatCouldBeTheKeyAreNamed) {
-  const std::string named =
-      R"(column 1 ("txid") and column 2 ("secret") could both be the key; choose with --column)";
-  for (const std::string& key :
-       {a_, a_.substr(1), std::string("1.2E+63"), std::string(), std::string("153")}) {
-    expect_error({"txid,secret", id_ + "," + key}, "line 2: " + named);
-  }
+  expect_error(
+      {"old_key,new_key", id_ + "," + a_},
+      R"(line 2: column 1 ("old_key") and column 2 ("new_key") could both be the key; choose with --column)");
   expect_error({id_ + "," + a_}, "line 1: column 1 and column 2 could both");
   expect_error({id_ + ",", id_ + "," + a_}, "line 2: column 1 and column 2 could both",
                {.marks_invalid = true});
-  expect_error({"txid,secret", id_ + "," + a_}, named, {.kept_column = "txid"});
   expect_error({"7,153"}, "could both be", {.spelling = cli::Spelling::dec});
-  for (const Lines& file :
-       {Lines{"id,key", "7,oops"}, Lines{"id,value", "1,1.2E+20"}, Lines{"1,oops"}}) {
+  for (const Lines& file : {Lines{"id,value", "1,1.2E+20"}, Lines{"1,oops"}}) {
     expect_error(file, "or just a number; choose with --column", {.spelling = cli::Spelling::dec});
   }
   EXPECT_THAT(read_file("name,key\nal,1", {.spelling = cli::Spelling::dec}).rows,
@@ -181,11 +192,11 @@ TEST_F(Layout, AHashIsNeverGuessedToBeTheKey) {
        {kWif, "p2wpkh:K" + kWif, "xprv" + std::string(107, 'z'), std::string(77, '7')}) {
     expect_error({"al," + key + "," + id_}, "line 1: column 2 and column 3 could both be the key");
   }
-  expect_error({"wif,value", "," + id_}, "could both be the key");
+  expect_error({"wif,value", "," + id_}, "the key is missing");
   for (const std::string name : {"txid_hex", "keyhash", "Tx ID", "SHA-256", "chain_code"}) {
     const Lines file{"name," + name, "al," + id_};
     expect_error(file, "would be read as the key, but its name says otherwise");
-    expect_error({name + ",wif", id_ + "," + kWif}, "could both be the key");
+    expect_error({name + ",wif", id_ + "," + kWif}, "the key is in base58");
     EXPECT_THAT(read_file(join(file), {.scalar_column = name}).rows, ElementsAre(id_));
   }
   expect_error({"txid,scalar", id_ + "," + a_}, "would be read as the point", pairs_);
@@ -198,8 +209,9 @@ TEST_F(Layout, AHeaderInACommentIsCheckedLikeAnyOther) {
     expect_error({"# Export", comment, "", a_}, "line 2: column 1");
     EXPECT_THAT(read_file(join({comment, a_}), {.scalar_column = "1"}).rows, ElementsAre(a_));
   }
-  expect_error({"# secret,value", "," + a_}, "could both be the key");
-  expect_error({"# k,P", a_ + "," + id_}, "its name says otherwise", pairs_);
+  expect_error({"# secret,value", "," + a_}, "the key is missing");
+  EXPECT_THAT(read_file(join({"# k,P", a_ + "," + id_}), pairs_).rows,
+              ElementsAre("02" + id_ + "|" + a_));
   for (const Lines& file : {Lines{"# name,key", "al," + a_}, Lines{"# pubkey", "al," + a_},
                             Lines{"# To make public keys", a_}, Lines{"# pubkey", "key", a_},
                             Lines{"# Private keys, one to a row", "al," + a_},
@@ -228,14 +240,17 @@ TEST_F(Layout, AColumnIsChosenByNameOrPosition) {
                {.scalar_column = "key"});
 }
 
-TEST_F(Layout, ThePointComesFirstUnlessColumnsAreGiven) {
+TEST_F(Layout, ThePointComesFirstUnlessColumnsAreNamedOrGiven) {
   const auto pair = ElementsAre(point_ + "|" + a_);
   EXPECT_THAT(read_file(join({"id;point;scalar", "1;" + point_ + ";" + a_}), pairs_).rows, pair);
   EXPECT_THAT(read_file(id_ + "\t" + a_, pairs_).rows, ElementsAre("02" + id_ + "|" + a_));
-  expect_error({"scalar,point", a_ + "," + id_},
-               "would be read as the point, but its name says otherwise", pairs_);
-  for (const char* header : {"key,public key (x only)", "key,pub", "k,P"})
-    expect_error({header, a_ + "," + id_}, "its name says otherwise", pairs_);
+  for (const char* header :
+       {"scalar,point", "key,public key (x only)", "key,pub", "k,P", "tweak,x", "value,pubkey"}) {
+    EXPECT_THAT(read_file(join({header, a_ + "," + id_}), pairs_).rows,
+                ElementsAre("02" + id_ + "|" + a_))
+        << header;
+    EXPECT_THAT(read_file(join({header, a_ + "," + point_}), pairs_).rows, pair) << header;
+  }
   EXPECT_THAT(read_file(join({"tweaked_pubkey,tweak", id_ + "," + a_}), pairs_).rows,
               ElementsAre("02" + id_ + "|" + a_));
   expect_error({id_ + "," + point_ + "," + a_}, "could each be the point or the scalar", pairs_);
@@ -323,7 +338,7 @@ TEST_F(Layout, ErrorMarksAreToldFromComments) {
 
 TEST_F(Layout, AFileWhoseIdsAllStartWithAHashSignIsRefused) {
   const Folder folder;
-  for (const std::string header : {"", "Keys\n", "id,key\n"}) {
+  for (const std::string header : {"", "Keys\n"}) {
     EXPECT_THAT(folder.run("griffin pubkeys -o out", header + join({"#1," + a_, "#2," + b_})),
                 stops_with("it holds no rows but 2 comments that could hold a row; quote an ID"));
   }

@@ -3,6 +3,7 @@
 
 #include "oracle.h"
 #include "program.h"
+#include "reading.h"
 
 namespace griffin::test {
 namespace {
@@ -116,10 +117,69 @@ TEST_F(Output, IsNeverAnInput) {
   EXPECT_THAT(folder_.run("griffin pubkeys keys -o ./keys"), stops_with(refusal));
   EXPECT_THAT(folder_.run("griffin pubkeys -o keys <keys"), stops_with(refusal));
   EXPECT_THAT(folder_.run("griffin pubkeys keys >>keys"), stops_with(refusal));
+  EXPECT_THAT(folder_.run("griffin pubkeys out keys -o keys"), stops_with(refusal));
   expect_nothing_changed();
   EXPECT_THAT(folder_.run("ln -s keys link; griffin pubkeys keys -o link"), stops_with(refusal));
   folder_.write("scalar", kOne);
   EXPECT_THAT(folder_.run("griffin multiply --scalar-file scalar -o scalar"), stops_with(refusal));
+}
+
+TEST_F(Output, NeverReplacesAFileThatFedThePipe) {
+  const std::string other = random_keys(1, /*seed=*/7)[0];
+  for (const std::string& command : std::vector<std::string>{
+           "cat keys | griffin pubkeys", "griffin pubkeys <(sort keys)",
+           "sed -n 50p keys | tr a-f A-F | griffin pubkeys --format xonly",
+           "(echo " + other + "; cat keys) | griffin pubkeys",
+           "(echo " + other + "; tail -n 3 keys) | griffin pubkeys",
+           "griffin pubkeys <<<\"$(cat keys)\"", "cp keys ../copy; griffin pubkeys ../copy",
+           "echo " + public_key(kOne) + " | griffin multiply --scalar-file <(tail -n 1 keys)"}) {
+    EXPECT_THAT(folder_.run(command + " -o keys"), stops_with("keys: this file holds the input"))
+        << command;
+    expect_nothing_changed();
+  }
+}
+
+TEST_F(Output, NeverReplacesItsInputInAnotherForm) {
+  const std::string key = keys_[0];
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"id,key\n1," + key, "cut -d, -f2 file | griffin pubkeys"},
+      {"\"al\"," + key + "\n", "cat file | griffin pubkeys --keep-column 1"},
+      {"7\n153\n", "cat file | griffin pubkeys --input-format dec"},
+      {utf16(key, false), "cat file | griffin pubkeys"},
+      {bytes(key),
+       "cat file | griffin pubkeys --input-format bin --output-format bin --format xonly"},
+      {bytes(key), "od -An -tx1 -w32 file | tr -d ' ' | griffin pubkeys"},
+      {results_, "cat file | griffin tweak --scalar-file <(echo " + key + ")"},
+      {folder_.run("gzip <keys").out, "zcat file | griffin pubkeys --output-format bin"},
+      {folder_.run("base64 keys").out, "base64 -d file | griffin pubkeys"}};
+  for (const auto& [contents, command] : cases) {
+    folder_.write("file", contents);
+    EXPECT_THAT(folder_.run(command + " -o file"), stops_with("file: this file ")) << command;
+    EXPECT_EQ(folder_.read("file"), contents) << command;
+  }
+}
+
+TEST_F(Output, APipeReplacesEarlierResults) {
+  for (const std::string options :
+       {"", "--format xonly", "--output-format bin", "--format uncompressed --keep-column 1",
+        "--format xonly --keep-column 1", "--format xonly --output-format bin"}) {
+    const std::string command = "cat -n keys | griffin pubkeys --column 2 " + options;
+    EXPECT_THAT(
+        folder_.run(command + " -o out && " + command + " -o out && " + command + " | cmp - out"),
+        prints(""))
+        << options;
+    folder_.write("out", results_);
+  }
+  // A chain of tweaks keeps its last step in a copy.
+  EXPECT_THAT(folder_.run("cp out last; griffin tweak last --scalar-file - -o out", kZero),
+              prints(""));
+}
+
+TEST_F(Output, IsUntouchedIfNoRowIsValid) {
+  EXPECT_THAT(
+      folder_.run("griffin pubkeys --on-invalid mark -o out", join({kZero, "153"})),
+      stops_with("no row is valid: 2 invalid rows of 2; the first is standard input, line 1"));
+  expect_nothing_changed();
 }
 
 TEST_F(Output, FollowsALinkInsteadOfReplacingIt) {

@@ -1,4 +1,6 @@
 // Several MPI ranks do what one process does.
+#include <sched.h>
+
 #include "oracle.h"
 #include "program.h"
 #include "reading.h"
@@ -67,6 +69,30 @@ TEST_P(Ranks, WriteWhatOneProcessWritesFromTextAndBin) {
     EXPECT_EQ(run(ranks, "pubkeys packed -o out --input-format bin").status, 0);
     EXPECT_EQ(folder_.read("out"), public_keys(keys_)) << ranks;
   }
+}
+
+TEST_P(Ranks, ShareSeveralFilesAndCountTheirEmptyLines) {
+  folder_.write("a", "key\n" + join(keys_, "\n\n"));
+  folder_.write("b", "id|key\n1|" + kOne + "\n");
+  EXPECT_THAT(run(3, "pubkeys a b a -o out"), stops_with("a: skipped 99 empty lines", "", 0));
+  EXPECT_EQ(folder_.read("out"), public_keys(keys_) + public_keys({kOne}) + public_keys(keys_));
+}
+
+TEST_P(Ranks, DivideTheCoresOfAMaskThatTheyShare) {
+  cpu_set_t allowed{};
+  ASSERT_EQ(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+  std::vector<std::string> cores;
+  for (int core = 0; core < CPU_SETSIZE && cores.size() < 4; ++core) {
+    if (CPU_ISSET(core, &allowed)) cores.push_back(std::to_string(core));
+  }
+  if (cores.size() < 2) GTEST_SKIP() << "It takes two cores";
+  folder_.write("keys", join(keys_));
+  std::string mask = join(cores, ",");
+  mask.pop_back();
+  const Outcome outcome = folder_.run(launch(2) + "env -u OMP_NUM_THREADS taskset -c " + mask +
+                                      " griffin pubkeys keys -o out --stats --device cpu");
+  EXPECT_THAT(outcome.err,
+              HasSubstr("the first with " + std::to_string(cores.size() / 2) + " thread"));
 }
 
 TEST_P(Ranks, LargeFilesGoRoundInPartsOfSeveralBatches) {

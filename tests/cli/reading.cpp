@@ -36,7 +36,7 @@ bool read_part(cli::Reader& reader, const cli::ReadOptions& options, const cli::
   for (cli::Batch batch; !batch.is_last; first_line += batch.size()) {
     reader.read(batch, portion);
     for (std::int64_t line = 0; line < batch.size(); ++line) {
-      if (batch.lines[line] == Line::skipped) continue;
+      if (batch.lines[line] == Line::skipped || batch.lines[line] == Line::empty) continue;
       reading.rows.push_back(describe_row(batch, line, options));
       reading.lines.push_back(first_line + line + 1);
     }
