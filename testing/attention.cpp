@@ -61,14 +61,14 @@ Row weighted_mean(const std::vector<Score>& scores, const Vectors& values, std::
   for (const Score& score : scores) total += std::exp(score.value - largest);
 
   const double unit = rounding_unit(dtype);
-  const double smallest_step = dtype == DType::float16 ? 0x1p-24 : 0x1p-100;
+  const double least_step = std::max(smallest_step(dtype), 0x1p-100);
   std::vector<double> squared_roundings(size);
   double total_error = 0;
   for (const Score& score : scores) {
     const double weight = std::exp(score.value - largest) / total;
     const double error = weight * (score.error + kSumError);
     // A GPU rounds the weights to the operands' type for the second product.
-    const double rounding = std::max(unit * weight, smallest_step / total);
+    const double rounding = std::max(unit * weight, least_step / total);
     total_error += error;
     const std::vector<double>& value = values[score.key];
     for (std::int64_t i = 0; i < size; ++i) {
@@ -78,7 +78,7 @@ Row weighted_mean(const std::vector<Score>& scores, const Vectors& values, std::
     }
   }
   for (std::int64_t i = 0; i < size; ++i) {
-    mean[i].tolerance += (total_error + unit) * std::abs(mean[i].exact) + smallest_step +
+    mean[i].tolerance += (total_error + unit) * std::abs(mean[i].exact) + least_step +
                          kErrorSpread * std::sqrt(squared_roundings[i]);
   }
   return mean;

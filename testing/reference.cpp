@@ -9,13 +9,25 @@
 #include <limits>
 #include <numeric>
 
+#include "core/cpu.h"
+#include "core/fail.h"
+#include "core/partition.h"
+
 namespace griffin::reference {
 namespace {
 
 /// Of the float32 exponential and division in SiLU, and their argument's rounding, together.
 constexpr double kSiluError = 32 * kFloat32Unit;
 
-double decode_float16(std::uint16_t bits) {
+template <class Bits>
+Bits bits_at(const std::byte* element) {
+  Bits bits = 0;
+  std::memcpy(&bits, element, sizeof bits);
+  return bits;
+}
+
+double decode_float16(const std::byte* element) {
+  const auto bits = bits_at<std::uint16_t>(element);
   const int exponent = bits >> 10 & 31;
   const int fraction = bits & 1023;
   const double sign = bits >> 15 == 0 ? 1 : -1;
@@ -24,19 +36,52 @@ double decode_float16(std::uint16_t bits) {
   return sign * (1024 + fraction) * (1 << exponent) * 0x1p-25;
 }
 
-/// Rounds towards zero, which is as random as any other way. `value` is below float16's limit.
-void encode(DType dtype, float value, std::byte* element) {
-  const auto bits = std::bit_cast<std::uint32_t>(value);
-  if (dtype == DType::float32) {
-    std::memcpy(element, &bits, sizeof bits);
-    return;
+double decode_bfloat16(const std::byte* element) {
+  return std::bit_cast<float>(std::uint32_t{bits_at<std::uint16_t>(element)} << 16);
+}
+
+double decode_float32(const std::byte* element) { return bits_at<float>(element); }
+
+std::uint32_t encode_float32(float value) { return std::bit_cast<std::uint32_t>(value); }
+std::uint32_t encode_bfloat16(float value) { return encode_float32(value) >> 16; }
+
+std::uint32_t encode_float16(float value) {
+  // Scaled so, a float32 has float16's exponent field, even as a denormal.
+  return (encode_bfloat16(value) & 0x8000) | encode_float32(std::abs(value) * 0x1p-112F) >> 13;
+}
+
+struct Format {
+  DType dtype;
+  double rounding_unit;
+  double smallest_step;
+  double (*decode)(const std::byte* element);
+  /// Rounds towards zero, which is as random as any other way. `value` is below float16's limit.
+  std::uint32_t (*encode)(float value);
+};
+
+/// Kernels may flush float32's denormals to zero.
+constexpr double kSmallestNormal = std::numeric_limits<float>::min();
+
+constexpr Format kFormats[] = {
+    {DType::float32, kFloat32Unit, kSmallestNormal, decode_float32, encode_float32},
+    {DType::float16, 0x1p-11, 0x1p-24, decode_float16, encode_float16},
+    {DType::bfloat16, 0x1p-8, kSmallestNormal, decode_bfloat16, encode_bfloat16}};
+
+const Format& format_of(DType dtype) {
+  for (const Format& format : kFormats) {
+    if (format.dtype == dtype) return format;
   }
-  auto half = static_cast<std::uint16_t>(bits >> 16);
-  if (dtype == DType::float16) {
-    // Scaled so, a float32 has float16's exponent field, even as a denormal.
-    half = (half & 0x8000) | std::bit_cast<std::uint32_t>(std::abs(value) * 0x1p-112F) >> 13;
-  }
-  std::memcpy(element, &half, sizeof half);
+  core::fail(ErrorCode::unsupported, "reference", "{} has no format", to_string(dtype));
+}
+
+/// Calls `visit(i)` for each i below `count`, on all threads if the work `is_large`.
+template <class Visit>
+void for_each_index(std::int64_t count, bool is_large, const Visit& visit) {
+  const int workers = is_large ? core::cpu_threads() : 1;
+  core::run_workers(workers, [&](int worker) {
+    const core::Range share = core::share_of(count, workers, worker);
+    for (std::int64_t i = share.begin; i < share.end; ++i) visit(i);
+  });
 }
 
 /// SplitMix64: the generator needs no state, so threads can fill a matrix in any order.
@@ -72,22 +117,11 @@ Value dot(const Row& input, const std::vector<double>& weights, double bias) {
 
 }  // namespace
 
-double rounding_unit(DType dtype) {
-  if (dtype == DType::float32) return kFloat32Unit;
-  return dtype == DType::float16 ? 0x1p-11 : 0x1p-8;
-}
+double rounding_unit(DType dtype) { return format_of(dtype).rounding_unit; }
 
-double decode(DType dtype, const std::byte* element) {
-  if (dtype == DType::float32) {
-    float value = 0;
-    std::memcpy(&value, element, sizeof value);
-    return value;
-  }
-  std::uint16_t bits = 0;
-  std::memcpy(&bits, element, sizeof bits);
-  if (dtype == DType::float16) return decode_float16(bits);
-  return std::bit_cast<float>(std::uint32_t{bits} << 16);
-}
+double smallest_step(DType dtype) { return format_of(dtype).smallest_step; }
+
+double decode(DType dtype, const std::byte* element) { return format_of(dtype).decode(element); }
 
 std::vector<double> HostMatrix::row(std::int64_t index) const {
   std::vector<double> values(columns);
@@ -101,24 +135,27 @@ HostMatrix random_matrix(DType dtype, std::int64_t rows, std::int64_t columns, d
                          std::uint64_t seed) {
   HostMatrix matrix{dtype, rows, columns};
   const std::uint64_t start = random_bits(seed);
-#pragma omp parallel for if (rows * columns > 1 << 20)
-  for (std::int64_t i = 0; i < rows * columns; ++i) {
-    encode(dtype, static_cast<float>(deviation * bell_shaped(random_bits(start + i))),
-           &matrix.bytes[i * element_size(dtype)]);
-  }
+  const Format& format = format_of(dtype);
+  const std::int64_t size = element_size(dtype);
+  for_each_index(rows * columns, rows * columns > 1 << 20, [&](std::int64_t i) {
+    const std::uint32_t bits =
+        format.encode(static_cast<float>(deviation * bell_shaped(random_bits(start + i))));
+    for (std::int64_t byte = 0; byte < size; ++byte) {
+      matrix.bytes[i * size + byte] = static_cast<std::byte>(bits >> 8 * byte);
+    }
+  });
   return matrix;
 }
 
 HostMatrix transposed(const HostMatrix& matrix) {
   HostMatrix result{matrix.dtype, matrix.columns, matrix.rows};
   const std::int64_t size = element_size(matrix.dtype);
-#pragma omp parallel for if (matrix.rows * matrix.columns > 1 << 20)
-  for (std::int64_t row = 0; row < result.rows; ++row) {
+  for_each_index(result.rows, matrix.rows * matrix.columns > 1 << 20, [&](std::int64_t row) {
     for (std::int64_t column = 0; column < result.columns; ++column) {
       std::memcpy(&result.bytes[(row * result.columns + column) * size],
                   &matrix.bytes[(column * matrix.columns + row) * size], size);
     }
-  }
+  });
   return result;
 }
 
@@ -128,10 +165,8 @@ HostMatrix random_weight(DType dtype, std::int64_t rows, std::int64_t depth, std
 }
 
 Value rounded(Value value, DType dtype) {
-  const double smallest_step =
-      dtype == DType::float16 ? 0x1p-24 : std::numeric_limits<float>::min();
   const double rounding = rounding_unit(dtype) * (std::abs(value.exact) + value.tolerance);
-  return {value.exact, value.tolerance + std::max(rounding, smallest_step)};
+  return {value.exact, value.tolerance + std::max(rounding, smallest_step(dtype))};
 }
 
 std::vector<Row> exact_rows(const HostMatrix& matrix, std::span<const std::int64_t> indices) {
@@ -154,13 +189,13 @@ std::vector<Row> linear(const std::vector<Row>& input, const HostMatrix& weight,
   const std::vector<double> biases =
       bias != nullptr ? bias->row(0) : std::vector<double>(weight.rows);
   std::vector<Row> result(input.size(), Row(weight.rows));
-#pragma omp parallel for if (std::ssize(input) * std::ssize(weight.bytes) > 1 << 24)
-  for (std::int64_t column = 0; column < weight.rows; ++column) {
+  const bool is_large = std::ssize(input) * std::ssize(weight.bytes) > 1 << 24;
+  for_each_index(weight.rows, is_large, [&](std::int64_t column) {
     const std::vector<double> weights = weight.row(column);
     for (std::size_t row = 0; row < input.size(); ++row) {
       result[row][column] = rounded(dot(input[row], weights, biases[column]), weight.dtype);
     }
-  }
+  });
   return result;
 }
 

@@ -1,5 +1,5 @@
-/// Random operands and their float64 results, for the benchmarks and the tests. It shares no code
-/// with the library.
+/// Random operands and their float64 results, for the benchmarks and the tests. It shares no
+/// arithmetic with the library.
 #pragma once
 
 #include <cstddef>
@@ -20,6 +20,9 @@ inline constexpr double kFloat32Unit = 0x1p-24;
 
 /// Half the distance from 1 to the next number of the type.
 double rounding_unit(DType dtype);
+
+/// No rounding error is held to less than this.
+double smallest_step(DType dtype);
 
 double decode(DType dtype, const std::byte* element);
 

@@ -12,7 +12,7 @@
 #include "core/fail.h"
 #include "core/gpu.h"
 #include "core/partition.h"
-#include "nn/cpu/targets.h"
+#include "core/simd_targets.h"
 
 // Highway compiles the rest of this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE

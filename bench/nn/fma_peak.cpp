@@ -4,7 +4,7 @@
 
 #include "bench/nn/rivals.h"
 #include "core/cpu.h"
-#include "nn/cpu/targets.h"
+#include "core/simd_targets.h"
 
 // Highway compiles the rest of this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE

@@ -5,7 +5,7 @@ target_link_libraries(nn_test_support
   PUBLIC griffin::nn griffin_reference griffin_test_support hwy::hwy)
 
 griffin_add_tests(nn
-  SOURCES shapes_test.cpp
+  SOURCES interrupt_test.cpp shapes_test.cpp
           dense/arguments_test.cpp dense/gemm_test.cpp dense/linear_test.cpp
           dense/partition_test.cpp dense/swiglu_mlp_test.cpp dense/tuning_test.cpp
   CUDA_SOURCES dense/cuda_test.cpp dense/hopper_gemm_test.cpp dense/threads_test.cpp

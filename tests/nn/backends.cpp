@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "nn/cpu/targets.h"
+#include "core/simd_targets.h"
 
 #include <hwy/targets.h>
 

@@ -10,6 +10,7 @@
 #include "core/gpu.h"
 #include "core/settings.h"
 #include "nn/common/staging.h"
+#include "core/dtype.h"
 
 namespace griffin::nn {
 namespace {
@@ -55,9 +56,7 @@ Dims position_of(std::int64_t index, const Dims& shape) {
 }  // namespace
 
 void check_floating_point(std::string_view operation, std::string_view name, DType dtype) {
-  if (dtype == DType::float32 || dtype == DType::float16 || dtype == DType::bfloat16) return;
-  core::fail(operation, "{} is {}, but must be float32, float16 or bfloat16", name,
-             to_string(dtype));
+  core::check_dtype(operation, name, dtype, core::kFloatTypes);
 }
 
 void check_operands(std::string_view operation, std::initializer_list<Operand> operands,
@@ -75,10 +74,7 @@ void check_operands(std::string_view operation, std::initializer_list<Operand> o
 }
 
 void check_indices(std::string_view operation, const Operand& indices, const Operand& other) {
-  const DType dtype = indices.view.dtype;
-  if (dtype != DType::int32 && dtype != DType::int64) {
-    core::fail(operation, "{} is {}, but must be int32 or int64", indices.name, to_string(dtype));
-  }
+  core::check_dtype(operation, indices.name, indices.view.dtype, core::kIndexTypes);
   core::check_same_device(operation, indices.name, indices.view, other.name, other.view.device);
   core::check_view(operation, indices.name, indices.view);
 }

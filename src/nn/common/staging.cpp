@@ -49,7 +49,7 @@ void copy_strided(std::string_view operation, const ConstTensorView& source,
   if constexpr (core::kCudaBuilt) {
     if (source.device.is_cuda()) return cuda::copy_strided(operation, source, destination, stream);
   }
-  cpu::copy_strided(source, destination);
+  cpu::copy_strided(operation, source, destination);
 }
 
 StagedInput::StagedInput(std::string_view operation, const ConstTensorView& view, DType dtype,

@@ -10,6 +10,7 @@
 #include "nn/dense/weight_access.h"
 #include "nn/elementwise/embedding.h"
 #include "nn/elementwise/indices.h"
+#include "nn/common/cpu/interrupts.h"
 
 namespace griffin::nn {
 namespace {
@@ -51,8 +52,11 @@ void embedding(const ConstTensorView& ids, const PackedWeight& weight, const Ten
     return row / kPanel * kPanel * width + row % kPanel;
   };
   const Indices rows(ids);
-  std::vector<std::int64_t> starts(ids.numel());
-  for (std::int64_t i = 0; i < std::ssize(starts); ++i) starts[i] = start_of(rows[i]);
+  std::vector<std::int64_t> starts;
+  starts.reserve(ids.numel());
+  for (const core::Range slice : cpu::Slices({0, ids.numel()})) {
+    for (std::int64_t i = slice.begin; i < slice.end; ++i) starts.push_back(start_of(rows[i]));
+  }
   const Dims shape{start_of(table.shape[0] - 1) + 1, width};
   embedding({starts.data(), DType::int64, ids.shape},
             {table.data, table.dtype, shape, {1, kPanel}, table.device}, out);

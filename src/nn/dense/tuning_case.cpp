@@ -10,6 +10,7 @@
 #include "nn/dense/cuda/backend.h"
 #include "nn/dense/cuda/hopper/tuned_plan.h"
 #include "nn/dense/layer.h"
+#include "core/dtype.h"
 
 namespace griffin::nn {
 namespace {
@@ -17,8 +18,11 @@ namespace {
 // In the orders of WeightLayout and DType.
 constexpr std::array<std::string_view, 3> kLayoutWords{"plain", "in_out", "packed"};
 constexpr std::array<std::string_view, 3> kTypeWords{"float32", "float16", "bfloat16"};
-static_assert(DType::float32 == DType{0} && DType::float16 == DType{1} &&
-              DType::bfloat16 == DType{2});
+static_assert(std::ranges::all_of(kDTypeTraits, [](const DTypeTraits& type) {
+  const auto index = static_cast<std::size_t>(type.dtype);
+  return !core::kFloatTypes.contains(type.dtype) ||
+         (index < kTypeWords.size() && kTypeWords[index] == type.name);
+}));
 
 constexpr std::array kGemmTraits{tuning::Trait{"operands", kLayoutWords}, tuning::Trait{"depth"},
                                  tuning::Trait{"columns"}, tuning::Trait{"dtype", kTypeWords}};

@@ -8,6 +8,7 @@
 #include "nn/common/shapes.h"
 #include "nn/common/staging.h"
 #include "nn/elementwise/jobs.h"
+#include "nn/common/cpu/interrupts.h"
 
 namespace griffin::nn {
 namespace {
@@ -16,10 +17,12 @@ constexpr std::string_view kEmbedding = "embedding";
 
 void check_range(const ConstTensorView& ids, std::int64_t rows) {
   const Indices values(ids);
-  for (std::int64_t i = 0, count = ids.numel(); i < count; ++i) {
-    if (values[i] >= 0 && values[i] < rows) continue;
-    core::fail(kEmbedding, "ids holds {} as element {}, but weight has {} rows", values[i], i,
-               rows);
+  for (const core::Range slice : cpu::Slices({0, ids.numel()})) {
+    for (std::int64_t i = slice.begin; i < slice.end; ++i) {
+      if (values[i] >= 0 && values[i] < rows) continue;
+      core::fail(kEmbedding, "ids holds {} as element {}, but weight has {} rows", values[i], i,
+                 rows);
+    }
   }
 }
 

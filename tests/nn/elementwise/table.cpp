@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "nn/cpu/float16.h"
+#include "core/float16.h"
 
 namespace griffin::test {
 namespace {
@@ -15,7 +15,7 @@ constexpr float kLargeEps = 0.25F;
 
 template <class Element>
 void round_into(double value, std::byte* element) {
-  const auto rounded = nn::cpu::narrow<Element>(static_cast<float>(value));
+  const auto rounded = core::narrow<Element>(static_cast<float>(value));
   std::memcpy(element, &rounded, sizeof rounded);
 }
 
@@ -69,8 +69,8 @@ HostMatrix matrix_of(DType dtype, const Values& values, std::int64_t rows) {
   for (std::size_t i = 0; i < values.size(); ++i) {
     std::byte* element = &matrix.bytes[i * element_size(dtype)];
     if (dtype == DType::float32) round_into<float>(values[i], element);
-    if (dtype == DType::float16) round_into<nn::cpu::Float16>(values[i], element);
-    if (dtype == DType::bfloat16) round_into<nn::cpu::BFloat16>(values[i], element);
+    if (dtype == DType::float16) round_into<core::Float16>(values[i], element);
+    if (dtype == DType::bfloat16) round_into<core::BFloat16>(values[i], element);
   }
   return matrix;
 }

@@ -6,6 +6,7 @@
 #include "nn/attention/backends.h"
 #include "nn/attention/cpu/kernels.h"
 #include "nn/attention/cpu/rows.h"
+#include "nn/common/cpu/interrupts.h"
 
 namespace griffin::nn::attend {
 namespace {
@@ -113,8 +114,10 @@ void run_on_cpu(const Problem& problem, const Workspace& workspace) {
   std::atomic<std::int64_t> next{0};
   core::run_workers(plan.threads, [&](int thread) {
     const Buffers buffers = buffers_at(memory + std::int64_t{layout.floats} * thread, layout);
+    cpu::InterruptPacer pacer;
     for (std::int64_t index = next++; index < plan.tasks(shape); index = next++) {
       const Task task = task_at(problem, plan, index);
+      pacer.add_work(task.rows * (task.keys.size() + 1) * shape.size);
       if (plan.decoding) {
         kernels.decode(problem, task, buffers);
         deliver_decoded(problem, plan.splits, task, index, buffers, partials);

@@ -5,8 +5,10 @@
 #include <utility>
 
 #include "nn/attention/cpu/rows.h"
-#include "nn/cpu/float16.h"
-#include "nn/cpu/targets.h"
+#include "core/float16.h"
+#include "core/simd_targets.h"
+#include "core/dtype.h"
+#include "nn/common/cpu/interrupts.h"
 
 // Highway compiles the rest of this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -59,20 +61,24 @@ HWY_INLINE void widen_row(const std::byte* source, int size, float* HWY_RESTRICT
   if constexpr (std::is_same_v<Element, float>) {
     for (; i + kLanes <= size; i += kLanes) hn::Store(hn::LoadU(kTag, elements + i), kTag, row + i);
   }
-  for (; i < size; ++i) row[i] = cpu::widen(elements[i]);
+  for (; i < size; ++i) row[i] = core::widen(elements[i]);
+}
+
+template <class Element>
+void widen_rows(const std::byte* from, std::int64_t stride, int size, std::int64_t count,
+                float* rows, std::int64_t pitch) {
+  for (std::int64_t i = 0; i < count; ++i, from += stride, rows += pitch) {
+    if (size % kLanes != 0) hn::Store(hn::Zero(kTag), kTag, rows + size / kLanes * kLanes);
+    widen_row<Element>(from, size, rows);
+  }
 }
 
 /// Copies keys or values into float32 rows, padded with zeros to whole vectors.
 void fetch(const Shape& shape, const InputRows& source, Position first, std::int64_t count,
            float* rows, std::int64_t pitch) {
-  const std::byte* from = source[first];
-  for (std::int64_t i = 0; i < count; ++i, from += source.stride, rows += pitch) {
-    if (shape.size % kLanes != 0)
-      hn::Store(hn::Zero(kTag), kTag, rows + shape.size / kLanes * kLanes);
-    if (shape.dtype == DType::float32) widen_row<float>(from, shape.size, rows);
-    if (shape.dtype == DType::float16) widen_row<cpu::Float16>(from, shape.size, rows);
-    if (shape.dtype == DType::bfloat16) widen_row<cpu::BFloat16>(from, shape.size, rows);
-  }
+  core::dispatch(kOperation, core::kFloatTypes, shape.dtype, [&]<DType kType>(core::Tag<kType>) {
+    widen_rows<core::HostElement<kType>>(source[first], source.stride, shape.size, count, rows, pitch);
+  });
 }
 
 // A prompt's queries, scores and sums are kept transposed, in panels of kPanel rows. So keys and
@@ -212,7 +218,9 @@ void prompt(const Problem& problem, const Task& task, const Buffers& buffers) {
   for (int row = 0; row < task.rows; ++row) {
     read_query(problem, position_of(problem, task, row), buffers.queries + offset_of(row), kPanel);
   }
+  cpu::InterruptPacer pacer;
   for (int first_key = 0; first_key < task.keys.end; first_key += kPromptKeys) {
+    pacer.add_work(whole_rows * kPromptKeys * problem.shape.size);
     const core::Range keys{first_key,
                            std::min<std::int64_t>(first_key + kPromptKeys, task.keys.end)};
     const Position first{task.batch, task.kv_head, first_key};
@@ -323,8 +331,10 @@ void decode(const Problem& problem, const Task& task, const Buffers& buffers) {
   for (int row = 0; row < task.rows; ++row) {
     read_query(problem, position_of(problem, task, row), buffers.queries + row * pitch, 1);
   }
+  cpu::InterruptPacer pacer;
   for (std::int64_t first_key = task.keys.begin; first_key < task.keys.end;
        first_key += kDecodingKeys) {
+    pacer.add_work(task.rows * pitch * kDecodingKeys);
     const std::int64_t count = std::min<std::int64_t>(kDecodingKeys, task.keys.end - first_key);
     const Position first{task.batch, task.kv_head, static_cast<int>(first_key)};
     const FloatRows keys = as_floats(shape, problem.k, first, count, buffers.keys, pitch);

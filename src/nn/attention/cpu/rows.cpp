@@ -3,18 +3,17 @@
 #include <array>
 #include <cmath>
 
-#include "nn/cpu/float16.h"
+#include "core/dtype.h"
 
 namespace griffin::nn::attend {
 namespace {
 
-using cpu::widen;
+using core::widen;
 
 template <class Work>
 void with_element_type(DType dtype, Work work) {
-  if (dtype == DType::float32) return work(float{});
-  if (dtype == DType::float16) return work(cpu::Float16{});
-  work(cpu::BFloat16{});
+  core::dispatch(kOperation, core::kFloatTypes, dtype,
+                 [&]<DType kType>(core::Tag<kType>) { work(core::HostElement<kType>{}); });
 }
 
 template <class Element>
@@ -67,7 +66,7 @@ void write_result(const Problem& problem, Position at, const float* sums, std::i
   with_element_type(problem.shape.dtype, [&]<class Element>(Element) {
     auto* elements = reinterpret_cast<Element*>(problem.out[at]);
     for (int i = 0; i < problem.shape.size; ++i) {
-      elements[i] = cpu::narrow<Element>(sums[i * step] * normalizer);
+      elements[i] = core::narrow<Element>(sums[i * step] * normalizer);
     }
   });
 }

@@ -1,6 +1,7 @@
 #include "nn/common/cpu/convert.h"
 
-#include "nn/cpu/targets.h"
+#include "core/simd_targets.h"
+#include "core/dtype.h"
 
 // Highway compiles the rest of this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -9,21 +10,41 @@
 
 #include <hwy/highway.h>
 
-#include "nn/common/cpu/convert-inl.h"
+HWY_BEFORE_NAMESPACE();
+namespace griffin::nn::cpu::HWY_NAMESPACE {
+namespace {
+
+// The compiler vectorises these loops.
+
+template <class Element>
+void to_floats(const void* source, std::int64_t count, float* HWY_RESTRICT destination) {
+  const auto* elements = static_cast<const Element*>(source);
+  for (std::int64_t i = 0; i < count; ++i) destination[i] = core::widen(elements[i]);
+}
+
+template <class Element>
+void from_floats(const float* source, std::int64_t count, void* destination) {
+  auto* elements = static_cast<Element*>(destination);
+  for (std::int64_t i = 0; i < count; ++i) elements[i] = core::narrow<Element>(source[i]);
+}
+
+Converter target_converter(DType dtype) {
+  return core::dispatch("convert", core::kFloatTypes, dtype, []<DType kType>(core::Tag<kType>) {
+    using Element = core::HostElement<kType>;
+    return Converter{to_floats<Element>, from_floats<Element>};
+  });
+}
+
+}  // namespace
+}  // namespace griffin::nn::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace griffin::nn::cpu {
 
-HWY_EXPORT(to_floats);
-HWY_EXPORT(from_floats);
+HWY_EXPORT(target_converter);
 
-void convert_to_floats(const void* source, DType dtype, std::int64_t count, float* destination) {
-  HWY_DYNAMIC_DISPATCH(to_floats)(source, dtype, count, destination);
-}
-
-void convert_from_floats(const float* source, std::int64_t count, DType dtype, void* destination) {
-  HWY_DYNAMIC_DISPATCH(from_floats)(source, count, dtype, destination);
-}
+Converter converter_for(DType dtype) { return HWY_DYNAMIC_DISPATCH(target_converter)(dtype); }
 
 }  // namespace griffin::nn::cpu
 #endif

@@ -3,12 +3,16 @@
 
 #include <cstdint>
 
-#include "griffin/tensor.h"
+#include "griffin/dtype.h"
 
 namespace griffin::nn::cpu {
 
-void convert_to_floats(const void* source, DType dtype, std::int64_t count, float* destination);
+struct Converter {
+  void (*to_floats)(const void* source, std::int64_t count, float* destination);
+  void (*from_floats)(const float* source, std::int64_t count, void* destination);
+};
 
-void convert_from_floats(const float* source, std::int64_t count, DType dtype, void* destination);
+/// Throws unless `dtype` is a floating-point type.
+Converter converter_for(DType dtype);
 
 }  // namespace griffin::nn::cpu

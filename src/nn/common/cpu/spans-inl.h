@@ -12,7 +12,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "nn/cpu/float16.h"
+#include "core/float16.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace griffin::nn::cpu::HWY_NAMESPACE::spans {
@@ -34,14 +34,14 @@ struct Whole {
   [[nodiscard]] HWY_INLINE Vector load(const float* span, float /*filler*/ = 0) const {
     return hn::LoadU(kTag, span + at);
   }
-  [[nodiscard]] HWY_INLINE Vector load(const BFloat16* span, float /*filler*/ = 0) const {
+  [[nodiscard]] HWY_INLINE Vector load(const core::BFloat16* span, float /*filler*/ = 0) const {
     const auto halves = hn::LoadU(kHalvesTag, reinterpret_cast<const std::uint16_t*>(span + at));
     return hn::BitCast(kTag, hn::ShiftLeft<16>(hn::PromoteTo(kBitsTag, halves)));
   }
 
   HWY_INLINE void store(Vector values, float* span) const { hn::StoreU(values, kTag, span + at); }
   /// It rounds as `narrow` does.
-  HWY_INLINE void store(Vector values, BFloat16* span) const {
+  HWY_INLINE void store(Vector values, core::BFloat16* span) const {
     const auto bits = hn::BitCast(kBitsTag, values);
     const auto odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(kBitsTag, 1));
     const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, hn::Set(kBitsTag, 0x7fff)), odd));
@@ -61,14 +61,14 @@ struct Partial {
   [[nodiscard]] HWY_INLINE Vector load(const Element* span, float filler = 0) const {
     HWY_ALIGN float lanes[kLanes];
     hn::Store(hn::Set(kTag, filler), kTag, lanes);
-    std::transform(span + at, span + at + count, lanes, [](Element x) { return widen(x); });
+    std::transform(span + at, span + at + count, lanes, [](Element x) { return core::widen(x); });
     return hn::Load(kTag, lanes);
   }
   template <class Element>
   HWY_INLINE void store(Vector values, Element* span) const {
     HWY_ALIGN float lanes[kLanes];
     hn::Store(values, kTag, lanes);
-    std::transform(lanes, lanes + count, span + at, narrow<Element>);
+    std::transform(lanes, lanes + count, span + at, core::narrow<Element>);
   }
 };
 

@@ -7,7 +7,13 @@
 
 #include <cstdint>
 
+#include "core/dtype.h"
+
 namespace griffin::nn::cpu {
+
+/// The types that the microkernel widens as it loads them. float16 takes too long for that, so it
+/// and any other type are first converted to float32 panels.
+inline constexpr core::DTypeSet<DType::float32, DType::bfloat16> kRegisterTypes;
 
 /// One cache line of float32.
 inline constexpr std::int64_t kPanelColumns = 16;

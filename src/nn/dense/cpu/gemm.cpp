@@ -7,6 +7,8 @@
 #include "nn/dense/cpu/blocking.h"
 #include "nn/dense/cpu/kernels.h"
 #include "nn/dense/cpu/schedule.h"
+#include "nn/common/cpu/convert.h"
+#include "nn/common/cpu/interrupts.h"
 
 namespace griffin::nn::cpu {
 namespace {
@@ -62,8 +64,9 @@ class Multiplier {
     } else if (weight_.layout == WeightLayout::out_in) {
       kernels_.transpose(part, panels_);
     } else {
+      const Converter converter = converter_for(part.dtype);
       for (std::int64_t panel = 0; panel < part.rows; ++panel) {
-        kernels_.to_floats(part.at(panel, 0), part.dtype, part.columns,
+        converter.to_floats(part.at(panel, 0), part.columns,
                            panels_ + panel * block_.stride);
       }
     }
@@ -102,6 +105,7 @@ class Worker {
         std::max<std::int64_t>(1, core::ceil_div(gemm_.input.columns, layout_.block_depth));
     for (std::int64_t pass = 0; pass < passes; ++pass) {
       const Range depth = core::share_of(gemm_.input.columns, passes, pass, kPanelColumns);
+      pacer_.add_work(piece.rows.size() * kBlockColumns * (depth.size() + 1));
       by_weight_.fetch_block(piece.columns, depth, gemm_.input.rows);
       if (gated_) by_gate_.fetch_block(piece.columns, depth, gemm_.input.rows);
 
@@ -139,6 +143,7 @@ class Worker {
   bool gated_;
   Multiplier by_weight_;
   Multiplier by_gate_;  ///< Idle unless `gated_`.
+  InterruptPacer pacer_;
 };
 
 std::int64_t floats_per_thread(const GemmShape& shape, const tuning::Values& values) {

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "nn/cpu/float16.h"
-#include "nn/cpu/targets.h"
+#include "core/float16.h"
+#include "core/simd_targets.h"
 #include "nn/dense/cpu/blocking.h"
+#include "nn/common/cpu/convert.h"
 
 // Highway compiles the rest of this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -14,7 +15,6 @@
 #include <hwy/highway.h>
 
 #include "nn/common/cpu/activations-inl.h"
-#include "nn/common/cpu/convert-inl.h"
 #include "nn/dense/cpu/multiply-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -40,19 +40,20 @@ void activate(Epilogue activation, float* sums, std::int64_t count) {
 
 /// A row of up to kBlockColumns as that many floats: where it lies, or else in `buffer`, whose
 /// other values stay as they are.
-HWY_INLINE const float* whole_row(const ConstMatrix& matrix, std::int64_t row, float* buffer) {
+HWY_INLINE const float* whole_row(const ConstMatrix& matrix, std::int64_t row, const Converter& converter, float* buffer) {
   const void* source = matrix.at(row, 0);
   if (matrix.dtype == DType::float32 && matrix.columns == kBlockColumns) {
     return static_cast<const float*>(source);
   }
-  to_floats(source, matrix.dtype, matrix.columns, buffer);
+  converter.to_floats(source, matrix.columns, buffer);
   return buffer;
 }
 
 void add(const ConstMatrix& terms, float* sums) {
+  const Converter converter = converter_for(terms.dtype);
   HWY_ALIGN float buffer[kBlockColumns] = {};
   for (std::int64_t row = 0; row < terms.rows; ++row, sums += kBlockColumns) {
-    const float* values = whole_row(terms, row, buffer);
+    const float* values = whole_row(terms, row, converter, buffer);
     for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {
       hn::Store(hn::Add(hn::Load(kTag, sums + i), hn::LoadU(kTag, values + i)), kTag, sums + i);
     }
@@ -61,9 +62,10 @@ void add(const ConstMatrix& terms, float* sums) {
 
 void cut(const ConstMatrix& weights, float* panels) {
   const std::int64_t depth = weights.rows;
+  const Converter converter = converter_for(weights.dtype);
   HWY_ALIGN float buffer[kBlockColumns] = {};
   for (std::int64_t step = 0; step < depth; ++step) {
-    const float* values = whole_row(weights, step, buffer);
+    const float* values = whole_row(weights, step, converter, buffer);
     for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {
       float* line = panels + (i / kPanelColumns * depth + step) * kPanelColumns;
       hn::Store(hn::LoadU(kTag, values + i), kTag, line + i % kPanelColumns);
@@ -79,15 +81,16 @@ void transpose_rows(const void* rows, std::int64_t stride, std::int64_t depth, f
                     HWY_ATTR { hn::Store(weights, kTag, panel + step * kPanelColumns); });
 }
 
-/// The same by way of a buffer, for float16 and for fewer rows, which it fills up with zeros.
+/// The same by way of a buffer, for any type. Missing rows become zeros.
 void transpose_widened(const ConstMatrix& rows, float* panel) {
   constexpr std::int64_t kSteps = 128;
+  const Converter converter = converter_for(rows.dtype);
   HWY_ALIGN float widened[kLanes][kSteps];
   for (std::int64_t start = 0; start < rows.columns; start += kSteps) {
     const std::int64_t steps = std::min(kSteps, rows.columns - start);
     for (std::int64_t row = 0; row < kLanes; ++row) {
       if (row < rows.rows) {
-        to_floats(rows.at(row, start), rows.dtype, steps, widened[row]);
+        converter.to_floats(rows.at(row, start), steps, widened[row]);
       } else {
         std::fill_n(widened[row], steps, 0.0F);
       }
@@ -106,13 +109,13 @@ void transpose(const ConstMatrix& weights, float* panels) {
       continue;
     }
     const ConstMatrix rows = weights.part({row, std::min(row + kLanes, weights.rows)}, {0, depth});
-    if (rows.rows < kLanes || rows.dtype == DType::float16) {
+    if (rows.rows < kLanes || !kRegisterTypes.contains(rows.dtype)) {
       transpose_widened(rows, panel);
-    } else if (rows.dtype == DType::bfloat16) {
-      transpose_rows<BFloat16>(rows.data, rows.pitch, depth, panel);
-    } else {
-      transpose_rows<float>(rows.data, rows.pitch, depth, panel);
+      continue;
     }
+    core::dispatch("gemm", kRegisterTypes, rows.dtype, [&]<DType kType>(core::Tag<kType>) {
+      transpose_rows<core::HostElement<kType>>(rows.data, rows.pitch, depth, panel);
+    });
   }
 }
 
@@ -120,14 +123,15 @@ template <class Element>
 void narrow_rows(const float* sums, const Matrix& out) {
   const std::int64_t columns = out.columns;
   for (std::int64_t row = 0; row < out.rows; ++row, sums += kBlockColumns) {
-    narrow_all<Element>(sums, columns, out.at(row, 0));
+    auto* elements = static_cast<Element*>(out.at(row, 0));
+    for (std::int64_t i = 0; i < columns; ++i) elements[i] = core::narrow<Element>(sums[i]);
   }
 }
 
 void store(const float* sums, const Matrix& out) {
-  if (out.dtype == DType::float32) return narrow_rows<float>(sums, out);
-  if (out.dtype == DType::float16) return narrow_rows<Float16>(sums, out);
-  narrow_rows<BFloat16>(sums, out);
+  core::dispatch("gemm", core::kFloatTypes, out.dtype, [&]<DType kType>(core::Tag<kType>) {
+    narrow_rows<core::HostElement<kType>>(sums, out);
+  });
 }
 
 const Kernels* target_kernels() {
@@ -138,7 +142,6 @@ const Kernels* target_kernels() {
                              add,
                              transpose,
                              cut,
-                             to_floats,
                              store};
   return &table;
 }

@@ -8,7 +8,7 @@
 
 namespace griffin::nn::cpu {
 
-/// One block of weights, in float32 or bfloat16.
+/// One block of weights, of one of kRegisterTypes.
 struct Block {
   const void* data = nullptr;
   std::int64_t stride = 0;  ///< The elements between panels, or between the rows of a matrix.
@@ -37,8 +37,6 @@ struct Kernels {
 
   /// The same for weights in WeightLayout::in_out, whose rows only need cutting up.
   void (*cut)(const ConstMatrix& weights, float* panels);
-
-  void (*to_floats)(const void* source, DType dtype, std::int64_t count, float* destination);
 
   /// Rounds the first rows and columns of `sums` into `out`.
   void (*store)(const float* sums, const Matrix& out);

@@ -13,7 +13,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "nn/cpu/float16.h"
+#include "core/float16.h"
 #include "nn/dense/cpu/blocking.h"
 #include "nn/dense/cpu/kernels.h"
 #include "nn/dense/cpu/transpose-inl.h"
@@ -40,7 +40,7 @@ inline constexpr std::int64_t kPrefetchSteps = 8;
 
 HWY_INLINE Vector load_weights(const float* weights) { return hn::LoadU(kTag, weights); }
 
-HWY_INLINE Vector load_weights(const BFloat16* weights) {
+HWY_INLINE Vector load_weights(const core::BFloat16* weights) {
   const hn::RebindToUnsigned<Tag> wide;
   const auto bits =
       hn::LoadU(hn::Rebind<std::uint16_t, Tag>(), reinterpret_cast<const std::uint16_t*>(weights));
@@ -193,7 +193,7 @@ void multiply_along_depth(const ConstMatrix& strip, const Block& block, bool add
   for (std::int64_t step = whole; step < strip.columns; ++step) {
     for (std::int64_t column = 0; column < kBlockColumns; ++column) {
       const float weight =
-          widen(static_cast<const Element*>(block.data)[column * block.stride + step]);
+          core::widen(static_cast<const Element*>(block.data)[column * block.stride + step]);
       for (int row = 0; row < kRows; ++row) {
         sums[row * kBlockColumns + column] += input[row * strip.pitch + step] * weight;
       }
@@ -220,8 +220,9 @@ void multiply_as(const ConstMatrix& strip, const Block& block, bool add, float* 
 }
 
 inline void multiply(const ConstMatrix& strip, const Block& block, bool add, float* sums) {
-  if (block.dtype == DType::bfloat16) return multiply_as<BFloat16>(strip, block, add, sums);
-  multiply_as<float>(strip, block, add, sums);
+  core::dispatch("gemm", kRegisterTypes, block.dtype, [&]<DType kType>(core::Tag<kType>) {
+    multiply_as<core::HostElement<kType>>(strip, block, add, sums);
+  });
 }
 
 }  // namespace griffin::nn::cpu::HWY_NAMESPACE

@@ -23,7 +23,7 @@ int thread_count(const GemmShape& shape, int available) {
 }
 
 bool reads_in_place(WeightLayout layout, DType dtype, std::int64_t rows, std::int64_t columns) {
-  if (dtype == DType::float16) return false;  // It takes too long to widen.
+  if (!kRegisterTypes.contains(dtype)) return false;
   if (layout == WeightLayout::panels) return rows <= kStripRows || dtype == DType::float32;
   return rows <= kStripRows && columns == kBlockColumns;
 }

@@ -12,7 +12,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "nn/cpu/float16.h"
+#include "core/float16.h"
 #include "nn/dense/cpu/blocking.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -102,7 +102,7 @@ HWY_INLINE void for_each_step(const Element* rows, std::int64_t stride, std::int
   }
   for (; first < depth; ++first) {
     HWY_ALIGN float lanes[kLanes];
-    for (int i = 0; i < kLanes; ++i) lanes[i] = widen(rows[i * stride + first]);
+    for (int i = 0; i < kLanes; ++i) lanes[i] = core::widen(rows[i * stride + first]);
     visit(first, hn::Load(kTag, lanes));
   }
 }

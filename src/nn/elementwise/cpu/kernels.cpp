@@ -2,8 +2,8 @@
 
 #include <type_traits>
 
-#include "nn/cpu/float16.h"
-#include "nn/cpu/targets.h"
+#include "core/float16.h"
+#include "core/simd_targets.h"
 
 // Highway compiles the rest of this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -56,16 +56,16 @@ void map(Function function, const Element* x, const Element* y, std::int64_t cou
   run(map_with<Function::add, Element>);
 }
 
-void map_bfloat16(Function function, const cpu::BFloat16* x, const cpu::BFloat16* y,
-                  std::int64_t count, cpu::BFloat16* out) {
+void map_bfloat16(Function function, const core::BFloat16* x, const core::BFloat16* y,
+                  std::int64_t count, core::BFloat16* out) {
   map(function, x, y, count, out, false);
 }
 
-void add_float16(const cpu::Float16* x, const cpu::Float16* y, std::int64_t count,
-                 cpu::Float16* out) {
+void add_float16(const core::Float16* x, const core::Float16* y, std::int64_t count,
+                 core::Float16* out) {
 #pragma omp simd
   for (std::int64_t i = 0; i < count; ++i) {
-    out[i] = cpu::narrow<cpu::Float16>(cpu::widen(x[i]) + cpu::widen(y[i]));
+    out[i] = core::narrow<core::Float16>(core::widen(x[i]) + core::widen(y[i]));
   }
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "nn/cpu/float16.h"
+#include "core/float16.h"
 #include "nn/elementwise/jobs.h"
 
 namespace griffin::nn::elementwise {
@@ -18,12 +18,12 @@ struct CpuKernels {
               bool past_caches);
 
   /// It converts in registers, so that the arithmetic overlaps the waits for memory.
-  void (*map_bfloat16)(Function function, const cpu::BFloat16* x, const cpu::BFloat16* y,
-                       std::int64_t count, cpu::BFloat16* out);
+  void (*map_bfloat16)(Function function, const core::BFloat16* x, const core::BFloat16* y,
+                       std::int64_t count, core::BFloat16* out);
 
   /// An addition has too little arithmetic to repay passes that convert.
-  void (*add_float16)(const cpu::Float16* x, const cpu::Float16* y, std::int64_t count,
-                      cpu::Float16* out);
+  void (*add_float16)(const core::Float16* x, const core::Float16* y, std::int64_t count,
+                      core::Float16* out);
 
   /// Turns each pair (x[i], x[half + i]).
   void (*rotate)(const float* x, const float* sines, const float* cosines, std::int64_t half,

@@ -1,3 +1,5 @@
+// Each thread takes one contiguous range of elements, or of tokens for RoPE. float32 and bfloat16
+// are converted in registers; other types pass through a FloatWindow, a tile at a time.
 #include <hwy/cache_control.h>
 
 #include <algorithm>
@@ -64,11 +66,11 @@ void map_share(const CpuKernels& kernels, const Map& job, core::Range elements) 
   const DType dtype = job.out.dtype;
   const std::int64_t columns = job.out.columns;
   if (dtype == DType::bfloat16) {
-    return map_directly<cpu::BFloat16>(job, elements,
+    return map_directly<core::BFloat16>(job, elements,
                                        std::bind_front(kernels.map_bfloat16, job.function));
   }
   if (dtype == DType::float16 && job.function == Function::add) {
-    return map_directly<cpu::Float16>(job, elements, kernels.add_float16);
+    return map_directly<core::Float16>(job, elements, kernels.add_float16);
   }
   const bool binary = is_binary(job.function);
   const bool past_caches = cpu::is_worth_streaming(job.out, job.x.data, job.y.data);
@@ -134,34 +136,35 @@ void lookup_share(const Lookup& job, core::Range rows) {
 }  // namespace
 
 void map_on_this_thread(const Map& job) {
-  map_share(cpu_kernels(), job, {0, job.out.rows * job.out.columns});
+  for (const core::Range slice : cpu::Slices({0, job.out.rows * job.out.columns})) {
+    map_share(cpu_kernels(), job, slice);
+  }
 }
 
 void run_on_cpu(std::string_view operation, const Map& job) {
   const CpuKernels& kernels = cpu_kernels();
   const Map flat = flattened(job);
   const std::int64_t count = job.out.rows * job.out.columns;
-  cpu::run_shares({operation, name_of(job.function), kernels.target}, workers_for(count), count,
-                  kGranule,
+  cpu::run_shares({operation, name_of(job.function), kernels.target}, workers_for(count), {.count = count, .granule = kGranule},
                   [&](core::Range share, int /*worker*/) { map_share(kernels, flat, share); });
 }
 
 void run_on_cpu(std::string_view operation, const Rope& job) {
   const CpuKernels& kernels = cpu_kernels();
   cpu::run_shares({operation, "rope", kernels.target}, workers_for(element_count(job.shape)),
-                  job.shape.batch * job.shape.length, 1,
+                  {job.shape.batch * job.shape.length, job.shape.heads * job.shape.size},
                   [&](core::Range share, int /*worker*/) { rope_share(kernels, job, share); });
 }
 
 void run_on_cpu(std::string_view operation, const Append& job) {
   const std::int64_t count = element_count(job.shape);
-  cpu::run_shares({operation, "append", "memcpy"}, workers_for(count), count / job.shape.size, 1,
+  cpu::run_shares({operation, "append", "memcpy"}, workers_for(count), {count / job.shape.size, job.shape.size},
                   [&](core::Range share, int /*worker*/) { append_share(job, share); });
 }
 
 void run_on_cpu(std::string_view operation, const Lookup& job) {
   cpu::run_shares({operation, "lookup", "memcpy"}, workers_for(job.out.rows * job.out.columns),
-                  job.out.rows, 1,
+                  {job.out.rows, job.out.columns},
                   [&](core::Range share, int /*worker*/) { lookup_share(job, share); });
 }
 

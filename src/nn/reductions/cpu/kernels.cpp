@@ -1,3 +1,5 @@
+// The passes of the norms, softmax and variance over a span, in Highway. Sums are blocked: float32
+// within a tile, and float64 across tiles.
 #include "nn/reductions/cpu/kernels.h"
 
 #include <algorithm>
@@ -5,7 +7,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "nn/cpu/targets.h"
+#include "core/simd_targets.h"
 
 // Highway compiles the rest of this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -112,16 +114,16 @@ void normalise(const Element* x, std::int64_t count, const Normalisation& how, E
   });
 }
 
-/// It is finite, so that a row of -inf has powers of zero.
 template <class Element>
-Vector peak_of(const Element* x, std::int64_t count) {
+float maximum(const Element* x, std::int64_t count) {
   constexpr float kLowest = std::numeric_limits<float>::lowest();
   Vector peaks[spans::kChains];
   for (Vector& peak : peaks) peak = hn::Set(kTag, kLowest);
   spans::walk_in_chains(0, count, [&](auto place, int chain) HWY_ATTR {
     peaks[chain] = hn::Max(peaks[chain], place.load(x, kLowest));
   });
-  return hn::MaxOfLanes(kTag, hn::Max(hn::Max(peaks[0], peaks[1]), hn::Max(peaks[2], peaks[3])));
+  const Vector all = hn::Max(hn::Max(peaks[0], peaks[1]), hn::Max(peaks[2], peaks[3]));
+  return hn::GetLane(hn::MaxOfLanes(kTag, all));
 }
 
 /// e^gap, or NaN if the gap is.
@@ -130,8 +132,8 @@ HWY_INLINE Vector power_of(Vector gap) {
 }
 
 template <class Element>
-void softmax(const Element* x, std::int64_t count, float* powers, Element* out) {
-  const Vector peak = peak_of(x, count);
+double exponentiate(const Element* x, std::int64_t count, float largest, float* powers) {
+  const Vector peak = hn::Set(kTag, largest);
   double sum = 0;
   for (std::int64_t begin = 0; begin < count; begin += kTile) {
     const std::int64_t end = std::min(begin + kTile, count);
@@ -144,7 +146,12 @@ void softmax(const Element* x, std::int64_t count, float* powers, Element* out) 
     });
     sum += sums.total();
   }
-  const Vector scale = hn::Set(kTag, sum == 0 ? 0 : static_cast<float>(1 / sum));
+  return sum;
+}
+
+template <class Element>
+void scale_powers(const float* powers, std::int64_t count, float factor, Element* out) {
+  const Vector scale = hn::Set(kTag, factor);
   spans::walk(0, count, [=](auto place) HWY_ATTR {
     prefetch(out, place.at + count);
     place.store(hn::Mul(place.load(powers), scale), out);
@@ -153,11 +160,11 @@ void softmax(const Element* x, std::int64_t count, float* powers, Element* out) 
 
 template <class Element>
 constexpr SpanKernels<Element> kSpanKernels{moments<Element>, sum_of_squares<Element>,
-                                            normalise<Element>, softmax<Element>};
+                                            normalise<Element>, maximum<Element>, exponentiate<Element>, scale_powers<Element>};
 
 const CpuKernels* target_kernels() {
   static const CpuKernels table{hwy::TargetName(HWY_TARGET), kSpanKernels<float>,
-                                kSpanKernels<cpu::BFloat16>};
+                                kSpanKernels<core::BFloat16>};
   return &table;
 }
 

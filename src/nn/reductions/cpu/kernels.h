@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "nn/cpu/float16.h"
+#include "core/float16.h"
 #include "nn/reductions/moments.h"
 
 namespace griffin::nn::reductions {
@@ -25,15 +25,20 @@ struct SpanKernels {
   Moments (*moments)(const Element* x, std::int64_t count, double origin);
   double (*sum_of_squares)(const Element* x, std::int64_t count);
   void (*normalise)(const Element* x, std::int64_t count, const Normalisation& how, Element* out);
-  /// `powers` is scratch for `count` values, and may be `out`.
-  void (*softmax)(const Element* x, std::int64_t count, float* powers, Element* out);
+
+  // Softmax's three passes.
+  /// It is finite, so that a row of -inf has powers of zero.
+  float (*maximum)(const Element* x, std::int64_t count);
+  /// powers = e^(x - peak), which may be `x`. Returns their sum.
+  double (*exponentiate)(const Element* x, std::int64_t count, float peak, float* powers);
+  void (*scale)(const float* powers, std::int64_t count, float factor, Element* out);
 };
 
 /// float16 takes too long to widen in every pass, so it goes through a FloatWindow.
 struct CpuKernels {
   std::string_view target;
   SpanKernels<float> float32;
-  SpanKernels<cpu::BFloat16> bfloat16;
+  SpanKernels<core::BFloat16> bfloat16;
 };
 
 /// For the best instruction set that this processor has.
