@@ -32,7 +32,7 @@ std::vector<Score> scores_of(const Attention& call, std::int64_t row, const Vect
   std::int64_t used = shape.keys;
   if (!call.key_lengths.empty())
     used = std::clamp<std::int64_t>(call.key_lengths[sequence], 0, used);
-  const double scale = call.scale ? *call.scale : 1 / std::sqrt(shape.size);
+  const double scale = call.scale ? *call.scale : 1 / std::sqrt(shape.head_dim);
   const std::vector<double> query = call.q.row(row);
   std::vector<Score> scores;
   for (std::int64_t key = 0; key < used; ++key) {
@@ -41,7 +41,7 @@ std::vector<Score> scores_of(const Attention& call, std::int64_t row, const Vect
     if ((call.causal && later_keys < later_queries) || bias == -HUGE_VAL) continue;
     double sum = 0;
     double magnitude = 0;
-    for (std::int64_t i = 0; i < shape.size; ++i) {
+    for (std::int64_t i = 0; i < shape.head_dim; ++i) {
       sum += query[i] * keys[key][i];
       magnitude += std::abs(query[i] * keys[key][i]);
     }
@@ -52,9 +52,9 @@ std::vector<Score> scores_of(const Attention& call, std::int64_t row, const Vect
   return scores;
 }
 
-Row weighted_mean(const std::vector<Score>& scores, const Vectors& values, std::int64_t size,
+Row weighted_mean(const std::vector<Score>& scores, const Vectors& values, std::int64_t head_dim,
                   DType dtype) {
-  Row mean(size);
+  Row mean(head_dim);
   if (scores.empty()) return mean;
   const double largest = std::ranges::max(scores, {}, &Score::value).value;
   double total = 0;
@@ -62,7 +62,7 @@ Row weighted_mean(const std::vector<Score>& scores, const Vectors& values, std::
 
   const double unit = rounding_unit(dtype);
   const double least_step = std::max(smallest_step(dtype), 0x1p-100);
-  std::vector<double> squared_roundings(size);
+  std::vector<double> squared_roundings(head_dim);
   double total_error = 0;
   for (const Score& score : scores) {
     const double weight = std::exp(score.value - largest) / total;
@@ -71,13 +71,13 @@ Row weighted_mean(const std::vector<Score>& scores, const Vectors& values, std::
     const double rounding = std::max(unit * weight, least_step / total);
     total_error += error;
     const std::vector<double>& value = values[score.key];
-    for (std::int64_t i = 0; i < size; ++i) {
+    for (std::int64_t i = 0; i < head_dim; ++i) {
       mean[i].exact += weight * value[i];
       mean[i].tolerance += error * std::abs(value[i]);
       squared_roundings[i] += rounding * rounding * value[i] * value[i];
     }
   }
-  for (std::int64_t i = 0; i < size; ++i) {
+  for (std::int64_t i = 0; i < head_dim; ++i) {
     mean[i].tolerance += (total_error + unit) * std::abs(mean[i].exact) + least_step +
                          kErrorSpread * std::sqrt(squared_roundings[i]);
   }
@@ -88,9 +88,9 @@ Row weighted_mean(const std::vector<Score>& scores, const Vectors& values, std::
 
 Attention::Attention(const AttentionShape& shape, DType dtype)
     : shape(shape),
-      q(random_matrix(dtype, shape.batch * shape.heads * shape.queries, shape.size, 1, 1)),
-      k(random_matrix(dtype, shape.batch * shape.kv_heads * shape.keys, shape.size, 1, 2)),
-      v(random_matrix(dtype, shape.batch * shape.kv_heads * shape.keys, shape.size, 1, 3)) {}
+      q(random_matrix(dtype, shape.batch * shape.heads * shape.queries, shape.head_dim, 1, 1)),
+      k(random_matrix(dtype, shape.batch * shape.kv_heads * shape.keys, shape.head_dim, 1, 2)),
+      v(random_matrix(dtype, shape.batch * shape.kv_heads * shape.keys, shape.head_dim, 1, 3)) {}
 
 std::vector<Row> Attention::result(std::span<const std::int64_t> rows) const {
   std::vector<Row> results;
@@ -104,7 +104,7 @@ std::vector<Row> Attention::result(std::span<const std::int64_t> rows) const {
       values = rows_of_head(v, head, shape.keys);
       decoded_head = head;
     }
-    results.push_back(weighted_mean(scores_of(*this, row, keys), values, shape.size, q.dtype));
+    results.push_back(weighted_mean(scores_of(*this, row, keys), values, shape.head_dim, q.dtype));
   }
   return results;
 }

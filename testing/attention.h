@@ -14,10 +14,10 @@ struct AttentionShape {
   std::int64_t kv_heads = 0;
   std::int64_t queries = 0;
   std::int64_t keys = 0;
-  std::int64_t size = 0;
+  std::int64_t head_dim = 0;
 
-  [[nodiscard]] Dims of_queries() const { return {batch, heads, queries, size}; }
-  [[nodiscard]] Dims of_keys() const { return {batch, kv_heads, keys, size}; }
+  [[nodiscard]] Dims of_queries() const { return {batch, heads, queries, head_dim}; }
+  [[nodiscard]] Dims of_keys() const { return {batch, kv_heads, keys, head_dim}; }
 };
 
 /// Random operands, with a matrix row for each query or key of each head.

@@ -23,10 +23,10 @@ constexpr std::string_view kOperation = "tune";
 struct HostOperands {
   HostOperands(const nn::Gemm& gemm, const nn::GemmShape& part)
       : epilogue(part.epilogue),
-        input(reference::random_matrix(gemm.input.dtype, part.rows, part.depth, 1, 1)),
-        weight(reference::random_weight(part.dtype, part.columns, part.depth, 2)),
-        gate(reference::random_weight(part.dtype, epilogue == Epilogue::swiglu ? part.columns : 0,
-                                      part.depth, 3)) {}
+        input(reference::random_matrix(gemm.input.dtype, part.m, part.k, 1, 1)),
+        weight(reference::random_weight(part.dtype, part.n, part.k, 2)),
+        gate(reference::random_weight(part.dtype, epilogue == Epilogue::swiglu ? part.n : 0, part.k,
+                                      3)) {}
 
   [[nodiscard]] Rows result(const Rows& rows) const {
     const Rows sums = reference::linear(rows, weight);
@@ -47,8 +47,8 @@ Buffer place(const HostMatrix& weight, nn::WeightLayout layout, Device device) {
     return nn::cpu::pack_panels({weight.bytes.data(), weight.dtype, weight.rows, weight.columns});
   }
   if (layout == nn::WeightLayout::out_in) return bench::upload({weight}, device);
-  const HostMatrix by_depth = reference::transposed(weight);
-  return bench::upload({by_depth}, device);
+  const HostMatrix n_major = reference::transposed(weight);
+  return bench::upload({n_major}, device);
 }
 
 class GemmBench {
@@ -102,26 +102,27 @@ std::vector<Axis> cpu_axes(const nn::GemmShape& part) {
   };
   const int weights = weight_count(part.epilogue);
   return {threads_axis(nn::knob::kThreads),
-          within(nn::knob::kBlockDepth, part.depth * weights, {256, 512, 768, 1024}),
-          within(nn::knob::kBandRows, part.rows, {96, 288, 1152, 2304})};
+          within(nn::knob::kBlockK, part.k * weights, {256, 512, 768, 1024}),
+          within(nn::knob::kBandRows, part.m, {96, 288, 1152, 2304})};
 }
 
 std::vector<Axis> gpu_axes(const Subject& subject) {
   const nn::GemmShape shape = nn::shape_of(subject.part);
   const int processors = device_info(subject.device).processors;
-  const int largest_cluster = nn::hopper::repays_quads(shape) ? nn::hopper::kQuad : 2;
+  const int largest_cluster =
+      nn::hopper::repays_large_clusters(shape) ? nn::hopper::kLargestCluster : 2;
   const Axis tiles = [=](const Values& /*best*/, const Values& /*in_use*/) {
     std::vector<Values> candidates;
     for (const nn::hopper::Tile& tile : nn::hopper::kTiles) {
       for (int cluster = 1; cluster <= largest_cluster; cluster *= 2) {
-        candidates.push_back({{nn::knob::kTileRows, tile.rows},
-                              {nn::knob::kTileWidth, tile.width},
+        candidates.push_back({{nn::knob::kTileRows, tile.m},
+                              {nn::knob::kTileWidth, tile.n},
                               {nn::knob::kCluster, cluster}});
       }
       for (int splits = 2; splits <= nn::hopper::kMostSplits; ++splits) {
         if (!nn::hopper::make_split_plan(shape, tile, splits, processors)) continue;
-        candidates.push_back({{nn::knob::kTileRows, tile.rows},
-                              {nn::knob::kTileWidth, tile.width},
+        candidates.push_back({{nn::knob::kTileRows, tile.m},
+                              {nn::knob::kTileWidth, tile.n},
                               {nn::knob::kSplits, splits}});
       }
     }
@@ -188,8 +189,7 @@ std::vector<tuning::Case> usual_gemm_parts(std::string_view name, std::optional<
 /// Each matrix is on the host too, and there may be two weights.
 Demand gemm_demand(const Subject& subject) {
   const nn::GemmShape part = nn::shape_of(subject.part);
-  const std::int64_t elements =
-      part.rows * (part.depth + part.columns) + 2 * part.depth * part.columns;
+  const std::int64_t elements = part.m * (part.k + part.n) + 2 * part.k * part.n;
   const std::int64_t bytes = 2 * elements * element_size(DType::float32);
   return {.device_bytes = bytes, .host_bytes = bytes};
 }

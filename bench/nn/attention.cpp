@@ -42,13 +42,13 @@ class AttentionOperands {
         k_(upload(host_.k, device)),
         v_(upload(host_.v, device)),
         out_(q_.size(), device),
-        workspace_(nn::attention_workspace_size(shape.batch, shape.heads, shape.queries, shape.size,
-                                                dtype_for(device), device),
+        workspace_(nn::attention_workspace_size(shape.batch, shape.heads, shape.queries,
+                                                shape.head_dim, dtype_for(device), device),
                    device) {}
 
   /// Times the call and checks its result. When decoding, the record has no rate yet.
   Record measure(const std::string& benchmark, bool causal, const Timing& timing) {
-    const auto [batch, heads, kv_heads, queries, keys, size] = host_.shape;
+    const auto [batch, heads, kv_heads, queries, keys, head_dim] = host_.shape;
     const DType dtype = host_.q.dtype;
     host_.causal = causal;
     const Work work = [&](StreamView stream) {
@@ -57,16 +57,17 @@ class AttentionOperands {
                     out_.view(dtype, host_.shape.of_queries()), {.causal = causal}, workspace_,
                     stream);
     };
-    HostMatrix result{dtype, host_.q.rows, size};
+    HostMatrix result{dtype, host_.q.rows, head_dim};
     std::ranges::fill(result.bytes, std::byte{0xff});
     copy_now(result.view(), out_.view(dtype, result.view().shape));
     Record record{
         .benchmark = benchmark,
         .detail = fmt::format("{} x {}/{} heads x {} keys x {}{}, {}", batch, heads, kv_heads, keys,
-                              size, causal ? ", causal" : "", to_string(dtype)),
+                              head_dim, causal ? ", causal" : "", to_string(dtype)),
         .size = batch * queries,
         // Two products. As is the custom, a causal call counts half of them.
-        .operations = static_cast<double>((causal ? 2 : 4) * batch * heads * queries * keys * size),
+        .operations =
+            static_cast<double>((causal ? 2 : 4) * batch * heads * queries * keys * head_dim),
         .bytes = static_cast<double>(q_.size() + k_.size() + v_.size() + out_.size())};
     if (queries > 1) {
       race(out_.device(), work, std::nullopt, timing, record);
@@ -92,7 +93,7 @@ class AttentionOperands {
     return memory;
   }
 
-  /// Rows from end to end of the first, a middle and the last key head.
+  /// Rows from end to end of the first, a middle and the last KV head.
   [[nodiscard]] std::string verify(const std::string& benchmark, const HostMatrix& result) const {
     constexpr std::int64_t kRowsPerHead = 12;
     const std::int64_t key_heads = host_.shape.batch * host_.shape.kv_heads;
@@ -128,8 +129,8 @@ void run_attention(Device device, const Report& report) {
 
 void run_decoding_attention(Device device, const Report& report) {
   const auto& [shape, timing] = device.is_cpu() ? kCpuDecoding : kGpuDecoding;
-  const std::int64_t cache_bytes =
-      2 * shape.batch * shape.kv_heads * shape.keys * shape.size * element_size(dtype_for(device));
+  const std::int64_t cache_bytes = 2 * shape.batch * shape.kv_heads * shape.keys * shape.head_dim *
+                                   element_size(dtype_for(device));
   Record record = AttentionOperands(shape, device).measure("decoding_attention", false, timing);
   record.unit = "GB/s";
   record.rate = static_cast<double>(cache_bytes) / record.seconds() / 1e9;

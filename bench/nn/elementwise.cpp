@@ -127,7 +127,7 @@ void run_rope(DType dtype, Device device, const Report& report) {
                        }}));
 }
 
-/// A prompt that fills the caches. Keys are the first half of the rows, and values the second.
+/// A prefill that fills the caches. Keys are the first half of the rows, and values the second.
 void run_append_kv(DType dtype, Device device, const Report& report) {
   const MapOperands the{dtype, device, element_count(device, 27), kHeadSize};
   const std::int64_t half = the.rows / 2;

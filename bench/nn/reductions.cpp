@@ -1,7 +1,7 @@
 #include "griffin/nn/reductions.h"
 
 #include "bench/nn/row_case.h"
-#include "core/float16.h"
+#include "core/dtype.h"
 
 namespace griffin::bench {
 namespace {
@@ -43,7 +43,9 @@ void run_variance(DType dtype, Device device, const Report& report) {
 exact::Values rounded_sum(exact::Values x, const exact::Values& y, DType dtype) {
   for (std::size_t i = 0; i < x.size(); ++i) {
     const auto sum = static_cast<float>(x[i] + y[i]);
-    x[i] = dtype == DType::float32 ? sum : core::widen(core::narrow<core::BFloat16>(sum));
+    x[i] = core::dispatch("bench", core::kFloatTypes, dtype, [&]<DType kType>(core::Tag<kType>) {
+      return core::widen(core::narrow<core::HostElement<kType>>(sum));
+    });
   }
   return x;
 }

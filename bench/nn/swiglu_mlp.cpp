@@ -87,7 +87,7 @@ Record measure(const SwigluCase& test, Device device, bool with_peer) {
   race(device, ours.work, peer, test.timing, record);
   mlp.verify(ours.name, ours.work);
   if (peer) mlp.verify(peer->name, peer->work);
-  if (device.is_cuda() && test.shape.tokens <= nn::cuda::kFewRows) {
+  if (device.is_cuda() && test.shape.tokens <= nn::cuda::kLargestGemvM) {
     // Each weight is read once, for two operations a token.
     const double per_byte = 2.0 * static_cast<double>(test.shape.tokens) /
                             static_cast<double>(element_size(test.shape.dtype));

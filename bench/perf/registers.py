@@ -25,8 +25,8 @@ BUDGETS = [
     Budget("scalar_per_row_kernel", 128),
     Budget("shared_scalar_kernel", 128),
     Budget("hopper.*gemm_kernel", 168),
-    Budget("cuda.*few_rows_kernel", 128),
-    Budget("hopper.*few_rows_kernel", 200),
+    Budget("cuda.*gemv_kernel", 128),
+    Budget("hopper.*gemv_kernel", 200),
     Budget("hopper_attention", 168),
 ]
 

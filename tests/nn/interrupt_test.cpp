@@ -78,8 +78,9 @@ TEST_F(NnInterrupt, StopsRowOperatorsOnManyRowsAndOnOne) {
 TEST_F(NnInterrupt, StopsTokenOperators) {
   constexpr std::int64_t kTokens = kLong / 128;
   const Dims heads{1, 1, kTokens, 128};
-  expect_stops("embedding",
-               [&] { nn::embedding(indices({kTokens}), in({1, 128}), out({kTokens, 128})); });
+  expect_stops("embedding", [&] {
+    nn::embedding(indices({kTokens}), in({1, 128}), out({kTokens, 128}));
+  });
   expect_stops("rope", [&] { nn::rope(in(heads), indices({1, kTokens}), in({64}), out(heads)); });
   std::vector<float> keys(kLong);
   expect_stops("append_kv", [&] {
@@ -131,7 +132,8 @@ TEST(LongRows, AreNormalisedAsAWhole) {
     return std::exp(value - 1) / (kColumns - 1000 + 1000 * std::exp(2));
   });
   nn::rms_norm(view(x), view(ramp), view(y), {.eps = 0});
-  expect_row([&](double value, double weight) { return value / std::sqrt(1 + 8 * share) * weight; });
+  expect_row(
+      [&](double value, double weight) { return value / std::sqrt(1 + 8 * share) * weight; });
   nn::layer_norm(view(x), view(ramp), view(ramp), view(y), {.eps = 0});
   expect_row([&](double value, double weight) {
     return ((value - 1 - 2 * share) / std::sqrt(4 * share * (1 - share)) + 1) * weight;

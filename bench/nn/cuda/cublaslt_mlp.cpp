@@ -34,7 +34,7 @@ Work cublaslt_product(const nn::Gemm& gemm) {
   const auto product = std::make_shared<nn::cuda::CublasProduct>(gemm);
   std::vector<Work> candidates;
   for (const cublasLtMatmulAlgo_t& algorithm :
-       product->algorithms(kCandidates, nn::cuda::PartialSums::any)) {
+       product->algorithms(kCandidates, nn::cuda::SplitKReduction::any)) {
     candidates.emplace_back([=](StreamView stream) {
       const core::cuda::DeviceScope current(kOperation, device);
       product->run(algorithm, workspace->data(), stream);
@@ -42,7 +42,7 @@ Work cublaslt_product(const nn::Gemm& gemm) {
   }
   candidates =
       fastest_first(device, candidates, {.clock = Clock::graph, .rounds = 7, .calls_per_round = 4});
-  if (gemm.input.rows <= nn::cuda::kFewRows) return candidates.front();
+  if (gemm.input.rows <= nn::cuda::kLargestGemvM) return candidates.front();
   // Short turns miss what an algorithm costs in power.
   candidates.resize(std::min(candidates.size(), kFinalists));
   return fastest_first(device, candidates, power_bound(20, 1)).front();

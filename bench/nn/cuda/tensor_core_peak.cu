@@ -4,6 +4,7 @@
 #include "bench/nn/rivals.h"
 #include "core/cuda/launch.h"
 #include "core/cuda/ptx/mma.cuh"
+#include "core/cuda/ptx/tma.cuh"
 #include "core/cuda/ptx/wgmma.cuh"
 #include "core/gpu.h"
 #include "nn/common/cuda/hopper_code.h"
@@ -16,56 +17,55 @@ namespace hopper = nn::hopper;
 
 constexpr std::string_view kOperation = "bench";
 constexpr int kWarpgroups = 2;
-constexpr int kThreads = kWarpgroups * hopper::kWarpgroupWarps * hopper::kWarpThreads;
-constexpr int kTileRows = kWarpgroups * hopper::kWgmmaRows;
+constexpr int kThreads = kWarpgroups * ptx::kWarpgroupWarps * ptx::kWarpThreads;
+constexpr int kTileRows = kWarpgroups * ptx::kWgmmaM;
 constexpr int kTileWidth = 256;
 
 /// A step multiplies one stage of a GEMM's tile, whichever instruction does it.
 struct Operands {
-  hopper::SwizzledTile<kTileRows> left;
-  hopper::SwizzledTile<kTileWidth> right;
+  ptx::SwizzledTile<kTileRows> left;
+  ptx::SwizzledTile<kTileWidth> right;
 };
-constexpr double kStepOperations = 2.0 * kTileRows * kTileWidth * hopper::kTileDepth;
+constexpr double kStepOperations = 2.0 * kTileRows * kTileWidth * hopper::kTileK;
 
 #if GRIFFIN_HOPPER_CODE
 
 __device__ float multiply_repeatedly(const Operands& operands, int steps) {
-  const int first_row = hopper::warp_index() / hopper::kWarpgroupWarps * hopper::kWgmmaRows;
-  hopper::publish_shared_writes();
+  const int first_row = ptx::warp_index() / ptx::kWarpgroupWarps * ptx::kWgmmaM;
+  ptx::fence_proxy_async();
   __syncthreads();
-  hopper::Sums<kTileWidth> sums{};
+  ptx::Accumulators<kTileWidth> acc{};
 #pragma unroll 1
   for (int step = 0; step < steps; ++step) {
-    hopper::start_tile_product<DType::bfloat16>(sums, operands.left, first_row, operands.right,
-                                                step > 0);
-    hopper::wait_for_products<1>();
+    ptx::wgmma_tile<DType::bfloat16>(acc, operands.left, first_row, operands.right, step > 0);
+    ptx::wgmma_wait<1>();
   }
-  hopper::finish_products(sums);
-  return sums.values[0];
+  ptx::wgmma_finish(acc);
+  return acc.values[0];
 }
 
 #else
 
 __device__ float multiply_repeatedly(const Operands& operands, int steps) {
   constexpr int kChains = 8;
-  constexpr int kPerStep = kStepOperations / (2 * 16 * 8 * 16) / (kThreads / hopper::kWarpThreads);
+  constexpr int kPerStep = kStepOperations / (2 * 16 * 8 * 16) / (kThreads / ptx::kWarpThreads);
   __syncthreads();
   const uint4* row = operands.right.chunks[threadIdx.x % kTileWidth];
   const uint4 left = operands.left.chunks[threadIdx.x % kTileRows][0];
-  float sums[kChains][4] = {};
+  float acc[kChains][4] = {};
   uint4 right[kChains];
 #pragma unroll
   for (int i = 0; i < kChains; ++i) right[i] = row[i];
   for (std::int64_t done = 0; done < std::int64_t{steps} * kPerStep; done += kChains) {
 #pragma unroll
     for (int i = 0; i < kChains; ++i) {
-      nn::cuda::add_warp_product<DType::bfloat16>(sums[i], {left.x, left.y, left.z, left.w},
-                                                  {right[i].x, right[i].y});
+      ptx::mma_sync<DType::bfloat16>(acc[i], {left.x, left.y, left.z, left.w},
+                                     {right[i].x, right[i].y});
     }
   }
   float total = 0;
 #pragma unroll
-  for (const auto& chain : sums) total += chain[0];
+  for (const auto& chain : acc) total += chain[0];
   return total;
 }
 

@@ -1,4 +1,4 @@
-/// Scaled dot-product attention, for prompts and for decoding from a cache.
+/// Scaled dot-product attention (FlashAttention), for prefill and for decoding from a KV cache.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ struct AttentionOptions {
   /// PyTorch's `is_causal` aligns at the first query instead.
   bool causal = false;
 
-  /// Multiplies q·kᵀ. The default is 1 / sqrt(size).
+  /// Multiplies q·kᵀ. The default is 1 / sqrt(head_dim).
   std::optional<float> scale{};
 
   /// Broadcasts to [batch, heads, queries, keys]. A boolean is true to attend. A mask in float32 or
@@ -31,8 +31,9 @@ struct AttentionOptions {
 };
 
 /// out = softmax(scale·q·kᵀ + mask)·v, and zeros for a query that sees no key.
-/// q, out: [batch, heads, queries, size]; k, v: [batch, kv_heads, keys, size]; size is at most 256.
-/// Head h reads key head h / (heads / kv_heads). `out` overlaps no input.
+/// q, out: [batch, heads, queries, head_dim]; k, v: [batch, kv_heads, keys, head_dim]; head_dim is
+/// at most 256. With grouped-query attention (GQA), head h reads KV head h / (heads / kv_heads).
+/// `out` overlaps no input.
 void attention(const ConstTensorView& q, const ConstTensorView& k, const ConstTensorView& v,
                const TensorView& out, const AttentionOptions& options = {},
                const Workspace& workspace = {}, StreamView stream = {});
@@ -40,6 +41,6 @@ void attention(const ConstTensorView& q, const ConstTensorView& k, const ConstTe
 /// The bytes of workspace that serve `attention` for up to this batch, heads and queries, with any
 /// keys and options. Copies of strided or unaligned operands are not part of it.
 std::int64_t attention_workspace_size(std::int64_t batch, std::int64_t heads, std::int64_t queries,
-                                      std::int64_t size, DType dtype, Device device);
+                                      std::int64_t head_dim, DType dtype, Device device);
 
 }  // namespace griffin::nn

@@ -66,7 +66,7 @@ class WeightView {
 void embedding(const ConstTensorView& ids, const PackedWeight& weight, const TensorView& out,
                StreamView stream = {});
 
-/// out = a·b. a: [..., depth]; b: [depth, columns]; out: [..., columns], overlapping neither.
+/// out = a·b. a: [..., K]; b: [K, N]; out: [..., N], overlapping neither.
 void matmul(const ConstTensorView& a, const ConstTensorView& b, const TensorView& out,
             const Workspace& workspace = {}, StreamView stream = {});
 

@@ -56,19 +56,19 @@ struct RopeConfig {
   std::int64_t original_max_position_embeddings = 8192;
 };
 
-/// The `size / 2` frequencies of heads of that size, in radians a position.
-std::vector<float> rope_frequencies(std::int64_t size, const RopeConfig& config = {});
+/// The `head_dim / 2` frequencies of a head, in radians a position.
+std::vector<float> rope_frequencies(std::int64_t head_dim, const RopeConfig& config = {});
 
-/// Rotary position embedding: turns each pair (x[i], x[i + size/2]) of a head through the angle
+/// Rotary position embedding: turns each pair (x[i], x[i + head_dim/2]) of a head through the angle
 /// position * frequencies[i], as Hugging Face's Llama does.
-/// x: [batch, heads, length, size]; positions: int32 or int64 [batch, length];
-/// frequencies: float32 [size / 2]. All are on one device.
+/// x: [batch, heads, length, head_dim]; positions: int32 or int64 [batch, length];
+/// frequencies: float32 [head_dim / 2]. All are on one device.
 void rope(const ConstTensorView& x, const ConstTensorView& positions,
           const ConstTensorView& frequencies, const TensorView& out, StreamView stream = {});
 
 /// Writes token t of sequence b into slot positions[b] + t of each cache.
-/// k, v: [batch, heads, length, size]; positions: int32 or int64 [batch];
-/// k_cache, v_cache: [batch, heads, capacity, size], overlapping nothing else.
+/// k, v: [batch, heads, length, head_dim]; positions: int32 or int64 [batch];
+/// k_cache, v_cache: [batch, heads, capacity, head_dim], overlapping nothing else.
 /// A slot outside [0, capacity) is an error on the CPU. A GPU leaves that token out.
 void append_kv(const ConstTensorView& k, const ConstTensorView& v, const ConstTensorView& positions,
                const TensorView& k_cache, const TensorView& v_cache, StreamView stream = {});

@@ -54,7 +54,7 @@ cudaLaunchConfig_t configure(const Launch& launch, Attributes& attributes) {
     attributes[count].id = cudaLaunchAttributeClusterDimension;
     attributes[count++].val.clusterDim = {launch.cluster, 1, 1};
   }
-  if (launch.overlap_previous) {
+  if (launch.pdl) {
     attributes[count].id = cudaLaunchAttributeProgrammaticStreamSerialization;
     attributes[count++].val.programmaticStreamSerializationAllowed = 1;
   }

@@ -22,7 +22,7 @@ struct Launch {
   unsigned cluster = 1;  ///< Blocks in a cluster, along x.
   /// Programmatic dependent launch (PDL): the kernel may start before the previous one ends. It
   /// must run `griddepcontrol.wait` before it touches memory that earlier work uses.
-  bool overlap_previous = false;
+  bool pdl = false;
   /// This launch and the next run concurrently, so a profiler must record no event between them.
   bool runs_beside_next = false;
 };

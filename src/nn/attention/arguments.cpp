@@ -43,8 +43,8 @@ void check_mask(const ConstTensorView& mask, const Dims& scores, DType dtype) {
 
 void check_query_shape(const Dims& shape) {
   check_is_query(shape);
-  if (shape[3] > kLargestHead) {
-    fail(kOperation, "q has head size {}, but the most is {}", shape[3], kLargestHead);
+  if (shape[3] > kLargestHeadDim) {
+    fail(kOperation, "q has head_dim {}, but the most is {}", shape[3], kLargestHeadDim);
   }
   const double rows =
       static_cast<double>(shape[0]) * static_cast<double>(shape[1]) * static_cast<double>(shape[2]);

@@ -4,7 +4,7 @@
 
 namespace griffin::nn::attend {
 
-/// That [batch, heads, queries, size] is within the kernels' limits.
+/// That [batch, heads, queries, head_dim] is within the kernels' limits.
 void check_query_shape(const Dims& shape);
 
 void check_arguments(const ConstTensorView& q, const ConstTensorView& k, const ConstTensorView& v,

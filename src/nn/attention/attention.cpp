@@ -16,9 +16,9 @@ using attend::kOperation;
 using attend::Problem;
 
 /// A GPU's kernels move rows in vectors of 16 bytes.
-int padded_size(std::int64_t size, DType dtype, Device device) {
+int padded_size(std::int64_t head_dim, DType dtype, Device device) {
   return static_cast<int>(
-      core::round_up(size, device.is_cpu() ? 1 : kVectorBytes / element_size(dtype)));
+      core::round_up(head_dim, device.is_cpu() ? 1 : kVectorBytes / element_size(dtype)));
 }
 
 bool is_usable_in_place(const ConstTensorView& view) {
@@ -108,7 +108,7 @@ void attention(const ConstTensorView& q, const ConstTensorView& k, const ConstTe
                             .kv_heads = static_cast<int>(k.shape[1]),
                             .queries = static_cast<int>(q.shape[2]),
                             .keys = static_cast<int>(k.shape[2]),
-                            .size = padded_size(q.shape[3], q.dtype, q.device),
+                            .head_dim = padded_size(q.shape[3], q.dtype, q.device),
                             .dtype = q.dtype},
                   .q = staged_q.rows(),
                   .k = staged_k.rows(),
@@ -124,16 +124,16 @@ void attention(const ConstTensorView& q, const ConstTensorView& k, const ConstTe
 }
 
 std::int64_t attention_workspace_size(std::int64_t batch, std::int64_t heads, std::int64_t queries,
-                                      std::int64_t size, DType dtype, Device device) {
+                                      std::int64_t head_dim, DType dtype, Device device) {
   check_floating_point(kOperation, "dtype", dtype);
-  attend::check_query_shape({batch, heads, queries, size});
+  attend::check_query_shape({batch, heads, queries, head_dim});
   if (device.is_cuda()) core::require_gpu(kOperation, device);
   const std::int64_t rows = batch * heads * queries;
   if constexpr (core::kCudaBuilt) {
     if (device.is_cuda())
-      return attend::gpu_workspace_size(rows, padded_size(size, dtype, device), device);
+      return attend::gpu_workspace_size(rows, padded_size(head_dim, dtype, device), device);
   }
-  return attend::cpu_workspace_size(rows, static_cast<int>(size));
+  return attend::cpu_workspace_size(rows, static_cast<int>(head_dim));
 }
 
 }  // namespace griffin::nn

@@ -6,12 +6,12 @@
 
 namespace griffin::nn::attend {
 
-// A size serves any problem with this head size and type, and up to `rows` queries in all heads.
+// A size serves any problem with this head_dim and type, and up to `rows` queries in all heads.
 
-std::int64_t cpu_workspace_size(std::int64_t rows, int size);
+std::int64_t cpu_workspace_size(std::int64_t rows, int head_dim);
 void run_on_cpu(const Problem& problem, const Workspace& workspace);
 
-std::int64_t gpu_workspace_size(std::int64_t rows, int size, Device device);
+std::int64_t gpu_workspace_size(std::int64_t rows, int head_dim, Device device);
 void run_on_gpu(const Problem& problem, Device device, const Workspace& workspace,
                 StreamView stream);
 

@@ -11,9 +11,9 @@
 namespace griffin::nn::attend {
 
 inline constexpr std::string_view kOperation = "attention";
-inline constexpr int kLargestHead = 256;
+inline constexpr int kLargestHeadDim = 256;
 
-/// Of the queries of all heads together, and of one head's keys. Positions so fit an int.
+/// Of the queries of all heads together, and of one head's keys. So a position fits an int.
 inline constexpr std::int64_t kMostRows = 1 << 30;
 
 struct Shape {
@@ -22,10 +22,10 @@ struct Shape {
   int kv_heads = 0;
   int queries = 0;
   int keys = 0;
-  int size = 0;
+  int head_dim = 0;
   DType dtype = DType::float32;
 
-  /// The heads that share a key head.
+  /// Grouped-query attention (GQA): the query heads that share a KV head.
   [[nodiscard]] constexpr int group() const { return heads / kv_heads; }
   [[nodiscard]] constexpr int group_rows() const { return group() * queries; }
   [[nodiscard]] constexpr std::int64_t rows() const {
@@ -33,7 +33,7 @@ struct Shape {
   }
 };
 
-/// One query of one head, or one key of one key head.
+/// One query of one head, or one key of one KV head.
 struct Position {
   int batch = 0;
   int head = 0;
@@ -105,8 +105,8 @@ struct Problem {
     return causal ? std::min(std::max(query + 1 + length - shape.queries, 0), length) : length;
   }
 
-  /// The rows that share a key head are counted query after query, so that a tile of them ends at
-  /// nearly one key.
+  /// GQA packing: a KV head's rows are counted query after query, so that the rows of a causal tile
+  /// see nearly the same keys.
   [[nodiscard]] GRIFFIN_HOST_DEVICE Position group_row(int batch, int kv_head, int row) const {
     const int group = shape.group();
     return {batch, kv_head * group + row % group, row / group};

@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "core/arguments.h"
+#include "core/dtype.h"
 #include "core/fail.h"
 #include "core/gpu.h"
 #include "core/settings.h"
 #include "nn/common/staging.h"
-#include "core/dtype.h"
 
 namespace griffin::nn {
 namespace {

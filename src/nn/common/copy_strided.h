@@ -9,7 +9,8 @@
 namespace griffin::nn {
 
 namespace cpu {
-void copy_strided(std::string_view operation, const ConstTensorView& source, const TensorView& destination);
+void copy_strided(std::string_view operation, const ConstTensorView& source,
+                  const TensorView& destination);
 }
 
 namespace cuda {

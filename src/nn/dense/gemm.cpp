@@ -19,26 +19,25 @@ std::int64_t scratch_size_with(std::string_view operation, Device device, const 
   return cpu::gemm_scratch_size(shape, tuned);
 }
 
-/// Whether some layout and activation make them the same product, but for its rows.
-bool is_akin(const GemmShape& measured, const GemmShape& shape) {
-  return measured.depth == shape.depth && measured.columns == shape.columns &&
-         measured.dtype == shape.dtype &&
+/// Whether they differ at most in M and in the choice of activation.
+bool differs_only_in_m(const GemmShape& measured, const GemmShape& shape) {
+  return measured.k == shape.k && measured.n == shape.n && measured.dtype == shape.dtype &&
          weight_count(measured.epilogue) == weight_count(shape.epilogue);
 }
 
 }  // namespace
 
 std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape) {
-  if (shape.rows == 0 || shape.columns == 0) return 0;
+  if (shape.m == 0 || shape.n == 0) return 0;
   std::int64_t size = scratch_size_with(operation, device, shape, {});
   // It must serve fewer rows too, and so whatever has been tuned for those.
   for (const tuning::Kernel& kernel : gemm_kernels()) {
     for (const tuning::Entry& entry : tuning::current_store().shelf(kernel).entries) {
-      if (entry.values.empty() || !is_akin(shape_of(entry.measured), shape)) continue;
+      if (entry.values.empty() || !differs_only_in_m(shape_of(entry.measured), shape)) continue;
       const core::Range reach = tuning::reach_of(entry.measured, device);
-      if (shape.rows < reach.begin || !entry.is_for(device)) continue;
+      if (shape.m < reach.begin || !entry.is_for(device)) continue;
       GemmShape largest = shape;
-      largest.rows = std::min(shape.rows, reach.end - 1);
+      largest.m = std::min(shape.m, reach.end - 1);
       size = std::max(size, scratch_size_with(operation, device, largest, entry.values));
     }
   }

@@ -1,4 +1,5 @@
-/// The matrix product that every dense layer is made of, on any device.
+/// The GEMM that every dense layer is made of, on any device. M counts tokens, N output features
+/// and K input features.
 #pragma once
 
 #include <cstddef>
@@ -12,8 +13,8 @@
 namespace griffin::nn {
 
 enum class WeightLayout : std::uint8_t {
-  out_in,  ///< A row for each column of the result.
-  in_out,  ///< A row for each step of depth: the matrix is [depth, columns].
+  out_in,  ///< [N, K], or K-major.
+  in_out,  ///< [K, N], or N-major.
   panels,  ///< See cpu/blocking.h. The pitch means nothing.
 };
 
@@ -23,7 +24,7 @@ struct Weight {
   bool is_final = false;  ///< No kernel that may still be running writes it.
 };
 
-/// The activation that the sums pass through on their way out.
+/// The activation that is fused into the GEMM.
 enum class Epilogue : std::uint8_t {
   none,
   silu,
@@ -52,9 +53,9 @@ constexpr std::string_view name_of(Epilogue epilogue) {
 
 /// All that the choice of a kernel depends on.
 struct GemmShape {
-  std::int64_t rows = 0;
-  std::int64_t columns = 0;
-  std::int64_t depth = 0;
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
   DType dtype = DType::float32;  ///< Of the weights.
   Epilogue epilogue = Epilogue::none;
 };
@@ -63,12 +64,12 @@ struct GemmShape {
 struct Gemm {
   std::string_view operation;  ///< The public function.
   Device device;
-  ConstMatrix input;  ///< [rows, depth], of gemm_input_dtype.
-  Weight weight;      ///< [columns, depth], unless its layout says otherwise.
-  Matrix out;         ///< [rows, columns], of the weight's type or the input's.
+  ConstMatrix input;  ///< [M, K], of gemm_input_dtype.
+  Weight weight;      ///< [N, K], unless its layout says otherwise.
+  Matrix out;         ///< [M, N], of the weight's type or the input's.
   Epilogue epilogue = Epilogue::none;
   Weight gate{};  ///< Like `weight`, for Epilogue::swiglu. Then neither is in_out.
-  /// Null, or [columns] adjacent elements of the weight's type, aligned like a matrix.
+  /// Null, or N adjacent elements of the weight's type, aligned like a matrix.
   const void* bias = nullptr;
   /// Of the type and shape of `out`, or with null data. It may be `out`, which overlaps no other.
   ConstMatrix residual{};
@@ -83,11 +84,11 @@ constexpr DType gemm_input_dtype(Device device, DType dtype) {
   return device.is_cpu() ? DType::float32 : dtype;
 }
 
-/// It never shrinks as rows are added, and is the same for every epilogue without a gate.
+/// It never shrinks as M grows, and is the same for every epilogue without a gate.
 std::int64_t gemm_scratch_size(std::string_view operation, Device device, const GemmShape& shape);
 
-/// Any size may be zero. `scratch` is aligned like a Buffer. Returns true only if no later kernel
-/// can overlap the work before this product, which makes every weight final for the next.
+/// Any size may be zero. `scratch` is aligned like a Buffer. Returns true only if PDL cannot start
+/// the next kernel until all before this GEMM have ended. Every weight is then final for the next.
 bool run_gemm(const Gemm& gemm, std::byte* scratch, StreamView stream);
 
 }  // namespace griffin::nn

@@ -18,13 +18,11 @@ namespace {
 constexpr double kMostActivations = 0x1p56;
 
 std::int64_t activation_bytes(std::string_view operation, const GemmShape& first, Device device) {
-  if (static_cast<double>(first.rows) * static_cast<double>(first.columns) > kMostActivations) {
-    core::fail(operation, "{} tokens of intermediate size {} are too many", first.rows,
-               first.columns);
+  if (static_cast<double>(first.m) * static_cast<double>(first.n) > kMostActivations) {
+    core::fail(operation, "{} tokens of intermediate size {} are too many", first.m, first.n);
   }
-  return core::round_up(
-      first.rows * first.columns * element_size(gemm_input_dtype(device, first.dtype)),
-      core::kBufferAlignment);
+  return core::round_up(first.m * first.n * element_size(gemm_input_dtype(device, first.dtype)),
+                        core::kBufferAlignment);
 }
 
 }  // namespace
@@ -89,7 +87,7 @@ bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer
 
 std::int64_t two_layers_workspace_size(std::string_view operation, const GemmShape& first,
                                        Device device) {
-  const GemmShape second{first.rows, first.depth, first.columns, first.dtype};
+  const GemmShape second{first.m, first.k, first.n, first.dtype};
   const std::int64_t activations = activation_bytes(operation, first, device);
   return activations + std::max(gemm_scratch_size(operation, device, first),
                                 gemm_scratch_size(operation, device, second));
@@ -104,7 +102,7 @@ void run_two_layers(std::string_view operation, const ConstTensorView& x, const 
   const core::Scratch memory(operation, two_layers_workspace_size(operation, shape, x.device),
                              x.device, workspace, stream);
   const TensorView activations(memory.data(), gemm_input_dtype(x.device, x.dtype),
-                               {shape.rows, shape.columns}, x.device);
+                               {shape.m, shape.n}, x.device);
   std::byte* scratch = memory.data() + activation_bytes(operation, shape, x.device);
   Layer last = second;
   last.weight_is_final = run_layer(operation, x, first, activations, scratch, stream);

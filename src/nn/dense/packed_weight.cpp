@@ -3,6 +3,7 @@
 #include "core/arguments.h"
 #include "griffin/nn/dense.h"
 #include "nn/common/checks.h"
+#include "nn/common/cpu/interrupts.h"
 #include "nn/common/shapes.h"
 #include "nn/common/staging.h"
 #include "nn/dense/cpu/backend.h"
@@ -10,7 +11,6 @@
 #include "nn/dense/weight_access.h"
 #include "nn/elementwise/embedding.h"
 #include "nn/elementwise/indices.h"
-#include "nn/common/cpu/interrupts.h"
 
 namespace griffin::nn {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/dtype.h"
 #include "core/fail.h"
 #include "core/tuning/advice.h"
 #include "griffin/tuning.h"
@@ -10,7 +11,6 @@
 #include "nn/dense/cuda/backend.h"
 #include "nn/dense/cuda/hopper/tuned_plan.h"
 #include "nn/dense/layer.h"
-#include "core/dtype.h"
 
 namespace griffin::nn {
 namespace {
@@ -27,9 +27,9 @@ static_assert(std::ranges::all_of(kDTypeTraits, [](const DTypeTraits& type) {
 constexpr std::array kGemmTraits{tuning::Trait{"operands", kLayoutWords}, tuning::Trait{"depth"},
                                  tuning::Trait{"columns"}, tuning::Trait{"dtype", kTypeWords}};
 
-constexpr std::array kGemmKnobs{&knob::kTileRows, &knob::kTileWidth,  &knob::kCluster,
-                                &knob::kSplits,   &knob::kStages,     &knob::kCublaslt,
-                                &knob::kThreads,  &knob::kBlockDepth, &knob::kBandRows};
+constexpr std::array kGemmKnobs{&knob::kTileRows, &knob::kTileWidth, &knob::kCluster,
+                                &knob::kSplits,   &knob::kStages,    &knob::kCublaslt,
+                                &knob::kThreads,  &knob::kBlockK,    &knob::kBandRows};
 
 WeightLayout layout_of(const tuning::Case& product) {
   return static_cast<WeightLayout>(product.traits[0]);
@@ -45,8 +45,8 @@ core::Range gemm_reach(const tuning::Case& measured, Device device) {
 std::string describe_gemm(const tuning::Case& product) {
   constexpr std::array kRemarks{"", ", weights as [in, out]", ", packed weights"};
   const GemmShape shape = shape_of(product);
-  return fmt::format("{}x{}x{}, {}{}", shape.rows, shape.depth, shape.columns,
-                     to_string(shape.dtype), kRemarks[static_cast<int>(layout_of(product))]);
+  return fmt::format("{}x{}x{}, {}{}", shape.m, shape.k, shape.n, to_string(shape.dtype),
+                     kRemarks[static_cast<int>(layout_of(product))]);
 }
 
 constexpr tuning::Kernel tunable_gemm(std::string_view name) {
@@ -65,7 +65,7 @@ std::vector<GemmShape> products_of(std::string_view operation, std::string_view 
     core::fail(operation, "operation is '{}', but must be matmul, linear, ffn or swiglu_mlp", name);
   }
   first.epilogue = name == "ffn" ? Epilogue::gelu_erf : Epilogue::swiglu;
-  return {first, {first.rows, first.depth, first.columns, first.dtype}};
+  return {first, {first.m, first.k, first.n, first.dtype}};
 }
 
 }  // namespace
@@ -76,14 +76,14 @@ tuning::Case case_of(const GemmShape& shape, WeightLayout layout) {
   return {shape.epilogue == Epilogue::none     ? kPlainGemm
           : shape.epilogue == Epilogue::swiglu ? kGatedGemm
                                                : kActivatedGemm,
-          shape.rows,
-          {static_cast<int>(layout), shape.depth, shape.columns, static_cast<int>(shape.dtype)}};
+          shape.m,
+          {static_cast<int>(layout), shape.k, shape.n, static_cast<int>(shape.dtype)}};
 }
 
 GemmShape shape_of(const tuning::Case& product) {
-  return {.rows = product.rows,
-          .columns = product.traits[2],
-          .depth = product.traits[1],
+  return {.m = product.rows,
+          .n = product.traits[2],
+          .k = product.traits[1],
           .dtype = static_cast<DType>(product.traits[3]),
           .epilogue = product.kernel == kPlainGemm   ? Epilogue::none
                       : product.kernel == kGatedGemm ? Epilogue::swiglu
@@ -91,14 +91,14 @@ GemmShape shape_of(const tuning::Case& product) {
 }
 
 Gemm blank_gemm(std::string_view operation, Device device, const tuning::Case& product) {
-  const auto [rows, columns, depth, dtype, epilogue] = shape_of(product);
-  Weight weight{{nullptr, dtype, columns, depth}, layout_of(product)};
-  if (weight.layout == WeightLayout::in_out) weight.matrix = {nullptr, dtype, depth, columns};
+  const auto [m, n, k, dtype, epilogue] = shape_of(product);
+  Weight weight{{nullptr, dtype, n, k}, layout_of(product)};
+  if (weight.layout == WeightLayout::in_out) weight.matrix = {nullptr, dtype, k, n};
   return {.operation = operation,
           .device = device,
-          .input = {nullptr, gemm_input_dtype(device, dtype), rows, depth},
+          .input = {nullptr, gemm_input_dtype(device, dtype), m, k},
           .weight = weight,
-          .out = {nullptr, dtype, rows, columns},
+          .out = {nullptr, dtype, m, n},
           .epilogue = epilogue,
           .gate = epilogue == Epilogue::swiglu ? weight : Weight{}};
 }
@@ -106,15 +106,14 @@ Gemm blank_gemm(std::string_view operation, Device device, const tuning::Case& p
 std::vector<tuning::Case> cases_of(std::string_view operation, std::string_view name,
                                    const GemmShape& first, Device device) {
   const std::vector<GemmShape> products = products_of(operation, name, first);
-  check_sizes(operation, {{"rows", first.rows}, {"depth", first.depth}, {"columns", first.columns}},
-              first.dtype, device);
-  const std::int64_t shortest = std::min({first.rows, first.depth, first.columns});
+  check_sizes(operation, {{"rows", first.m}, {"depth", first.k}, {"columns", first.n}}, first.dtype,
+              device);
+  const std::int64_t shortest = std::min({first.m, first.k, first.n});
   if (shortest == 0) return {};
-  const double volume = static_cast<double>(first.rows) * static_cast<double>(first.depth) *
-                        static_cast<double>(first.columns);
+  const double volume =
+      static_cast<double>(first.m) * static_cast<double>(first.k) * static_cast<double>(first.n);
   if (volume / static_cast<double>(shortest) > tuning::kLargestSize) {
-    core::fail(operation, "a product of {}x{}x{} is too large", first.rows, first.depth,
-               first.columns);
+    core::fail(operation, "a product of {}x{}x{} is too large", first.m, first.k, first.n);
   }
 
   std::vector<tuning::Case> cases;

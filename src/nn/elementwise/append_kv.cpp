@@ -19,7 +19,7 @@ void check_arguments(const ConstTensorView& k, const ConstTensorView& v,
   check_operands(kAppendKv, {{"k", k}, {"v", v}, {"k_cache", k_cache}, {"v_cache", v_cache}}, {});
   check_indices(kAppendKv, {"positions", positions}, {"k", k});
   if (k.shape.rank() != 4) {
-    core::fail(kAppendKv, "k has shape {}, but must be [batch, heads, length, size]",
+    core::fail(kAppendKv, "k has shape {}, but must be [batch, heads, length, head_dim]",
                to_string(k.shape));
   }
   core::check_shape(kAppendKv, "v", v, k.shape);

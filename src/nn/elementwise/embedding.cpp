@@ -4,11 +4,11 @@
 #include "core/fail.h"
 #include "griffin/nn/elementwise.h"
 #include "nn/common/checks.h"
+#include "nn/common/cpu/interrupts.h"
 #include "nn/common/run_job.h"
 #include "nn/common/shapes.h"
 #include "nn/common/staging.h"
 #include "nn/elementwise/jobs.h"
-#include "nn/common/cpu/interrupts.h"
 
 namespace griffin::nn {
 namespace {

@@ -36,10 +36,10 @@ struct HeadsShape {
   std::int64_t batch;
   std::int64_t heads;
   std::int64_t length;
-  std::int64_t size;
+  std::int64_t head_dim;
 };
 
-/// A [batch, heads, length, size] tensor, with strides in bytes.
+/// A [batch, heads, length, head_dim] tensor, with strides in bytes.
 template <class Byte>
 struct BasicHeads {
   Byte* data;
@@ -95,9 +95,6 @@ struct Lookup {
   std::int64_t element_stride;
   Matrix out;
 };
-
-/// For a CPU worker that has a row of its own to add.
-void map_on_this_thread(const Map& job);
 
 void run_on_cpu(std::string_view operation, const Map& job);
 void run_on_cpu(std::string_view operation, const Rope& job);

@@ -70,18 +70,18 @@ MapPlan plan_map(const Map& job) {
 }
 
 int heads_per_thread(const HeadsShape& shape) {
-  const std::int64_t elements = shape.batch * shape.heads * shape.length * shape.size;
+  const std::int64_t elements = shape.batch * shape.heads * shape.length * shape.head_dim;
   return elements < kLeastElementsToShareAngles ? 1 : kHeadsSharingAngles;
 }
 
 bool moves_in_packs(const Rope& job) {
-  const std::int64_t half = job.shape.size / 2;
+  const std::int64_t half = job.shape.head_dim / 2;
   return has_packs(job.x, job.dtype, half) && has_packs(job.out, job.dtype, half);
 }
 
 bool moves_in_packs(const Append& job) {
   const auto packed = [&](const auto& heads) {
-    return has_packs(heads, job.dtype, job.shape.size);
+    return has_packs(heads, job.dtype, job.shape.head_dim);
   };
   return std::ranges::all_of(job.sources, packed) && std::ranges::all_of(job.caches, packed);
 }

@@ -21,9 +21,9 @@ void check_positive(std::string_view name, double value) {
   core::fail(kFrequencies, "{} is {}, but must be positive and finite", name, value);
 }
 
-void check_config(std::int64_t size, const RopeConfig& config) {
-  if (size < 0 || size % 2 != 0) {
-    core::fail(kFrequencies, "size is {}, but must be even and not negative", size);
+void check_config(std::int64_t head_dim, const RopeConfig& config) {
+  if (head_dim < 0 || head_dim % 2 != 0) {
+    core::fail(kFrequencies, "head_dim is {}, but must be even and not negative", head_dim);
   }
   check_positive("theta", config.theta);
   if (config.rope_type == "default") {
@@ -64,7 +64,7 @@ void check_arguments(const ConstTensorView& x, const ConstTensorView& positions,
   core::check_view(kRope, "frequencies", frequencies);
   core::check_dtype(kRope, "frequencies", frequencies, DType::float32);
   if (x.shape.rank() != 4 || x.shape[3] % 2 != 0) {
-    core::fail(kRope, "x has shape {}, but must be [batch, heads, length, an even size]",
+    core::fail(kRope, "x has shape {}, but must be [batch, heads, length, an even head_dim]",
                to_string(x.shape));
   }
   core::check_shape(kRope, "positions", positions, {x.shape[0], x.shape[2]});
@@ -78,12 +78,12 @@ void check_arguments(const ConstTensorView& x, const ConstTensorView& positions,
 
 }  // namespace
 
-std::vector<float> rope_frequencies(std::int64_t size, const RopeConfig& config) {
-  check_config(size, config);
-  std::vector<float> frequencies(size / 2);
-  for (std::int64_t i = 0; i < size / 2; ++i) {
+std::vector<float> rope_frequencies(std::int64_t head_dim, const RopeConfig& config) {
+  check_config(head_dim, config);
+  std::vector<float> frequencies(head_dim / 2);
+  for (std::int64_t i = 0; i < head_dim / 2; ++i) {
     // Rounded where transformers rounds: a position of 100,000 magnifies the last bit.
-    const float exponent = static_cast<float>(2 * i) / static_cast<float>(size);
+    const float exponent = static_cast<float>(2 * i) / static_cast<float>(head_dim);
     const float frequency = 1 / static_cast<float>(std::pow(config.theta, double{exponent}));
     frequencies[i] = static_cast<float>(scaled(frequency, config));
   }

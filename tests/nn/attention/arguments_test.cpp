@@ -47,7 +47,7 @@ class AttentionArguments : public DeviceTest {
 TEST_P(AttentionArguments, WrongShapes) {
   expect_error("q has shape [8, 3, 8], but must be [batch, heads, queries, head_dim]",
                [](Call& call) { call.q = as(call.q, {8, 3, 8}); });
-  expect_error("q has head size 257, but the most is 256",
+  expect_error("q has head_dim 257, but the most is 256",
                [](Call& call) { call.q = as(call.q, {1, 1, 1, 257}); });
   expect_error("k has shape [2, 2, 5, 4], but must be [2, kv_heads, keys, 8] to match q's",
                [](Call& call) { call.k = as(call.k, {2, 2, 5, 4}); });

@@ -48,7 +48,7 @@ TEST_P(Attention, CausalMasksAlignAtTheLastPosition) {
 TEST_P(Attention, HeadSizes) {
   for (const std::int64_t size : {3, 8, 33, 72, 96, 160, 255, 256}) {
     SCOPED_TRACE(size);
-    check({{"prompt", {1, 2, 1, 35, 70, size}, true}, {"decoding", {1, 2, 1, 1, 150, size}}});
+    check({{"prefill", {1, 2, 1, 35, 70, size}, true}, {"decoding", {1, 2, 1, 1, 150, size}}});
   }
 }
 
@@ -115,7 +115,7 @@ TEST_P(Attention, Masks) {
 // Large scores make the maximum jump from block to block.
 TEST_P(Attention, Scales) {
   for (const float scale : {2.0F, -0.5F, 0.0F}) {
-    check({{.name = "prompt", .shape = {1, 1, 1, 40, 400, 64}, .causal = true, .scale = scale},
+    check({{.name = "prefill", .shape = {1, 1, 1, 40, 400, 64}, .causal = true, .scale = scale},
            {.name = "decoding", .shape = {1, 2, 1, 1, 1100, 64}, .scale = scale}});
   }
 }
@@ -124,7 +124,7 @@ TEST_P(Attention, AnyStrides) {
   for (const Order order : {Order::tokens_first, Order::cache_slice, Order::reversed,
                             Order::misaligned, Order::every_other_column, Order::transposed}) {
     SCOPED_TRACE(static_cast<int>(order));
-    check({{.name = "prompt", .shape = {2, 4, 2, 19, 40, 64}, .causal = true, .order = order},
+    check({{.name = "prefill", .shape = {2, 4, 2, 19, 40, 64}, .causal = true, .order = order},
            {.name = "decoding", .shape = {2, 4, 2, 1, 140, 64}, .order = order}});
   }
 }
@@ -197,7 +197,7 @@ TEST_P(Attention, OneWorkspaceServesSmallerCallsWithTheSameBits) {
 TEST_P(Attention, LogsItsKernelAndCopiesNoCommonLayout) {
   core::settings().check = false;  // It would copy the result, to read it.
   const bool on_hopper = device().is_cuda() && !GetParam().portable && runs_hopper_code(device());
-  const std::string prompt = device().is_cpu() ? "cpu_prompt" : on_hopper ? "hopper" : "portable";
+  const std::string prompt = device().is_cpu() ? "cpu_prefill" : on_hopper ? "hopper" : "portable";
   for (const Order order : {Order::tokens_first, Order::cache_slice}) {
     for (const std::int64_t queries : {1, 20}) {
       const AttentionCall call({.name = "", .shape = {2, 2, 2, queries, 20, 64}, .order = order},

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/dtype.h"
+
 namespace griffin::test {
 namespace {
 
@@ -32,10 +34,10 @@ Dims strides_of(const Dims& shape, Order order) {
 }
 
 void write_minus_infinity(DType dtype, std::byte* element) {
-  const std::uint32_t bits = dtype == DType::float32   ? 0xff80'0000
-                             : dtype == DType::float16 ? 0xfc00
-                                                       : 0xff80;
-  std::memcpy(element, &bits, element_size(dtype));
+  core::dispatch("test", core::kFloatTypes, dtype, [&]<DType kType>(core::Tag<kType>) {
+    const auto value = core::narrow<core::HostElement<kType>>(-HUGE_VALF);
+    std::memcpy(element, &value, sizeof value);
+  });
 }
 
 /// The row-major index of a broadcast tensor's element.
@@ -143,7 +145,7 @@ void AttentionCall::make_mask(const AttentionCase& test, Device device) {
 }
 
 void AttentionCall::poison_unused_slots(bool has_mask) {
-  const std::int64_t row_bytes = host.shape.size * element_size(host.k.dtype);
+  const std::int64_t row_bytes = host.shape.head_dim * element_size(host.k.dtype);
   for (std::int64_t row = 0; row < host.k.rows; ++row) {
     const std::int64_t key = row % host.shape.keys;
     const std::int64_t sequence = row / host.shape.keys / host.shape.kv_heads;

@@ -10,10 +10,10 @@
 
 namespace griffin::test {
 
-/// How [batch, heads, length, size] lies in memory.
+/// How [batch, heads, length, head_dim] lies in memory.
 enum class Order : std::uint8_t {
   dense,
-  tokens_first,  ///< As [batch, length, heads, size].
+  tokens_first,  ///< As [batch, length, heads, head_dim].
   cache_slice,   ///< With more slots than it shows.
   reversed,      ///< The last row comes first.
   misaligned,

@@ -109,7 +109,7 @@ TEST_F(CudaAttention, AGraphReplaysOnNewQueriesAndKeyLengths) {
 // Kernels start before the one ahead has ended. Here each reads what that one wrote.
 TEST_F(CudaAttention, LargeChainOfCallsMatchesOneAtATime) {
   for (const AttentionCase& test : {AttentionCase{"decoding", {4, 16, 4, 1, 2000, 64}},
-                                    {"prompt", {3, 16, 4, 500, 500, 64}, true}}) {
+                                    {"prefill", {3, 16, 4, 500, 500, 64}, true}}) {
     AttentionCall call(test, DType::bfloat16, kGpu);
     Buffer workspace(nn::attention_workspace_size(4, 16, 500, 64, DType::bfloat16, kGpu), kGpu);
     const auto run_chain = [&](bool pause) {
@@ -130,28 +130,28 @@ TEST_F(CudaAttention, LargeChainOfCallsMatchesOneAtATime) {
 // Only the last sequence is not zero. Each query is also a key and a value.
 TEST_F(CudaAttention, LargeOffsetsPassTwoToThe31) {
   constexpr DType kType = DType::bfloat16;
-  constexpr std::int64_t kSize = 128;
+  constexpr std::int64_t kHeadDim = 128;
   for (const std::int64_t length : {16, 128}) {
-    const std::int64_t batch = (std::int64_t{1} << 31) / (length * kSize) + 1;
-    const std::int64_t sequence_bytes = length * kSize * element_size(kType);
+    const std::int64_t batch = (std::int64_t{1} << 31) / (length * kHeadDim) + 1;
+    const std::int64_t sequence_bytes = length * kHeadDim * element_size(kType);
     if (device_info(kGpu).memory < 3 * batch * sequence_bytes) GTEST_SKIP() << "it needs 12 GiB";
-    reference::Attention host({1, 1, 1, length, length, kSize}, kType);
+    reference::Attention host({1, 1, 1, length, length, kHeadDim}, kType);
     host.k = host.v = host.q;
     host.scale = 0.02F;
     Buffer inputs(batch * sequence_bytes, kGpu);
     Buffer outputs(inputs.size(), kGpu);
     const auto last_of = [&](Buffer& memory) {
       return TensorView(static_cast<std::byte*>(memory.data()) + memory.size() - sequence_bytes,
-                        kType, {length, kSize}, kGpu);
+                        kType, {length, kHeadDim}, kGpu);
     };
     GRIFFIN_CUDA_CHECK(kOperation, cudaMemset(inputs.data(), 0, inputs.size()));
     copy(host.q.view(), last_of(inputs));
-    const TensorView x = inputs.view(kType, {batch, 1, length, kSize});
+    const TensorView x = inputs.view(kType, {batch, 1, length, kHeadDim});
     for (const bool portable : {false, true}) {
       core::settings().portable = portable;
       GRIFFIN_CUDA_CHECK(kOperation, cudaMemset(outputs.data(), 0xff, outputs.size()));
       nn::attention(x, x, x, outputs.view(kType, x.shape), {.scale = host.scale});
-      reference::HostMatrix result{kType, length, kSize};
+      reference::HostMatrix result{kType, length, kHeadDim};
       copy(last_of(outputs), result.view());
       synchronize(kGpu);
       EXPECT_EQ(reference::find_mismatches(result, host.result()), "") << "portable " << portable;

@@ -56,10 +56,10 @@ std::vector<int> loads_of(const TileOrder& order) {
 
 TEST(AttentionPlan, EveryPortableTileFitsSm86) {
   for (const DType dtype : {DType::float32, kType}) {
-    for (int size = 1; size <= kLargestHead; ++size) {
+    for (int size = 1; size <= kLargestHeadDim; ++size) {
       for (const bool decoding : {false, true}) {
         const PortableTile tile = portable_tile(dtype, size, decoding);
-        EXPECT_GE(tile.size, size);
+        EXPECT_GE(tile.head_dim, size);
         EXPECT_LE(tile.shared_bytes(), 99 << 10);
       }
     }

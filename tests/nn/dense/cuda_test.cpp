@@ -58,20 +58,20 @@ TEST_F(CudaKernels, CopyStridedMovesEveryElement) {
 
 // With two blocks each takes several passes, and with 100 part of a strip. The depths end inside a
 // step and after two.
-TEST_F(CudaKernels, FewRowsGemmMatchesFloat64) {
+TEST_F(CudaKernels, GemvMatchesFloat64) {
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
     for (const nn::Epilogue epilogue : {nn::Epilogue::none, nn::Epilogue::swiglu}) {
       for (const auto& [rows, depth] : {std::pair{1, 4104}, {8, 8}, {9, 2048}, {16, 1000}}) {
         const GemmCase product({rows, 147, depth, dtype, epilogue}, kGpu);
         for (const int blocks : {2, 100}) {
           product.check(kDense, [&](const nn::Gemm& gemm) {
-            ASSERT_TRUE(nn::cuda::has_few_rows(gemm));
-            nn::cuda::run_few_rows_gemm(gemm, blocks, {});
+            ASSERT_TRUE(nn::cuda::suits_gemv(gemm));
+            nn::cuda::run_gemv(gemm, blocks, {});
           });
           if (!runs_hopper_code(kGpu)) continue;
           product.check(kDense, [&](nn::Gemm gemm) {
             gemm.weight.is_final = gemm.gate.is_final = gemm.input.rows % 2 != 0;
-            hopper::run_few_rows_gemm(gemm, blocks, {});
+            hopper::run_gemv(gemm, blocks, {});
           });
         }
       }

@@ -38,12 +38,12 @@ class GemmCase {
       : shape_(shape),
         device_(device),
         extras_(extras),
-        input_(reference::random_matrix(nn::gemm_input_dtype(device, shape.dtype), shape.rows,
-                                        shape.depth, 1, 1)),
+        input_(reference::random_matrix(nn::gemm_input_dtype(device, shape.dtype), shape.m, shape.k,
+                                        1, 1)),
         weight_(random_weight(2)),
         gate_(random_weight(3)),
-        bias_(reference::random_matrix(shape.dtype, 1, shape.columns, 1, 4)),
-        residual_(reference::random_matrix(shape.dtype, shape.rows, shape.columns, 1, 5)),
+        bias_(reference::random_matrix(shape.dtype, 1, shape.n, 1, 4)),
+        residual_(reference::random_matrix(shape.dtype, shape.m, shape.n, 1, 5)),
         expected_(result()) {}
 
   /// Calls `run` with the product to compute, and checks what it wrote.
@@ -59,8 +59,7 @@ class GemmCase {
     // Apart from `out`, it has another pitch too.
     const PlacedTensor residual(residual_, device_,
                                 extras_.residual == Residual::in_place ? placement : kDense);
-    const auto poison =
-        PlacedTensor::output(shape_.dtype, shape_.rows, shape_.columns, device_, placement);
+    const auto poison = PlacedTensor::output(shape_.dtype, shape_.m, shape_.n, device_, placement);
     const PlacedTensor& out = extras_.residual == Residual::in_place ? residual : poison;
     run(nn::Gemm{.operation = "test",
                  .device = device_,
@@ -74,14 +73,14 @@ class GemmCase {
                                                                 : residual.matrix().as_const()});
     EXPECT_EQ(reference::find_mismatches(out.read(), expected_), "")
         << fmt::format("{} {}x{}x{}, {}, in_out {}, bias {}, residual {}", name_of(shape_.epilogue),
-                       shape_.rows, shape_.columns, shape_.depth, placement.name, in_out,
-                       extras_.bias, static_cast<int>(extras_.residual));
+                       shape_.m, shape_.n, shape_.k, placement.name, in_out, extras_.bias,
+                       static_cast<int>(extras_.residual));
   }
 
  private:
   [[nodiscard]] reference::HostMatrix random_weight(std::uint64_t seed) const {
-    const double deviation = 2 / std::sqrt(static_cast<double>(shape_.depth + 1));
-    return reference::random_matrix(shape_.dtype, shape_.columns, shape_.depth, deviation, seed);
+    const double deviation = 2 / std::sqrt(static_cast<double>(shape_.k + 1));
+    return reference::random_matrix(shape_.dtype, shape_.n, shape_.k, deviation, seed);
   }
 
   [[nodiscard]] std::vector<reference::Row> result() const {

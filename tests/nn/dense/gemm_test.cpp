@@ -8,7 +8,7 @@ namespace {
 
 using nn::Epilogue;
 
-// Rows, columns and depth: on and around the edges of every back end's tiles.
+// M, N and K: on and around the edges of every back end's tiles.
 constexpr nn::GemmShape kShapes[] = {{1, 1, 1},      {1, 8, 8},      {2, 15, 3},     {3, 16, 64},
                                      {4, 17, 17},    {5, 63, 72},    {6, 64, 768},   {7, 65, 769},
                                      {13, 72, 1544}, {128, 256, 64}, {129, 264, 72}, {577, 8, 1544},
@@ -33,7 +33,7 @@ class Gemm : public BackendTest {
       for (nn::GemmShape shape : kShapes) {
         shape.dtype = dtype;
         shape.epilogue = epilogue;
-        const bool can_pad = shape.columns % 8 == 0 && shape.depth % 8 == 0;
+        const bool can_pad = shape.n % 8 == 0 && shape.k % 8 == 0;
         GemmCase(shape, device(), extras[turn++ % extras.size()])
             .check(can_pad ? kPadded : kDense, run);
       }

@@ -47,8 +47,8 @@ TEST_F(CudaHopperGemm, EveryPlanMatchesFloat64) {
         for (const int cluster : {1, 2}) {
           hopper::Plan plan = hopper::make_plan(shape, tile, cluster, 2);
           for (; plan.stages >= 2; --plan.stages) {
-            SCOPED_TRACE(fmt::format("tile {}x{}, cluster {}, {} stages", tile.rows, tile.width,
-                                     cluster, plan.stages));
+            SCOPED_TRACE(fmt::format("tile {}x{}, cluster {}, {} stages", tile.m, tile.n, cluster,
+                                     plan.stages));
             product.check(kDense, [&](const nn::Gemm& gemm) { hopper::run_gemm(gemm, plan, {}); });
           }
         }
@@ -57,17 +57,17 @@ TEST_F(CudaHopperGemm, EveryPlanMatchesFloat64) {
   }
 }
 
-// Up to 512 rows make square quads, and more make tall ones. Two quads divide the tiles, and the
-// second runs as pairs.
-TEST_F(CudaHopperGemm, EveryQuadMatchesFloat64) {
+// Up to 512 rows make 2 x 2 clusters, and more make 4 x 1. Two clusters divide the tiles, and the
+// second runs as two clusters of two.
+TEST_F(CudaHopperGemm, EveryClusterOfFourMatchesFloat64) {
   for (const auto& [dtype, rows] : {std::pair{DType::float16, 330}, {DType::bfloat16, 900}}) {
     for (const auto& [epilogue, extras] : kVariants) {
       const nn::GemmShape shape{rows, 840, 200, dtype, epilogue};
       const GemmCase product(shape, kGpu, extras);
       for (const hopper::Tile& tile : hopper::kTiles) {
         if (!tile.serves(epilogue)) continue;
-        SCOPED_TRACE(fmt::format("tile {}x{}", tile.rows, tile.width));
-        const hopper::Plan plan = hopper::make_plan(shape, tile, hopper::kQuad, 8);
+        SCOPED_TRACE(fmt::format("tile {}x{}", tile.m, tile.n));
+        const hopper::Plan plan = hopper::make_plan(shape, tile, hopper::kLargestCluster, 8);
         ASSERT_EQ(plan.blocks, 8);
         std::vector<unsigned> clusters;
         product.check(kDense, [&](const nn::Gemm& gemm) {
@@ -90,14 +90,14 @@ class RunningSum {
  public:
   RunningSum(const nn::GemmShape& shape, const hopper::Plan& plan)
       : plan_(plan),
-        input_(reference::random_matrix(shape.dtype, shape.rows, shape.depth, 1, 1), kGpu),
-        weight_(reference::random_weight(shape.dtype, shape.columns, shape.depth, 2), kGpu),
-        start_(reference::random_matrix(shape.dtype, shape.rows, shape.columns, 1, 3)) {}
+        input_(reference::random_matrix(shape.dtype, shape.m, shape.k, 1, 1), kGpu),
+        weight_(reference::random_weight(shape.dtype, shape.n, shape.k, 2), kGpu),
+        start_(reference::random_matrix(shape.dtype, shape.m, shape.n, 1, 3)) {}
 
-  [[nodiscard]] HostMatrix in_a_graph(int most_quads) const {
+  [[nodiscard]] HostMatrix in_a_graph(int most_large_clusters) const {
     const PlacedTensor sums(start_, kGpu);
     const Graph graph([&](StreamView stream) {
-      for (int call = 0; call < kCalls; ++call) add_to(sums, stream, most_quads);
+      for (int call = 0; call < kCalls; ++call) add_to(sums, stream, most_large_clusters);
     });
     graph.replay();
     return sums.read();
@@ -113,14 +113,14 @@ class RunningSum {
   }
 
  private:
-  void add_to(const PlacedTensor& sums, StreamView stream, int most_quads) const {
+  void add_to(const PlacedTensor& sums, StreamView stream, int most_large_clusters) const {
     hopper::run_gemm({.operation = kOperation,
                       .device = kGpu,
                       .input = input_.matrix().as_const(),
                       .weight = {weight_.matrix().as_const()},
                       .out = sums.matrix(),
                       .residual = sums.matrix().as_const()},
-                     plan_, stream, most_quads);
+                     plan_, stream, most_large_clusters);
   }
 
   static constexpr int kCalls = 6;
@@ -132,20 +132,21 @@ class RunningSum {
   HostMatrix start_;
 };
 
-// The pairs wait for no kernel, and the L1 that they get has the residual from the call before.
-TEST_F(CudaHopperGemm, PairsBesideQuadsSeeTheLatestResidual) {
+// The second launch has no PDL wait, and the L1 that it gets has the residual from the call before.
+TEST_F(CudaHopperGemm, TheSecondLaunchSeesTheLatestResidual) {
   const nn::GemmShape shape{128, 4096, 64, DType::float16};
-  const RunningSum sum(shape, hopper::make_plan(shape, hopper::kTiles.back(), hopper::kQuad,
-                                                device_info(kGpu).processors));
+  const RunningSum sum(shape,
+                       hopper::make_plan(shape, hopper::kTiles.back(), hopper::kLargestCluster,
+                                         device_info(kGpu).processors));
   EXPECT_TRUE(sum.in_a_graph(1).bytes == sum.in_pairs_with_pauses().bytes);
 }
 
-TEST_F(CudaHopperGemm, LargeProductsGiveTheSameBitsHoweverManyQuadsFit) {
+TEST_F(CudaHopperGemm, LargeProductsGiveTheSameBitsHoweverManyClustersFit) {
   for (const nn::GemmShape shape :
        {nn::GemmShape{4096, 4096, 1024, DType::bfloat16}, {512, 14336, 4096, DType::bfloat16}}) {
     const int processors = device_info(kGpu).processors;
-    const RunningSum sum(shape,
-                         hopper::make_plan(shape, hopper::kTiles[1], hopper::kQuad, processors));
+    const RunningSum sum(
+        shape, hopper::make_plan(shape, hopper::kTiles[1], hopper::kLargestCluster, processors));
     EXPECT_TRUE(sum.in_a_graph(processors).bytes == sum.in_pairs_with_pauses().bytes);
   }
 }
@@ -162,14 +163,14 @@ TEST_F(CudaHopperGemm, AStreamedInputMatchesFloat64) {
 }
 
 // Seven steps divide unevenly, and four leave each block one.
-TEST_F(CudaHopperGemm, EverySplitOfTheDepthMatchesFloat64) {
+TEST_F(CudaHopperGemm, EverySplitKMatchesFloat64) {
   for (const auto& [dtype, depth] : {std::pair{DType::float16, 200}, {DType::bfloat16, 424}}) {
     for (const auto& [epilogue, extras] : kVariants) {
       const nn::GemmShape shape{150, 136, depth, dtype, epilogue};
       const GemmCase product(shape, kGpu, extras);
       for (const hopper::Tile& tile : hopper::kTiles) {
         for (int splits = 2; splits <= hopper::kMostSplits && tile.may_split(); ++splits) {
-          SCOPED_TRACE(fmt::format("tile {}x{}, {} splits", tile.rows, tile.width, splits));
+          SCOPED_TRACE(fmt::format("tile {}x{}, {} splits", tile.m, tile.n, splits));
           const hopper::Plan plan =
               hopper::make_split_plan(shape, tile, splits, 132).value_or(hopper::Plan{});
           ASSERT_EQ(plan.splits, splits);
@@ -188,7 +189,7 @@ TEST_F(CudaHopperGemm, ASecondPassWritesTheLastColumns) {
     const nn::GemmShape shape{500, 840 / weight_count(epilogue) / 8 * 8, 1024, DType::bfloat16,
                               epilogue};
     const GemmCase product(shape, kGpu, extras);
-    for (const int cluster : {2, hopper::kQuad}) {
+    for (const int cluster : {2, hopper::kLargestCluster}) {
       const hopper::Plan plan = hopper::make_plan(shape, hopper::kTiles[0], cluster, 8);
       ASSERT_TRUE(plan.rest);
       product.check(kDense, [&](const nn::Gemm& gemm) { hopper::run_gemm(gemm, plan, {}, 1); });

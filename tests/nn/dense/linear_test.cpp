@@ -87,7 +87,7 @@ TEST_P(Linear, MatchesFloat64InAnyPlacement) {
 }
 
 // The CPU has a kernel for each layout and count of rows, and groups a lone row's runs of 192.
-TEST_P(Linear, FewRowsMatchFloat64InEveryLayout) {
+TEST_P(Linear, GemvMatchesFloat64InEveryLayout) {
   constexpr std::array<std::int64_t, 2> kRowsAndDepths[] = {
       {1, 191},  {1, 192}, {1, 383}, {1, 384}, {1, 577}, {1, 961},  {1, 1350},
       {1, 1537}, {2, 193}, {3, 15},  {4, 400}, {5, 33},  {6, 1553}, {13, 200}};

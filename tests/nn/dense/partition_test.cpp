@@ -17,12 +17,12 @@ constexpr int kProcessors = 132;
 TEST(CpuSchedule, PiecesCoverEveryResultOnce) {
   for (const GemmShape shape : {GemmShape{1, 1, 1}, {7, 130, 1}, {577, 64, 1}, {1300, 200, 1}}) {
     for (const int threads : {1, 2, 7, 64}) {
-      std::vector<int> visits(shape.rows * shape.columns);
+      std::vector<int> visits(shape.m * shape.n);
       const auto visit = [&](const cpu::Piece& piece) {
         EXPECT_LE(piece.rows.size(), cpu::kBandRows);
         for (std::int64_t i = 0; i < piece.rows.size() * piece.columns.size(); ++i) {
-          ++visits.at((piece.rows.begin + i % piece.rows.size()) * shape.columns +
-                      piece.columns.begin + i / piece.rows.size());
+          ++visits.at((piece.rows.begin + i % piece.rows.size()) * shape.n + piece.columns.begin +
+                      i / piece.rows.size());
         }
       };
       // One after another, so that the first helps all the others as far as it can.
@@ -60,9 +60,9 @@ TEST(CpuSchedule, WeightsAreCopiedOnlyForEnoughRows) {
   EXPECT_FALSE(cpu::reads_in_place(panels, DType::float16, 1, 64));
 }
 
-TEST(HopperPlan, OrderVisitsEveryStackOnce) {
-  for (const hopper::StackOrder order :
-       {hopper::StackOrder{1, 1, 1}, {16, 7, 8}, {19, 5, 8}, {3, 9, 3}}) {
+TEST(HopperPlan, OrderVisitsEveryClusterOnce) {
+  for (const hopper::ClusterOrder order :
+       {hopper::ClusterOrder{1, 1, 1}, {16, 7, 8}, {19, 5, 8}, {3, 9, 3}}) {
     std::vector<int> visits(order.count());
     for (int i = 0; i < order.count(); ++i) {
       ASSERT_THAT(order[i].column, testing::AllOf(testing::Ge(0), testing::Lt(order.columns)));
@@ -76,13 +76,13 @@ TEST(HopperPlan, AWaveCoversACompactPatch) {
   const hopper::Plan plan = hopper::choose_plan({8192, 8192, 8192, kType}, kProcessors);
   std::set<int> rows;
   std::set<int> columns;
-  for (int i = 0; i < plan.blocks / plan.stack.size(); ++i) {
+  for (int i = 0; i < plan.blocks / plan.cluster_shape.size(); ++i) {
     rows.insert(plan.order[i].row);
     columns.insert(plan.order[i].column);
   }
-  const auto height = static_cast<double>(rows.size()) * plan.tile.rows * plan.stack.rows;
-  const auto width = static_cast<double>(columns.size()) * plan.tile.width;
-  const double square_side = std::sqrt(plan.blocks * plan.tile.rows * plan.tile.width);
+  const auto height = static_cast<double>(rows.size()) * plan.tile.m * plan.cluster_shape.m;
+  const auto width = static_cast<double>(columns.size()) * plan.tile.n;
+  const double square_side = std::sqrt(plan.blocks * plan.tile.m * plan.tile.n);
   EXPECT_LE(height + width, 1.05 * 2 * square_side);
 }
 
@@ -90,57 +90,57 @@ TEST(HopperPlan, AWaveTakesWholeRowsIfTheWeightsStayInTheCache) {
   const GemmShape shape{8192, 3072, 768, kType, Epilogue::gelu_tanh};
   EXPECT_TRUE(hopper::streams_input(shape));
   const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
-  EXPECT_LE(plan.order.band_rows * plan.order.columns, plan.blocks / plan.stack.size());
+  EXPECT_LE(plan.order.band_rows * plan.order.columns, plan.blocks / plan.cluster_shape.size());
   EXPECT_EQ(hopper::choose_plan(shape, 2).order.band_rows, 1);
   EXPECT_FALSE(hopper::streams_input({8192, 4096, 4096, kType}));
   EXPECT_FALSE(hopper::streams_input({1024, 3072, 768, kType}));
 }
 
-TEST(HopperPlan, LargeProductsTakeLargeTilesInTallQuads) {
+TEST(HopperPlan, LargeProductsTakeLargeTilesIn4x1Clusters) {
   for (const GemmShape shape :
        {GemmShape{4096, 14336, 4096, kType, Epilogue::swiglu}, {4096, 4096, 14336, kType}}) {
     const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
-    EXPECT_GE(plan.tile.width, 192);
-    EXPECT_EQ(plan.stack.rows, 4);
+    EXPECT_GE(plan.tile.n, 192);
+    EXPECT_EQ(plan.cluster_shape.m, 4);
     EXPECT_GE(plan.blocks, 128);
   }
 }
 
-TEST(HopperPlan, QuadsAreNoMoreThanTheWavesNeed) {
+TEST(HopperPlan, ClustersAreNoMoreThanTheWavesNeed) {
   EXPECT_EQ(hopper::choose_plan({4096, 4096, 4096, kType}, kProcessors).blocks, 128);
 }
 
-TEST(HopperPlan, NoSquareQuadHasAnEmptyRow) {
+TEST(HopperPlan, No2x2ClusterHasAnEmptyRow) {
   for (std::int64_t rows = 1; rows <= 512; ++rows) {
     const hopper::Plan plan = hopper::choose_plan({rows, 4096, 14336, kType}, kProcessors);
-    if (plan.stack.columns == 1) continue;
-    EXPECT_GT(rows, (2 * plan.order.rows - 1) * plan.tile.rows);
+    if (plan.cluster_shape.n == 1) continue;
+    EXPECT_GT(rows, (2 * plan.order.rows - 1) * plan.tile.m);
   }
 }
 
-TEST(HopperPlan, ShortProductsTakeNoQuads) {
-  EXPECT_EQ(hopper::choose_plan({4096, 4096, 512, kType}, kProcessors).stack.size(), 2);
+TEST(HopperPlan, ShortProductsTakeNoClustersOfFour) {
+  EXPECT_EQ(hopper::choose_plan({4096, 4096, 512, kType}, kProcessors).cluster_shape.size(), 2);
 }
 
 TEST(HopperPlan, ShallowProductsHideTheirEpilogues) {
   for (const GemmShape shape : {GemmShape{8192, 1536, 576, kType, Epilogue::swiglu},
                                 {8192, 3072, 768, kType, Epilogue::gelu_tanh}}) {
     const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
-    EXPECT_TRUE(plan.tile.in_turns);
-    EXPECT_EQ(plan.tile.width, 192);
+    EXPECT_TRUE(plan.tile.ping_pong);
+    EXPECT_EQ(plan.tile.n, 192);
   }
 }
 
 TEST(HopperPlan, SquareTilesFitWhatWouldSpillIntoASecondWave) {
   const hopper::Plan plan = hopper::choose_plan({8192, 576, 1536, kType}, kProcessors);
-  EXPECT_EQ(plan.order.count() * plan.stack.size(), kProcessors);
+  EXPECT_EQ(plan.order.count() * plan.cluster_shape.size(), kProcessors);
 }
 
 TEST(HopperPlan, FewTilesAreCutNarrowerAndShareBothOperands) {
   const hopper::Plan plan = hopper::choose_plan({512, 4096, 14336, kType}, kProcessors);
-  EXPECT_EQ(plan.tile.width, 128);
+  EXPECT_EQ(plan.tile.n, 128);
   EXPECT_EQ(plan.blocks, 128);
-  EXPECT_EQ(plan.stack.columns, 2);
+  EXPECT_EQ(plan.cluster_shape.n, 2);
 }
 
 TEST(HopperPlan, SmallProductsSpreadOverTheCard) {
@@ -167,9 +167,9 @@ TEST(HopperPlan, ASplitLeavesEveryBlockAStepAndAMultiprocessor) {
 TEST(HopperPlan, ALastWaveThatWouldBeMostlyIdleTakesSmallerTiles) {
   const hopper::Plan plan =
       hopper::choose_plan({512, 14336, 4096, kType, Epilogue::swiglu}, kProcessors);
-  EXPECT_EQ(plan.order.count() * plan.stack.size(), 2 * kProcessors);
+  EXPECT_EQ(plan.order.count() * plan.cluster_shape.size(), 2 * kProcessors);
   const hopper::Pass rest = plan.rest.value_or(hopper::Pass{});
-  EXPECT_EQ(rest.tile.width, 128);
+  EXPECT_EQ(rest.tile.n, 128);
   EXPECT_EQ(columns_of(plan, Epilogue::swiglu) + columns_of(rest, Epilogue::swiglu), 14336);
 }
 
@@ -179,13 +179,13 @@ TEST(HopperPlan, BlocksFormWholeClustersAndFitTheCard) {
          {std::pair{1, 64}, {128, 64}, {129, 64}, {5000, 64}, {300, 1 << 16}, {5000, 4096}}) {
       const hopper::Plan plan = hopper::choose_plan({rows, 4096, depth, kType}, processors);
       EXPECT_THAT(plan.blocks, testing::AllOf(testing::Ge(1), testing::Le(processors)));
-      EXPECT_EQ(plan.blocks % plan.stack.size(), 0);
-      EXPECT_TRUE(rows > plan.tile.rows || plan.stack.size() == 1);
+      EXPECT_EQ(plan.blocks % plan.cluster_shape.size(), 0);
+      EXPECT_TRUE(rows > plan.tile.m || plan.cluster_shape.size() == 1);
     }
   }
 }
 
-TEST(HopperPlan, LeavesWhatTheCopyEngineCannotAddress) {
+TEST(HopperPlan, LeavesWhatTmaCannotAddress) {
   EXPECT_TRUE(hopper::can_serve({1, 8, 8, DType::float16}));
   EXPECT_FALSE(hopper::can_serve({1, 8, 8, DType::float32}));
   EXPECT_FALSE(hopper::can_serve({1, 50257, 8, kType}));

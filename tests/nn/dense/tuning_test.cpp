@@ -25,10 +25,10 @@ class GemmTuning : public BackendTest {
 
   static std::vector<Values> runnable_values(Epilogue epilogue) {
     if (device().is_cpu()) {
-      return {{{knob::kThreads, 1}, {knob::kBlockDepth, 128}, {knob::kBandRows, 6}},
-              {{knob::kThreads, 3}, {knob::kBlockDepth, 256}, {knob::kBandRows, 96}},
-              {{knob::kThreads, 2}, {knob::kBlockDepth, 160}, {knob::kBandRows, 2304}},
-              {{knob::kBlockDepth, 1024}, {knob::kBandRows, 288}}};
+      return {{{knob::kThreads, 1}, {knob::kBlockK, 128}, {knob::kBandRows, 6}},
+              {{knob::kThreads, 3}, {knob::kBlockK, 256}, {knob::kBandRows, 96}},
+              {{knob::kThreads, 2}, {knob::kBlockK, 160}, {knob::kBandRows, 2304}},
+              {{knob::kBlockK, 1024}, {knob::kBandRows, 288}}};
     }
     std::vector<Values> all{{{knob::kCublaslt, 1}},
                             {{knob::kCublaslt, 2}},
@@ -37,15 +37,15 @@ class GemmTuning : public BackendTest {
     for (const nn::hopper::Tile& tile : nn::hopper::kTiles) {
       for (int stages = 2; stages <= tile.stages && tile.serves(epilogue) && has_tiles();
            ++stages) {
-        all.push_back({{knob::kTileRows, tile.rows},
-                       {knob::kTileWidth, tile.width},
+        all.push_back({{knob::kTileRows, tile.m},
+                       {knob::kTileWidth, tile.n},
                        {knob::kCluster, 1 << stages % 3},
                        {knob::kSplits, 1},
                        {knob::kStages, stages}});
       }
       if (tile.may_split() && has_tiles()) {
-        all.push_back({{knob::kTileRows, tile.rows},
-                       {knob::kTileWidth, tile.width},
+        all.push_back({{knob::kTileRows, tile.m},
+                       {knob::kTileWidth, tile.n},
                        {knob::kCluster, 1},
                        {knob::kSplits, 2},
                        {knob::kStages, 3}});
@@ -71,7 +71,7 @@ class GemmTuning : public BackendTest {
 };
 
 TEST_P(GemmTuning, EveryValueIsTakenAndMatchesFloat64) {
-  // A GPU has a kernel of its own for few rows, which a tuned value overrules.
+  // A GPU has a GEMV kernel for a small M, which a tuned value overrules.
   for (const std::int64_t rows : {5, 133}) {
     for (const auto& [epilogue, extras] : {std::pair{Epilogue::none, kGemmExtras[1]},
                                            {Epilogue::gelu_erf, kGemmExtras[2]},
@@ -123,7 +123,7 @@ TEST_P(GemmTuning, ValuesThatCannotRunMeanTheDefaults) {
 
 TEST_P(GemmTuning, AWorkspaceServesWhatIsTunedForFewerRows) {
   const Values hungry{
-      {knob::kCublaslt, 1}, {knob::kThreads, 3}, {knob::kBlockDepth, 128}, {knob::kBandRows, 2304}};
+      {knob::kCublaslt, 1}, {knob::kThreads, 3}, {knob::kBlockK, 128}, {knob::kBandRows, 2304}};
   const auto size_for = [](std::int64_t tokens) {
     return nn::swiglu_mlp_workspace_size(tokens, 200, 64, DType::bfloat16, device());
   };

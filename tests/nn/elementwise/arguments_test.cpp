@@ -54,7 +54,7 @@ TEST_F(ElementwiseArguments, OfRope) {
   const TensorView odd = tensor({2, 3, 5, 9});
   GRIFFIN_EXPECT_ERROR(
       nn::rope(odd, positions, frequencies, odd),
-      "rope: x has shape [2, 3, 5, 9], but must be [batch, heads, length, an even size]");
+      "rope: x has shape [2, 3, 5, 9], but must be [batch, heads, length, an even head_dim]");
   GRIFFIN_EXPECT_ERROR(nn::rope(x, tensor({2}, DType::int32), frequencies, x),
                        "positions has shape [2], but must have [2, 5]");
   GRIFFIN_EXPECT_ERROR(nn::rope(x, positions, tensor({8}), x),
@@ -66,7 +66,8 @@ TEST_F(ElementwiseArguments, OfRope) {
 }
 
 TEST_F(ElementwiseArguments, OfRopeFrequencies) {
-  GRIFFIN_EXPECT_ERROR(nn::rope_frequencies(7), "rope_frequencies: size is 7, but must be even");
+  GRIFFIN_EXPECT_ERROR(nn::rope_frequencies(7),
+                       "rope_frequencies: head_dim is 7, but must be even");
   GRIFFIN_EXPECT_ERROR(nn::rope_frequencies(8, {.theta = 0}), "theta is 0, but must be positive");
   GRIFFIN_EXPECT_ERROR(nn::rope_frequencies(8, {.rope_type = "yarn"}),
                        "rope_type is 'yarn', but must be 'default', 'linear' or 'llama3'");
@@ -83,7 +84,7 @@ TEST_F(ElementwiseArguments, OfAppendKv) {
   const TensorView values = tensor(keys.shape);
   GRIFFIN_EXPECT_ERROR(
       nn::append_kv(tensor({3, 4, 8}), k, at, keys, values),
-      "append_kv: k has shape [3, 4, 8], but must be [batch, heads, length, size]");
+      "append_kv: k has shape [3, 4, 8], but must be [batch, heads, length, head_dim]");
   GRIFFIN_EXPECT_ERROR(nn::append_kv(k, tensor({2, 3, 5, 8}), at, keys, values), "v has shape");
   GRIFFIN_EXPECT_ERROR(nn::append_kv(k, k, tensor({3}, at.dtype), keys, values),
                        "positions has shape [3], but must have [2]");

@@ -13,15 +13,15 @@ namespace {
 
 /// Each thread's buffers come first, and then the partial results.
 std::int64_t scratch_bytes(const ThreadLayout& layout, int threads, std::int64_t partial_rows,
-                           int size) {
-  return (std::int64_t{layout.floats} * threads + partial_rows * (kPartialHeader + size)) *
+                           int head_dim) {
+  return (std::int64_t{layout.floats} * threads + partial_rows * (kPartialHeader + head_dim)) *
          std::int64_t{sizeof(float)};
 }
 
 Buffers buffers_at(float* memory, const ThreadLayout& layout) {
   return {.pitch = layout.pitch,
           .queries = memory + layout.queries,
-          .sums = memory + layout.sums,
+          .acc = memory + layout.acc,
           .maxima = memory + layout.maxima,
           .totals = memory + layout.totals,
           .keys = memory + layout.keys,
@@ -55,25 +55,25 @@ Task task_at(const Problem& problem, const CpuPlan& plan, std::int64_t index) {
   return task;
 }
 
-/// Partial results are indexed by key head, row and split.
+/// Partial results are indexed by KV head, row and split.
 float* partial_at(float* partials, const Shape& shape, int splits, std::int64_t index, int row) {
   const std::int64_t slot = (index / splits * shape.group_rows() + row) * splits + index % splits;
-  return partials + slot * (kPartialHeader + shape.size);
+  return partials + slot * (kPartialHeader + shape.head_dim);
 }
 
 void deliver_decoded(const Problem& problem, int splits, const Task& task, std::int64_t index,
                      const Buffers& buffers, float* partials) {
   for (int row = 0; row < task.rows; ++row) {
-    const float* sums = buffers.sums + row * buffers.pitch;
+    const float* acc = buffers.acc + row * buffers.pitch;
     if (splits == 1) {
-      write_result(problem, problem.group_row(task.batch, task.kv_head, row), sums, 1,
+      write_result(problem, problem.group_row(task.batch, task.kv_head, row), acc, 1,
                    buffers.totals[row]);
       continue;
     }
     float* partial = partial_at(partials, problem.shape, splits, index, row);
     partial[0] = buffers.maxima[row];
     partial[1] = buffers.totals[row];
-    std::copy_n(sums, problem.shape.size, partial + kPartialHeader);
+    std::copy_n(acc, problem.shape.head_dim, partial + kPartialHeader);
   }
 }
 
@@ -89,10 +89,11 @@ void merge_all(const Problem& problem, const CpuPlan& plan, float* partials) {
 
 }  // namespace
 
-std::int64_t cpu_workspace_size(std::int64_t rows, int size) {
+std::int64_t cpu_workspace_size(std::int64_t rows, int head_dim) {
   const int threads = core::cpu_threads();
-  const ThreadLayout layout(rows <= kMostDecodingRows ? kMostDecodingRows : kMostTileRows, size);
-  return scratch_bytes(layout, threads, most_cpu_partial_rows(threads), size);
+  const ThreadLayout layout(rows <= kMostDecodingRows ? kMostDecodingRows : kMostTileRows,
+                            head_dim);
+  return scratch_bytes(layout, threads, most_cpu_partial_rows(threads), head_dim);
 }
 
 void run_on_cpu(const Problem& problem, const Workspace& workspace) {
@@ -100,12 +101,12 @@ void run_on_cpu(const Problem& problem, const Workspace& workspace) {
   const CpuPlan plan = plan_cpu(shape_in_use(problem), core::cpu_threads());
   const CpuKernels& kernels = cpu_kernels();
   core::log_debug(kOperation, "cpu_{}_attention<{}>: {} threads, tiles of {} rows, {} splits",
-                  plan.decoding ? "decoding" : "prompt", kernels.target, plan.threads,
+                  plan.decoding ? "decoding" : "prefill", kernels.target, plan.threads,
                   plan.tile_rows, plan.splits);
-  const ThreadLayout layout(plan.tile_rows, shape.size);
+  const ThreadLayout layout(plan.tile_rows, shape.head_dim);
   const std::int64_t partial_rows = plan.splits == 1 ? 0 : shape.rows() * plan.splits;
   const core::Scratch scratch(kOperation,
-                              scratch_bytes(layout, plan.threads, partial_rows, shape.size),
+                              scratch_bytes(layout, plan.threads, partial_rows, shape.head_dim),
                               Device::cpu(), workspace, {});
   auto* memory = reinterpret_cast<float*>(scratch.data());
   float* partials = memory + std::int64_t{layout.floats} * plan.threads;
@@ -117,12 +118,12 @@ void run_on_cpu(const Problem& problem, const Workspace& workspace) {
     cpu::InterruptPacer pacer;
     for (std::int64_t index = next++; index < plan.tasks(shape); index = next++) {
       const Task task = task_at(problem, plan, index);
-      pacer.add_work(task.rows * (task.keys.size() + 1) * shape.size);
+      pacer.add_work(task.rows * (task.keys.size() + 1) * shape.head_dim);
       if (plan.decoding) {
         kernels.decode(problem, task, buffers);
         deliver_decoded(problem, plan.splits, task, index, buffers, partials);
       } else {
-        kernels.prompt(problem, task, buffers);
+        kernels.prefill(problem, task, buffers);
       }
     }
   });

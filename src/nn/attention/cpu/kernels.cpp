@@ -1,13 +1,18 @@
+// FlashAttention-2 (Dao, 2023) on the CPU, in Highway and float32. A task is a tile of the rows
+// that share a KV head. Its thread passes blocks of keys by it, with an online softmax.
+//
+// `prefill` runs its vectors along the rows, and `decode` along head_dim. Decoding may also split
+// the keys among tasks, as Flash-Decoding does; backend.cpp then merges them.
 #include "nn/attention/cpu/kernels.h"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
-#include "nn/attention/cpu/rows.h"
+#include "core/dtype.h"
 #include "core/float16.h"
 #include "core/simd_targets.h"
-#include "core/dtype.h"
+#include "nn/attention/cpu/rows.h"
 #include "nn/common/cpu/interrupts.h"
 
 // Highway compiles the rest of this file again for each instruction set.
@@ -55,21 +60,22 @@ HWY_INLINE Vector exponential(Vector x) {
 }
 
 template <class Element>
-HWY_INLINE void widen_row(const std::byte* source, int size, float* HWY_RESTRICT row) {
+HWY_INLINE void widen_row(const std::byte* source, int head_dim, float* HWY_RESTRICT row) {
   const auto* elements = reinterpret_cast<const Element*>(source);
   int i = 0;
   if constexpr (std::is_same_v<Element, float>) {
-    for (; i + kLanes <= size; i += kLanes) hn::Store(hn::LoadU(kTag, elements + i), kTag, row + i);
+    for (; i + kLanes <= head_dim; i += kLanes)
+      hn::Store(hn::LoadU(kTag, elements + i), kTag, row + i);
   }
-  for (; i < size; ++i) row[i] = core::widen(elements[i]);
+  for (; i < head_dim; ++i) row[i] = core::widen(elements[i]);
 }
 
 template <class Element>
-void widen_rows(const std::byte* from, std::int64_t stride, int size, std::int64_t count,
+void widen_rows(const std::byte* from, std::int64_t stride, int head_dim, std::int64_t count,
                 float* rows, std::int64_t pitch) {
   for (std::int64_t i = 0; i < count; ++i, from += stride, rows += pitch) {
-    if (size % kLanes != 0) hn::Store(hn::Zero(kTag), kTag, rows + size / kLanes * kLanes);
-    widen_row<Element>(from, size, rows);
+    if (head_dim % kLanes != 0) hn::Store(hn::Zero(kTag), kTag, rows + head_dim / kLanes * kLanes);
+    widen_row<Element>(from, head_dim, rows);
   }
 }
 
@@ -77,12 +83,13 @@ void widen_rows(const std::byte* from, std::int64_t stride, int size, std::int64
 void fetch(const Shape& shape, const InputRows& source, Position first, std::int64_t count,
            float* rows, std::int64_t pitch) {
   core::dispatch(kOperation, core::kFloatTypes, shape.dtype, [&]<DType kType>(core::Tag<kType>) {
-    widen_rows<core::HostElement<kType>>(source[first], source.stride, shape.size, count, rows, pitch);
+    widen_rows<core::HostElement<kType>>(source[first], source.stride, shape.head_dim, count, rows,
+                                         pitch);
   });
 }
 
-// A prompt's queries, scores and sums are kept transposed, in panels of kPanel rows. So keys and
-// values need no transposing, and the softmax needs no sums across a vector.
+// In prefill, queries, scores and accumulators are kept transposed, in panels of kPanel rows. So
+// keys and values need no transposing, and the softmax needs no sums across a vector.
 
 /// The matrix whose elements a product broadcasts.
 struct Scalars {
@@ -135,7 +142,8 @@ HWY_NOINLINE void multiply(Scalars left, std::int64_t rows, const float* panel, 
   if (rows > 0) multiply_strip<2>(left, panel, depth, factors, result);
 }
 
-/// Turns a panel's scores into weights. `factors` will bring earlier sums to the new maxima.
+/// Turns a panel's scores into weights. `factors` will bring earlier accumulators to the new
+/// maxima.
 void weigh_panel(float* scores, std::int64_t keys, float* maxima, float* totals, float* factors) {
   Vector largest[kVectors];
   for (int v = 0; v < kVectors; ++v) largest[v] = hn::Load(kTag, maxima + v * kLanes);
@@ -168,7 +176,7 @@ Position position_of(const Problem& problem, const Task& task, int row) {
 /// cleared some of the fetched values.
 void attend_panel(const Problem& problem, const Task& task, const Buffers& buffers, int first_row,
                   core::Range keys, bool& hid_values) {
-  const int size = problem.shape.size;
+  const int head_dim = problem.shape.head_dim;
   const int rows = std::min(kPanel, task.rows - first_row);
   const auto key_end = [&](int row) {
     return problem.key_end(position_of(problem, task, first_row + row).index, task.length);
@@ -176,20 +184,20 @@ void attend_panel(const Problem& problem, const Task& task, const Buffers& buffe
   keys.end = std::min<std::int64_t>(keys.end, key_end(rows - 1));
   if (keys.size() <= 0) return;
   multiply({buffers.keys, buffers.pitch, 1}, keys.size(),
-           buffers.queries + first_row * buffers.pitch, size, nullptr, buffers.scores);
+           buffers.queries + first_row * buffers.pitch, head_dim, nullptr, buffers.scores);
 
-  std::array<bool, kPromptKeys> seen{};
+  std::array<bool, kPrefillKeys> seen{};
   if (problem.mask.exists() || key_end(0) < keys.end) {
     for (int row = 0; row < rows; ++row) {
       hide_keys(problem, position_of(problem, task, first_row + row), task.length, keys,
                 buffers.scores + row, kPanel, seen.data());
     }
   }
-  // A weight of zero would not keep a NaN in a hidden value out of the sums.
+  // A weight of zero would not keep a NaN in a hidden value out of the accumulators.
   for (std::int64_t key = 0; problem.mask.exists() && key < keys.size(); ++key) {
     float* value = buffers.values + key * buffers.pitch;
     if (!seen[key]) {
-      std::fill_n(value, size, 0.0F);
+      std::fill_n(value, head_dim, 0.0F);
       hid_values = true;
     }
   }
@@ -197,32 +205,32 @@ void attend_panel(const Problem& problem, const Task& task, const Buffers& buffe
   HWY_ALIGN float factors[kPanel];
   weigh_panel(buffers.scores, keys.size(), buffers.maxima + first_row, buffers.totals + first_row,
               factors);
-  multiply({buffers.values, 1, buffers.pitch}, size, buffers.scores, keys.size(), factors,
-           buffers.sums + first_row * buffers.pitch);
+  multiply({buffers.values, 1, buffers.pitch}, head_dim, buffers.scores, keys.size(), factors,
+           buffers.acc + first_row * buffers.pitch);
 }
 
-void start_sums(const Buffers& buffers, std::int64_t rows) {
-  std::fill_n(buffers.sums, rows * buffers.pitch, 0.0F);
+void init_accumulators(const Buffers& buffers, std::int64_t rows) {
+  std::fill_n(buffers.acc, rows * buffers.pitch, 0.0F);
   std::fill_n(buffers.maxima, rows, kLowest);
   std::fill_n(buffers.totals, rows, 0.0F);
 }
 
-void prompt(const Problem& problem, const Task& task, const Buffers& buffers) {
+void prefill(const Problem& problem, const Task& task, const Buffers& buffers) {
   const auto offset_of = [&](int row) {
     return row / kPanel * kPanel * buffers.pitch + row % kPanel;
   };
   const std::int64_t whole_rows = core::round_up(task.rows, kPanel);
-  start_sums(buffers, whole_rows);
+  init_accumulators(buffers, whole_rows);
   std::fill_n(buffers.queries + (whole_rows - kPanel) * buffers.pitch, kPanel * buffers.pitch,
               0.0F);
   for (int row = 0; row < task.rows; ++row) {
     read_query(problem, position_of(problem, task, row), buffers.queries + offset_of(row), kPanel);
   }
   cpu::InterruptPacer pacer;
-  for (int first_key = 0; first_key < task.keys.end; first_key += kPromptKeys) {
-    pacer.add_work(whole_rows * kPromptKeys * problem.shape.size);
+  for (int first_key = 0; first_key < task.keys.end; first_key += kPrefillKeys) {
+    pacer.add_work(whole_rows * kPrefillKeys * problem.shape.head_dim);
     const core::Range keys{first_key,
-                           std::min<std::int64_t>(first_key + kPromptKeys, task.keys.end)};
+                           std::min<std::int64_t>(first_key + kPrefillKeys, task.keys.end)};
     const Position first{task.batch, task.kv_head, first_key};
     fetch(problem.shape, problem.k, first, keys.size(), buffers.keys, buffers.pitch);
     bool needs_values = true;
@@ -234,7 +242,7 @@ void prompt(const Problem& problem, const Task& task, const Buffers& buffers) {
     }
   }
   for (int row = 0; row < task.rows; ++row) {
-    write_result(problem, position_of(problem, task, row), buffers.sums + offset_of(row), kPanel,
+    write_result(problem, position_of(problem, task, row), buffers.acc + offset_of(row), kPanel,
                  buffers.totals[row]);
   }
 }
@@ -248,7 +256,7 @@ struct FloatRows {
 
 FloatRows as_floats(const Shape& shape, const InputRows& source, Position first, std::int64_t count,
                     float* buffer, std::int64_t pitch) {
-  if (shape.dtype == DType::float32 && shape.size % kLanes == 0) {
+  if (shape.dtype == DType::float32 && shape.head_dim % kLanes == 0) {
     return {reinterpret_cast<const float*>(source[first]),
             source.stride / std::int64_t{sizeof(float)}};
   }
@@ -258,22 +266,23 @@ FloatRows as_floats(const Shape& shape, const InputRows& source, Position first,
 
 /// One key's scores with kRows queries.
 template <int kRows>
-HWY_INLINE void score_key(const float* key, FloatRows queries, int size, float* scores) {
-  Vector sums[kRows];
-  for (Vector& sum : sums) sum = hn::Zero(kTag);
-  for (std::int64_t i = 0; i < size; i += kLanes) {
+HWY_INLINE void score_key(const float* key, FloatRows queries, int head_dim, float* scores) {
+  Vector acc[kRows];
+  for (Vector& sum : acc) sum = hn::Zero(kTag);
+  for (std::int64_t i = 0; i < head_dim; i += kLanes) {
     const Vector right = hn::LoadU(kTag, key + i);
     for (int row = 0; row < kRows; ++row) {
-      sums[row] =
-          hn::MulAdd(hn::Load(kTag, queries.data + row * queries.pitch + i), right, sums[row]);
+      acc[row] =
+          hn::MulAdd(hn::Load(kTag, queries.data + row * queries.pitch + i), right, acc[row]);
     }
   }
   for (std::int64_t row = 0; row < kRows; ++row) {
-    scores[row * kDecodingKeys] = hn::GetLane(hn::SumOfLanes(kTag, sums[row]));
+    scores[row * kDecodingKeys] = hn::GetLane(hn::SumOfLanes(kTag, acc[row]));
   }
 }
 
-/// Turns a row's scores into weights, and returns what brings its earlier sums to the new maximum.
+/// Turns a row's scores into weights, and returns what brings its earlier accumulators to the new
+/// maximum.
 float weigh_row(float* scores, float& maximum, float& total) {
   Vector largest = hn::Set(kTag, maximum);
   for (int i = 0; i < kDecodingKeys; i += kLanes)
@@ -291,10 +300,11 @@ float weigh_row(float* scores, float& maximum, float& total) {
   return factor;
 }
 
-/// sums = factor·sums + weights·values, over `vectors` vectors of a row, kCount at a time.
+/// accumulators = factor·accumulators + weights·values, over `vectors` vectors of a row, kCount at
+/// a time.
 template <int kCount = 8>
 void add_values(const float* weights, std::int64_t keys, FloatRows values, std::int64_t vectors,
-                float factor, float* sums) {
+                float factor, float* acc) {
   for (; vectors >= kCount; vectors -= kCount) {
     Vector added[kCount];
     for (Vector& sum : added) sum = hn::Zero(kTag);
@@ -307,13 +317,13 @@ void add_values(const float* weights, std::int64_t keys, FloatRows values, std::
       }
     }
 #pragma GCC unroll 8
-    for (int v = 0; v < kCount; ++v, sums += kLanes) {
-      hn::Store(hn::MulAdd(hn::Set(kTag, factor), hn::Load(kTag, sums), added[v]), kTag, sums);
+    for (int v = 0; v < kCount; ++v, acc += kLanes) {
+      hn::Store(hn::MulAdd(hn::Set(kTag, factor), hn::Load(kTag, acc), added[v]), kTag, acc);
     }
     values.data += kCount * kLanes;
   }
   if constexpr (kCount > 1) {
-    if (vectors > 0) add_values<kCount / 2>(weights, keys, values, vectors, factor, sums);
+    if (vectors > 0) add_values<kCount / 2>(weights, keys, values, vectors, factor, acc);
   }
 }
 
@@ -325,8 +335,8 @@ HWY_INLINE void prefetch_row(const std::byte* row, std::int64_t bytes) {
 void decode(const Problem& problem, const Task& task, const Buffers& buffers) {
   const Shape& shape = problem.shape;
   const std::int64_t pitch = buffers.pitch;
-  const std::int64_t row_bytes = shape.size * element_size(shape.dtype);
-  start_sums(buffers, task.rows);
+  const std::int64_t row_bytes = shape.head_dim * element_size(shape.dtype);
+  init_accumulators(buffers, task.rows);
   std::fill_n(buffers.queries, task.rows * pitch, 0.0F);
   for (int row = 0; row < task.rows; ++row) {
     read_query(problem, position_of(problem, task, row), buffers.queries + row * pitch, 1);
@@ -339,7 +349,8 @@ void decode(const Problem& problem, const Task& task, const Buffers& buffers) {
     const Position first{task.batch, task.kv_head, static_cast<int>(first_key)};
     const FloatRows keys = as_floats(shape, problem.k, first, count, buffers.keys, pitch);
     for (std::int64_t key = 0; key < count; ++key) {
-      // The processor's own prefetching stops at each page, and idles while the sums are taken.
+      // The processor's own prefetching stops at each page, and idles while the accumulators are
+      // taken.
       prefetch_row(problem.v[first] + key * problem.v.stride, row_bytes);
       if (first_key + kDecodingKeys + key < task.keys.end) {
         prefetch_row(problem.k[first] + (kDecodingKeys + key) * problem.k.stride, row_bytes);
@@ -348,8 +359,8 @@ void decode(const Problem& problem, const Task& task, const Buffers& buffers) {
         const FloatRows queries{buffers.queries + row * pitch, pitch};
         float* scores = buffers.scores + row * kDecodingKeys + key;
         const bool has_four = row + 4 <= task.rows;
-        if (has_four) score_key<4>(keys.data + key * keys.pitch, queries, shape.size, scores);
-        if (!has_four) score_key<1>(keys.data + key * keys.pitch, queries, shape.size, scores);
+        if (has_four) score_key<4>(keys.data + key * keys.pitch, queries, shape.head_dim, scores);
+        if (!has_four) score_key<1>(keys.data + key * keys.pitch, queries, shape.head_dim, scores);
         row += has_four ? 4 : 1;
       }
     }
@@ -361,14 +372,14 @@ void decode(const Problem& problem, const Task& task, const Buffers& buffers) {
       hide_keys(problem, position_of(problem, task, row), task.length,
                 {first_key, first_key + count}, scores, 1, seen.data());
       const float factor = weigh_row(scores, buffers.maxima[row], buffers.totals[row]);
-      add_values(scores, count, values, core::ceil_div(shape.size, kLanes), factor,
-                 buffers.sums + row * pitch);
+      add_values(scores, count, values, core::ceil_div(shape.head_dim, kLanes), factor,
+                 buffers.acc + row * pitch);
     }
   }
 }
 
 const CpuKernels* target_kernels() {
-  static const CpuKernels table{hwy::TargetName(HWY_TARGET), prompt, decode};
+  static const CpuKernels table{hwy::TargetName(HWY_TARGET), prefill, decode};
   return &table;
 }
 

@@ -7,7 +7,7 @@
 
 namespace griffin::nn::attend {
 
-/// Some of the rows that share a key head, and some of their keys.
+/// Some of the rows that share a KV head, and some of their keys.
 struct Task {
   int batch = 0;
   int kv_head = 0;
@@ -21,7 +21,7 @@ struct Task {
 struct Buffers {
   std::int64_t pitch;
   float* queries;
-  float* sums;
+  float* acc;
   float* maxima;
   float* totals;
   float* keys;
@@ -33,9 +33,9 @@ struct CpuKernels {
   std::string_view target;
 
   /// Writes the task's rows of the result. The task has all of their keys.
-  void (*prompt)(const Problem& problem, const Task& task, const Buffers& buffers);
+  void (*prefill)(const Problem& problem, const Task& task, const Buffers& buffers);
 
-  /// Leaves each row's sums, largest score and total weight in the buffers.
+  /// Leaves each row's accumulators, largest score and total weight in the buffers.
   void (*decode)(const Problem& problem, const Task& task, const Buffers& buffers);
 };
 

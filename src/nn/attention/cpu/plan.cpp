@@ -5,7 +5,7 @@ namespace {
 
 /// The multiply-adds of one product that repay waking a thread. Decoding waits for memory instead,
 /// and counts the elements of k.
-constexpr std::int64_t kLeastPromptWork = 1 << 18;
+constexpr std::int64_t kLeastPrefillWork = 1 << 18;
 constexpr std::int64_t kLeastDecodingWork = 1 << 15;
 
 /// With this many, the last task to finish keeps the other threads waiting only briefly.
@@ -24,8 +24,8 @@ CpuPlan plan_cpu(const Shape& shape, int available_threads) {
   const std::int64_t passes =
       std::min<std::int64_t>(plan.decoding ? key_heads : shape.rows(), 1 << 24);
   plan.threads =
-      core::workers_for(passes * shape.keys * shape.size,
-                        plan.decoding ? kLeastDecodingWork : kLeastPromptWork, available_threads);
+      core::workers_for(passes * shape.keys * shape.head_dim,
+                        plan.decoding ? kLeastDecodingWork : kLeastPrefillWork, available_threads);
   const std::int64_t wanted = plan.threads == 1 ? 1 : kTasksPerThread * plan.threads;
   if (plan.decoding) {
     plan.splits = core::workers_for(shape.keys, kLeastSplitKeys,

@@ -8,15 +8,15 @@
 
 namespace griffin::nn::attend {
 
-/// A prompt's vectors run along its rows, in panels of this many or a divisor of it.
+/// In prefill, vectors run along the rows, in panels of this many or a divisor of it.
 inline constexpr int kWidestPanel = 64;
 inline constexpr int kMostTileRows = 256;
 
-/// With no more rows than this for a key head, vectors run along the head instead.
+/// With no more rows than this for a KV head, vectors run along the head instead.
 inline constexpr int kMostDecodingRows = 16;
 
 /// The keys of one step. A panel's scores and the block's values fit the L1 or L2 cache together.
-inline constexpr int kPromptKeys = 96;
+inline constexpr int kPrefillKeys = 96;
 inline constexpr int kDecodingKeys = 32;
 
 /// The floats in a cache line, and in the widest vector.
@@ -25,7 +25,7 @@ inline constexpr int kLineFloats = 16;
 struct CpuPlan {
   bool decoding = false;
   int tile_rows = 0;
-  int row_tiles = 0;  ///< For each key head.
+  int row_tiles = 0;  ///< For each KV head.
   int splits = 1;     ///< Tasks that share a decoding tile's keys.
   int threads = 1;
 
@@ -43,7 +43,7 @@ std::int64_t most_cpu_partial_rows(int available_threads);
 struct ThreadLayout {
   int pitch;  ///< Of a row. It is an odd number of lines, so a column spreads over all cache sets.
   int queries = 0;
-  int sums;
+  int acc;
   int maxima;
   int totals;
   int keys;
@@ -51,15 +51,15 @@ struct ThreadLayout {
   int scores;
   int floats;
 
-  constexpr ThreadLayout(int tile_rows, int size)
-      : pitch(static_cast<int>(core::ceil_div(size, kLineFloats) | 1) * kLineFloats),
-        sums(tile_rows * pitch),
-        maxima(sums + tile_rows * pitch),
+  constexpr ThreadLayout(int tile_rows, int head_dim)
+      : pitch(static_cast<int>(core::ceil_div(head_dim, kLineFloats) | 1) * kLineFloats),
+        acc(tile_rows * pitch),
+        maxima(acc + tile_rows * pitch),
         totals(maxima + tile_rows),
         keys(totals + tile_rows),
-        values(keys + kPromptKeys * pitch),
-        scores(values + kPromptKeys * pitch),
-        floats(scores + kPromptKeys * kWidestPanel) {}
+        values(keys + kPrefillKeys * pitch),
+        scores(values + kPrefillKeys * pitch),
+        floats(scores + kPrefillKeys * kWidestPanel) {}
 };
 
 }  // namespace griffin::nn::attend

@@ -31,7 +31,7 @@ void read_query(const Problem& problem, Position at, float* query, std::int64_t 
   with_element_type(problem.shape.dtype, [&]<class Element>(Element) {
     const auto* elements = reinterpret_cast<const Element*>(problem.q[at]);
     const float scale = problem.scale;
-    for (int i = 0; i < problem.shape.size; ++i) query[i * step] = widen(elements[i]) * scale;
+    for (int i = 0; i < problem.shape.head_dim; ++i) query[i * step] = widen(elements[i]) * scale;
   });
 }
 
@@ -60,31 +60,31 @@ void hide_keys(const Problem& problem, Position at, int length, core::Range keys
   with_element_type(mask.dtype, add_mask);
 }
 
-void write_result(const Problem& problem, Position at, const float* sums, std::int64_t step,
+void write_result(const Problem& problem, Position at, const float* acc, std::int64_t step,
                   float total) {
   const float normalizer = total == 0 ? 0 : 1 / total;
   with_element_type(problem.shape.dtype, [&]<class Element>(Element) {
     auto* elements = reinterpret_cast<Element*>(problem.out[at]);
-    for (int i = 0; i < problem.shape.size; ++i) {
-      elements[i] = core::narrow<Element>(sums[i * step] * normalizer);
+    for (int i = 0; i < problem.shape.head_dim; ++i) {
+      elements[i] = core::narrow<Element>(acc[i * step] * normalizer);
     }
   });
 }
 
 void merge_splits(const Problem& problem, Position at, const float* partials, int splits) {
-  const int size = problem.shape.size;
-  const std::int64_t pitch = kPartialHeader + size;
+  const int head_dim = problem.shape.head_dim;
+  const std::int64_t pitch = kPartialHeader + head_dim;
   float maximum = std::numeric_limits<float>::lowest();
   for (int split = 0; split < splits; ++split) maximum = std::max(maximum, partials[split * pitch]);
-  std::array<float, kLargestHead> sums{};
+  std::array<float, kLargestHeadDim> acc{};
   float total = 0;
   for (int split = 0; split < splits; ++split) {
     const float* partial = partials + split * pitch;
     const float factor = std::exp(partial[0] - maximum);
     total += factor * partial[1];
-    for (int i = 0; i < size; ++i) sums[i] += factor * partial[kPartialHeader + i];
+    for (int i = 0; i < head_dim; ++i) acc[i] += factor * partial[kPartialHeader + i];
   }
-  write_result(problem, at, sums.data(), 1, total);
+  write_result(problem, at, acc.data(), 1, total);
 }
 
 }  // namespace griffin::nn::attend

@@ -19,11 +19,11 @@ void read_query(const Problem& problem, Position at, float* query, std::int64_t 
 void hide_keys(const Problem& problem, Position at, int length, core::Range keys, float* scores,
                std::int64_t step, bool* seen);
 
-/// Writes sums / total, or zeros if the total is zero.
-void write_result(const Problem& problem, Position at, const float* sums, std::int64_t step,
+/// Writes accumulators / total, or zeros if the total is zero.
+void write_result(const Problem& problem, Position at, const float* acc, std::int64_t step,
                   float total);
 
-/// What one split leaves of a row: its largest score, its total weight, and then its sums.
+/// What one split leaves of a row: its largest score, its total weight, and then its accumulators.
 inline constexpr int kPartialHeader = 2;
 
 /// Writes a row from the adjacent partial results of its splits.

@@ -1,5 +1,5 @@
-// The portable kernel's products for float32, in full precision on the ordinary units. Scores keep
-// the tensor cores' layout, in which a thread uses each vector that it reads for several rows.
+// portable_kernel.cuh's FlashAttention-2 for float32: both GEMMs on the CUDA cores, never in TF32.
+// Scores keep mma.sync's layout, in which a thread uses each vector that it reads for several rows.
 #include "nn/attention/cuda/portable_kernel.cuh"
 
 namespace griffin::nn::attend {
@@ -16,7 +16,7 @@ struct Float32Products {
   static constexpr int kOwnRows = 2 * Layout::kStrips;
 
   /// A thread owns every fourth vector of a row.
-  static __device__ int sum_column(int i) {
+  static __device__ int acc_column(int i) {
     return i / 8 * 16 + 4 * quad_lane() + i / 4 % 2 * 2 + i % 2;
   }
 
@@ -42,7 +42,7 @@ struct Float32Products {
     }
   }
 
-  static __device__ __forceinline__ void add_values(typename Layout::Sums& sums,
+  static __device__ __forceinline__ void add_values(typename Layout::Output& acc,
                                                     const typename Layout::Scores& weights,
                                                     Tile values) {
 #pragma unroll 1
@@ -54,13 +54,13 @@ struct Float32Products {
         for (int own = 0; own < kOwnRows; ++own) {
           left[own] = __shfl_sync(~0U, weights[own / 2][value_index(own % 2, n)], holder, 4);
         }
-        add_value(sums, left, values.from(n / 2 * 8), 2 * holder + n % 2);
+        add_value(acc, left, values.from(n / 2 * 8), 2 * holder + n % 2);
       }
     }
   }
 
  private:
-  static __device__ __forceinline__ void add_value(typename Layout::Sums& sums,
+  static __device__ __forceinline__ void add_value(typename Layout::Output& acc,
                                                    const float (&weights)[kOwnRows], Tile values,
                                                    int key) {
 #pragma unroll
@@ -68,7 +68,7 @@ struct Float32Products {
       const float4 right = as_floats(values.at(key, quad_lane(), 0, 4 * vector));
 #pragma unroll
       for (int own = 0; own < kOwnRows; ++own) {
-        float* sum = &sums[own / 2][value_index(own % 2, 4 * vector)];
+        float* sum = &acc[own / 2][value_index(own % 2, 4 * vector)];
         sum[0] = fmaf(weights[own], right.x, sum[0]);
         sum[1] = fmaf(weights[own], right.y, sum[1]);
         sum[4] = fmaf(weights[own], right.z, sum[4]);
@@ -80,8 +80,8 @@ struct Float32Products {
 
 }  // namespace
 
-PortableKernel find_float32_kernel(int size, bool decoding) {
-  return find_portable_kernel<DType::float32, Float32Products>(size, decoding);
+PortableKernel find_float32_kernel(int head_dim, bool decoding) {
+  return find_portable_kernel<DType::float32, Float32Products>(head_dim, decoding);
 }
 
 }  // namespace griffin::nn::attend

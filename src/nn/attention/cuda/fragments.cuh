@@ -1,4 +1,4 @@
-/// Arithmetic on sums as the tensor cores lay them out. Of a warp's 16 rows, lane l holds parts of
+/// The online softmax, on accumulator fragments. Of a warp's 16 rows, lane l holds parts of
 /// rows l/4 and l/4 + 8, its two halves, so a row lies in a quad of lanes. Value i is in half
 /// i/2 % 2, at column 8(i/4) + 2(l % 4) + i % 2.
 #pragma once
@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "griffin/tensor.h"
+#include "nn/common/cuda/activations.cuh"
 #include "nn/common/cuda/packs.cuh"
 
 namespace griffin::nn::attend {
@@ -25,11 +26,7 @@ __device__ constexpr int column_of(int i) { return i / 4 * 8 + i % 2; }
 /// The index of a half's nth value.
 __device__ constexpr int value_index(int half, int n) { return n / 2 * 4 + 2 * half + n % 2; }
 
-__device__ __forceinline__ float power_of_two(float exponent) {
-  float power = 0;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
-  return power;
-}
+using cuda::power_of_two;
 
 __device__ __forceinline__ float quad_sum(float value) {
   value += __shfl_xor_sync(~0U, value, 1);
@@ -66,15 +63,14 @@ __device__ __forceinline__ float origin_for(float maximum) {
   return maximum == kHidden ? 0 : maximum;
 }
 
-/// What turns weighted sums into means: zero for a row with no weights.
+/// What turns accumulators into means: zero for a row with no weights.
 __device__ __forceinline__ float normalizer_for(float total) {
   return total == 0 ? 0 : __fdividef(1, total);
 }
 
 template <DType kType>
 __device__ __forceinline__ std::uint32_t round_pair(float first, float second) {
-  using Element = std::conditional_t<kType == DType::float16, __half, __nv_bfloat16>;
-  return cuda::pairs::narrow<Element>(first, second);
+  return cuda::Pair<core::cuda::Element<kType>>::narrow(first, second);
 }
 
 /// Rounds two values into an even column of a row, and the next.

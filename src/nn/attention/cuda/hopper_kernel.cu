@@ -1,11 +1,17 @@
-// One producer thread streams queries, keys and values into rings in shared memory. Each consumer
-// warpgroup owns 64 queries. In a step it starts the scores of one block of keys and the weighted
-// values of the block before. It finds the scores' maxima while the second product runs, and their
-// exponentials while the other warpgroup's do. Steps run on from one tile of queries into the next,
-// so the pipeline fills and drains once a launch.
+// Prefill on Hopper: FlashAttention-3 (Shah et al., 2024), persistent and warp-specialised, on TMA
+// and wgmma, with its overlap of softmax and GEMMs within a warpgroup.
 //
-// Blocks of keys are counted back from the last key that a tile sees. So no unused slot of a cache
-// is ever loaded: the ragged block is the one that starts before key 0, where loads give zeros.
+// One producer thread streams Q, K and V into rings in shared memory. Two consumer warpgroups own
+// 64 queries each. In a step, one starts S = Q·Kᵀ for a block of keys, and O += P·V for the block
+// before. It finds S's row maxima while P·V runs, and the exponentials while the other warpgroup's
+// wgmmas do. Steps run on from one tile of queries into the next, so the pipeline fills and drains
+// once a launch. Here S is `scores`, P is `weights`, O is `acc`, and P's row sums are `totals`.
+//
+// Blocks of keys are counted back from the last key that a tile sees. So no unused slot of a KV
+// cache is ever loaded: the ragged block is the one that starts before key 0, where TMA gives
+// zeros.
+#include "core/cuda/ptx/mma.cuh"
+#include "core/cuda/ptx/pdl.cuh"
 #include "nn/attention/cuda/fragments.cuh"
 #include "nn/attention/cuda/hopper_products.cuh"
 #include "nn/attention/cuda/kernels.h"
@@ -14,11 +20,11 @@
 namespace griffin::nn::attend {
 namespace {
 
-using namespace hopper;
+using hopper::Ring;
 
 constexpr int kConsumerWarps = kHopperRows / kHopperWarpRows;
 constexpr int kQueryStages = 2;
-constexpr int kThreads = (kWarpgroupWarps + kConsumerWarps) * kWarpThreads;
+constexpr int kThreads = (ptx::kWarpgroupWarps + kConsumerWarps) * ptx::kWarpThreads;
 
 /// A tile of queries, as the producer describes it to the consumers.
 struct Tile {
@@ -28,34 +34,34 @@ struct Tile {
   bool is_last;
 };
 
-template <int kSize>
+template <int kHeadDim>
 struct SharedMemory {
-  using QueryRing = Ring<HeadTile<kHopperRows, kSize>, kQueryStages>;
+  using QueryRing = Ring<HeadTile<kHopperRows, kHeadDim>, kQueryStages>;
   /// Keys and values share it, in the order of their use. It takes what is left of 227 KiB.
-  using KeyRing = Ring<HeadTile<kHopperKeys, kSize>, kSize == 64 ? 8 : 4>;
+  using KeyRing = Ring<HeadTile<kHopperKeys, kHeadDim>, kHeadDim == 64 ? 8 : 4>;
 
   QueryRing queries;
   KeyRing keys;
-  HeadTile<kHopperWarpRows, kSize> results[kConsumerWarps];
+  HeadTile<kHopperWarpRows, kHeadDim> results[kConsumerWarps];
   Tile tiles[kQueryStages];
-  Barrier tile_read[kQueryStages];
+  ptx::MBarrier tile_read[kQueryStages];
 };
 
 #if GRIFFIN_HOPPER_CODE
 
-/// Three warpgroups start with 168 registers a thread, and deal them out again.
+/// Three warpgroups start with 168 registers a thread, and the producer's gives most away.
 constexpr int kProducerRegisters = 40;
 constexpr int kConsumerRegisters = 232;
 
-template <int kSize>
+template <int kHeadDim>
 __device__ __forceinline__ void produce(const HopperArguments& arguments,
-                                        SharedMemory<kSize>& shared) {
+                                        SharedMemory<kHeadDim>& shared) {
   const Problem& problem = arguments.problem;
   const TileOrder& order = arguments.order;
-  typename SharedMemory<kSize>::QueryRing::Cursor query_cursor;
-  typename SharedMemory<kSize>::KeyRing::Cursor key_cursor;
+  typename SharedMemory<kHeadDim>::QueryRing::Cursor query_cursor;
+  typename SharedMemory<kHeadDim>::KeyRing::Cursor key_cursor;
   const auto load = [&](const CUtensorMap& map, Position first) {
-    shared.keys[key_cursor].load(map, first, shared.keys.claim(key_cursor));
+    shared.keys[key_cursor].load(map, first, shared.keys.acquire(key_cursor));
     key_cursor.advance();
   };
 
@@ -67,11 +73,11 @@ __device__ __forceinline__ void produce(const HopperArguments& arguments,
     next = order.take(blockIdx.x, turn);
     const int length = problem.key_length(first.batch);
     const int key_end = problem.key_end(first.index + kHopperRows - 1, length);
-    shared.tile_read[query_cursor.index].wait_or_trap(query_cursor.lap ^ 1);
+    shared.tile_read[query_cursor.index].wait_or_trap(query_cursor.phase ^ 1);
     shared.tiles[query_cursor.index] = {
         first, key_end, problem.causal ? first.index + 1 + length - problem.shape.queries : length,
         next.head >= order.heads};
-    shared.queries[query_cursor].load(arguments.q, first, shared.queries.claim(query_cursor));
+    shared.queries[query_cursor].load(arguments.q, first, shared.queries.acquire(query_cursor));
     query_cursor.advance();
 
     Position block{first.batch, first.head / problem.shape.group(), key_end};
@@ -86,10 +92,10 @@ __device__ __forceinline__ void produce(const HopperArguments& arguments,
   shared.keys.drain(key_cursor);
 }
 
-template <DType kType, int kSize>
+template <DType kType, int kHeadDim>
 class Consumer {
  public:
-  __device__ Consumer(const HopperArguments& arguments, SharedMemory<kSize>& shared, int warp)
+  __device__ Consumer(const HopperArguments& arguments, SharedMemory<kHeadDim>& shared, int warp)
       : arguments_(arguments),
         shared_(shared),
         warp_(warp),
@@ -97,18 +103,18 @@ class Consumer {
 
   __device__ __forceinline__ void run() {
     open_tile();
-    shared_.keys.wait_until_filled(cursor_);
+    shared_.keys.wait_full(cursor_);
     start_next_scores();
     finish_scores<0>();
     update_maxima<true>();
     weigh();
-    shared_.keys.wait_until_filled(cursor_);
+    shared_.keys.wait_full(cursor_);
     while (true) {
-      bool has_sums = false;
+      bool has_acc = false;
 #pragma unroll 1
-      for (; first_key_ > 0; has_sums = true) {
+      for (; first_key_ > 0; has_acc = true) {
         start_next_scores();
-        start_values(has_sums);
+        start_values(has_acc);
         finish_scores<1>();
         update_maxima<false>();
         finish_values<false>();
@@ -118,7 +124,7 @@ class Consumer {
       const Position finished = tile_.first;
       const float totals[2] = {totals_[0], totals_[1]};
       if (tile_.is_last) {
-        start_values(has_sums);
+        start_values(has_acc);
         finish_values<true>();
         write(finished, totals);
         break;
@@ -126,7 +132,7 @@ class Consumer {
       query_cursor_.advance();
       open_tile();
       start_next_scores();
-      start_values(has_sums);
+      start_values(has_acc);
       finish_scores<1>();
       update_maxima<true>();
       finish_values<false>();
@@ -134,17 +140,17 @@ class Consumer {
       weigh();
       write(finished, totals);
     }
-    wait_for_stores<0>();
+    ptx::tma_store_wait<0>();
   }
 
  private:
-  using KeyCursor = typename SharedMemory<kSize>::KeyRing::Cursor;
+  using KeyCursor = typename SharedMemory<kHeadDim>::KeyRing::Cursor;
 
-  /// Weights may reach 2 to this power before the sums are rescaled, which then is rare.
+  /// Lazy rescaling: P may reach 2 to this power before O is rescaled, which then is rare.
   static constexpr float kHeadroom = 8;
 
   __device__ __forceinline__ void open_tile() {
-    shared_.queries.wait_until_filled(query_cursor_);
+    shared_.queries.wait_full(query_cursor_);
     tile_ = shared_.tiles[query_cursor_.index];
     shared_.tile_read[query_cursor_.index].arrive();
     // The shuffles tell the compiler that the whole warp takes the same branches.
@@ -157,18 +163,18 @@ class Consumer {
     first_key_ -= kHopperKeys;
     keys_at_ = cursor_;
     cursor_.advance();
-    start_scores<kType>(scores_, shared_.queries[query_cursor_],
-                        warp_ / kWarpgroupWarps * kWgmmaRows, shared_.keys[keys_at_]);
+    start_qk<kType>(scores_, shared_.queries[query_cursor_],
+                    warp_ / ptx::kWarpgroupWarps * ptx::kWgmmaM, shared_.keys[keys_at_]);
   }
 
   __device__ __forceinline__ void start_values(bool add) {
-    start_weighted_sums<kType>(sums_, weights_, shared_.keys.wait_until_filled(cursor_), add);
+    start_pv<kType>(acc_, weights_, shared_.keys.wait_full(cursor_), add);
   }
 
   template <int kPending>
   __device__ __forceinline__ void finish_scores() {
-    wait_for_products<kPending>();
-    pin(scores_);
+    ptx::wgmma_wait<kPending>();
+    ptx::fence_operand(scores_);
     shared_.keys.release(keys_at_);
     if (first_key_ <= 0) shared_.queries.release(query_cursor_);
   }
@@ -178,11 +184,11 @@ class Consumer {
     const KeyCursor values_at = cursor_;
     cursor_.advance();
     // Waiting here for the next keys also ends a basic block. Without that, ptxas moves the wait
-    // for the products ahead of the maxima, and the two no longer overlap.
-    if (!kIsLast) shared_.keys.wait_until_filled(cursor_);
-    wait_for_products<0>();
-    pin(sums_);
-    pin(weights_);
+    // for the wgmmas ahead of the maxima, and the two no longer overlap.
+    if (!kIsLast) shared_.keys.wait_full(cursor_);
+    ptx::wgmma_wait<0>();
+    ptx::fence_operand(acc_);
+    weights_.fence();
     shared_.keys.release(values_at);
   }
 
@@ -217,16 +223,16 @@ class Consumer {
     grew_ = !kOpensTile && __any_sync(~0U, grew);
   }
 
-  /// Brings the earlier totals and sums to the present maxima.
+  /// Brings the earlier totals and accumulators to the present maxima.
   __device__ __forceinline__ void rescale() {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const float factor = power_of_two(earlier_maxima_[half] - origin_for(maxima_[half]));
       totals_[half] *= factor;
 #pragma unroll
-      for (int n = 0; n < kSize / 4; ++n) sums_.values[value_index(half, n)] *= factor;
+      for (int n = 0; n < kHeadDim / 4; ++n) acc_.values[value_index(half, n)] *= factor;
     }
-    pin(sums_);
+    ptx::fence_operand(acc_);
   }
 
   /// Turns the scores into weights. In one stretch of code, the additions and roundings fill the
@@ -240,7 +246,7 @@ class Consumer {
       totals_[i % 2] += first + second;
       weights_.pairs[i] = round_pair<kType>(first, second);
     }
-    pin(weights_);
+    weights_.fence();
   }
 
   /// Sends out this warp's rows, without waiting for any other warp.
@@ -248,42 +254,42 @@ class Consumer {
     auto& results = shared_.results[warp_];
     const float normalizers[2] = {normalizer_for(quad_sum(totals[0])),
                                   normalizer_for(quad_sum(totals[1]))};
-    wait_for_stores<0>();
+    ptx::tma_store_wait<0>();
     __syncwarp();
 #pragma unroll
-    for (int square = 0; square < kSize / 16; ++square) {
+    for (int square = 0; square < kHeadDim / 16; ++square) {
       std::uint32_t pairs[4];
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        const float* pair = &sums_.values[8 * square + 2 * i];
+        const float* pair = &acc_.values[8 * square + 2 * i];
         pairs[i] = round_pair<kType>(pair[0] * normalizers[i % 2], pair[1] * normalizers[i % 2]);
       }
-      store_matrices(
-          results.slabs[square / 4].chunk(lane_index() % 16, square % 4 * 2 + lane_index() / 16),
-          pairs);
+      ptx::stmatrix(results.slabs[square / 4].chunk(ptx::lane_index() % 16,
+                                                    square % 4 * 2 + ptx::lane_index() / 16),
+                    pairs);
     }
-    publish_shared_writes();
+    ptx::fence_proxy_async();
     __syncwarp();
     first.index += warp_ * kHopperWarpRows;
-    if (elect_one()) results.store(arguments_.out, first);
+    if (ptx::elect_one()) results.store(arguments_.out, first);
     __syncwarp();  // Or ptxas takes the loop for divergent, and forgoes its uniform registers.
   }
 
   const HopperArguments& arguments_;
-  SharedMemory<kSize>& shared_;
+  SharedMemory<kHeadDim>& shared_;
   const int warp_;
-  const float scale_;  ///< Into powers of two.
+  const float scale_;  ///< Times log2(e), for exp2.
 
-  typename SharedMemory<kSize>::QueryRing::Cursor query_cursor_;
+  typename SharedMemory<kHeadDim>::QueryRing::Cursor query_cursor_;
   KeyCursor cursor_;
   KeyCursor keys_at_;
   Tile tile_;
   int first_key_ = 0;  ///< Of the block whose scores were started last.
 
-  Sums<kHopperKeys> scores_{};
+  ptx::Accumulators<kHopperKeys> scores_{};
   Weights<kHopperKeys> weights_;
-  Sums<kSize> sums_{};
-  float maxima_[2] = {};  ///< Scaled, and up to kHeadroom short of the truth.
+  ptx::Accumulators<kHeadDim> acc_{};
+  float maxima_[2] = {};  ///< Scaled, and up to kHeadroom below the true maximum.
   float totals_[2] = {};  ///< Of this thread's weights.
   float earlier_maxima_[2] = {};
   bool grew_ = false;  ///< Whether any of the warp's maxima has just changed.
@@ -291,31 +297,32 @@ class Consumer {
 
 #endif  // GRIFFIN_HOPPER_CODE
 
-template <DType kType, int kSize>
+template <DType kType, int kHeadDim>
 __global__ void __launch_bounds__(kThreads, 1)
     hopper_attention([[maybe_unused]] const __grid_constant__ HopperArguments arguments) {
 #if GRIFFIN_HOPPER_CODE
   extern __shared__ __align__(1024) std::byte memory[];
-  auto& shared = *reinterpret_cast<SharedMemory<kSize>*>(memory);
-  const int warp = warp_index();
+  auto& shared = *reinterpret_cast<SharedMemory<kHeadDim>*>(memory);
+  const int warp = ptx::warp_index();
   if (threadIdx.x == 0) {
-    prefetch_map(arguments.q);
-    prefetch_map(arguments.k);
-    prefetch_map(arguments.v);
-    prefetch_map(arguments.out);
+    ptx::prefetch_tensor_map(arguments.q);
+    ptx::prefetch_tensor_map(arguments.k);
+    ptx::prefetch_tensor_map(arguments.v);
+    ptx::prefetch_tensor_map(arguments.out);
     shared.queries.initialize(kConsumerWarps, 1);
     shared.keys.initialize(kConsumerWarps, 1);
-    for (Barrier& read : shared.tile_read) read.initialize(kConsumerWarps * kWarpThreads);
+    for (ptx::MBarrier& read : shared.tile_read)
+      read.initialize(kConsumerWarps * ptx::kWarpThreads);
   }
-  publish_barriers();
-  follow_previous_kernel();
+  ptx::cluster_sync_after_init();
+  ptx::pdl_wait_then_launch_dependents();
 
-  if (warp < kWarpgroupWarps) {
-    shrink_registers<kProducerRegisters>();
-    if (warp == 0 && elect_one()) produce(arguments, shared);
+  if (warp < ptx::kWarpgroupWarps) {
+    ptx::setmaxnreg_dec<kProducerRegisters>();
+    if (warp == 0 && ptx::elect_one()) produce(arguments, shared);
   } else {
-    grow_registers<kConsumerRegisters>();
-    Consumer<kType, kSize>(arguments, shared, warp - kWarpgroupWarps).run();
+    ptx::setmaxnreg_inc<kConsumerRegisters>();
+    Consumer<kType, kHeadDim>(arguments, shared, warp - ptx::kWarpgroupWarps).run();
   }
 #else
   __trap();
@@ -323,16 +330,17 @@ __global__ void __launch_bounds__(kThreads, 1)
 }
 
 template <DType kType>
-HopperKernel with_size(int size) {
-  if (size == 64) return {hopper_attention<kType, 64>, kThreads, sizeof(SharedMemory<64>)};
+HopperKernel with_head_dim(int head_dim) {
+  if (head_dim == 64) return {hopper_attention<kType, 64>, kThreads, sizeof(SharedMemory<64>)};
   return {hopper_attention<kType, 128>, kThreads, sizeof(SharedMemory<128>)};
 }
 
 }  // namespace
 
-HopperKernel find_hopper_kernel(DType dtype, int size) {
-  return dtype == DType::float16 ? with_size<DType::float16>(size)
-                                 : with_size<DType::bfloat16>(size);
+HopperKernel find_hopper_kernel(DType dtype, int head_dim) {
+  return core::dispatch(kOperation, core::kHalfTypes, dtype, [&]<DType kType>(core::Tag<kType>) {
+    return with_head_dim<kType>(head_dim);
+  });
 }
 
 }  // namespace griffin::nn::attend

@@ -9,7 +9,7 @@ namespace griffin::nn::attend {
 
 /// What the splits leave for the merge, indexed by row times splits plus split.
 struct Partials {
-  float* sums = nullptr;        ///< A head of weighted values each.
+  float* acc = nullptr;         ///< A head of weighted values each.
   float* statistics = nullptr;  ///< The largest score, and the sum of the weights relative to it.
 };
 
@@ -17,15 +17,15 @@ struct PortableArguments {
   Problem problem;
   PortablePlan plan;
   Partials partials;
-  /// Whether the merge holds the next kernel back until the splits are done. Blocks that start
-  /// beside theirs land unevenly, which costs a long kernel more than an early start gains.
+  /// Whether the merge launches its PDL dependents only once the splits are done. Blocks that start
+  /// beside the splits' land unevenly, which costs a long kernel more than an early start gains.
   bool holds_next = false;
 };
 
 using PortableKernel = void (*)(PortableArguments);
 
-PortableKernel find_mma_kernel(DType dtype, int size, bool decoding);
-PortableKernel find_float32_kernel(int size, bool decoding);
+PortableKernel find_mma_kernel(DType dtype, int head_dim, bool decoding);
+PortableKernel find_float32_kernel(int head_dim, bool decoding);
 
 /// A warp of the merge takes this many columns of one row.
 inline constexpr int kMergeColumns = 16;
@@ -51,6 +51,6 @@ struct HopperKernel {
   std::int64_t shared_bytes;
 };
 
-HopperKernel find_hopper_kernel(DType dtype, int size);
+HopperKernel find_hopper_kernel(DType dtype, int head_dim);
 
 }  // namespace griffin::nn::attend

@@ -23,7 +23,7 @@ CUtensorMap map_of(const Rows<Byte>& rows, const Shape& shape, int heads, int le
                    int box_rows) {
   const std::int64_t bytes = element_size(shape.dtype);
   const Dims strides{rows.batch_stride / bytes, rows.head_stride / bytes, rows.stride / bytes, 1};
-  const Dims extents{shape.batch, heads, length, shape.size};
+  const Dims extents{shape.batch, heads, length, shape.head_dim};
   return hopper::make_tensor_map(
       kOperation, ConstTensorView(rows.data, shape.dtype, extents, strides, {}), box_rows);
 }
@@ -35,35 +35,35 @@ void run_portable(const Problem& problem, const PortablePlan& plan, std::byte* s
   const Shape& shape = problem.shape;
   PortableArguments arguments{problem, plan, {}};
   if (plan.splits > 1) {
-    auto* sums = reinterpret_cast<float*>(scratch);
-    arguments.partials = {sums, sums + shape.rows() * plan.splits * shape.size};
+    auto* acc = reinterpret_cast<float*>(scratch);
+    arguments.partials = {acc, acc + shape.rows() * plan.splits * shape.head_dim};
     arguments.holds_next =
-        std::int64_t{shape.batch} * shape.kv_heads * shape.keys * shape.size >= kLongCache;
+        std::int64_t{shape.batch} * shape.kv_heads * shape.keys * shape.head_dim >= kLongCache;
   }
-  const PortableTile tile = portable_tile(shape.dtype, shape.size, plan.decoding);
+  const PortableTile tile = portable_tile(shape.dtype, shape.head_dim, plan.decoding);
   const std::string name =
       fmt::format("{}_attention<{}, {}>", plan.decoding ? "decoding" : "portable",
-                  to_string(shape.dtype), tile.size);
-  const bool overlap = hopper::is_enabled(kOperation);
+                  to_string(shape.dtype), tile.head_dim);
+  const bool pdl = hopper::is_enabled(kOperation);
   core::cuda::launch({.operation = kOperation,
                       .kernel = name,
                       .grid = static_cast<unsigned>(plan.blocks(shape)),
                       .block = tile.warps * kWarpThreads,
                       .shared_bytes = tile.shared_bytes(),
                       .stream = stream,
-                      .overlap_previous = overlap},
+                      .pdl = pdl},
                      shape.dtype == DType::float32
-                         ? find_float32_kernel(tile.size, plan.decoding)
-                         : find_mma_kernel(shape.dtype, tile.size, plan.decoding),
+                         ? find_float32_kernel(tile.head_dim, plan.decoding)
+                         : find_mma_kernel(shape.dtype, tile.head_dim, plan.decoding),
                      arguments);
   if (plan.splits == 1) return;
-  const std::int64_t warps = shape.rows() * core::ceil_div(shape.size, kMergeColumns);
+  const std::int64_t warps = shape.rows() * core::ceil_div(shape.head_dim, kMergeColumns);
   core::cuda::launch({.operation = kOperation,
                       .kernel = "merge_splits",
                       .grid = static_cast<unsigned>(core::ceil_div(warps, kMergeWarps)),
                       .block = kMergeWarps * kWarpThreads,
                       .stream = stream,
-                      .overlap_previous = overlap},
+                      .pdl = pdl},
                      find_merge_kernel(shape.dtype), arguments);
 }
 
@@ -76,21 +76,21 @@ void run_hopper(const Problem& problem, const TileOrder& order, StreamView strea
       .out = map_of(problem.out, shape, shape.heads, shape.queries, kHopperWarpRows),
       .problem = problem,
       .order = order};
-  const HopperKernel kernel = find_hopper_kernel(shape.dtype, shape.size);
+  const HopperKernel kernel = find_hopper_kernel(shape.dtype, shape.head_dim);
   const std::string name =
-      fmt::format("hopper_attention<{}, {}>", to_string(shape.dtype), shape.size);
+      fmt::format("hopper_attention<{}, {}>", to_string(shape.dtype), shape.head_dim);
   core::cuda::launch({.operation = kOperation,
                       .kernel = name,
                       .grid = static_cast<unsigned>(order.blocks),
                       .block = kernel.threads,
                       .shared_bytes = kernel.shared_bytes,
                       .stream = stream,
-                      .overlap_previous = true},
+                      .pdl = true},
                      kernel.function, arguments);
 }
 
-std::int64_t gpu_workspace_size(std::int64_t rows, int size, Device device) {
-  return partial_bytes(most_partial_rows(rows, core::require_gpu(kOperation, device)), size);
+std::int64_t gpu_workspace_size(std::int64_t rows, int head_dim, Device device) {
+  return partial_bytes(most_partial_rows(rows, core::require_gpu(kOperation, device)), head_dim);
 }
 
 void run_on_gpu(const Problem& problem, Device device, const Workspace& workspace,
@@ -103,7 +103,7 @@ void run_on_gpu(const Problem& problem, Device device, const Workspace& workspac
   }
   const PortablePlan plan = plan_portable(shape, gpu);
   const std::int64_t partial_rows = plan.splits == 1 ? 0 : shape.rows() * plan.splits;
-  const core::Scratch scratch(kOperation, partial_bytes(partial_rows, shape.size), device,
+  const core::Scratch scratch(kOperation, partial_bytes(partial_rows, shape.head_dim), device,
                               workspace, stream);
   run_portable(problem, plan, scratch.data(), stream);
 }

@@ -1,55 +1,56 @@
-// Merges what the splits of a row's keys found, always in the same order. Each quad of a warp takes
-// every eighth split, so all loads are in flight at once.
+// The second half of Flash-Decoding (Dao et al., 2023): it rescales the partial results of a row's
+// KV splits to their common maximum, and adds them in a fixed order. A warp takes 16 columns of a
+// row, and each of its quads every eighth split, so all loads are in flight at once.
 #include "nn/attention/cuda/portable_kernel.cuh"
 
 namespace griffin::nn::attend {
 namespace {
 
-constexpr int kQuads = hopper::kWarpThreads / 4;
+constexpr int kQuads = ptx::kWarpThreads / 4;
 constexpr int kOwnSplits = kMostSplits / kQuads;
 
 __device__ __forceinline__ float sum_over_quads(float value) {
 #pragma unroll
-  for (int distance = 4; distance < hopper::kWarpThreads; distance *= 2) {
+  for (int distance = 4; distance < ptx::kWarpThreads; distance *= 2) {
     value += __shfl_xor_sync(~0U, value, distance);
   }
   return value;
 }
 
 template <DType kType>
-__global__ void __launch_bounds__(kMergeWarps* hopper::kWarpThreads)
+__global__ void __launch_bounds__(kMergeWarps* ptx::kWarpThreads)
     merge_splits(const __grid_constant__ PortableArguments arguments) {
   const Shape& shape = arguments.problem.shape;
   const int splits = arguments.plan.splits;
-  const int row_warps = (shape.size + kMergeColumns - 1) / kMergeColumns;
-  const int warp = blockIdx.x * kMergeWarps + hopper::warp_index();
+  const int row_warps = (shape.head_dim + kMergeColumns - 1) / kMergeColumns;
+  const int warp = blockIdx.x * kMergeWarps + ptx::warp_index();
   const int row = warp / row_warps;
   const int column = warp % row_warps * kMergeColumns + 4 * quad_lane();
 #if GRIFFIN_HOPPER_CODE
-  if (arguments.holds_next) hopper::wait_for_previous_kernel();
+  if (arguments.holds_next) ptx::pdl_wait();
 #endif
-  cuda::join_chain();
+  cuda::pdl_sync();
   if (row >= shape.rows()) return;
 
   float2 statistics[kOwnSplits];
-  float4 sums[kOwnSplits];
+  float4 acc[kOwnSplits];
   float maximum = kHidden;
 #pragma unroll
   for (int i = 0; i < kOwnSplits; ++i) {
     const int split = i * kQuads + quad_index();
     const std::int64_t slot = std::int64_t{row} * splits + split;
     statistics[i] = {kHidden, 0};
-    sums[i] = {};
-    if (split < splits && column < shape.size) {
+    acc[i] = {};
+    if (split < splits && column < shape.head_dim) {
       statistics[i] = reinterpret_cast<const float2*>(arguments.partials.statistics)[slot];
-      sums[i] =
-          *reinterpret_cast<const float4*>(arguments.partials.sums + slot * shape.size + column);
+      acc[i] =
+          *reinterpret_cast<const float4*>(arguments.partials.acc + slot * shape.head_dim + column);
     }
   }
 #pragma unroll
   for (int i = 0; i < kOwnSplits; ++i) maximum = fmaxf(maximum, statistics[i].x);
 #pragma unroll
-  for (int distance = 4; distance < hopper::kWarpThreads; distance *= 2) {
+  for (int distance = 4; distance < ptx::kWarpThreads; distance *= 2) {
     maximum = fmaxf(maximum, __shfl_xor_sync(~0U, maximum, distance));
   }
 
@@ -59,13 +60,13 @@ __global__ void __launch_bounds__(kMergeWarps* hopper::kWarpThreads)
   for (int i = 0; i < kOwnSplits; ++i) {
     const float factor = power_of_two((statistics[i].x - origin_for(maximum)) * kLog2E);
     total += factor * statistics[i].y;
-    sum = {sum.x + factor * sums[i].x, sum.y + factor * sums[i].y, sum.z + factor * sums[i].z,
-           sum.w + factor * sums[i].w};
+    sum = {sum.x + factor * acc[i].x, sum.y + factor * acc[i].y, sum.z + factor * acc[i].z,
+           sum.w + factor * acc[i].w};
   }
   const float normalizer = normalizer_for(sum_over_quads(total));
   sum = {sum_over_quads(sum.x), sum_over_quads(sum.y), sum_over_quads(sum.z),
          sum_over_quads(sum.w)};
-  if (quad_index() != 0 || column >= shape.size) return;
+  if (quad_index() != 0 || column >= shape.head_dim) return;
   const int head = row / shape.queries;
   void* out = arguments.problem.out[{head / shape.heads, head % shape.heads, row % shape.queries}];
   store_pair<kType>(out, column, sum.x * normalizer, sum.y * normalizer);
@@ -75,8 +76,8 @@ __global__ void __launch_bounds__(kMergeWarps* hopper::kWarpThreads)
 }  // namespace
 
 PortableKernel find_merge_kernel(DType dtype) {
-  if (dtype == DType::float32) return merge_splits<DType::float32>;
-  return dtype == DType::float16 ? merge_splits<DType::float16> : merge_splits<DType::bfloat16>;
+  return core::dispatch(kOperation, core::kFloatTypes, dtype,
+                        []<DType kType>(core::Tag<kType>) { return &merge_splits<kType>; });
 }
 
 }  // namespace griffin::nn::attend

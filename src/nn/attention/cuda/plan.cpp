@@ -1,5 +1,6 @@
 #include "nn/attention/cuda/plan.h"
 
+#include "core/dtype.h"
 #include "core/partition.h"
 
 namespace griffin::nn::attend {
@@ -9,18 +10,18 @@ using core::ceil_div;
 
 /// Blocks for each multiprocessor that splitting aims at: enough loads in flight to fill the bus.
 constexpr int kDecodingBlocks = 6;
-constexpr int kPromptBlocks = 2;
+constexpr int kPrefillBlocks = 2;
 
-/// A prompt's partial results are large, and only this many keys repay writing them.
-constexpr int kLeastPromptShare = 512;
+/// In prefill, partial results are large, and only this many keys repay writing them.
+constexpr int kLeastPrefillShare = 512;
 
 std::int64_t wanted_blocks(const PortableTile& tile, bool decoding, const core::GpuInfo& gpu) {
   const std::int64_t resident = gpu.shared_memory_per_block / tile.shared_bytes();
   return gpu.processors *
-         std::clamp<std::int64_t>(resident, 1, decoding ? kDecodingBlocks : kPromptBlocks);
+         std::clamp<std::int64_t>(resident, 1, decoding ? kDecodingBlocks : kPrefillBlocks);
 }
 
-/// The copy engine takes strides from 1 to 2^40.
+/// TMA takes strides from 1 to 2^40.
 template <class Byte>
 bool can_map(const Rows<Byte>& rows) {
   const auto [least, most] = std::minmax({rows.batch_stride, rows.head_stride, rows.stride});
@@ -31,10 +32,10 @@ bool can_map(const Rows<Byte>& rows) {
 
 PortablePlan plan_portable(const Shape& shape, const core::GpuInfo& gpu) {
   PortablePlan plan{.decoding = shape.group_rows() <= kMmaRows};
-  const PortableTile tile = portable_tile(shape.dtype, shape.size, plan.decoding);
+  const PortableTile tile = portable_tile(shape.dtype, shape.head_dim, plan.decoding);
   plan.row_tiles = static_cast<int>(ceil_div(shape.group_rows(), tile.rows()));
   const std::int64_t room = wanted_blocks(tile, plan.decoding, gpu) / plan.blocks(shape);
-  plan.splits = core::workers_for(shape.keys, plan.decoding ? tile.keys : kLeastPromptShare,
+  plan.splits = core::workers_for(shape.keys, plan.decoding ? tile.keys : kLeastPrefillShare,
                                   static_cast<int>(std::clamp<std::int64_t>(room, 1, kMostSplits)));
   return plan;
 }
@@ -42,19 +43,20 @@ PortablePlan plan_portable(const Shape& shape, const core::GpuInfo& gpu) {
 std::int64_t most_partial_rows(std::int64_t rows, const core::GpuInfo& gpu) {
   constexpr int kTallestTile = portable_tile(DType::float16, 1, false).rows();
   constexpr std::int64_t kResidentRows =
-      std::max(kDecodingBlocks * kMmaRows, kPromptBlocks * kTallestTile);
+      std::max(kDecodingBlocks * kMmaRows, kPrefillBlocks * kTallestTile);
   return std::min(rows * kMostSplits, gpu.processors * kResidentRows);
 }
 
 bool suits_hopper(const Problem& problem, const core::GpuInfo& gpu) {
   const Shape& shape = problem.shape;
-  if (shape.dtype == DType::float32 || (shape.size != 64 && shape.size != 128)) return false;
+  if (!core::kHalfTypes.contains(shape.dtype) || (shape.head_dim != 64 && shape.head_dim != 128))
+    return false;
   // The kernel finds the largest score before it scales.
   if (problem.mask.exists() || problem.scale <= 0 || shape.keys == 0) return false;
   if (!can_map(problem.q) || !can_map(problem.k) || !can_map(problem.v) || !can_map(problem.out)) {
     return false;
   }
-  // It is about twice as fast for a tile, but neither splits keys nor packs a group's heads.
+  // It is about twice as fast for a tile, but has neither split-KV nor GQA packing.
   const PortablePlan portable = plan_portable(shape, gpu);
   const std::int64_t tiles =
       std::int64_t{shape.batch} * shape.heads * ceil_div(shape.queries, kHopperRows);
@@ -68,7 +70,8 @@ TileOrder order_tiles(const Shape& shape, bool causal, const core::GpuInfo& gpu)
   const int blocks = std::min(heads * tiles, gpu.processors);
   if (!causal) return {TileOrder::Kind::by_head, heads, tiles, blocks};
   // Longest first balances best, but has every head's keys and values in use at once.
-  const std::int64_t cached_rows = gpu.l2_cache / 2 / (2 * element_size(shape.dtype) * shape.size);
+  const std::int64_t cached_rows =
+      gpu.l2_cache / 2 / (2 * element_size(shape.dtype) * shape.head_dim);
   const bool fits_cache = std::int64_t{shape.batch} * shape.kv_heads * shape.keys <= cached_rows;
   const bool few_pairs = heads * ceil_div(tiles, 2) < std::int64_t{2} * blocks;
   return {fits_cache || few_pairs ? TileOrder::Kind::longest_first : TileOrder::Kind::paired, heads,

@@ -13,7 +13,7 @@ inline constexpr int kMmaRows = 16;
 
 /// What one block of the portable kernel holds at a time.
 struct PortableTile {
-  int size;  ///< The head size, padded with zeros.
+  int head_dim;  ///< Padded with zeros.
   int warps;
   int warp_rows;
   int keys;
@@ -26,22 +26,23 @@ struct PortableTile {
 };
 
 /// A decoding tile is one warp with the fewest rows, of which many fit a multiprocessor.
-constexpr PortableTile portable_tile(DType dtype, int head_size, bool decoding) {
-  int size = 64;
-  while (size < head_size) size *= 2;
-  const int bytes = size * static_cast<int>(element_size(dtype));
-  // With these, the largest tile fits the 99 KiB of sm_86, and its sums fit the registers.
+constexpr PortableTile portable_tile(DType dtype, int unpadded, bool decoding) {
+  int head_dim = 64;
+  while (head_dim < unpadded) head_dim *= 2;
+  const int bytes = head_dim * static_cast<int>(element_size(dtype));
+  // With these, the largest tile fits the 99 KiB of sm_86, and its accumulators fit the registers.
   const int keys = std::clamp((decoding ? 8 << 10 : 16 << 10) / bytes, 16, 64);
-  const int warp_rows = decoding || size == kLargestHead ? kMmaRows : 2 * kMmaRows;
-  return {size, decoding ? 1 : 4, warp_rows, keys, bytes};
+  const int warp_rows = decoding || head_dim == kLargestHeadDim ? kMmaRows : 2 * kMmaRows;
+  return {head_dim, decoding ? 1 : 4, warp_rows, keys, bytes};
 }
 
 inline constexpr int kMostSplits = 64;
 
 struct PortablePlan {
   bool decoding = false;
-  int row_tiles = 0;  ///< For each key head.
-  int splits = 1;     ///< Blocks that share a tile's keys, whose results a second kernel merges.
+  int row_tiles = 0;  ///< For each KV head.
+  int splits =
+      1;  ///< Split-KV: blocks that divide a tile's keys, whose results a second kernel merges.
 
   [[nodiscard]] constexpr std::int64_t blocks(const Shape& shape) const {
     return std::int64_t{shape.batch} * shape.kv_heads * row_tiles * splits;
@@ -50,9 +51,9 @@ struct PortablePlan {
 
 PortablePlan plan_portable(const Shape& shape, const core::GpuInfo& gpu);
 
-/// For each row and split: a head of sums, then the largest score and the sum of weights.
-constexpr std::int64_t partial_bytes(std::int64_t partial_rows, int size) {
-  return partial_rows * (size + 2) * std::int64_t{sizeof(float)};
+/// For each row and split: a head of accumulators, then the largest score and the sum of weights.
+constexpr std::int64_t partial_bytes(std::int64_t partial_rows, int head_dim) {
+  return partial_rows * (head_dim + 2) * std::int64_t{sizeof(float)};
 }
 
 /// No plan for up to `rows` rows has more rows times splits, unless it has one split.
@@ -64,7 +65,7 @@ inline constexpr int kHopperKeys = 128;
 /// Whether Hopper's kernel can serve the problem, and would be the faster.
 bool suits_hopper(const Problem& problem, const core::GpuInfo& gpu);
 
-/// Deals the tiles of queries to blocks that stay resident, with no counter to share.
+/// A static tile scheduler for persistent blocks, with no counter to share.
 struct TileOrder {
   enum class Kind : std::uint8_t {
     /// Head after head, so that blocks running together share keys in the L2 cache.

@@ -1,14 +1,15 @@
-/// Attention for any GPU from sm_80 up, whatever multiplies the tiles. A block owns a tile of the
-/// rows that share a key head, and one split of its keys. The next keys load during the softmax and
-/// the second product, and the next values during the first.
+/// FlashAttention-2 (Dao, 2023) for any GPU from sm_80 up, in at most 99 KiB of shared memory, with
+/// GQA packing, and split-KV as in Flash-Decoding (Dao et al., 2023).
 ///
-/// `Products` supplies, for a warp's rows:
-///   add_scores(scores, queries, keys), add_values(sums, weights, values), and
-///   sum_column(i), the column of a head that value i of the sums stands for.
+/// A block owns a tile of the rows that share a KV head, and one split of its keys. Its warps
+/// divide the rows: four in prefill, and one in decoding. All threads load by cp.async: the next K
+/// during the softmax and P·V, and the next V during Q·Kᵀ. With several splits, merge_kernel.cu
+/// follows.
+///
+/// `Products` supplies the two GEMMs, for a warp's rows:
+///   add_scores(scores, queries, keys), add_values(acc, weights, values), and
+///   acc_column(i), the column of a head that accumulator i stands for.
 #pragma once
-
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
 
 #include "core/cuda/ptx/mma.cuh"
 #include "nn/attention/cuda/fragments.cuh"
@@ -34,20 +35,20 @@ struct SharedRows {
   __device__ SharedRows from(int row) const { return {chunks + row * kChunks}; }
 };
 
-template <DType kDType, int kSize, bool kDecoding>
+template <DType kDType, int kHeadDim, bool kDecoding>
 struct PortableLayout {
   static constexpr DType kType = kDType;
-  static constexpr PortableTile kTile = portable_tile(kType, kSize, kDecoding);
-  static constexpr int kThreads = kTile.warps * hopper::kWarpThreads;
+  static constexpr PortableTile kTile = portable_tile(kType, kHeadDim, kDecoding);
+  static constexpr int kThreads = kTile.warps * ptx::kWarpThreads;
   static constexpr int kRows = kTile.rows();
   static constexpr int kKeys = kTile.keys;
   static constexpr int kStrips = kTile.warp_rows / kMmaRows;
   static constexpr int kChunkElements = sizeof(uint4) / element_size(kType);
-  static constexpr int kChunks = kSize / kChunkElements;
+  static constexpr int kChunks = kHeadDim / kChunkElements;
 
   using Tile = SharedRows<kChunks>;
   using Scores = float[kStrips][kKeys / 2];
-  using Sums = float[kStrips][kSize / 2];
+  using Output = float[kStrips][kHeadDim / 2];
 
   struct Memory {
     uint4 queries[kRows * kChunks];
@@ -59,9 +60,9 @@ struct PortableLayout {
   static_assert(sizeof(Memory) == kTile.shared_bytes());
 };
 
-/// Starts a group of copies into kCount rows, with zeros from row `count` and column `size` on.
+/// Starts a group of copies into kCount rows, with zeros from row `count` and column `head_dim` on.
 template <class Layout, int kCount, class RowAt>
-__device__ __forceinline__ void start_copies(typename Layout::Tile rows, int count, int size,
+__device__ __forceinline__ void start_copies(typename Layout::Tile rows, int count, int head_dim,
                                              RowAt row_at) {
   constexpr int kAcross = std::min(Layout::kChunks, Layout::kThreads);
   constexpr int kDown = Layout::kThreads / kAcross;
@@ -73,17 +74,17 @@ __device__ __forceinline__ void start_copies(typename Layout::Tile rows, int cou
 #pragma unroll
     for (int left = 0; left < Layout::kChunks; left += kAcross) {
       const int chunk = left + threadIdx.x % kAcross;
-      const bool exists = row < count && chunk * Layout::kChunkElements < size;
-      cuda::start_copy(rows.at(own_row + step * kDown % 8, chunk, step * kDown / 8 * 8),
-                       source + chunk * sizeof(uint4), exists);
+      const bool exists = row < count && chunk * Layout::kChunkElements < head_dim;
+      ptx::cp_async(rows.at(own_row + step * kDown % 8, chunk, step * kDown / 8 * 8),
+                    source + chunk * sizeof(uint4), exists);
     }
   }
-  cuda::end_copy_group();
+  ptx::cp_async_commit();
 }
 
 /// Waits until all but the block's last group of copies are in.
 __device__ __forceinline__ void finish_older_copies() {
-  cuda::wait_for_copies<1>();
+  ptx::cp_async_wait<1>();
   __syncthreads();
 }
 
@@ -93,8 +94,7 @@ __device__ __forceinline__ float read_mask(const std::byte* element, DType dtype
   if (kType == DType::float32 || dtype == DType::float32) {
     return *reinterpret_cast<const float*>(element);
   }
-  if (kType == DType::float16) return __half2float(*reinterpret_cast<const __half*>(element));
-  return __bfloat162float(*reinterpret_cast<const __nv_bfloat16*>(element));
+  return float(*reinterpret_cast<const core::cuda::Element<kType>*>(element));
 }
 
 template <class Layout, class Products>
@@ -117,7 +117,7 @@ class PortableBlock {
     kv_head_ = tile / plan.row_tiles % problem_.shape.kv_heads;
     batch_ = tile / plan.row_tiles / problem_.shape.kv_heads;
     row_count_ = min(Layout::kRows, problem_.shape.group_rows() - first_row_);
-    cuda::join_chain_with(split_, first_row_, kv_head_, batch_, row_count_);
+    cuda::pdl_sync_after(split_, first_row_, kv_head_, batch_, row_count_);
     length_ = problem_.key_length(batch_);
   }
 
@@ -131,13 +131,13 @@ class PortableBlock {
     const int seen_by_all = key_end(0);
 
     start_copies<Layout, Layout::kRows>(
-        queries_, begin < end ? row_count_ : 0, problem_.shape.size,
+        queries_, begin < end ? row_count_ : 0, problem_.shape.head_dim,
         [&](int own_row, int offset) { return problem_.q[position(own_row + offset)]; });
     start_block(keys_, problem_.k, begin, end);
     start_block(values_, problem_.v, begin, end);
     for (int key = threadIdx.x; key < kKeys; key += Layout::kThreads) seen_in_[key] = -1;
 
-    typename Layout::Sums sums = {};
+    typename Layout::Output acc = {};
     float maxima[kOwnRows];
     float totals[kOwnRows] = {};
 #pragma unroll
@@ -155,19 +155,19 @@ class PortableBlock {
       if (problem_.mask.exists() || first_key + kKeys > seen_by_all) hide(scores, first_key);
 #pragma unroll
       for (int own = 0; own < kOwnRows; ++own) {
-        weigh(scores[own / 2], sums[own / 2], own % 2, maxima[own], totals[own]);
+        weigh(scores[own / 2], acc[own / 2], own % 2, maxima[own], totals[own]);
       }
 
       finish_older_copies();
       if (problem_.mask.exists()) clear_unseen_values(first_key);
-      Products::add_values(sums, scores, values_);
+      Products::add_values(acc, scores, values_);
       __syncthreads();
       start_block(values_, problem_.v, first_key + kKeys, end);
     }
-    cuda::wait_for_copies<0>();
+    ptx::cp_async_wait<0>();
 #pragma unroll
     for (int own = 0; own < kOwnRows; ++own) {
-      write(sums[own / 2], own, maxima[own], quad_sum(totals[own]));
+      write(acc[own / 2], own, maxima[own], quad_sum(totals[own]));
     }
   }
 
@@ -176,7 +176,7 @@ class PortableBlock {
   static constexpr int kOwnRows = 2 * Layout::kStrips;
 
   static __device__ int warp_row() {
-    return threadIdx.x / hopper::kWarpThreads * Layout::kStrips * kMmaRows;
+    return threadIdx.x / ptx::kWarpThreads * Layout::kStrips * kMmaRows;
   }
   static __device__ int tile_row(int own) { return warp_row() + 8 * own + quad_index(); }
 
@@ -188,7 +188,7 @@ class PortableBlock {
   __device__ __forceinline__ void start_block(Tile rows, const InputRows& source, int first_key,
                                               int end) const {
     start_copies<Layout, kKeys>(
-        rows, end - first_key, problem_.shape.size, [&](int own_row, int offset) {
+        rows, end - first_key, problem_.shape.head_dim, [&](int own_row, int offset) {
           return source[{batch_, kv_head_, first_key + own_row}] + offset * source.stride;
         });
   }
@@ -224,7 +224,7 @@ class PortableBlock {
     }
   }
 
-  /// A weight of zero would not keep a NaN in them out of the sums.
+  /// Zeroes the values that the mask hides from every row, since 0 x NaN would be NaN.
   __device__ __forceinline__ void clear_unseen_values(int first_key) const {
 #pragma unroll 1
     for (int i = threadIdx.x; i < kKeys * Layout::kChunks; i += Layout::kThreads) {
@@ -233,10 +233,11 @@ class PortableBlock {
     __syncthreads();
   }
 
-  /// Turns a row's scores into weights, and brings its earlier sums to the new maximum.
-  template <int kScores, int kSums>
-  static __device__ __forceinline__ void weigh(float (&scores)[kScores], float (&sums)[kSums],
-                                               int half, float& maximum, float& total) {
+  /// The online softmax: turns a row's scores into weights, and rescales its accumulators.
+  template <int kScores, int kAccumulators>
+  static __device__ __forceinline__ void weigh(float (&scores)[kScores],
+                                               float (&acc)[kAccumulators], int half,
+                                               float& maximum, float& total) {
     const float largest = fmaxf(maximum, row_maximum(scores, half));
     const float origin = origin_for(largest);
     const float factor = power_of_two((maximum - origin) * kLog2E);
@@ -250,34 +251,34 @@ class PortableBlock {
       total += score;
     }
 #pragma unroll
-    for (int n = 0; n < kSums / 2; ++n) sums[value_index(half, n)] *= factor;
+    for (int n = 0; n < kAccumulators / 2; ++n) acc[value_index(half, n)] *= factor;
   }
 
-  template <DType kType, int kSums>
-  __device__ __forceinline__ void store(void* row, const float (&sums)[kSums], int half,
+  template <DType kType, int kAccumulators>
+  __device__ __forceinline__ void store(void* row, const float (&acc)[kAccumulators], int half,
                                         float factor) const {
 #pragma unroll
-    for (int i = 2 * half; i < kSums; i += 4) {
-      const int column = Products::sum_column(i);
-      if (column < problem_.shape.size) {
-        store_pair<kType>(row, column, sums[i] * factor, sums[i + 1] * factor);
+    for (int i = 2 * half; i < kAccumulators; i += 4) {
+      const int column = Products::acc_column(i);
+      if (column < problem_.shape.head_dim) {
+        store_pair<kType>(row, column, acc[i] * factor, acc[i + 1] * factor);
       }
     }
   }
 
-  template <int kSums>
-  __device__ __forceinline__ void write(const float (&sums)[kSums], int own, float maximum,
+  template <int kAccumulators>
+  __device__ __forceinline__ void write(const float (&acc)[kAccumulators], int own, float maximum,
                                         float total) const {
     if (tile_row(own) >= row_count_) return;
     const Position at = position(tile_row(own));
     const int splits = arguments_.plan.splits;
     if (splits == 1) {
-      return store<Layout::kType>(problem_.out[at], sums, own % 2, normalizer_for(total));
+      return store<Layout::kType>(problem_.out[at], acc, own % 2, normalizer_for(total));
     }
     const Shape& shape = problem_.shape;
     const int row = (at.batch * shape.heads + at.head) * shape.queries + at.index;
     const std::int64_t slot = std::int64_t{row} * splits + split_;
-    store<DType::float32>(arguments_.partials.sums + slot * shape.size, sums, own % 2, 1);
+    store<DType::float32>(arguments_.partials.acc + slot * shape.head_dim, acc, own % 2, 1);
     if (quad_lane() == 0) {
       store_pair<DType::float32>(arguments_.partials.statistics + 2 * slot, 0, maximum, total);
     }
@@ -306,13 +307,14 @@ __global__ void __launch_bounds__(Layout::kThreads)
       .run();
 }
 
-template <DType kType, template <class> class Products, int kSize = 64>
-PortableKernel find_portable_kernel(int size, bool decoding) {
-  if constexpr (kSize < kLargestHead) {
-    if (size > kSize) return find_portable_kernel<kType, Products, 2 * kSize>(size, decoding);
+template <DType kType, template <class> class Products, int kHeadDim = 64>
+PortableKernel find_portable_kernel(int head_dim, bool decoding) {
+  if constexpr (kHeadDim < kLargestHeadDim) {
+    if (head_dim > kHeadDim)
+      return find_portable_kernel<kType, Products, 2 * kHeadDim>(head_dim, decoding);
   }
-  return decoding ? portable_attention<PortableLayout<kType, kSize, true>, Products>
-                  : portable_attention<PortableLayout<kType, kSize, false>, Products>;
+  return decoding ? portable_attention<PortableLayout<kType, kHeadDim, true>, Products>
+                  : portable_attention<PortableLayout<kType, kHeadDim, false>, Products>;
 }
 
 }  // namespace griffin::nn::attend

@@ -1,7 +1,7 @@
 #include "nn/common/cpu/convert.h"
 
-#include "core/simd_targets.h"
 #include "core/dtype.h"
+#include "core/simd_targets.h"
 
 // Highway compiles the rest of this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE

@@ -1,5 +1,5 @@
-/// How the CPU's loops see Ctrl-C: they call core::check_interrupt once for each kWorkPerCheck, so a
-/// short call pays nothing.
+/// How the CPU's loops see Ctrl-C: they call core::check_interrupt once for each kWorkPerCheck, so
+/// a short call pays nothing.
 #pragma once
 
 #include <algorithm>

@@ -79,6 +79,20 @@ HWY_INLINE void walk(std::int64_t begin, std::int64_t end, const Visit& visit) {
   if (begin < end) visit(Partial{begin, end - begin});
 }
 
+/// out = x + y, for any floating-point type. `out` may be an input.
+template <class Element>
+void add(const Element* x, const Element* y, std::int64_t count, Element* out) {
+  if constexpr (requires { Whole{}.load(x); }) {
+    walk(0, count,
+         [=](auto place) HWY_ATTR { place.store(hn::Add(place.load(x), place.load(y)), out); });
+  } else {
+#pragma omp simd
+    for (std::int64_t i = 0; i < count; ++i) {
+      out[i] = core::narrow<Element>(core::widen(x[i]) + core::widen(y[i]));
+    }
+  }
+}
+
 /// Writes `compute(place)` to each place of `out` without reading its lines into the cache, which
 /// is a third of a copy's traffic. Other threads see it only after hwy::FlushStream.
 template <class Compute>

@@ -1,8 +1,11 @@
+// Stages an operand that the other kernels cannot read in place: a grid-stride loop, in which a
+// thread works out both addresses of one element from its index.
 #include <algorithm>
 
 #include "core/cuda/launch.h"
 #include "core/partition.h"
 #include "nn/common/copy_strided.h"
+#include "nn/common/element_bits.h"
 
 namespace griffin::nn::cuda {
 namespace {
@@ -40,7 +43,7 @@ __global__ void __launch_bounds__(kThreads)
     }
     destination[to] = source[from];
   }
-  // A chained kernel starts when this one's threads have ended, and reads a packed weight at once.
+  // Under PDL, the next GEMV reads a packed weight as soon as these threads end, with no wait.
   __threadfence();
 }
 
@@ -66,11 +69,9 @@ void launch_copy(std::string_view operation, const ConstTensorView& source,
 void copy_strided(std::string_view operation, const ConstTensorView& source,
                   const TensorView& destination, StreamView stream) {
   const core::cuda::DeviceScope scope(operation, source.device);
-  if (element_size(source.dtype) == sizeof(std::uint32_t)) {
-    launch_copy<std::uint32_t>(operation, source, destination, stream);
-  } else {
-    launch_copy<std::uint16_t>(operation, source, destination, stream);
-  }
+  core::dispatch(operation, core::kFloatTypes, source.dtype, [&]<DType kType>(core::Tag<kType>) {
+    launch_copy<ElementBits<kType>>(operation, source, destination, stream);
+  });
 }
 
 }  // namespace griffin::nn::cuda

@@ -1,77 +1,78 @@
 #pragma once
 
-#include "core/cuda/ptx/primitives.cuh"
+#include "core/cuda/ptx/mbarrier.cuh"
 
 namespace griffin::nn::hopper {
 
-/// Stages in shared memory, which a producer fills through the copy engine and consumer warps read
-/// in the same order. Producers write to each other's blocks, so a stage is free only once the
-/// consumers of all those blocks have released it.
+/// A multistage pipeline in shared memory, like CUTLASS's PipelineTmaAsync. A producer fills the
+/// stages by TMA and consumer warps read them in the same order, through a full and an empty
+/// barrier each. With multicast, producers write to each other's blocks, so a stage is empty only
+/// once the consumers of all those blocks have released it.
 template <class Stage, int kStages>
 class Ring {
  public:
-  /// Where one party has got to. Each keeps its own. All may agree to use fewer `stages`, down to
-  /// two.
+  /// A position in the ring. The producer and each consumer keep their own. They may all use fewer
+  /// `stages`, down to two.
   struct Cursor {
     int index = 0;
-    int lap = 0;  ///< Modulo 2.
+    int phase = 0;  ///< The parity of the barriers.
 
     __device__ void advance(int stages = kStages) {
       if (++index < stages) return;
       index = 0;
-      lap ^= 1;
+      phase ^= 1;
     }
 
     __device__ void skip(unsigned count, unsigned stages) {
-      lap ^= (index + count) / stages % 2;
+      phase ^= (index + count) / stages % 2;
       index = (index + count) % stages;
     }
   };
 
-  /// By one thread, before `publish_barriers`.
+  /// By one thread, before `cluster_sync_after_init`.
   __device__ void initialize(int consumer_warps, int cluster) {
     for (int index = 0; index < kStages; ++index) {
-      filled_[index].initialize(1);
-      freed_[index].initialize(consumer_warps * cluster);
+      full_[index].initialize(1);
+      empty_[index].initialize(consumer_warps * cluster);
     }
   }
 
   __device__ Stage& operator[](Cursor at) { return stages_[at.index]; }
 
-  /// The producer waits for a free stage. The copies that fill it must report to the result.
-  __device__ Barrier& claim(Cursor at, int bytes = sizeof(Stage)) {
-    freed_[at.index].wait_or_trap(at.lap ^ 1);
-    filled_[at.index].arrive_expecting(bytes);
-    return filled_[at.index];
+  /// The producer waits for an empty stage. Returns the full barrier, for its TMA loads to signal.
+  __device__ ptx::MBarrier& acquire(Cursor at, int bytes = sizeof(Stage)) {
+    empty_[at.index].wait_or_trap(at.phase ^ 1);
+    full_[at.index].arrive_expect_tx(bytes);
+    return full_[at.index];
   }
 
-  /// The producer's last act, which keeps the block alive while others may still signal it. It
-  /// also makes the producer wait on every consumer, so its deadline guards them all.
+  /// The producer's tail: it waits until every stage is empty, so that the block outlives remote
+  /// arrivals at its barriers. If any consumer hangs, this wait traps.
   __device__ void drain(Cursor at, int stages = kStages) {
     for (int count = 0; count < stages; ++count, at.advance(stages)) {
-      freed_[at.index].wait_or_trap(at.lap ^ 1);
+      empty_[at.index].wait_or_trap(at.phase ^ 1);
     }
   }
 
-  __device__ const Stage& wait_until_filled(Cursor at) {
-    filled_[at.index].wait(at.lap);
+  __device__ const Stage& wait_full(Cursor at) {
+    full_[at.index].wait(at.phase);
     return stages_[at.index];
   }
 
   /// By every lane of a consumer warp, to the `blocks` of the cluster that share the stage.
   __device__ void release(Cursor at, int first_rank, int blocks) {
-    if (lane_index() < blocks) freed_[at.index].arrive_in_block(first_rank + lane_index());
+    if (ptx::lane_index() < blocks) empty_[at.index].arrive_remote(first_rank + ptx::lane_index());
   }
 
   /// Likewise, in a block that is in no cluster.
   __device__ void release(Cursor at) {
-    if (lane_index() == 0) freed_[at.index].arrive();
+    if (ptx::lane_index() == 0) empty_[at.index].arrive();
   }
 
  private:
   Stage stages_[kStages];
-  Barrier filled_[kStages];
-  Barrier freed_[kStages];
+  ptx::MBarrier full_[kStages];
+  ptx::MBarrier empty_[kStages];
 };
 
 }  // namespace griffin::nn::hopper

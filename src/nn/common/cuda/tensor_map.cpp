@@ -2,28 +2,17 @@
 
 #include <array>
 
-#include "core/cuda/runtime.h"
+#include "core/cuda/driver.h"
+#include "core/dtype.h"
 #include "core/fail.h"
 
 namespace griffin::nn::hopper {
 namespace {
 
-using Encode = decltype(&cuTensorMapEncodeTiled);
-
-/// Linking the driver's library instead would keep the program from starting where there is none.
-Encode find_encoder(std::string_view operation) {
-  constexpr unsigned kSinceCudaVersion = 12000;
-  void* function = nullptr;
-  GRIFFIN_CUDA_CHECK(operation,
-                     cudaGetDriverEntryPointByVersion("cuTensorMapEncodeTiled", &function,
-                                                      kSinceCudaVersion, cudaEnableDefault));
-  if (function == nullptr) core::fail(operation, "the driver has no cuTensorMapEncodeTiled");
-  return reinterpret_cast<Encode>(function);
-}
-
-CUtensorMap encode_map(std::string_view operation, const ConstTensorView& tensor, int box_rows,
-                       int box_columns, CUtensorMapSwizzle swizzle, Read read) {
-  static const Encode encode = find_encoder(operation);
+CUtensorMap encode_map(std::string_view operation, const ConstTensorView& tensor,
+                       CUtensorMapDataType type, int box_rows, int box_columns,
+                       CUtensorMapSwizzle swizzle, Read read) {
+  static const auto encode = GRIFFIN_DRIVER_FUNCTION(operation, cuTensorMapEncodeTiled);
   constexpr int kMostAxes = 5;
   // The innermost axis comes first, and its stride is implied.
   std::array<cuuint64_t, kMostAxes> sides{};
@@ -37,10 +26,8 @@ CUtensorMap encode_map(std::string_view operation, const ConstTensorView& tensor
   const std::array<cuuint32_t, kMostAxes> steps{1, 1, 1, 1, 1};
   CUtensorMap map{};
   const CUresult result = encode(
-      &map,
-      tensor.dtype == DType::int64 ? CU_TENSOR_MAP_DATA_TYPE_INT64 : CU_TENSOR_MAP_DATA_TYPE_UINT16,
-      tensor.shape.rank(), const_cast<void*>(tensor.data), sides.data(), &strides[1], box.data(),
-      steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
+      &map, type, tensor.shape.rank(), const_cast<void*>(tensor.data), sides.data(), &strides[1],
+      box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE, swizzle,
       read == Read::ahead ? CU_TENSOR_MAP_L2_PROMOTION_L2_256B : CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (result != CUDA_SUCCESS) {
@@ -61,7 +48,8 @@ CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matri
 
 CUtensorMap make_tensor_map(std::string_view operation, const ConstTensorView& tensor, int box_rows,
                             int box_columns, Read read) {
-  return encode_map(operation, tensor, box_rows, box_columns,
+  core::check_dtype(operation, "an operand of TMA", tensor.dtype, core::kHalfTypes);
+  return encode_map(operation, tensor, CU_TENSOR_MAP_DATA_TYPE_UINT16, box_rows, box_columns,
                     box_columns == 64 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B,
                     read);
 }
@@ -70,8 +58,8 @@ CUtensorMap make_long_row_map(std::string_view operation, const ConstMatrix& mat
   const std::int64_t per_word = element_size(DType::int64) / element_size(matrix.dtype);
   const ConstTensorView words(matrix.data, DType::int64, {matrix.rows, matrix.columns / per_word},
                               {matrix.pitch / per_word, 1}, {});
-  return encode_map(operation, words, box_rows, kLongRowWords, CU_TENSOR_MAP_SWIZZLE_NONE,
-                    Read::exact);
+  return encode_map(operation, words, CU_TENSOR_MAP_DATA_TYPE_INT64, box_rows, kLongRowWords,
+                    CU_TENSOR_MAP_SWIZZLE_NONE, Read::exact);
 }
 
 }  // namespace griffin::nn::hopper

@@ -1,3 +1,4 @@
+/// Tensor maps: how the host describes a tensor to TMA.
 #pragma once
 
 #include <cuda.h>
@@ -8,11 +9,12 @@
 
 namespace griffin::nn::hopper {
 
-/// Whether L2 also fetches the 128 bytes beside those that a box asks for. That pays where several
-/// blocks come for them later. Otherwise it only sends half as much again across the chip.
+/// L2 promotion: whether it also fetches the 128 bytes beside those that a box asks for. That pays
+/// where several blocks come for them later. Otherwise it only sends half as much again across the
+/// chip.
 enum class Read : std::uint8_t { exact, ahead };
 
-/// Describes a 16-bit matrix to the copy engine, which moves it in boxes with rows of 64 or 32
+/// For a 16-bit matrix, which TMA moves in boxes with rows of 64 or 32
 /// elements, swizzled in shared memory. Beyond the matrix's edges, it reads zeros and writes
 /// nothing.
 CUtensorMap make_tensor_map(std::string_view operation, const ConstMatrix& matrix, int box_rows,

@@ -10,8 +10,7 @@ namespace griffin::nn::knob {
 
 inline constexpr tuning::Knob kThreads{"threads", 1, 1 << 12};
 /// Passes start at multiples of kPanelColumns, with a gate too.
-inline constexpr tuning::Knob kBlockDepth{"block_depth", 128, cpu::kBlockDepth,
-                                          2 * cpu::kPanelColumns};
+inline constexpr tuning::Knob kBlockK{"block_depth", 128, cpu::kBlockK, 2 * cpu::kPanelColumns};
 inline constexpr tuning::Knob kBandRows{"band_rows", cpu::kStripRows, 2304, cpu::kStripRows};
 
 }  // namespace griffin::nn::knob

@@ -1,7 +1,7 @@
-/// How the CPU cuts up a product.
+/// How the CPU blocks a GEMM.
 ///
-/// Weights are read as panels: kPanelColumns rows of a weight matrix, transposed, so that each step
-/// of depth is one line of adjacent values. WeightLayout::panels is all of a matrix's panels one
+/// Weights are read as panels: kPanelColumns rows of a weight matrix, transposed, so that each k
+/// is one line of adjacent values. WeightLayout::panels is all of a matrix's panels one
 /// after another, filled up with zeros to whole blocks. It is the same for every instruction set.
 #pragma once
 
@@ -18,17 +18,17 @@ inline constexpr core::DTypeSet<DType::float32, DType::bfloat16> kRegisterTypes;
 /// One cache line of float32.
 inline constexpr std::int64_t kPanelColumns = 16;
 
-/// A strip is the rows whose sums are in registers together. Six rows by two vectors fill AVX2's 16
-/// registers, and six by four fill AVX-512's 32.
+/// A strip is the rows whose accumulators are in registers together. Six rows by two vectors fill
+/// AVX2's 16 registers, and six by four fill AVX-512's 32.
 inline constexpr std::int64_t kStripRows = 6;
 
 /// A block of weights stays in L2 while strips of input pass by. It takes 384 KiB, so with a gate
-/// each of the two has half the depth. A tuned block may be shallower, never deeper.
+/// each of the two has half the K. A tuned block may be shallower, never deeper.
 inline constexpr std::int64_t kBlockColumns = 64;
-inline constexpr std::int64_t kBlockDepth = 1536;
+inline constexpr std::int64_t kBlockK = 1536;
 
 /// A band of rows meets every block before the next band starts. It is long enough to repay
-/// fetching a block, and short enough that its unfinished sums stay in cache.
+/// fetching a block, and short enough that its unfinished accumulators stay in cache.
 inline constexpr std::int64_t kBandRows = 96 * kStripRows;
 
 }  // namespace griffin::nn::cpu

@@ -1,14 +1,20 @@
+// The CPU's GEMM: cache blocking around a register-tiled microkernel, after Goto and van de Geijn
+// (2008) and BLIS. blocking.h has the sizes, and multiply-inl.h the microkernel.
+//
+// A thread keeps a block of 64 weight rows in L2, as float32 panels, and passes strips of 6 tokens
+// by it. The input is never packed. The epilogue runs on a strip while it is in L1. A GEMV, of up
+// to 6 tokens, reads float32 and bfloat16 weights in place, in any layout.
 #include <algorithm>
 #include <utility>
 
 #include "core/cpu.h"
 #include "core/log.h"
+#include "nn/common/cpu/convert.h"
+#include "nn/common/cpu/interrupts.h"
 #include "nn/dense/cpu/backend.h"
 #include "nn/dense/cpu/blocking.h"
 #include "nn/dense/cpu/kernels.h"
 #include "nn/dense/cpu/schedule.h"
-#include "nn/common/cpu/convert.h"
-#include "nn/common/cpu/interrupts.h"
 
 namespace griffin::nn::cpu {
 namespace {
@@ -17,30 +23,29 @@ using core::Range;
 
 /// The floats that one thread needs for each weight matrix.
 struct ScratchLayout {
-  std::int64_t block_depth = 0;
+  std::int64_t block_k = 0;
   std::int64_t block = 0;
-  std::int64_t sums = 0;
+  std::int64_t acc = 0;
 
   ScratchLayout(const GemmShape& shape, const tuning::Values& values)
-      : block_depth(values[knob::kBlockDepth] / weight_count(shape.epilogue)),
-        block(kBlockColumns * std::min(shape.depth, block_depth)),
-        // Sums outlive their strip only if the depth takes several passes.
-        sums(kBlockColumns * std::min(shape.rows, shape.depth > block_depth
-                                                      ? values[knob::kBandRows]
-                                                      : kStripRows)) {}
+      : block_k(values[knob::kBlockK] / weight_count(shape.epilogue)),
+        block(kBlockColumns * std::min(shape.k, block_k)),
+        // Accumulators outlive their strip only if K takes several passes.
+        acc(kBlockColumns *
+            std::min(shape.m, shape.k > block_k ? values[knob::kBandRows] : kStripRows)) {}
 
-  [[nodiscard]] std::int64_t size() const { return block + sums; }
+  [[nodiscard]] std::int64_t size() const { return block + acc; }
 };
 
 /// Seen as a matrix, packed weights have a row for each panel.
-ConstMatrix part_of(const Weight& weight, Range columns, Range depth) {
+ConstMatrix part_of(const Weight& weight, Range columns, Range k) {
   const ConstMatrix& matrix = weight.matrix;
-  if (weight.layout == WeightLayout::in_out) return matrix.part(depth, columns);
-  if (weight.layout == WeightLayout::out_in) return matrix.part(columns, depth);
+  if (weight.layout == WeightLayout::in_out) return matrix.part(k, columns);
+  if (weight.layout == WeightLayout::out_in) return matrix.part(columns, k);
   const ConstMatrix panels{matrix.data, matrix.dtype, 0, matrix.columns * kPanelColumns};
   return panels.part(
       {columns.begin / kPanelColumns, (columns.begin + kBlockColumns) / kPanelColumns},
-      {depth.begin * kPanelColumns, depth.end * kPanelColumns});
+      {k.begin * kPanelColumns, k.end * kPanelColumns});
 }
 
 /// One thread's part in multiplying by one weight matrix.
@@ -48,15 +53,15 @@ class Multiplier {
  public:
   Multiplier(const Kernels& kernels, const Weight& weight, const ScratchLayout& layout,
              float* scratch)
-      : kernels_(kernels), weight_(weight), panels_(scratch), sums_(scratch + layout.block) {}
+      : kernels_(kernels), weight_(weight), panels_(scratch), acc_(scratch + layout.block) {}
 
   /// Weights that are not read in place become float32 panels.
-  void fetch_block(Range columns, Range depth, std::int64_t rows) {
-    const std::pair corner(columns.begin, depth.begin);
+  void fetch_block(Range columns, Range k, std::int64_t rows) {
+    const std::pair corner(columns.begin, k.begin);
     if (std::exchange(fetched_corner_, corner) == corner) return;
-    block_ = {panels_, depth.size() * kPanelColumns};
-    if (depth.size() == 0) return;
-    const ConstMatrix part = part_of(weight_, columns, depth);
+    block_ = {panels_, k.size() * kPanelColumns};
+    if (k.size() == 0) return;
+    const ConstMatrix part = part_of(weight_, columns, k);
     if (reads_in_place(weight_.layout, part.dtype, rows, columns.size())) {
       block_ = {part.data, part.pitch, part.dtype, weight_.layout};
     } else if (weight_.layout == WeightLayout::in_out) {
@@ -66,24 +71,23 @@ class Multiplier {
     } else {
       const Converter converter = converter_for(part.dtype);
       for (std::int64_t panel = 0; panel < part.rows; ++panel) {
-        converter.to_floats(part.at(panel, 0), part.columns,
-                           panels_ + panel * block_.stride);
+        converter.to_floats(part.at(panel, 0), part.columns, panels_ + panel * block_.stride);
       }
     }
   }
 
-  /// Returns the strip's sums, which it keeps from row `slot` of its scratch on.
+  /// Returns the strip's accumulators, which it keeps from row `slot` of its scratch on.
   [[nodiscard]] float* multiply(const ConstMatrix& strip, std::int64_t slot, bool add) const {
-    float* sums = sums_ + slot * kBlockColumns;
-    kernels_.multiply(strip, block_, add, sums);
-    return sums;
+    float* acc = acc_ + slot * kBlockColumns;
+    kernels_.multiply(strip, block_, add, acc);
+    return acc;
   }
 
  private:
   const Kernels& kernels_;
   const Weight& weight_;
   float* panels_;
-  float* sums_;
+  float* acc_;
   Block block_;
   std::pair<std::int64_t, std::int64_t> fetched_corner_{-1, -1};
 };
@@ -100,41 +104,41 @@ class Worker {
         by_gate_(kernels, gemm.gate, layout_, gated_ ? scratch + layout_.size() : scratch) {}
 
   void compute(const Piece& piece) {
-    // With no depth at all, one pass still makes the zeros that the epilogue starts from.
+    // With K = 0, one pass still makes the zeros that the epilogue starts from.
     const std::int64_t passes =
-        std::max<std::int64_t>(1, core::ceil_div(gemm_.input.columns, layout_.block_depth));
+        std::max<std::int64_t>(1, core::ceil_div(gemm_.input.columns, layout_.block_k));
     for (std::int64_t pass = 0; pass < passes; ++pass) {
-      const Range depth = core::share_of(gemm_.input.columns, passes, pass, kPanelColumns);
-      pacer_.add_work(piece.rows.size() * kBlockColumns * (depth.size() + 1));
-      by_weight_.fetch_block(piece.columns, depth, gemm_.input.rows);
-      if (gated_) by_gate_.fetch_block(piece.columns, depth, gemm_.input.rows);
+      const Range k = core::share_of(gemm_.input.columns, passes, pass, kPanelColumns);
+      pacer_.add_work(piece.rows.size() * kBlockColumns * (k.size() + 1));
+      by_weight_.fetch_block(piece.columns, k, gemm_.input.rows);
+      if (gated_) by_gate_.fetch_block(piece.columns, k, gemm_.input.rows);
 
       for (std::int64_t top = piece.rows.begin; top < piece.rows.end; top += kStripRows) {
         const Range rows{top, std::min(top + kStripRows, piece.rows.end)};
-        const ConstMatrix strip = gemm_.input.part(rows, depth);
+        const ConstMatrix strip = gemm_.input.part(rows, k);
         const std::int64_t slot = passes > 1 ? top - piece.rows.begin : 0;
-        float* sums = by_weight_.multiply(strip, slot, pass > 0);
+        float* acc = by_weight_.multiply(strip, slot, pass > 0);
         const float* gate = gated_ ? by_gate_.multiply(strip, slot, pass > 0) : nullptr;
-        if (pass + 1 == passes) finish(sums, gate, rows, piece.columns);
+        if (pass + 1 == passes) finish(acc, gate, rows, piece.columns);
       }
     }
   }
 
  private:
-  /// The epilogue, on one strip's sums.
-  void finish(float* sums, const float* gate, Range rows, Range columns) const {
+  /// The epilogue, on one strip's accumulators.
+  void finish(float* acc, const float* gate, Range rows, Range columns) const {
     if (gemm_.bias != nullptr) {
       const ConstMatrix repeated{gemm_.bias, gemm_.weight.matrix.dtype, gemm_.out.rows,
                                  gemm_.out.columns, 0};
-      kernels_.add(repeated.part(rows, columns), sums);
+      kernels_.add(repeated.part(rows, columns), acc);
     }
     if (gated_) {
-      kernels_.silu_mul(gate, sums, rows.size() * kBlockColumns);
+      kernels_.silu_mul(gate, acc, rows.size() * kBlockColumns);
     } else if (gemm_.epilogue != Epilogue::none) {
-      kernels_.activate(gemm_.epilogue, sums, rows.size() * kBlockColumns);
+      kernels_.activate(gemm_.epilogue, acc, rows.size() * kBlockColumns);
     }
-    if (gemm_.residual.data != nullptr) kernels_.add(gemm_.residual.part(rows, columns), sums);
-    kernels_.store(sums, gemm_.out.part(rows, columns));
+    if (gemm_.residual.data != nullptr) kernels_.add(gemm_.residual.part(rows, columns), acc);
+    kernels_.store(acc, gemm_.out.part(rows, columns));
   }
 
   const Kernels& kernels_;
@@ -156,7 +160,7 @@ tuning::Values gemm_values(const GemmShape& shape, const tuning::Values& tuned) 
   const int available = core::cpu_threads();
   const int threads = tuned.value_or(knob::kThreads, thread_count(shape, available));
   return {{knob::kBandRows, tuned.value_or(knob::kBandRows, kBandRows)},
-          {knob::kBlockDepth, tuned.value_or(knob::kBlockDepth, kBlockDepth)},
+          {knob::kBlockK, tuned.value_or(knob::kBlockK, kBlockK)},
           {knob::kThreads, std::min(available, threads)}};
 }
 
@@ -171,7 +175,7 @@ void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch)
   const tuning::Values values = gemm_values(shape, tuned);
   const int threads = values[knob::kThreads];
   core::log_debug(gemm.operation, "cpu_gemm<{}, {}>: {}x{}x{}, {} {} weights, threads {}",
-                  chosen.target, name_of(shape.epilogue), shape.rows, shape.columns, shape.depth,
+                  chosen.target, name_of(shape.epilogue), shape.m, shape.n, shape.k,
                   gemm.weight.layout == WeightLayout::panels ? "packed" : "unpacked",
                   to_string(shape.dtype), threads);
   Schedule schedule(shape, threads, values[knob::kBandRows]);

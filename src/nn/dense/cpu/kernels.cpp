@@ -1,11 +1,12 @@
+// What surrounds the GEMM's microkernel, in Highway: packing weights into panels, and the epilogue.
 #include "nn/dense/cpu/kernels.h"
 
 #include <algorithm>
 
 #include "core/float16.h"
 #include "core/simd_targets.h"
-#include "nn/dense/cpu/blocking.h"
 #include "nn/common/cpu/convert.h"
+#include "nn/dense/cpu/blocking.h"
 
 // Highway compiles the rest of this file again for each instruction set.
 #undef HWY_TARGET_INCLUDE
@@ -21,26 +22,27 @@ HWY_BEFORE_NAMESPACE();
 namespace griffin::nn::cpu::HWY_NAMESPACE {
 namespace {
 
-void silu_mul(const float* gate, float* sums, std::int64_t count) {
+void silu_mul(const float* gate, float* acc, std::int64_t count) {
   for (std::int64_t i = 0; i < count; i += kLanes) {
-    hn::Store(hn::Mul(silu(kTag, hn::Load(kTag, gate + i)), hn::Load(kTag, sums + i)), kTag,
-              sums + i);
+    hn::Store(hn::Mul(silu(kTag, hn::Load(kTag, gate + i)), hn::Load(kTag, acc + i)), kTag,
+              acc + i);
   }
 }
 
-void activate(Epilogue activation, float* sums, std::int64_t count) {
+void activate(Epilogue activation, float* acc, std::int64_t count) {
   for (std::int64_t i = 0; i < count; i += kLanes) {
-    Vector x = hn::Load(kTag, sums + i);
+    Vector x = hn::Load(kTag, acc + i);
     if (activation == Epilogue::silu) x = silu(kTag, x);
     if (activation == Epilogue::gelu_erf) x = gelu(kTag, x);
     if (activation == Epilogue::gelu_tanh) x = gelu_tanh(kTag, x);
-    hn::Store(x, kTag, sums + i);
+    hn::Store(x, kTag, acc + i);
   }
 }
 
 /// A row of up to kBlockColumns as that many floats: where it lies, or else in `buffer`, whose
 /// other values stay as they are.
-HWY_INLINE const float* whole_row(const ConstMatrix& matrix, std::int64_t row, const Converter& converter, float* buffer) {
+HWY_INLINE const float* whole_row(const ConstMatrix& matrix, std::int64_t row,
+                                  const Converter& converter, float* buffer) {
   const void* source = matrix.at(row, 0);
   if (matrix.dtype == DType::float32 && matrix.columns == kBlockColumns) {
     return static_cast<const float*>(source);
@@ -49,25 +51,25 @@ HWY_INLINE const float* whole_row(const ConstMatrix& matrix, std::int64_t row, c
   return buffer;
 }
 
-void add(const ConstMatrix& terms, float* sums) {
+void add(const ConstMatrix& terms, float* acc) {
   const Converter converter = converter_for(terms.dtype);
   HWY_ALIGN float buffer[kBlockColumns] = {};
-  for (std::int64_t row = 0; row < terms.rows; ++row, sums += kBlockColumns) {
+  for (std::int64_t row = 0; row < terms.rows; ++row, acc += kBlockColumns) {
     const float* values = whole_row(terms, row, converter, buffer);
     for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {
-      hn::Store(hn::Add(hn::Load(kTag, sums + i), hn::LoadU(kTag, values + i)), kTag, sums + i);
+      hn::Store(hn::Add(hn::Load(kTag, acc + i), hn::LoadU(kTag, values + i)), kTag, acc + i);
     }
   }
 }
 
 void cut(const ConstMatrix& weights, float* panels) {
-  const std::int64_t depth = weights.rows;
+  const std::int64_t k = weights.rows;
   const Converter converter = converter_for(weights.dtype);
   HWY_ALIGN float buffer[kBlockColumns] = {};
-  for (std::int64_t step = 0; step < depth; ++step) {
+  for (std::int64_t step = 0; step < k; ++step) {
     const float* values = whole_row(weights, step, converter, buffer);
     for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {
-      float* line = panels + (i / kPanelColumns * depth + step) * kPanelColumns;
+      float* line = panels + (i / kPanelColumns * k + step) * kPanelColumns;
       hn::Store(hn::LoadU(kTag, values + i), kTag, line + i % kPanelColumns);
     }
   }
@@ -75,8 +77,8 @@ void cut(const ConstMatrix& weights, float* panels) {
 
 /// Writes kLanes rows as adjacent columns of a panel.
 template <class Element>
-void transpose_rows(const void* rows, std::int64_t stride, std::int64_t depth, float* panel) {
-  for_each_step(static_cast<const Element*>(rows), stride, depth,
+void transpose_rows(const void* rows, std::int64_t stride, std::int64_t k, float* panel) {
+  for_each_step(static_cast<const Element*>(rows), stride, k,
                 [=](std::int64_t step, Vector weights)
                     HWY_ATTR { hn::Store(weights, kTag, panel + step * kPanelColumns); });
 }
@@ -100,49 +102,43 @@ void transpose_widened(const ConstMatrix& rows, float* panel) {
 }
 
 void transpose(const ConstMatrix& weights, float* panels) {
-  const std::int64_t depth = weights.columns;
+  const std::int64_t k = weights.columns;
   for (std::int64_t row = 0; row < kBlockColumns; row += kLanes) {
-    float* panel = panels + row / kPanelColumns * depth * kPanelColumns + row % kPanelColumns;
+    float* panel = panels + row / kPanelColumns * k * kPanelColumns + row % kPanelColumns;
     if (row >= weights.rows) {
-      for (std::int64_t step = 0; step < depth; ++step)
+      for (std::int64_t step = 0; step < k; ++step)
         hn::Store(hn::Zero(kTag), kTag, panel + step * kPanelColumns);
       continue;
     }
-    const ConstMatrix rows = weights.part({row, std::min(row + kLanes, weights.rows)}, {0, depth});
+    const ConstMatrix rows = weights.part({row, std::min(row + kLanes, weights.rows)}, {0, k});
     if (rows.rows < kLanes || !kRegisterTypes.contains(rows.dtype)) {
       transpose_widened(rows, panel);
       continue;
     }
     core::dispatch("gemm", kRegisterTypes, rows.dtype, [&]<DType kType>(core::Tag<kType>) {
-      transpose_rows<core::HostElement<kType>>(rows.data, rows.pitch, depth, panel);
+      transpose_rows<core::HostElement<kType>>(rows.data, rows.pitch, k, panel);
     });
   }
 }
 
 template <class Element>
-void narrow_rows(const float* sums, const Matrix& out) {
+void narrow_rows(const float* acc, const Matrix& out) {
   const std::int64_t columns = out.columns;
-  for (std::int64_t row = 0; row < out.rows; ++row, sums += kBlockColumns) {
+  for (std::int64_t row = 0; row < out.rows; ++row, acc += kBlockColumns) {
     auto* elements = static_cast<Element*>(out.at(row, 0));
-    for (std::int64_t i = 0; i < columns; ++i) elements[i] = core::narrow<Element>(sums[i]);
+    for (std::int64_t i = 0; i < columns; ++i) elements[i] = core::narrow<Element>(acc[i]);
   }
 }
 
-void store(const float* sums, const Matrix& out) {
+void store(const float* acc, const Matrix& out) {
   core::dispatch("gemm", core::kFloatTypes, out.dtype, [&]<DType kType>(core::Tag<kType>) {
-    narrow_rows<core::HostElement<kType>>(sums, out);
+    narrow_rows<core::HostElement<kType>>(acc, out);
   });
 }
 
 const Kernels* target_kernels() {
-  static const Kernels table{hwy::TargetName(HWY_TARGET),
-                             multiply,
-                             silu_mul,
-                             activate,
-                             add,
-                             transpose,
-                             cut,
-                             store};
+  static const Kernels table{
+      hwy::TargetName(HWY_TARGET), multiply, silu_mul, activate, add, transpose, cut, store};
   return &table;
 }
 

@@ -16,21 +16,21 @@ struct Block {
   WeightLayout layout = WeightLayout::panels;
 };
 
-/// Sums lie in rows of kBlockColumns. They and all panels are aligned to 64 bytes.
+/// Accumulators lie in rows of kBlockColumns. They and all panels are aligned to 64 bytes.
 struct Kernels {
   std::string_view target;
 
-  /// sums = strip·blockᵀ, plus the old sums if `add`. The strip is float32, of up to kStripRows.
-  void (*multiply)(const ConstMatrix& strip, const Block& block, bool add, float* sums);
+  /// acc = strip·blockᵀ, plus the old acc if `add`. The strip is float32, of up to kStripRows.
+  void (*multiply)(const ConstMatrix& strip, const Block& block, bool add, float* acc);
 
-  /// sums = silu(gate) * sums, over a multiple of kPanelColumns values.
-  void (*silu_mul)(const float* gate, float* sums, std::int64_t count);
+  /// acc = silu(gate) * acc, over a multiple of kPanelColumns values.
+  void (*silu_mul)(const float* gate, float* acc, std::int64_t count);
 
-  /// sums = activation(sums), over a multiple of kPanelColumns values. It has no gate.
-  void (*activate)(Epilogue activation, float* sums, std::int64_t count);
+  /// acc = activation(acc), over a multiple of kPanelColumns values. It has no gate.
+  void (*activate)(Epilogue activation, float* acc, std::int64_t count);
 
-  /// Adds a matrix of any type to the first rows and columns of `sums`.
-  void (*add)(const ConstMatrix& terms, float* sums);
+  /// Adds a matrix of any type to the first rows and columns of `acc`.
+  void (*add)(const ConstMatrix& terms, float* acc);
 
   /// Turns up to a block of weights into a whole block of adjacent float32 panels.
   void (*transpose)(const ConstMatrix& weights, float* panels);
@@ -38,8 +38,8 @@ struct Kernels {
   /// The same for weights in WeightLayout::in_out, whose rows only need cutting up.
   void (*cut)(const ConstMatrix& weights, float* panels);
 
-  /// Rounds the first rows and columns of `sums` into `out`.
-  void (*store)(const float* sums, const Matrix& out);
+  /// Rounds the first rows and columns of `acc` into `out`.
+  void (*store)(const float* acc, const Matrix& out);
 };
 
 /// For the best instruction set that this processor has.

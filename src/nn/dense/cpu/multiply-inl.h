@@ -1,5 +1,5 @@
-/// The product of a strip of input and a block of weights. Highway includes this again for each
-/// instruction set.
+/// The GEMM's microkernel: a strip of input times a block of weights, as outer products along K
+/// into accumulators that stay in registers. Highway includes this again for each instruction set.
 #if defined(GRIFFIN_MULTIPLY_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef GRIFFIN_MULTIPLY_INL_H
 #undef GRIFFIN_MULTIPLY_INL_H
@@ -21,10 +21,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace griffin::nn::cpu::HWY_NAMESPACE {
 
-/// Vectors of sums for each row of a strip: four where there are 32 registers.
+/// Vectors of accumulators for each row of a strip: four where there are 32 registers.
 inline constexpr int kStripVectors = HWY_ARCH_ARM_A64 || kLanes == 16 ? 4 : 2;
 
-/// A lone row waits for memory, which delivers four streams a third faster than one, and sixteen a
+/// A GEMV waits for memory, which delivers four streams a third faster than one, and sixteen a
 /// tenth faster again. So it reads as many panels, and runs of each, as there are registers for.
 inline constexpr int kRowVectors = std::min<int>(kBlockColumns / kLanes, 8);
 inline constexpr int kRowRuns = kLanes == 16 ? 4 : 1;
@@ -32,7 +32,7 @@ inline constexpr int kRowRuns = kLanes == 16 ? 4 : 1;
 /// A sum starts afresh after this many terms, since its rounding errors grow with its size. That
 /// costs 2%, and cuts the error of GPT-2's logits by more than half. Dot products need no
 /// runs, as their lanes divide the terms.
-inline constexpr std::int64_t kRunDepth = 192;
+inline constexpr std::int64_t kRunK = 192;
 
 /// About a hundred cycles ahead. The processor's own prefetch from L2 falls behind on a shared
 /// core.
@@ -78,7 +78,7 @@ class Cursor {
   const Element* line_;
 };
 
-/// Vectors of sums that stay in registers.
+/// Vectors of accumulators that stay in registers.
 template <int kRows, int kVectors>
 struct Tile {
   Vector rows[kRows][kVectors];
@@ -95,12 +95,12 @@ struct Tile {
   }
 
   /// With a `pitch` of 0, the rows add up.
-  HWY_INLINE void store(float* sums, std::int64_t pitch, bool add) const {
+  HWY_INLINE void store(float* acc, std::int64_t pitch, bool add) const {
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) {
-        float* sum = sums + row * pitch + v * kLanes;
+        float* sum = acc + row * pitch + v * kLanes;
         hn::Store(add ? hn::Add(rows[row][v], hn::Load(kTag, sum)) : rows[row][v], kTag, sum);
       }
     }
@@ -108,14 +108,14 @@ struct Tile {
 };
 
 template <int kRows, class Cursor>
-void multiply_rows(const ConstMatrix& strip, const Block& block, bool add, float* sums) {
+void multiply_rows(const ConstMatrix& strip, const Block& block, bool add, float* acc) {
   const std::int64_t pitch = strip.pitch;
   for (std::int64_t column = 0; column < kBlockColumns; column += kStripVectors * kLanes) {
     const auto* input = static_cast<const float*>(strip.data);
     Cursor cursor(block, column);
-    // With no depth at all, one empty run still makes zeros.
-    for (std::int64_t start = 0; start == 0 || start < strip.columns; start += kRunDepth) {
-      const float* end = input + std::min(kRunDepth, strip.columns - start);
+    // With K = 0, one empty run still makes zeros.
+    for (std::int64_t start = 0; start == 0 || start < strip.columns; start += kRunK) {
+      const float* end = input + std::min(kRunK, strip.columns - start);
       Tile<kRows, kStripVectors> tile;
 #pragma GCC unroll 4
       for (; input != end; ++input, cursor = cursor.after(1)) {
@@ -123,46 +123,46 @@ void multiply_rows(const ConstMatrix& strip, const Block& block, bool add, float
         cursor.load(weights);
         for (int row = 0; row < kRows; ++row) tile.add_product(row, input[row * pitch], weights);
       }
-      tile.store(sums + column, kBlockColumns, add || start > 0);
+      tile.store(acc + column, kBlockColumns, add || start > 0);
     }
   }
 }
 
-/// Adds a lone row's products over `depth` steps to its sums, up to kRuns runs at a time.
+/// Adds a GEMV's products over `k` steps to its accumulators, up to kRuns runs at a time.
 template <int kRuns, class Cursor>
-HWY_INLINE void add_runs(const float* input, Cursor cursor, std::int64_t depth, float* sums) {
-  while (depth >= (kRuns > 1 ? kRuns * kRunDepth : 1)) {
-    const std::int64_t steps = std::min(depth, kRunDepth);
+HWY_INLINE void add_runs(const float* input, Cursor cursor, std::int64_t k, float* acc) {
+  while (k >= (kRuns > 1 ? kRuns * kRunK : 1)) {
+    const std::int64_t steps = std::min(k, kRunK);
     Tile<kRuns, kRowVectors> tile;
     for (std::int64_t step = 0; step < steps; ++step) {
 #pragma GCC unroll 4
       for (int run = 0; run < kRuns; ++run) {
         Vector weights[kRowVectors];
-        cursor.after(run * kRunDepth + step).load(weights);
-        tile.add_product(run, input[run * kRunDepth + step], weights);
+        cursor.after(run * kRunK + step).load(weights);
+        tile.add_product(run, input[run * kRunK + step], weights);
       }
     }
-    tile.store(sums, /*pitch=*/0, /*add=*/true);
+    tile.store(acc, /*pitch=*/0, /*add=*/true);
     input += kRuns * steps;
     cursor = cursor.after(kRuns * steps);
-    depth -= kRuns * steps;
+    k -= kRuns * steps;
   }
-  if constexpr (kRuns > 1) add_runs<kRuns - 1>(input, cursor, depth, sums);
+  if constexpr (kRuns > 1) add_runs<kRuns - 1>(input, cursor, k, acc);
 }
 
 template <class Cursor>
-void multiply_row(const ConstMatrix& row, const Block& block, bool add, float* sums) {
-  if (!add) std::fill_n(sums, kBlockColumns, 0.0F);
+void multiply_row(const ConstMatrix& row, const Block& block, bool add, float* acc) {
+  if (!add) std::fill_n(acc, kBlockColumns, 0.0F);
   for (std::int64_t column = 0; column < kBlockColumns; column += kRowVectors * kLanes) {
     add_runs<kRowRuns>(static_cast<const float*>(row.data), Cursor(block, column), row.columns,
-                       sums + column);
+                       acc + column);
   }
 }
 
-/// For WeightLayout::out_in, whose vectors run along the depth. It reads eight rows of weights
+/// For WeightLayout::out_in, whose vectors run along K. It reads eight rows of weights
 /// together at most, since more can fall into one set of L1.
 template <int kRows, class Element>
-void multiply_along_depth(const ConstMatrix& strip, const Block& block, bool add, float* sums) {
+void multiply_along_k(const ConstMatrix& strip, const Block& block, bool add, float* acc) {
   constexpr int kColumns =
       std::min<int>(std::bit_floor(unsigned{kStripRows * kStripVectors / kRows}), 8);
   const auto* input = static_cast<const float*>(strip.data);
@@ -185,7 +185,7 @@ void multiply_along_depth(const ConstMatrix& strip, const Block& block, bool add
     }
 #pragma GCC unroll 32
     for (int i = 0; i < kRows * kColumns; ++i) {
-      float& sum = sums[i / kColumns * kBlockColumns + column + i % kColumns];
+      float& sum = acc[i / kColumns * kBlockColumns + column + i % kColumns];
       const Vector total = hn::SumOfLanes(kTag, tile.rows[i / kColumns][i % kColumns]);
       sum = (add ? sum : 0) + hn::GetLane(total);
     }
@@ -195,33 +195,33 @@ void multiply_along_depth(const ConstMatrix& strip, const Block& block, bool add
       const float weight =
           core::widen(static_cast<const Element*>(block.data)[column * block.stride + step]);
       for (int row = 0; row < kRows; ++row) {
-        sums[row * kBlockColumns + column] += input[row * strip.pitch + step] * weight;
+        acc[row * kBlockColumns + column] += input[row * strip.pitch + step] * weight;
       }
     }
   }
 }
 
 template <class Element, int kRows = kStripRows>
-void multiply_as(const ConstMatrix& strip, const Block& block, bool add, float* sums) {
+void multiply_as(const ConstMatrix& strip, const Block& block, bool add, float* acc) {
   if constexpr (kRows > 1) {
-    if (strip.rows < kRows) return multiply_as<Element, kRows - 1>(strip, block, add, sums);
+    if (strip.rows < kRows) return multiply_as<Element, kRows - 1>(strip, block, add, acc);
   }
   using Panels = Cursor<Element, true>;
   using InOut = Cursor<Element, false>;
   const bool in_panels = block.layout == WeightLayout::panels;
   if (block.layout == WeightLayout::out_in) {
-    multiply_along_depth<kRows, Element>(strip, block, add, sums);
+    multiply_along_k<kRows, Element>(strip, block, add, acc);
   } else if constexpr (kRows == 1) {
-    (in_panels ? multiply_row<Panels> : multiply_row<InOut>)(strip, block, add, sums);
+    (in_panels ? multiply_row<Panels> : multiply_row<InOut>)(strip, block, add, acc);
   } else {
     (in_panels ? multiply_rows<kRows, Panels> : multiply_rows<kRows, InOut>)(strip, block, add,
-                                                                             sums);
+                                                                             acc);
   }
 }
 
-inline void multiply(const ConstMatrix& strip, const Block& block, bool add, float* sums) {
+inline void multiply(const ConstMatrix& strip, const Block& block, bool add, float* acc) {
   core::dispatch("gemm", kRegisterTypes, block.dtype, [&]<DType kType>(core::Tag<kType>) {
-    multiply_as<core::HostElement<kType>>(strip, block, add, sums);
+    multiply_as<core::HostElement<kType>>(strip, block, add, acc);
   });
 }
 

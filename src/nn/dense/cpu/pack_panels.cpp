@@ -1,8 +1,8 @@
 #include "core/cpu.h"
-#include "nn/dense/cpu/backend.h"
-#include "nn/dense/cpu/blocking.h"
 #include "nn/common/cpu/interrupts.h"
 #include "nn/common/element_bits.h"
+#include "nn/dense/cpu/backend.h"
+#include "nn/dense/cpu/blocking.h"
 
 namespace griffin::nn::cpu {
 namespace {

@@ -17,8 +17,8 @@ constexpr std::int64_t kLeastStripsToHelpWith = 4;
 }  // namespace
 
 int thread_count(const GemmShape& shape, int available) {
-  const double work = static_cast<double>(shape.rows) * static_cast<double>(shape.columns) *
-                      static_cast<double>(shape.depth) * weight_count(shape.epilogue);
+  const double work = static_cast<double>(shape.m) * static_cast<double>(shape.n) *
+                      static_cast<double>(shape.k) * weight_count(shape.epilogue);
   return static_cast<int>(std::clamp<double>(work / kLeastWorkPerThread, 1, available));
 }
 
@@ -30,9 +30,9 @@ bool reads_in_place(WeightLayout layout, DType dtype, std::int64_t rows, std::in
 
 Schedule::Schedule(const GemmShape& shape, int threads, std::int64_t band_rows)
     : shape_(shape),
-      strips_(ceil_div(shape.rows, kStripRows)),
-      blocks_(ceil_div(shape.columns, kBlockColumns)),
-      band_strips_(ceil_div(strips_, ceil_div(shape.rows, band_rows))),
+      strips_(ceil_div(shape.m, kStripRows)),
+      blocks_(ceil_div(shape.n, kBlockColumns)),
+      band_strips_(ceil_div(strips_, ceil_div(shape.m, band_rows))),
       shares_(threads) {
   for (int thread = 0; thread < threads; ++thread) {
     const core::Range share = core::share_of(strips_ * blocks_, threads, thread);
@@ -67,8 +67,8 @@ Piece Schedule::piece_at(std::int64_t first, std::int64_t count) const {
   const std::int64_t top = band_top + in_band % height;
   const std::int64_t bottom = std::min(top + count, band_top + height);
   const std::int64_t left = in_band / height * kBlockColumns;
-  return {{top * kStripRows, std::min(bottom * kStripRows, shape_.rows)},
-          {left, std::min(left + kBlockColumns, shape_.columns)}};
+  return {{top * kStripRows, std::min(bottom * kStripRows, shape_.m)},
+          {left, std::min(left + kBlockColumns, shape_.n)}};
 }
 
 }  // namespace griffin::nn::cpu

@@ -22,9 +22,10 @@ struct Piece {
   core::Range columns;
 };
 
-/// Deals out a product among threads. Strips are counted block after block and band after band, and
-/// each thread owns a contiguous share of them, which so needs few blocks. A thread that is done
-/// helps the others, because cores differ in speed: some are smaller, and some are shared.
+/// Divides a GEMM among threads, with work stealing. Strips are counted block after block and band
+/// after band, and each thread owns a contiguous share of them, so it needs few blocks. A thread
+/// that is done helps the others, because cores differ in speed: some are smaller, and some are
+/// shared.
 class Schedule {
  public:
   /// `band_rows` is a multiple of kStripRows.

@@ -62,7 +62,7 @@ HWY_INLINE void transpose_square([[maybe_unused]] Square& square) {
 #endif
 }
 
-/// The steps of depth in a vector's worth of bytes.
+/// The steps of K in a vector's worth of bytes.
 template <class Element>
 inline constexpr std::int64_t kSquareSteps = kLanes * sizeof(float) / sizeof(Element);
 
@@ -90,17 +90,17 @@ HWY_INLINE void visit_square(const Element* rows, std::int64_t stride, const Vis
   }
 }
 
-/// Calls `visit(step, vector)` for each step of `depth` in order, with the weights that kLanes rows
+/// Calls `visit(step, vector)` for each step of `k` in order, with the weights that kLanes rows
 /// have there. They are float32 or bfloat16.
 template <class Element, class Visit>
-HWY_INLINE void for_each_step(const Element* rows, std::int64_t stride, std::int64_t depth,
+HWY_INLINE void for_each_step(const Element* rows, std::int64_t stride, std::int64_t k,
                               const Visit& visit) {
   std::int64_t first = 0;
-  for (; first + kSquareSteps<Element> <= depth; first += kSquareSteps<Element>) {
+  for (; first + kSquareSteps<Element> <= k; first += kSquareSteps<Element>) {
     visit_square(rows + first, stride,
                  [&](int step, Vector weights) HWY_ATTR { visit(first + step, weights); });
   }
-  for (; first < depth; ++first) {
+  for (; first < k; ++first) {
     HWY_ALIGN float lanes[kLanes];
     for (int i = 0; i < kLanes; ++i) lanes[i] = core::widen(rows[i * stride + first]);
     visit(first, hn::Load(kTag, lanes));

@@ -7,9 +7,18 @@
 namespace griffin::nn::cuda {
 namespace {
 
-cudaDataType cuda_type(DType dtype) {
-  if (dtype == DType::float32) return CUDA_R_32F;
-  return dtype == DType::float16 ? CUDA_R_16F : CUDA_R_16BF;
+cudaDataType cuda_type(std::string_view operation, DType dtype) {
+  switch (dtype) {
+    case DType::float32:
+      return CUDA_R_32F;
+    case DType::float16:
+      return CUDA_R_16F;
+    case DType::bfloat16:
+      return CUDA_R_16BF;
+    default:
+      core::fail(ErrorCode::unsupported, operation, "cuBLASLt is not set up for {}",
+                 to_string(dtype));
+  }
 }
 
 cublasLtEpilogue_t epilogue_of(const Gemm& gemm) {
@@ -30,10 +39,10 @@ CublasProduct::CublasProduct(const Gemm& gemm)
       out_(gemm.out),
       residual_(gemm.residual.data) {
   const auto describe = [&](cublasLtMatrixLayoutOpaque_t& layout, const ConstMatrix& matrix) {
-    library_.check(
-        operation_, "cublasLtMatrixLayoutInit",
-        library_.cublasLtMatrixLayoutInit_internal(&layout, sizeof layout, cuda_type(matrix.dtype),
-                                                   matrix.columns, matrix.rows, matrix.pitch));
+    library_.check(operation_, "cublasLtMatrixLayoutInit",
+                   library_.cublasLtMatrixLayoutInit_internal(
+                       &layout, sizeof layout, cuda_type(operation_, matrix.dtype), matrix.columns,
+                       matrix.rows, matrix.pitch));
   };
   describe(input_layout_, input_);
   describe(weight_layout_, weight_);
@@ -53,7 +62,8 @@ CublasProduct::CublasProduct(const Gemm& gemm)
   if (gemm.bias != nullptr) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, gemm.bias);
 }
 
-std::vector<cublasLtMatmulAlgo_t> CublasProduct::algorithms(int most, PartialSums sums) const {
+std::vector<cublasLtMatmulAlgo_t> CublasProduct::algorithms(int most,
+                                                            SplitKReduction reduction) const {
   cublasLtMatmulPreferenceOpaque_t preference{};
   library_.check(operation_, "cublasLtMatmulPreferenceInit",
                  library_.cublasLtMatmulPreferenceInit_internal(&preference, sizeof preference));
@@ -68,7 +78,7 @@ std::vector<cublasLtMatmulAlgo_t> CublasProduct::algorithms(int most, PartialSum
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
     prefer(operand, std::uint32_t{kVectorBytes});
   }
-  if (sums == PartialSums::float32) {
+  if (reduction == SplitKReduction::float32) {
     prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
            std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
   }

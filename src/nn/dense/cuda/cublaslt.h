@@ -12,8 +12,8 @@ namespace griffin::nn::cuda {
 /// The bytes of workspace that NVIDIA recommends from Hopper on.
 inline constexpr std::int64_t kCublasWorkspace = 32 << 20;
 
-/// The type in which an algorithm that splits the depth may add up its parts.
-enum class PartialSums : std::uint8_t { float32, any };
+/// The type in which a split-K algorithm may add up its partial accumulators.
+enum class SplitKReduction : std::uint8_t { float32, any };
 
 /// A Gemm by cuBLASLt on the current device. float32 is never rounded to TF32. It has no
 /// activation, or else Epilogue::gelu_tanh and no residual: that form is rough, and serves only as
@@ -23,7 +23,8 @@ class CublasProduct {
   explicit CublasProduct(const Gemm& gemm);
 
   /// From one to `most`, with the one that cuBLASLt expects to be fastest first.
-  [[nodiscard]] std::vector<cublasLtMatmulAlgo_t> algorithms(int most, PartialSums sums) const;
+  [[nodiscard]] std::vector<cublasLtMatmulAlgo_t> algorithms(int most,
+                                                             SplitKReduction reduction) const;
 
   /// `workspace` has kCublasWorkspace bytes.
   void run(const cublasLtMatmulAlgo_t& algorithm, void* workspace, StreamView stream) const;

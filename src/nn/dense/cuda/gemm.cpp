@@ -17,14 +17,14 @@
 namespace griffin::nn::cuda {
 namespace {
 
-/// With neither a plan nor an algorithm, the kernel for few rows.
+/// A plan for Hopper's GEMM, or else an algorithm of cuBLASLt. With neither, the GEMV.
 struct Route {
   std::optional<hopper::Plan> plan{};
   int algorithm = 0;  ///< Among those that cuBLASLt suggests, from 1.
 };
 
 bool runs_on_hopper_kernel(std::string_view operation, const GemmShape& shape) {
-  return shape.depth > 0 && hopper::can_serve(shape) && hopper::is_enabled(operation);
+  return shape.k > 0 && hopper::can_serve(shape) && hopper::is_enabled(operation);
 }
 
 bool has_cublaslt(std::string_view operation) {
@@ -55,7 +55,7 @@ std::optional<Route> tuned_route(const Gemm& gemm, const tuning::Values& tuned, 
 Route choose_route(const Gemm& gemm, const tuning::Values& tuned, int processors) {
   if (const std::optional<Route> route = tuned_route(gemm, tuned, processors)) return *route;
   const GemmShape shape = gemm.shape();
-  if (shape.depth > 0 && has_few_rows(gemm)) return {};
+  if (shape.k > 0 && suits_gemv(gemm)) return {};
   if (runs_on_hopper_kernel(gemm.operation, shape)) return {hopper::choose_plan(shape, processors)};
   return {.algorithm = 1};
 }
@@ -79,11 +79,11 @@ bool run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch,
   } else if (route.algorithm != 0) {
     run_portable_gemm(gemm, route.algorithm, scratch, stream);
   } else if (hopper::can_address(gemm.shape()) && hopper::is_enabled(gemm.operation)) {
-    hopper::run_few_rows_gemm(gemm, processors, stream);
+    hopper::run_gemv(gemm, processors, stream);
   } else {
-    run_few_rows_gemm(gemm, processors, stream);
+    run_gemv(gemm, processors, stream);
   }
-  // Griffin's products admit the next kernel only after their own wait. cuBLASLt does not say.
+  // Griffin's GEMMs launch dependents only after their own PDL wait. cuBLASLt promises nothing.
   return route.algorithm == 0;
 }
 

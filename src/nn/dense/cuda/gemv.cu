@@ -1,9 +1,12 @@
-// For any GPU. Weights go straight from memory to the registers of mma.sync. A block takes 32
-// weight rows at a time, its warps take turns along their depth, and their sums meet in shared
-// memory.
+// GEMV and skinny GEMM (M up to 16) for any GPU from sm_80 up: split-K within a block, as in
+// llama.cpp's matrix-vector kernels, but on mma.sync. It is bound by reading the weights, which go
+// straight from global memory to registers.
 //
-// A lane's 32 bytes are not the depths that mma.sync assigns to it. That does no harm: the input is
-// read in the same order, and a sum does not care about order.
+// A persistent block takes 32 weight rows at a time. Its 16 warps divide K, and then reduce their
+// partial accumulators through shared memory, where one thread applies each result's epilogue.
+//
+// A lane's 32 bytes are not the k that mma.sync assigns to it. That does no harm: the input is
+// permuted in the same way, and a dot product does not depend on the order.
 #include "nn/dense/cuda/gemv.h"
 
 #include "core/cuda/launch.h"
@@ -20,12 +23,12 @@ constexpr int kWarps = 16;
 constexpr int kOctetRows = 8;
 constexpr int kRowLanes = kLanes / kOctetRows;
 constexpr int kOctets = 4;
-constexpr int kOctetSums = 4;  ///< For each lane.
+constexpr int kOctetAccumulators = 4;  ///< For each lane.
 
-/// A warp reads a whole 128-byte line of each row in a step. A block then has 64 KB on its way.
+/// A warp reads a whole 128-byte line of each row in a step. A block then has 64 KB in flight.
 constexpr int kLoads = 2;
-constexpr int kLoadDepth = kRowLanes * kVectorBytes / 2;
-constexpr int kStepDepth = kWarps * kLoads * kLoadDepth;
+constexpr int kLoadK = kRowLanes * kVectorBytes / 2;
+constexpr int kStepK = kWarps * kLoads * kLoadK;
 
 /// With a gate, the first two octets are the gate's and the others up's, for the same columns.
 constexpr int group_columns(Epilogue epilogue) {
@@ -45,9 +48,9 @@ __device__ __forceinline__ uint4 load_once(const void* source) {
 template <class Element>
 class Step {
  public:
-  __device__ explicit Step(const FewRowsOperands& arguments) : arguments_(arguments) {}
+  __device__ explicit Step(const GemvOperands& arguments) : arguments_(arguments) {}
 
-  __device__ __forceinline__ void request(std::int64_t first_column, std::int64_t depth) {
+  __device__ __forceinline__ void request(std::int64_t first_column, std::int64_t k) {
     const bool gated = arguments_.epilogue == Epilogue::swiglu;
 #pragma unroll
     for (int octet = 0; octet < kOctets; ++octet) {
@@ -56,7 +59,7 @@ class Step {
       for (int load = 0; load < kLoads; ++load) {
         const std::int64_t row =
             first_column + (gated ? octet % 2 : octet) * kOctetRows + row_lane();
-        const std::int64_t at = depth_of(depth, load);
+        const std::int64_t at = k_of(k, load);
         weights_[octet][load] = row < matrix.rows && at < matrix.columns
                                     ? load_once(row_of<Element>(matrix, row) + at)
                                     : uint4{};
@@ -68,7 +71,7 @@ class Step {
 #pragma unroll
       for (int load = 0; load < kLoads; ++load) {
         const int row = half * kOctetRows + row_lane();
-        const std::int64_t at = depth_of(depth, load);
+        const std::int64_t at = k_of(k, load);
         inputs_[half][load] = row < input.rows && at < input.columns
                                   ? Pack<Element>::load(row_of<Element>(input, row) + at).bits
                                   : uint4{};
@@ -76,7 +79,7 @@ class Step {
     }
   }
 
-  __device__ __forceinline__ void add_to(float (&sums)[kOctets][kOctetSums]) const {
+  __device__ __forceinline__ void add_to(float (&acc)[kOctets][kOctetAccumulators]) const {
 #pragma unroll
     for (int octet = 0; octet < kOctets; ++octet) {
 #pragma unroll
@@ -84,10 +87,10 @@ class Step {
         const uint4 upper = inputs_[0][load];
         const uint4 lower = inputs_[1][load];
         const uint4 weights = weights_[octet][load];
-        add_warp_product<kDTypeOf<Element>>(sums[octet], {upper.x, lower.x, upper.y, lower.y},
-                                            {weights.x, weights.y});
-        add_warp_product<kDTypeOf<Element>>(sums[octet], {upper.z, lower.z, upper.w, lower.w},
-                                            {weights.z, weights.w});
+        ptx::mma_sync<core::cuda::kDTypeOf<Element>>(
+            acc[octet], {upper.x, lower.x, upper.y, lower.y}, {weights.x, weights.y});
+        ptx::mma_sync<core::cuda::kDTypeOf<Element>>(
+            acc[octet], {upper.z, lower.z, upper.w, lower.w}, {weights.z, weights.w});
       }
     }
   }
@@ -95,28 +98,29 @@ class Step {
  private:
   __device__ static int row_lane() { return threadIdx.x % kLanes / kRowLanes; }
 
-  __device__ static std::int64_t depth_of(std::int64_t step_start, int load) {
+  __device__ static std::int64_t k_of(std::int64_t step_start, int load) {
     const unsigned place = threadIdx.x / kLanes * kRowLanes + threadIdx.x % kRowLanes;
     return step_start + (place * kLoads + load) * kFullPack<Element>;
   }
 
-  const FewRowsOperands& arguments_;
+  const GemvOperands& arguments_;
   uint4 weights_[kOctets][kLoads];
   uint4 inputs_[2][kLoads];
 };
 
-using PartialSums = float[kWarps][kOctets * kOctetSums][kLanes];
+using PartialAccumulators = float[kWarps][kOctets * kOctetAccumulators][kLanes];
 
-/// Adds up the warps' sums and applies the epilogue, a thread a result.
+/// Adds up the warps' accumulators and applies the epilogue, a thread a result.
 template <class Element>
-__device__ __forceinline__ void finish(const FewRowsOperands& arguments, const PartialSums& partial,
+__device__ __forceinline__ void finish(const GemvOperands& arguments,
+                                       const PartialAccumulators& partial,
                                        std::int64_t first_column) {
   const int lane = threadIdx.x % kLanes;
-  const int results = kOctets * kOctetSums / weight_count(arguments.epilogue);
+  const int results = kOctets * kOctetAccumulators / weight_count(arguments.epilogue);
   for (int index = threadIdx.x / kLanes; index < results; index += kWarps) {
     const int row = lane / kRowLanes + index / 2 % 2 * kOctetRows;
     const std::int64_t column =
-        first_column + index / kOctetSums * kOctetRows + lane % kRowLanes * 2 + index % 2;
+        first_column + index / kOctetAccumulators * kOctetRows + lane % kRowLanes * 2 + index % 2;
     if (row >= arguments.out.rows || column >= arguments.out.columns) continue;
     const auto total = [&](int which) {
       float sum = 0;
@@ -132,25 +136,26 @@ __device__ __forceinline__ void finish(const FewRowsOperands& arguments, const P
 
 template <class Element>
 __global__ void __launch_bounds__(kWarps* kLanes, 1)
-    few_rows_kernel(const __grid_constant__ FewRowsOperands arguments) {
-  __shared__ PartialSums partial;
+    gemv_kernel(const __grid_constant__ GemvOperands arguments) {
+  __shared__ PartialAccumulators partial;
   const std::int64_t stride = std::int64_t{gridDim.x} * group_columns(arguments.epilogue);
   std::int64_t column = std::int64_t{blockIdx.x} * group_columns(arguments.epilogue);
   Step<Element> step(arguments);
   step.request(column, 0);
   for (; column < arguments.out.columns; column += stride) {
-    float sums[kOctets][kOctetSums]{};
-    for (std::int64_t next = kStepDepth;; next += kStepDepth) {
-      step.add_to(sums);
-      // The next group's first step is on its way while this one's sums meet.
+    float acc[kOctets][kOctetAccumulators]{};
+    for (std::int64_t next = kStepK;; next += kStepK) {
+      step.add_to(acc);
+      // The next group's first step is in flight during this one's reduction.
       const bool last = next >= arguments.input.columns;
       step.request(last ? column + stride : column, last ? 0 : next);
       if (last) break;
     }
     __syncthreads();
 #pragma unroll
-    for (int i = 0; i < kOctets * kOctetSums; ++i) {
-      partial[threadIdx.x / kLanes][i][threadIdx.x % kLanes] = sums[i / kOctetSums][i % kOctetSums];
+    for (int i = 0; i < kOctets * kOctetAccumulators; ++i) {
+      partial[threadIdx.x / kLanes][i][threadIdx.x % kLanes] =
+          acc[i / kOctetAccumulators][i % kOctetAccumulators];
     }
     __syncthreads();
     finish<Element>(arguments, partial, column);
@@ -159,18 +164,19 @@ __global__ void __launch_bounds__(kWarps* kLanes, 1)
 
 }  // namespace
 
-void run_few_rows_gemm(const Gemm& gemm, int processors, StreamView stream) {
+void run_gemv(const Gemm& gemm, int processors, StreamView stream) {
   // As few blocks as finish in the same number of rounds, so that all finish together.
   const std::int64_t groups = core::ceil_div(gemm.out.columns, group_columns(gemm.epilogue));
   const std::int64_t blocks = core::ceil_div(groups, core::ceil_div(groups, processors));
-  core::cuda::launch(
-      {.operation = gemm.operation,
-       .kernel = "few_rows_gemm",
-       .grid = static_cast<unsigned>(blocks),
-       .block = kWarps * kLanes,
-       .stream = stream},
-      gemm.out.dtype == DType::float16 ? few_rows_kernel<__half> : few_rows_kernel<__nv_bfloat16>,
-      FewRowsOperands(gemm));
+  const auto kernel = core::dispatch(
+      gemm.operation, core::kHalfTypes, gemm.out.dtype,
+      []<DType kType>(core::Tag<kType>) { return &gemv_kernel<core::cuda::Element<kType>>; });
+  core::cuda::launch({.operation = gemm.operation,
+                      .kernel = "gemv",
+                      .grid = static_cast<unsigned>(blocks),
+                      .block = kWarps * kLanes,
+                      .stream = stream},
+                     kernel, GemvOperands(gemm));
 }
 
 }  // namespace griffin::nn::cuda

@@ -1,21 +1,22 @@
-/// Products with so few rows that reading the weights is all their cost: decoding.
+/// GEMV, and skinny GEMM: M is so small that reading the weights is the whole cost, as in decoding.
 #pragma once
 
+#include "core/dtype.h"
 #include "nn/dense/gemm.h"
 
 namespace griffin::nn::cuda {
 
-/// The height of one mma.sync.
-inline constexpr int kFewRows = 16;
+/// The M of one mma.sync.
+inline constexpr int kLargestGemvM = 16;
 
-inline bool has_few_rows(const Gemm& gemm) {
+inline bool suits_gemv(const Gemm& gemm) {
   const GemmShape shape = gemm.shape();
-  return shape.rows <= kFewRows && element_size(shape.dtype) == 2 &&
-         shape.depth % (kVectorBytes / 2) == 0 && gemm.weight.layout == WeightLayout::out_in &&
+  return shape.m <= kLargestGemvM && core::kHalfTypes.contains(shape.dtype) &&
+         shape.k % (kVectorBytes / 2) == 0 && gemm.weight.layout == WeightLayout::out_in &&
          gemm.gate.layout == WeightLayout::out_in;
 }
 
 /// Uses at most `processors` blocks, and no scratch.
-void run_few_rows_gemm(const Gemm& gemm, int processors, StreamView stream);
+void run_gemv(const Gemm& gemm, int processors, StreamView stream);
 
 }  // namespace griffin::nn::cuda

@@ -1,4 +1,4 @@
-/// What the two kernels for few rows share: their operands, and the way a sum becomes a result.
+/// What the two GEMV kernels share: their operands and their epilogue.
 #pragma once
 
 #include "nn/common/cuda/activations.cuh"
@@ -7,8 +7,8 @@
 
 namespace griffin::nn::cuda {
 
-struct FewRowsOperands {
-  explicit FewRowsOperands(const Gemm& gemm)
+struct GemvOperands {
+  explicit GemvOperands(const Gemm& gemm)
       : input(gemm.input),
         weight(gemm.weight.matrix),
         gate(gemm.gate.matrix),
@@ -24,13 +24,14 @@ struct FewRowsOperands {
   Epilogue epilogue;
 };
 
-/// One element of `out`. Making it asks for its bias and residual, which `write` then needs.
+/// One element of `out`. Its constructor loads the bias and residual, whose latency can then hide
+/// behind the mainloop.
 template <class Element>
 class PendingResult {
  public:
   PendingResult() = default;
 
-  __device__ PendingResult(const FewRowsOperands& operands, int row, std::int64_t column)
+  __device__ PendingResult(const GemvOperands& operands, int row, std::int64_t column)
       : destination_(row_of<Element>(operands.out, row) + column) {
     if (operands.bias != nullptr) bias_ = static_cast<const Element*>(operands.bias)[column];
     if (operands.residual.data != nullptr) {

@@ -14,17 +14,18 @@ namespace {
 
 using elementwise::Function;
 
-/// For sizes that its fast kernels don't take, cuBLASLt rounds the sums before it adds a bias.
+/// For sizes that its fast kernels don't take, cuBLASLt rounds the accumulators before it adds a
+/// bias.
 bool cublaslt_takes_bias(const Gemm& gemm) {
   const GemmShape shape = gemm.shape();
   constexpr std::int64_t kVector = kVectorBytes / 2;
-  return shape.depth > 0 && (shape.dtype == DType::float32 ||
-                             (shape.columns % kVector == 0 && shape.depth % kVector == 0));
+  return shape.k > 0 &&
+         (shape.dtype == DType::float32 || (shape.n % kVector == 0 && shape.k % kVector == 0));
 }
 
 void run_on_cublaslt(const Gemm& gemm, int algorithm, std::byte* scratch, StreamView stream) {
   const CublasProduct product(gemm);
-  product.run(product.algorithms(algorithm, PartialSums::float32).back(), scratch, stream);
+  product.run(product.algorithms(algorithm, SplitKReduction::float32).back(), scratch, stream);
 }
 
 /// Writes the product and its bias to `out`, and nothing else of the epilogue.
@@ -65,25 +66,26 @@ Function function_of(Epilogue activation) {
 
 void run_in_passes(const Gemm& gemm, int algorithm, std::byte* scratch, StreamView stream) {
   const auto map = [&](const elementwise::Map& job) { run_on_gpu(gemm.operation, job, stream); };
-  Matrix sums = gemm.out;
+  Matrix linear = gemm.out;
   // A residual in `out` has to outlast the product. That is too rare to size every workspace for.
   std::optional<core::Scratch> borrowed;
   if (gemm.residual.data == gemm.out.data) {
-    borrowed.emplace(gemm.operation, sums.rows * sums.columns * element_size(sums.dtype),
+    borrowed.emplace(gemm.operation, linear.rows * linear.columns * element_size(linear.dtype),
                      gemm.device, Workspace{}, stream);
-    sums = {borrowed->data(), sums.dtype, sums.rows, sums.columns};
+    linear = {borrowed->data(), linear.dtype, linear.rows, linear.columns};
   }
-  multiply(gemm, sums, algorithm, scratch, stream);
+  multiply(gemm, linear, algorithm, scratch, stream);
   if (gemm.epilogue != Epilogue::none)
-    map({function_of(gemm.epilogue), sums.as_const(), sums.as_const(), sums});
-  if (gemm.residual.data != nullptr) map({Function::add, sums.as_const(), gemm.residual, gemm.out});
+    map({function_of(gemm.epilogue), linear.as_const(), linear.as_const(), linear});
+  if (gemm.residual.data != nullptr)
+    map({Function::add, linear.as_const(), gemm.residual, gemm.out});
 }
 
 }  // namespace
 
 std::int64_t portable_gemm_scratch_size(const GemmShape& shape) {
   if (shape.epilogue != Epilogue::swiglu) return kCublasWorkspace;
-  return kCublasWorkspace + shape.rows * shape.columns * element_size(shape.dtype);
+  return kCublasWorkspace + shape.m * shape.n * element_size(shape.dtype);
 }
 
 void run_portable_gemm(const Gemm& gemm, int algorithm, std::byte* scratch, StreamView stream) {

@@ -1,3 +1,4 @@
+// Activations, binary operators and RoPE over a span, in Highway. They compute in float32.
 #include "nn/elementwise/cpu/kernels.h"
 
 #include <type_traits>
@@ -61,14 +62,6 @@ void map_bfloat16(Function function, const core::BFloat16* x, const core::BFloat
   map(function, x, y, count, out, false);
 }
 
-void add_float16(const core::Float16* x, const core::Float16* y, std::int64_t count,
-                 core::Float16* out) {
-#pragma omp simd
-  for (std::int64_t i = 0; i < count; ++i) {
-    out[i] = core::narrow<core::Float16>(core::widen(x[i]) + core::widen(y[i]));
-  }
-}
-
 void rotate(const float* x, const float* sines, const float* cosines, std::int64_t half,
             float* out) {
   spans::walk(0, half, [=](auto place) HWY_ATTR {
@@ -82,8 +75,8 @@ void rotate(const float* x, const float* sines, const float* cosines, std::int64
 }
 
 const CpuKernels* target_kernels() {
-  static const CpuKernels table{hwy::TargetName(HWY_TARGET), map<float>, map_bfloat16, add_float16,
-                                rotate};
+  static const CpuKernels table{hwy::TargetName(HWY_TARGET), map<float>, map_bfloat16,
+                                spans::add<core::Float16>, rotate};
   return &table;
 }
 

@@ -26,7 +26,7 @@ constexpr std::int64_t kGranule = 32;
 int workers_for(std::int64_t elements) { return cpu_workers(elements, core::cpu_threads()); }
 
 std::int64_t element_count(const HeadsShape& shape) {
-  return shape.batch * shape.heads * shape.length * shape.size;
+  return shape.batch * shape.heads * shape.length * shape.head_dim;
 }
 
 /// Strides are in bytes.
@@ -67,7 +67,7 @@ void map_share(const CpuKernels& kernels, const Map& job, core::Range elements) 
   const std::int64_t columns = job.out.columns;
   if (dtype == DType::bfloat16) {
     return map_directly<core::BFloat16>(job, elements,
-                                       std::bind_front(kernels.map_bfloat16, job.function));
+                                        std::bind_front(kernels.map_bfloat16, job.function));
   }
   if (dtype == DType::float16 && job.function == Function::add) {
     return map_directly<core::Float16>(job, elements, kernels.add_float16);
@@ -87,13 +87,13 @@ void map_share(const CpuKernels& kernels, const Map& job, core::Range elements) 
 
 /// All the heads of a token share its sines and cosines.
 void rope_share(const CpuKernels& kernels, const Rope& job, core::Range tokens) {
-  const std::int64_t size = job.shape.size;
-  cpu::FloatWindow window(job.dtype, size);
-  std::vector<float> sines(size / 2);
-  std::vector<float> cosines(size / 2);
+  const std::int64_t head_dim = job.shape.head_dim;
+  cpu::FloatWindow window(job.dtype, head_dim);
+  std::vector<float> sines(head_dim / 2);
+  std::vector<float> cosines(head_dim / 2);
   for (std::int64_t index = tokens.begin; index < tokens.end; ++index) {
     const auto position = static_cast<float>(job.positions[index]);
-    for (std::int64_t i = 0; i < size / 2; ++i) {
+    for (std::int64_t i = 0; i < head_dim / 2; ++i) {
       const float angle = position * job.frequencies[i];
       sines[i] = std::sin(angle);
       cosines[i] = std::cos(angle);
@@ -101,9 +101,9 @@ void rope_share(const CpuKernels& kernels, const Rope& job, core::Range tokens) 
     const std::int64_t sequence = index / job.shape.length;
     const std::int64_t token = index % job.shape.length;
     for (std::int64_t head = 0; head < job.shape.heads; ++head) {
-      const float* x = window.read(job.x.at(sequence, head, token), size);
-      window.write(job.out.at(sequence, head, token), size, [&](float* out) {
-        kernels.rotate(x, sines.data(), cosines.data(), size / 2, out);
+      const float* x = window.read(job.x.at(sequence, head, token), head_dim);
+      window.write(job.out.at(sequence, head, token), head_dim, [&](float* out) {
+        kernels.rotate(x, sines.data(), cosines.data(), head_dim / 2, out);
       });
     }
   }
@@ -111,7 +111,7 @@ void rope_share(const CpuKernels& kernels, const Rope& job, core::Range tokens) 
 
 /// `rows` counts through sequences, heads and tokens.
 void append_share(const Append& job, core::Range rows) {
-  const auto [batch, heads, length, size] = job.shape;
+  const auto [batch, heads, length, head_dim] = job.shape;
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
     const std::int64_t sequence = row / length / heads;
     const std::int64_t head = row / length % heads;
@@ -119,7 +119,7 @@ void append_share(const Append& job, core::Range rows) {
     const std::int64_t slot = job.positions[sequence] + token;
     for (const int i : {0, 1}) {
       copy_elements(job.sources[i].at(sequence, head, token), job.sources[i].element_stride,
-                    job.caches[i].at(sequence, head, slot), job.caches[i].element_stride, size,
+                    job.caches[i].at(sequence, head, slot), job.caches[i].element_stride, head_dim,
                     element_size(job.dtype));
     }
   }
@@ -135,30 +135,26 @@ void lookup_share(const Lookup& job, core::Range rows) {
 
 }  // namespace
 
-void map_on_this_thread(const Map& job) {
-  for (const core::Range slice : cpu::Slices({0, job.out.rows * job.out.columns})) {
-    map_share(cpu_kernels(), job, slice);
-  }
-}
-
 void run_on_cpu(std::string_view operation, const Map& job) {
   const CpuKernels& kernels = cpu_kernels();
   const Map flat = flattened(job);
   const std::int64_t count = job.out.rows * job.out.columns;
-  cpu::run_shares({operation, name_of(job.function), kernels.target}, workers_for(count), {.count = count, .granule = kGranule},
+  cpu::run_shares({operation, name_of(job.function), kernels.target}, workers_for(count),
+                  {.count = count, .granule = kGranule},
                   [&](core::Range share, int /*worker*/) { map_share(kernels, flat, share); });
 }
 
 void run_on_cpu(std::string_view operation, const Rope& job) {
   const CpuKernels& kernels = cpu_kernels();
   cpu::run_shares({operation, "rope", kernels.target}, workers_for(element_count(job.shape)),
-                  {job.shape.batch * job.shape.length, job.shape.heads * job.shape.size},
+                  {job.shape.batch * job.shape.length, job.shape.heads * job.shape.head_dim},
                   [&](core::Range share, int /*worker*/) { rope_share(kernels, job, share); });
 }
 
 void run_on_cpu(std::string_view operation, const Append& job) {
   const std::int64_t count = element_count(job.shape);
-  cpu::run_shares({operation, "append", "memcpy"}, workers_for(count), {count / job.shape.size, job.shape.size},
+  cpu::run_shares({operation, "append", "memcpy"}, workers_for(count),
+                  {count / job.shape.head_dim, job.shape.head_dim},
                   [&](core::Range share, int /*worker*/) { append_share(job, share); });
 }
 

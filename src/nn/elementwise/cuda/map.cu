@@ -1,3 +1,6 @@
+// Activations and binary operators: a vectorised element-wise kernel, like PyTorch's. A block takes
+// a contiguous piece of some rows. A thread issues all its 16-byte loads, computes in float32, and
+// stores. Unaligned rows and tails go an element at a time.
 #include "nn/common/cuda/activations.cuh"
 #include "nn/common/cuda/packs.cuh"
 #include "nn/common/cuda/pdl_launch.cuh"
@@ -37,7 +40,7 @@ __global__ void __launch_bounds__(kBlockThreads) map_kernel(Map job, std::int64_
   const int packed = within_piece(packed_columns);
   const int columns = within_piece(job.out.columns);
   const int own = threadIdx.x * kCount;
-  cuda::join_chain();
+  cuda::pdl_sync();
 
 #pragma unroll 1
   for (std::int64_t row = blockIdx.y * blockDim.y + threadIdx.y; row < job.out.rows;
@@ -80,14 +83,16 @@ auto kernel_for(Function function) {
 void run_on_gpu(std::string_view operation, const Map& job, StreamView stream) {
   const Map flat = flattened(job);
   const MapPlan plan = plan_map(flat);
-  const auto kernel = cuda::for_element_type(
-      job.out.dtype, [&]<class Element>(Element) { return kernel_for<Element>(job.function); });
-  cuda::launch_chained({.operation = operation,
-                        .kernel = name_of(job.function),
-                        .grid = dim3(plan.pieces, plan.grid_rows),
-                        .block = dim3(plan.row_threads, plan.block_rows),
-                        .stream = stream},
-                       kernel, flat, plan.packed_columns);
+  const auto kernel = core::dispatch(operation, core::kFloatTypes, job.out.dtype,
+                                     [&]<DType kType>(core::Tag<kType>) {
+                                       return kernel_for<core::cuda::Element<kType>>(job.function);
+                                     });
+  cuda::launch_with_pdl({.operation = operation,
+                         .kernel = name_of(job.function),
+                         .grid = dim3(plan.pieces, plan.grid_rows),
+                         .block = dim3(plan.row_threads, plan.block_rows),
+                         .stream = stream},
+                        kernel, flat, plan.packed_columns);
 }
 
 }  // namespace griffin::nn::elementwise

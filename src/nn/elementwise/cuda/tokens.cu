@@ -1,8 +1,11 @@
-// The kernels that read token ids or positions. A thread takes one pack, or one element where the
-// operands are not laid out in packs.
+// The kernels that read token ids or positions: the embedding's gather, the KV cache's append, and
+// RoPE (Su et al., 2021) with GPT-NeoX's pairing of the two halves. A thread takes one 16-byte
+// pack, or one element where the operands are not aligned. It works out its addresses before its
+// PDL wait.
 #include "core/partition.h"
 #include "nn/common/cuda/packs.cuh"
 #include "nn/common/cuda/pdl_launch.cuh"
+#include "nn/common/element_bits.h"
 #include "nn/elementwise/plan.h"
 
 namespace griffin::nn::elementwise {
@@ -14,7 +17,7 @@ constexpr std::int64_t kMostBlocks = 1 << 30;
 constexpr std::int64_t kMostUnpackedElements = 1 << 15;
 
 /// Calls `work(item)` for this thread's items below `count`: one, unless the grid is at its limit.
-/// It is for `work` to join the chain.
+/// `work` must call `pdl_sync` itself.
 template <class Work>
 __device__ void for_own_items(std::int64_t count, const Work& work) {
 #pragma unroll 1
@@ -57,7 +60,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     lookup_kernel(const __grid_constant__ Lookup job, Items items) {
   for_own_items(items.count, [&](std::int64_t row) {
     const std::int64_t column = take(row, items.per_row) * items.elements;
-    cuda::join_chain();
+    cuda::pdl_sync();
     const std::int64_t id = job.ids[row];
     Bits bits;
     if (id >= 0 && id < job.table_rows) {
@@ -84,7 +87,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     std::byte* v_slot = job.caches[1].at(sequence, head, token, element);
     const std::int32_t* position = job.positions.address_of(sequence);
     std::int64_t end = job.capacity - token;
-    cuda::join_chain_with(k, v, k_slot, v_slot, position, end);
+    cuda::pdl_sync_after(k, v, k_slot, v_slot, position, end);
 
     const Bits bits[] = {*reinterpret_cast<const Bits*>(k), *reinterpret_cast<const Bits*>(v)};
     const std::int64_t first = job.positions.read(position);
@@ -114,12 +117,12 @@ __global__ void __launch_bounds__(kBlockThreads)
     const std::int64_t pair = take(sequence, items.per_row) * kCount;
     const std::int64_t token = take(sequence, job.shape.length);
     std::int64_t head = take(sequence, head_groups);
-    std::int64_t half = job.shape.size / 2;
+    std::int64_t half = job.shape.head_dim / 2;
     const auto* x = reinterpret_cast<const Element*>(job.x.at(sequence, head, token, pair));
     auto* out = reinterpret_cast<Element*>(job.out.at(sequence, head, token, pair));
     const std::int32_t* place = job.positions.address_of(sequence * job.shape.length + token);
     const float* frequencies = job.frequencies + pair;
-    cuda::join_chain_with(half, x, out, place, frequencies);
+    cuda::pdl_sync_after(half, x, out, place, frequencies);
 
     Values packs[] = {Values::load(x), Values::load(x + half)};
     const auto position = static_cast<float>(job.positions.read(place));
@@ -154,9 +157,11 @@ __global__ void __launch_bounds__(kBlockThreads)
 
 /// Returns `choose(Bits{})`, for an integer type as large as an item.
 template <class Choose>
-auto for_item_bits(DType dtype, bool in_packs, const Choose& choose) {
+auto for_item_bits(std::string_view operation, DType dtype, bool in_packs, const Choose& choose) {
   if (in_packs) return choose(uint4{});
-  return dtype == DType::float32 ? choose(std::uint32_t{}) : choose(std::uint16_t{});
+  return core::dispatch(operation, core::kFloatTypes, dtype, [&]<DType kType>(core::Tag<kType>) {
+    return choose(ElementBits<kType>{});
+  });
 }
 
 }  // namespace
@@ -164,31 +169,33 @@ auto for_item_bits(DType dtype, bool in_packs, const Choose& choose) {
 void run_on_gpu(std::string_view operation, const Lookup& job, StreamView stream) {
   const bool in_packs = moves_in_packs(job);
   const Items items = items_of(job.out.rows, job.out.columns, job.out.dtype, in_packs);
-  const auto kernel =
-      for_item_bits(job.out.dtype, in_packs, []<class Bits>(Bits) { return lookup_kernel<Bits>; });
-  cuda::launch_chained(launch_over(operation, "lookup", items, stream), kernel, job, items);
+  const auto kernel = for_item_bits(operation, job.out.dtype, in_packs,
+                                    []<class Bits>(Bits) { return lookup_kernel<Bits>; });
+  cuda::launch_with_pdl(launch_over(operation, "lookup", items, stream), kernel, job, items);
 }
 
 void run_on_gpu(std::string_view operation, const Append& job, StreamView stream) {
   const bool in_packs = moves_in_packs(job);
-  const auto [batch, heads, length, size] = job.shape;
-  const Items items = items_of(batch * heads * length, size, job.dtype, in_packs);
-  const auto kernel =
-      for_item_bits(job.dtype, in_packs, []<class Bits>(Bits) { return append_kernel<Bits>; });
-  cuda::launch_chained(launch_over(operation, "append", items, stream), kernel, job, items);
+  const auto [batch, heads, length, head_dim] = job.shape;
+  const Items items = items_of(batch * heads * length, head_dim, job.dtype, in_packs);
+  const auto kernel = for_item_bits(operation, job.dtype, in_packs,
+                                    []<class Bits>(Bits) { return append_kernel<Bits>; });
+  cuda::launch_with_pdl(launch_over(operation, "append", items, stream), kernel, job, items);
 }
 
 void run_on_gpu(std::string_view operation, const Rope& job, StreamView stream) {
-  const auto [batch, heads, length, size] = job.shape;
-  const bool few_angles = length == 1 && batch * heads * size <= kMostUnpackedElements;
+  const auto [batch, heads, length, head_dim] = job.shape;
+  const bool few_angles = length == 1 && batch * heads * head_dim <= kMostUnpackedElements;
   const bool in_packs = moves_in_packs(job) && !few_angles;
   const std::int64_t head_groups = core::ceil_div(heads, heads_per_thread(job.shape));
-  const Items items = items_of(batch * head_groups * length, size / 2, job.dtype, in_packs);
-  const auto kernel = cuda::for_element_type(job.dtype, [&]<class Element>(Element) {
-    return in_packs ? rope_kernel<Element, cuda::kFullPack<Element>> : rope_kernel<Element, 1>;
-  });
-  cuda::launch_chained(launch_over(operation, "rope", items, stream), kernel, job, items,
-                       head_groups);
+  const Items items = items_of(batch * head_groups * length, head_dim / 2, job.dtype, in_packs);
+  const auto kernel =
+      core::dispatch(operation, core::kFloatTypes, job.dtype, [&]<DType kType>(core::Tag<kType>) {
+        using Element = core::cuda::Element<kType>;
+        return in_packs ? rope_kernel<Element, cuda::kFullPack<Element>> : rope_kernel<Element, 1>;
+      });
+  cuda::launch_with_pdl(launch_over(operation, "rope", items, stream), kernel, job, items,
+                        head_groups);
 }
 
 }  // namespace griffin::nn::elementwise

@@ -159,12 +159,21 @@ void scale_powers(const float* powers, std::int64_t count, float factor, Element
 }
 
 template <class Element>
-constexpr SpanKernels<Element> kSpanKernels{moments<Element>, sum_of_squares<Element>,
-                                            normalise<Element>, maximum<Element>, exponentiate<Element>, scale_powers<Element>};
+constexpr SpanKernels<Element> kSpanKernels{moments<Element>,      sum_of_squares<Element>,
+                                            normalise<Element>,    maximum<Element>,
+                                            exponentiate<Element>, scale_powers<Element>};
+
+void add(DType dtype, const void* x, const void* y, std::int64_t count, void* out) {
+  core::dispatch("add", core::kFloatTypes, dtype, [&]<DType kType>(core::Tag<kType>) {
+    using Element = core::HostElement<kType>;
+    spans::add(static_cast<const Element*>(x), static_cast<const Element*>(y), count,
+               static_cast<Element*>(out));
+  });
+}
 
 const CpuKernels* target_kernels() {
   static const CpuKernels table{hwy::TargetName(HWY_TARGET), kSpanKernels<float>,
-                                kSpanKernels<core::BFloat16>};
+                                kSpanKernels<core::BFloat16>, add};
   return &table;
 }
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/float16.h"
+#include "core/dtype.h"
 #include "nn/reductions/moments.h"
 
 namespace griffin::nn::reductions {
@@ -39,6 +39,8 @@ struct CpuKernels {
   std::string_view target;
   SpanKernels<float> float32;
   SpanKernels<core::BFloat16> bfloat16;
+  /// The fused residual: out = x + y, rounded as `nn::add` does.
+  void (*add)(DType dtype, const void* x, const void* y, std::int64_t count, void* out);
 };
 
 /// For the best instruction set that this processor has.

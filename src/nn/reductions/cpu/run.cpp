@@ -10,7 +10,6 @@
 
 #include "nn/common/cpu/float_window.h"
 #include "nn/common/cpu/shares.h"
-#include "nn/elementwise/jobs.h"
 #include "nn/reductions/cpu/kernels.h"
 #include "nn/reductions/jobs.h"
 #include "nn/reductions/plan.h"
@@ -74,16 +73,17 @@ void softmax_row(const SpanKernels<Element>& kernels, const Element* x, std::int
 }
 
 /// Returns where it put the row's sum: in `residual_out`, or else in `spare`.
-const void* add_residual(const Rows& job, std::int64_t row, std::byte* spare) {
-  const auto one_row = [&](const auto& matrix) {
-    return matrix.part({row, row + 1}, {0, matrix.columns});
-  };
-  const Matrix sum = job.residual_out.data != nullptr
-                         ? one_row(job.residual_out)
-                         : Matrix{spare, job.x.dtype, 1, job.x.columns};
-  elementwise::map_on_this_thread(
-      {elementwise::Function::add, one_row(job.x), one_row(job.residual), sum});
-  return sum.data;
+const void* add_residual(const CpuKernels& kernels, const Rows& job, std::int64_t row,
+                         std::byte* spare) {
+  const DType dtype = job.x.dtype;
+  auto* sum = job.residual_out.data != nullptr
+                  ? static_cast<std::byte*>(job.residual_out.at(row, 0))
+                  : spare;
+  for (const core::Range slice : cpu::Slices({0, job.x.columns})) {
+    kernels.add(dtype, job.x.at(row, slice.begin), job.residual.at(row, slice.begin), slice.size(),
+                sum + slice.begin * element_size(dtype));
+  }
+  return sum;
 }
 
 void rows_share(const CpuKernels& kernels, const Rows& job, const float* weight, const float* bias,
@@ -101,12 +101,14 @@ void rows_share(const CpuKernels& kernels, const Rows& job, const float* weight,
 
   const bool is_bfloat16 = job.x.dtype == DType::bfloat16;
   cpu::FloatWindow window(job.x.dtype, is_bfloat16 ? 0 : columns);
-  const auto powers = cpu::make_row_buffer<float>(is_bfloat16 && job.function == RowFunction::softmax ? columns : 0);
+  const auto powers = cpu::make_row_buffer<float>(
+      is_bfloat16 && job.function == RowFunction::softmax ? columns : 0);
   const bool needs_spare = job.residual.data != nullptr && job.residual_out.data == nullptr;
   const auto spare =
       cpu::make_row_buffer<std::byte>(needs_spare ? columns * element_size(job.x.dtype) : 0);
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
-    const void* x = job.residual.data != nullptr ? add_residual(job, row, spare.get()) : job.x.at(row, 0);
+    const void* x = job.residual.data != nullptr ? add_residual(kernels, job, row, spare.get())
+                                                 : job.x.at(row, 0);
     if (is_bfloat16) {
       compute(kernels.bfloat16, static_cast<const core::BFloat16*>(x), powers.get(),
               static_cast<core::BFloat16*>(job.out.at(row, 0)));
@@ -155,8 +157,8 @@ void run_on_cpu(std::string_view operation, const Variance& job) {
   const std::int64_t count = job.x.columns;
   const int workers = cpu_workers(core::ceil_div(count, kTile), kTile, core::cpu_threads());
   std::vector<Moments> partials(workers);
-  cpu::run_shares({operation, "moments", kernels.target}, workers, {.count = count, .granule = kTile},
-                  [&](core::Range share, int worker) {
+  cpu::run_shares({operation, "moments", kernels.target}, workers,
+                  {.count = count, .granule = kTile}, [&](core::Range share, int worker) {
                     partials[worker] = partials[worker] + moments_share(kernels, job.x, share);
                   });
   const Moments all = std::accumulate(partials.begin(), partials.end(), Moments{});

@@ -1,4 +1,5 @@
-/// Combining a value from each thread along x, always in the same order.
+/// An all-reduce along x, always in the same order. CUB's BlockReduce needs the block's size at
+/// compile time, and gives the result to one thread; here the row's length sets it.
 #pragma once
 
 #include <cstring>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/cuda/ptx/warp.cuh"
 #include "nn/common/cuda/packs.cuh"
 #include "nn/reductions/jobs.h"
 #include "nn/reductions/plan.h"
@@ -23,7 +24,7 @@ class RowShare {
         row_(std::int64_t{blockIdx.x} * blockDim.y + threadIdx.y),
         columns_(row_ < job.x.rows ? static_cast<Column>(job.x.columns) : 0) {
     if constexpr (kHeld) {
-      asm volatile("" : "+r"(columns_));  // As in row_in.
+      asm volatile("" : "+r"(columns_));  // Or it would be recomputed for each pack.
       load(threadIdx.x * kCount, rows_ahead);
     }
   }
@@ -87,7 +88,7 @@ class RowShare {
     }
     const Column own = first * kPacks;
     if (rows_ahead > 0 && row_ + rows_ahead < from.rows && own < columns_) {
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(row + rows_ahead * from.pitch + own));
+      ptx::prefetch_l2(row + rows_ahead * from.pitch + own);
     }
   }
 

@@ -1,3 +1,9 @@
+// LayerNorm, RMSNorm and softmax, with the row held in registers between passes, as in OneFlow's
+// and Apex's kernels. A row gets from 1 to 1,024 threads of one block, which reduce by shuffles and
+// then through shared memory. Rows too long to hold are read again in each pass (plan.h).
+//
+// All are bound by memory. Only 16-bit LayerNorm has enough arithmetic to slow down when the power
+// limit lowers the clock, as it does after large GEMMs.
 #include <cfloat>
 
 #include "nn/common/cuda/activations.cuh"
@@ -51,7 +57,7 @@ __global__ void __maxnreg__(kAccess == RowAccess::held ? 56 : 64)
     layer_norm_kernel(const __grid_constant__ Rows job, float per_column, int rows_ahead) {
   __shared__ WarpSlots<float> sum_slots;
   __shared__ WarpSlots<Deviations> deviation_slots;
-  cuda::join_chain();
+  cuda::pdl_sync();
   using Share = RowShare<Element, kAccess, true>;
   Share share(job, rows_ahead);
   const float centre = __fmul_rn(sum_over(share, sum_slots, [](float x) { return x; }), per_column);
@@ -69,7 +75,7 @@ template <class Element, RowAccess kAccess>
 __global__ void __launch_bounds__(kMostRowThreads)
     rms_norm_kernel(const __grid_constant__ Rows job, float per_column, int rows_ahead) {
   __shared__ WarpSlots<float> slots;
-  cuda::join_chain();
+  cuda::pdl_sync();
   RowShare<Element, kAccess, true> share(job, rows_ahead);
   const float squares = sum_over(share, slots, [](float x) { return x * x; });
   const float scale = rsqrtf(squares * per_column + job.eps);
@@ -82,7 +88,7 @@ __global__ void __launch_bounds__(kMostRowThreads)
   using Share = RowShare<Element, kAccess, false>;
   __shared__ WarpSlots<float> peak_slots;
   __shared__ WarpSlots<float> sum_slots;
-  cuda::join_chain();
+  cuda::pdl_sync();
   Share share(job, rows_ahead);
   float peak = -FLT_MAX;  // Finite, so that a row of -inf has powers of zero.
   share.for_each([&](auto& values, auto /*column*/) {
@@ -116,18 +122,20 @@ auto kernel_for(RowFunction function) {
 void run_on_gpu(std::string_view operation, const Rows& job, StreamView stream) {
   constexpr std::string_view kNames[] = {"rows<held>", "rows<reread>", "rows<unpacked>"};
   const RowPlan plan = plan_rows(job.x.rows, job.x.columns, job.x.dtype, job.processors);
-  const auto kernel = cuda::for_element_type(job.x.dtype, [&]<class Element>(Element) {
-    using enum RowAccess;
-    if (plan.access == held) return kernel_for<Element, held>(job.function);
-    if (plan.access == reread) return kernel_for<Element, reread>(job.function);
-    return kernel_for<Element, unpacked>(job.function);
-  });
-  cuda::launch_chained({.operation = operation,
-                        .kernel = kNames[static_cast<int>(plan.access)],
-                        .grid = dim3(plan.blocks),
-                        .block = dim3(plan.row_threads, plan.block_rows),
-                        .stream = stream},
-                       kernel, job, 1 / static_cast<float>(job.x.columns), rows_to_prefetch(job));
+  const auto kernel =
+      core::dispatch(operation, core::kFloatTypes, job.x.dtype, [&]<DType kType>(core::Tag<kType>) {
+        using Element = core::cuda::Element<kType>;
+        using enum RowAccess;
+        if (plan.access == held) return kernel_for<Element, held>(job.function);
+        if (plan.access == reread) return kernel_for<Element, reread>(job.function);
+        return kernel_for<Element, unpacked>(job.function);
+      });
+  cuda::launch_with_pdl({.operation = operation,
+                         .kernel = kNames[static_cast<int>(plan.access)],
+                         .grid = dim3(plan.blocks),
+                         .block = dim3(plan.row_threads, plan.block_rows),
+                         .stream = stream},
+                        kernel, job, 1 / static_cast<float>(job.x.columns), rows_to_prefetch(job));
 }
 
 }  // namespace griffin::nn::reductions

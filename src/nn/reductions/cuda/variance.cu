@@ -1,3 +1,6 @@
+// Variance in one pass over memory, by the shifted-data algorithm (Chan, Golub and LeVeque, 1983):
+// see moments.h. Each block reduces a contiguous range. If there are several, a second kernel adds
+// their moments in a fixed order, with no atomics.
 #include "core/partition.h"
 #include "nn/common/cuda/packs.cuh"
 #include "nn/common/cuda/pdl_launch.cuh"
@@ -8,12 +11,14 @@
 namespace griffin::nn::reductions {
 namespace {
 
+/// `out` is float32, or of x's type.
+template <class Element>
 __device__ void write_result(const Variance& job, const Moments& moments) {
   const float variance = moments.variance(job.x.columns, job.ddof);
-  if (job.out_dtype == DType::float32) *static_cast<float*>(job.out) = variance;
-  if (job.out_dtype == DType::float16) *static_cast<__half*>(job.out) = __half(variance);
-  if (job.out_dtype == DType::bfloat16) {
-    *static_cast<__nv_bfloat16*>(job.out) = __nv_bfloat16(variance);
+  if (job.out_dtype == DType::float32) {
+    *static_cast<float*>(job.out) = variance;
+  } else {
+    *static_cast<Element*>(job.out) = Element(variance);
   }
 }
 
@@ -51,7 +56,7 @@ __global__ void __launch_bounds__(kVarianceThreads) moments_kernel(Variance job)
   const auto* x = static_cast<const Element*>(job.x.data);
   const core::Range share =
       core::share_of(job.x.columns, gridDim.x, blockIdx.x, kVariancePacks * kSweep);
-  cuda::join_chain();
+  cuda::pdl_sync();
 
   const double origin = share.size() > 0 ? float(x[0]) : 0;
   Moments moments{};
@@ -71,40 +76,44 @@ __global__ void __launch_bounds__(kVarianceThreads) moments_kernel(Variance job)
 
   moments = total(moments, slots);
   if (threadIdx.x != 0) return;
-  if (gridDim.x == 1) return write_result(job, moments);
+  if (gridDim.x == 1) return write_result<Element>(job, moments);
   job.partials[blockIdx.x] = moments;
 }
 
 constexpr int kMergeThreads = 1024;
 
+template <class Element>
 __global__ void __launch_bounds__(kMergeThreads) merge_kernel(Variance job) {
   __shared__ WarpSlots<Moments> slots;
-  cuda::join_chain();
+  cuda::pdl_sync();
   Moments moments{};
 #pragma unroll 4
   for (int i = threadIdx.x; i < job.blocks; i += kMergeThreads) moments = moments + job.partials[i];
   moments = total(moments, slots);
-  if (threadIdx.x == 0) write_result(job, moments);
+  if (threadIdx.x == 0) write_result<Element>(job, moments);
 }
 
 }  // namespace
 
 void run_on_gpu(std::string_view operation, const Variance& job, StreamView stream) {
-  const auto kernel = cuda::for_element_type(
-      job.x.dtype, []<class Element>(Element) { return moments_kernel<Element>; });
-  cuda::launch_chained({.operation = operation,
-                        .kernel = "moments",
-                        .grid = dim3(job.blocks),
-                        .block = kVarianceThreads,
-                        .stream = stream},
-                       kernel, job);
+  const auto [kernel, merge] =
+      core::dispatch(operation, core::kFloatTypes, job.x.dtype, []<DType kType>(core::Tag<kType>) {
+        using Element = core::cuda::Element<kType>;
+        return std::pair(&moments_kernel<Element>, &merge_kernel<Element>);
+      });
+  cuda::launch_with_pdl({.operation = operation,
+                         .kernel = "moments",
+                         .grid = dim3(job.blocks),
+                         .block = kVarianceThreads,
+                         .stream = stream},
+                        kernel, job);
   if (job.blocks == 1) return;
-  cuda::launch_chained({.operation = operation,
-                        .kernel = "merge_moments",
-                        .grid = 1,
-                        .block = kMergeThreads,
-                        .stream = stream},
-                       merge_kernel, job);
+  cuda::launch_with_pdl({.operation = operation,
+                         .kernel = "merge_moments",
+                         .grid = 1,
+                         .block = kMergeThreads,
+                         .stream = stream},
+                        merge, job);
 }
 
 }  // namespace griffin::nn::reductions

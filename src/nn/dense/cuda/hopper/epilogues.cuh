@@ -1,5 +1,5 @@
-/// What the GEMM kernel does to a warp's sums before and after its products. `row` and `column` are
-/// those of the warp's first result. Call these only under `#if GRIFFIN_HOPPER_CODE`.
+/// The GEMM's fused epilogue, on a warp's accumulators. `row` and `column` are those of the warp's
+/// first result. Call these only under `#if GRIFFIN_HOPPER_CODE`.
 #pragma once
 
 #include "core/cuda/ptx/wgmma.cuh"
@@ -9,82 +9,79 @@
 
 namespace griffin::nn::hopper {
 
-template <DType kType>
-using ElementOf = std::conditional_t<kType == DType::float16, __half, __nv_bfloat16>;
-
 __device__ __forceinline__ bool reads_through_l1(const GemmArguments& arguments) {
   return arguments.bias != nullptr || arguments.residual.data != nullptr;
 }
 
-/// The two elements of a row that a thread's sums pair up, from each 8 columns. Those from `end` on
+/// From each 8 columns of a row, the two that this thread has accumulators for. Those from `end` on
 /// are zeros.
 template <class Element, int kCount>
 __device__ __forceinline__ void load_pairs(const Element* row, int column, int end,
                                            std::uint32_t (&pairs)[kCount]) {
-  const auto* own = reinterpret_cast<const std::uint32_t*>(row + column) + lane_index() % 4;
+  const auto* own = reinterpret_cast<const std::uint32_t*>(row + column) + ptx::lane_index() % 4;
 #pragma unroll
   for (int i = 0; i < kCount; ++i) pairs[i] = 8 * i < end - column ? own[4 * i] : 0;
 }
 
-/// Sums that start from the bias need no registers or additions for it later.
-template <class Element, int kWidth, int kStrips>
+/// Accumulators that start from the bias need no registers or additions for it later.
+template <class Element, int kN, int kStrips>
 __device__ __forceinline__ void start_from_bias(const GemmArguments& arguments, int column,
-                                                Sums<kWidth> (&strips)[kStrips]) {
-  std::uint32_t pairs[kWidth / 8];
+                                                ptx::Accumulators<kN> (&strips)[kStrips]) {
+  std::uint32_t pairs[kN / 8];
   load_pairs(static_cast<const Element*>(arguments.bias), column, arguments.columns, pairs);
 #pragma unroll
-  for (int i = 0; i < kWidth / 2; ++i) {
-    const float2 bias = cuda::pairs::widen<Element>(pairs[i / 4]);
+  for (int i = 0; i < kN / 2; ++i) {
+    const float2 bias = cuda::Pair<Element>::widen(pairs[i / 4]);
 #pragma unroll
-    for (Sums<kWidth>& sums : strips) sums.values[i] = i % 2 == 0 ? bias.x : bias.y;
+    for (ptx::Accumulators<kN>& acc : strips) acc.values[i] = i % 2 == 0 ? bias.x : bias.y;
   }
 }
 
-/// Has the residual in L2 by the time that the products are done.
-template <class Element, int kWidth>
+/// Has the residual in L2 by the end of the mainloop.
+template <class Element, int kN>
 __device__ __forceinline__ void prefetch_residual(const ConstMatrix& residual, int row,
                                                   int column) {
   constexpr int kLine = 128 / sizeof(Element);
-  row += lane_index() % kSlabRows;
+  row += ptx::lane_index() % kSlabRows;
   if (row >= residual.rows) return;
 #pragma unroll 1
-  for (int at = lane_index() / kSlabRows * kLine; at < kWidth; at += 2 * kLine) {
+  for (int at = ptx::lane_index() / kSlabRows * kLine; at < kN; at += 2 * kLine) {
     if (column + at >= residual.columns) return;
-    asm volatile(
-        "prefetch.global.L2 [%0];" ::"l"(cuda::row_of<Element>(residual, row) + column + at));
+    ptx::prefetch_l2(cuda::row_of<Element>(residual, row) + column + at);
   }
 }
 
-/// All that comes before a tile's products. The strips are 64 rows apart. Of the blocks that divide
-/// its depth, one `takes_bias`.
-template <class Element, bool kGated, int kWidth, int kStrips>
-__device__ __forceinline__ void start_sums(const GemmArguments& arguments, int row, int column,
-                                           bool takes_bias, Sums<kWidth> (&strips)[kStrips]) {
+/// All that comes before a tile's mainloop. The strips are 64 rows apart. With split-K, only one
+/// block `takes_bias`.
+template <class Element, bool kGated, int kN, int kStrips>
+__device__ __forceinline__ void init_accumulators(const GemmArguments& arguments, int row,
+                                                  int column, bool takes_bias,
+                                                  ptx::Accumulators<kN> (&strips)[kStrips]) {
   if (!kGated && arguments.residual.data != nullptr) {
 #pragma unroll 1
     for (int strip = 0; strip < kStrips; ++strip) {
-      prefetch_residual<Element, kWidth>(arguments.residual, row + strip * kWgmmaRows, column);
+      prefetch_residual<Element, kN>(arguments.residual, row + strip * ptx::kWgmmaM, column);
     }
   }
   if (!kGated && takes_bias && arguments.bias != nullptr)
     return start_from_bias<Element>(arguments, column, strips);
 #pragma unroll
-  for (Sums<kWidth>& sums : strips) sums = {};
+  for (ptx::Accumulators<kN>& acc : strips) acc = {};
 }
 
 template <class Element, int kColumns>
 __device__ __forceinline__ void add_residual(const GemmArguments& arguments, int row, int column,
-                                             Sums<kColumns>& results) {
+                                             ptx::Accumulators<kColumns>& results) {
   std::uint32_t pairs[2][kColumns / 8];
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
-    const int own_row = row + lane_index() / 4 + 8 * half;
+    const int own_row = row + ptx::lane_index() / 4 + 8 * half;
     load_pairs(cuda::row_of<Element>(arguments.residual, own_row), column,
                own_row < arguments.residual.rows ? arguments.columns : 0, pairs[half]);
   }
 #pragma unroll
   for (int i = 0; i < kColumns / 2; i += 2) {
-    const float2 residual = cuda::pairs::widen<Element>(pairs[i / 2 % 2][i / 4]);
+    const float2 residual = cuda::Pair<Element>::widen(pairs[i / 2 % 2][i / 4]);
     results.values[i] += residual.x;
     results.values[i + 1] += residual.y;
   }
@@ -93,7 +90,7 @@ __device__ __forceinline__ void add_residual(const GemmArguments& arguments, int
 /// The activation is chosen as the kernel runs, which costs a branch a slab and spares three more
 /// copies of every kernel.
 template <class Element, int kColumns>
-__device__ __forceinline__ void activate(Epilogue epilogue, Sums<kColumns>& results) {
+__device__ __forceinline__ void activate(Epilogue epilogue, ptx::Accumulators<kColumns>& results) {
   const auto apply = [&](auto function) {
 #pragma unroll
     for (float& value : results.values) value = function(value);
@@ -105,16 +102,16 @@ __device__ __forceinline__ void activate(Epilogue epilogue, Sums<kColumns>& resu
 }
 
 /// The results of kColumns columns, `left` into the tile. A gate fills the left half of the tile,
-/// so one thread holds both sums of each result.
-template <class Element, bool kGated, int kColumns, int kWidth>
-__device__ __forceinline__ Sums<kColumns> finish(const GemmArguments& arguments,
-                                                 const Sums<kWidth>& sums, int row, int column,
-                                                 int left) {
-  Sums<kColumns> results;
+/// so one thread holds both accumulators of each result.
+template <class Element, bool kGated, int kColumns, int kN>
+__device__ __forceinline__ ptx::Accumulators<kColumns> finish(const GemmArguments& arguments,
+                                                              const ptx::Accumulators<kN>& acc,
+                                                              int row, int column, int left) {
+  ptx::Accumulators<kColumns> results;
 #pragma unroll
   for (int i = 0; i < kColumns / 2; ++i) {
-    float& result = results.values[i] = sums.values[left / 2 + i];
-    if constexpr (kGated) result = cuda::silu(result) * sums.values[kWidth / 4 + left / 2 + i];
+    float& result = results.values[i] = acc.values[left / 2 + i];
+    if constexpr (kGated) result = cuda::silu(result) * acc.values[kN / 4 + left / 2 + i];
   }
   if constexpr (!kGated) {
     activate<Element>(arguments.epilogue, results);

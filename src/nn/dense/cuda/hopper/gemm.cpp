@@ -14,25 +14,25 @@
 namespace griffin::nn::hopper {
 namespace {
 
-/// Those of a pass's blocks that one launch has.
-struct Crew {
-  Stack cluster;
+/// One launch's part of a pass.
+struct LaunchPart {
+  ClusterShape cluster;
   core::Range blocks;
 };
 
 GemmArguments arguments_for(const Gemm& gemm, const Pass& pass, int first_column,
-                            const Crew& crew) {
+                            const LaunchPart& launched) {
   const GemmShape shape = gemm.shape();
   const Weight& first_half = gemm.epilogue == Epilogue::swiglu ? gemm.gate : gemm.weight;
   const Tile& tile = pass.tile;
-  const bool by_depth = gemm.weight.layout == WeightLayout::in_out;
+  const bool n_major = gemm.weight.layout == WeightLayout::in_out;
   const int weight_box_rows =
-      by_depth ? kTileDepth / crew.cluster.rows : tile.width / std::max(crew.cluster.rows, 2);
+      n_major ? kTileK / launched.cluster.m : tile.n / std::max(launched.cluster.m, 2);
   const Read read = streams_weights(shape) ? Read::exact : Read::ahead;
-  const auto map_of = [&](const ConstMatrix& matrix, int box_rows, int box_columns = kTileDepth) {
+  const auto map_of = [&](const ConstMatrix& matrix, int box_rows, int box_columns = kTileK) {
     return make_tensor_map(gemm.operation, matrix, box_rows, box_columns, read);
   };
-  return {.input = map_of(gemm.input, tile.rows / crew.cluster.columns),
+  return {.input = map_of(gemm.input, tile.m / launched.cluster.n),
           .first_half = map_of(first_half.matrix, weight_box_rows),
           .second_half = map_of(gemm.weight.matrix, weight_box_rows),
           .out = map_of(gemm.out.as_const(), kSlabRows,
@@ -40,75 +40,78 @@ GemmArguments arguments_for(const Gemm& gemm, const Pass& pass, int first_column
           .bias = gemm.bias,
           .residual = gemm.residual,
           .order = pass.order,
-          .stack = pass.stack,
-          .cluster = crew.cluster,
-          .first_block = static_cast<int>(crew.blocks.begin),
+          .cluster_shape = pass.cluster_shape,
+          .multicast = launched.cluster,
+          .first_block = static_cast<int>(launched.blocks.begin),
           .blocks = pass.blocks,
           .splits = pass.splits,
           .stages = pass.stages,
           .first_column = first_column,
-          .columns = static_cast<int>(shape.columns),
-          .depth_steps = static_cast<int>(core::ceil_div(shape.depth, kTileDepth)),
-          .by_depth = by_depth,
+          .columns = static_cast<int>(shape.n),
+          .k_tiles = static_cast<int>(core::ceil_div(shape.k, kTileK)),
+          .n_major = n_major,
           .streams_input = streams_input(shape),
           .streams_weights = streams_weights(shape),
-          .has_later_launch = crew.blocks.end < pass.blocks ||
-                              first_column + columns_of(pass, shape.epilogue) < shape.columns,
-          .joins_earlier_launch = first_column > 0 || crew.blocks.begin > 0,
+          .has_later_launch = launched.blocks.end < pass.blocks ||
+                              first_column + columns_of(pass, shape.epilogue) < shape.n,
+          .joins_earlier_launch = first_column > 0 || launched.blocks.begin > 0,
           .epilogue = shape.epilogue};
 }
 
-void launch(const Gemm& gemm, const Pass& pass, int first_column, const Crew& crew,
+void launch(const Gemm& gemm, const Pass& pass, int first_column, const LaunchPart& launched,
             StreamView stream) {
-  if (crew.blocks.size() == 0) return;
+  if (launched.blocks.size() == 0) return;
   const Tile& tile = pass.tile;
-  const GemmKernel kernel = find_gemm_kernel(gemm.out.dtype, gemm.epilogue, tile);
+  const GemmKernel kernel = find_gemm_kernel(gemm.operation, gemm.out.dtype, gemm.epilogue, tile);
   const std::string name = fmt::format("hopper_gemm<{}, {}, {}x{}>", to_string(gemm.out.dtype),
-                                       name_of(gemm.epilogue), tile.rows, tile.width);
+                                       name_of(gemm.epilogue), tile.m, tile.n);
   core::cuda::launch({.operation = gemm.operation,
                       .kernel = name,
-                      .grid = static_cast<unsigned>(crew.blocks.size()),
+                      .grid = static_cast<unsigned>(launched.blocks.size()),
                       .block = static_cast<unsigned>(thread_count(tile)),
                       .shared_bytes = kernel.shared_bytes,
                       .stream = stream,
-                      .cluster = static_cast<unsigned>(crew.cluster.size() * pass.splits),
-                      .overlap_previous = true,
-                      .runs_beside_next = crew.blocks.end < pass.blocks},
-                     kernel.function, arguments_for(gemm, pass, first_column, crew));
+                      .cluster = static_cast<unsigned>(launched.cluster.size() * pass.splits),
+                      .pdl = true,
+                      .runs_beside_next = launched.blocks.end < pass.blocks},
+                     kernel.function, arguments_for(gemm, pass, first_column, launched));
 }
 
-/// A cluster lies within one group of multiprocessors, and the groups' sizes vary by card. Every
-/// tile fills a multiprocessor, so one stands for all.
-int resident_quads(const Gemm& gemm) {
+/// A cluster lies within one GPC, and their sizes vary by card. Every tile's kernel fills an SM, so
+/// any one gives the answer.
+int resident_large_clusters(const Gemm& gemm) {
   static std::mutex mutex;
   static std::map<int, int> of_device;
   const std::scoped_lock lock(mutex);
-  int& quads = of_device[gemm.device.index()];
-  if (quads == 0) {
-    const GemmKernel kernel = find_gemm_kernel(DType::bfloat16, Epilogue::none, kTiles[0]);
-    quads = core::cuda::resident_clusters({.operation = gemm.operation,
-                                           .kernel = "hopper_gemm",
-                                           .grid = kQuad,
-                                           .block = static_cast<unsigned>(thread_count(kTiles[0])),
-                                           .shared_bytes = kernel.shared_bytes,
-                                           .cluster = kQuad},
-                                          reinterpret_cast<const void*>(kernel.function));
+  int& clusters = of_device[gemm.device.index()];
+  if (clusters == 0) {
+    const GemmKernel kernel =
+        find_gemm_kernel(gemm.operation, DType::bfloat16, Epilogue::none, kTiles[0]);
+    clusters =
+        core::cuda::resident_clusters({.operation = gemm.operation,
+                                       .kernel = "hopper_gemm",
+                                       .grid = kLargestCluster,
+                                       .block = static_cast<unsigned>(thread_count(kTiles[0])),
+                                       .shared_bytes = kernel.shared_bytes,
+                                       .cluster = kLargestCluster},
+                                      reinterpret_cast<const void*>(kernel.function));
   }
-  return quads;
+  return clusters;
 }
 
 }  // namespace
 
-void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream, int most_quads) {
-  int in_stacks = plan.blocks;
-  if (plan.stack.size() == kQuad) {
-    in_stacks = kQuad * std::min({plan.blocks / kQuad, resident_quads(gemm), most_quads});
+void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream, int most_large_clusters) {
+  int as_planned = plan.blocks;
+  if (plan.cluster_shape.size() == kLargestCluster) {
+    as_planned = kLargestCluster * std::min({plan.blocks / kLargestCluster,
+                                             resident_large_clusters(gemm), most_large_clusters});
   }
-  launch(gemm, plan, 0, {plan.stack, {0, in_stacks}}, stream);
-  launch(gemm, plan, 0, {Stack{2, 1}, {in_stacks, plan.blocks}}, stream);
+  launch(gemm, plan, 0, {plan.cluster_shape, {0, as_planned}}, stream);
+  launch(gemm, plan, 0, {ClusterShape{2, 1}, {as_planned, plan.blocks}}, stream);
   if (plan.rest) {
     const auto done = static_cast<int>(columns_of(plan, gemm.epilogue));
-    launch(gemm, *plan.rest, done, {plan.rest->stack, {0, plan.rest->blocks}}, stream);
+    launch(gemm, *plan.rest, done, {plan.rest->cluster_shape, {0, plan.rest->blocks}}, stream);
   }
 }
 

@@ -8,14 +8,15 @@
 
 namespace griffin::nn::hopper {
 
-/// On the current device, for a shape that passes `can_serve` and has no size of zero. Quads
-/// fit on only about 120 of 132 multiprocessors. Those beyond that, or beyond `most_quads`, run as
-/// two pairs each, in a launch of their own beside the others. The results are the same.
+/// On the current device, for a shape that passes `can_serve` and has no size of zero. Clusters
+/// of four fit on only about 120 of 132 SMs. Those beyond that, or beyond `most_large_clusters`,
+/// each run as two clusters of two, in a concurrent launch. The results are the same.
+/// GRIFFIN_CHECK=1 and Nsight Compute serialise the two launches, which doubles the time.
 void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream,
-              int most_quads = std::numeric_limits<int>::max());
+              int most_large_clusters = std::numeric_limits<int>::max());
 
-/// Likewise for a product that passes `cuda::has_few_rows` and `can_address`, on at most
+/// Likewise for a product that passes `cuda::suits_gemv` and `can_address`, on at most
 /// `processors` blocks.
-void run_few_rows_gemm(const Gemm& gemm, int processors, StreamView stream);
+void run_gemv(const Gemm& gemm, int processors, StreamView stream);
 
 }  // namespace griffin::nn::hopper

@@ -1,8 +1,18 @@
-// One thread of a producer warpgroup streams operands into a ring in shared memory. Consumer
-// warpgroups multiply them, in strips of 64 rows, and send their results out through the copy
-// engine. The producer runs ahead into the next tile meanwhile, so the ring is full for it.
+// Hopper's GEMM: persistent and warp-specialised, on TMA and wgmma, after CUTLASS's sm90
+// cooperative and ping-pong kernels. plan.h chooses the tile, the cluster shape and any split-K.
+//
+// One producer thread (producer.cuh) loads k-tiles of both operands into a ring, multicast within
+// the cluster. Two or three consumer warpgroups run the mainloop, in strips of 64 rows. They divide
+// each tile's M (cooperative), or take alternate tiles (ping-pong), so that one's epilogue hides
+// behind the other's wgmmas. The epilogue (epilogues.cuh) works on the accumulators, and each warp
+// sends its results out by TMA (result_writer.cuh), while the producer loads for the next tile.
+//
+// Large GEMMs are bound by the card's power limit, so bytes read from L2 cost time even where their
+// latency is hidden. That is why large tiles and multicast win, and prefetching operands loses.
 #include "nn/dense/cuda/hopper/gemm_kernel.h"
 
+#include "core/cuda/ptx/pdl.cuh"
+#include "core/cuda/ptx/tma.cuh"
 #include "core/cuda/ptx/wgmma.cuh"
 #include "nn/common/cuda/ring.cuh"
 #include "nn/dense/cuda/hopper/epilogues.cuh"
@@ -17,85 +27,85 @@ namespace {
 template <int kIndex, bool kHasGate>
 struct Layout {
   static constexpr bool kGated = kHasGate;
-  static constexpr int kRows = kTiles[kIndex].rows;
-  static constexpr int kWidth = kTiles[kIndex].width;
-  static constexpr int kColumns = kGated ? kWidth / 2 : kWidth;
-  static constexpr bool kInTurns = kTiles[kIndex].in_turns;
+  static constexpr int kM = kTiles[kIndex].m;
+  static constexpr int kN = kTiles[kIndex].n;
+  static constexpr int kColumns = kGated ? kN / 2 : kN;
+  static constexpr bool kPingPong = kTiles[kIndex].ping_pong;
   static constexpr bool kHoldsResults = kTiles[kIndex].holds_results();
   static constexpr bool kMaySplit = kTiles[kIndex].may_split();
   static constexpr int kStages = kTiles[kIndex].stages;
   static constexpr int kThreads = thread_count(kTiles[kIndex]);
   static constexpr int kConsumers = kTiles[kIndex].consumers();
-  /// Of a tile, for a consumer.
-  static constexpr int kStrips = kRows / kWgmmaRows / (kInTurns ? 1 : kConsumers);
-  static constexpr int kWarpsOnATile = kRows / kStrips / kSlabRows;
+  /// The strips of a tile that each consumer takes.
+  static constexpr int kStrips = kM / ptx::kWgmmaM / (kPingPong ? 1 : kConsumers);
+  static constexpr int kWarpsOnATile = kM / kStrips / kSlabRows;
   static constexpr int kSlabColumns = slab_columns(kTiles[kIndex], kGated);
 
   struct Stage {
-    SwizzledTile<kRows> input;
-    SwizzledTile<kWidth> weights;
+    ptx::SwizzledTile<kM> input;
+    ptx::SwizzledTile<kN> weights;
   };
 
   /// A block has 227 KiB. Slabs take what the ring leaves.
   using OperandRing = Ring<Stage, kStages>;
-  using Split = DepthSplit<kWidth, kStrips>;
+  using Split = SplitK<kN, kStrips>;
   static constexpr int kSlabs = ((227 << 10) - sizeof(OperandRing)) /
-                                (kConsumers * kWarpgroupWarps * sizeof(Slab<kSlabColumns>));
+                                (kConsumers * ptx::kWarpgroupWarps * sizeof(Slab<kSlabColumns>));
 
   struct SharedMemory {
-    Slab<kSlabColumns> slabs[kConsumers * kWarpgroupWarps][kSlabs];
+    Slab<kSlabColumns> slabs[kConsumers * ptx::kWarpgroupWarps][kSlabs];
     OperandRing ring;
     Split split;
   };
 
   static_assert(sizeof(SharedMemory) <= 227 << 10);
-  static_assert(!kMaySplit ||
-                sizeof(typename Split::Parcel[2 * kMostSplits]) <= sizeof(Stage[kStages]));
+  static_assert(!kMaySplit || sizeof(typename Split::PartialAccumulator[2 * kMostSplits]) <=
+                                  sizeof(Stage[kStages]));
 };
 
 #if GRIFFIN_HOPPER_CODE
 
-// Two consumers hand the tensor cores to each other through a named barrier each.
-constexpr int kTurnThreads = 2 * kWarpgroupWarps * kWarpThreads;
+// Ping-pong: two consumers hand the tensor cores to each other through a named barrier each.
+constexpr int kTurnThreads = 2 * ptx::kWarpgroupWarps * ptx::kWarpThreads;
 
 __device__ __forceinline__ void wait_for_turn(int consumer) {
-  asm volatile("bar.sync %0, %1;" ::"r"(1 + consumer), "n"(kTurnThreads) : "memory");
+  ptx::named_barrier_sync<kTurnThreads>(1 + consumer);
 }
 
 __device__ __forceinline__ void give_turn_to(int consumer) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(1 + consumer), "n"(kTurnThreads) : "memory");
+  ptx::named_barrier_arrive<kTurnThreads>(1 + consumer);
 }
 
-/// Runs through a tile's depth, and calls `meanwhile(step)` while each step is in flight.
-template <DType kType, class L, bool kByDepth, class Callback>
-__device__ __forceinline__ void multiply(const GemmArguments& arguments, const BlockShare<L>& share,
+/// Runs through a tile's K, and calls `meanwhile(step)` while each k-tile's wgmmas are in flight.
+template <DType kType, class L, bool kNMajor, class Callback>
+__device__ __forceinline__ void mainloop(const GemmArguments& arguments, const BlockShare<L>& share,
                                          typename L::OperandRing& ring,
                                          typename L::OperandRing::Cursor& cursor, int first_row,
-                                         Sums<L::kWidth> (&strips)[L::kStrips],
+                                         ptx::Accumulators<L::kN> (&strips)[L::kStrips],
                                          const Callback& meanwhile) {
   auto previous = cursor;
 #pragma unroll
-  for (Sums<L::kWidth>& sums : strips) hold_in_place(sums);
-  // A loop that might be skipped would make ptxas run the products one at a time.
+  for (ptx::Accumulators<L::kN>& acc : strips) ptx::fence_operand(acc);
+  // A loop that might be skipped would make ptxas serialise the wgmmas.
   int step = 0;
 #pragma unroll 1
   do {
-    const typename L::Stage& stage = ring.wait_until_filled(cursor);
+    const typename L::Stage& stage = ring.wait_full(cursor);
 #pragma unroll
     for (int strip = 0; strip < L::kStrips; ++strip) {
-      start_tile_product<kType, kByDepth>(strips[strip], stage.input,
-                                          first_row + strip * kWgmmaRows, stage.weights, true);
+      ptx::wgmma_tile<kType, kNMajor>(strips[strip], stage.input, first_row + strip * ptx::kWgmmaM,
+                                      stage.weights, true);
     }
     // This step stays in flight, so that the tensor cores always have work queued.
-    wait_for_products<L::kStrips>();
-    if (step > 0) ring.release(previous, share.split, arguments.cluster.size());
+    ptx::wgmma_wait<L::kStrips>();
+    if (step > 0) ring.release(previous, share.split, arguments.multicast.size());
     meanwhile(step);
     previous = cursor;
     cursor.advance(arguments.stages);
   } while (++step < share.steps);
 #pragma unroll
-  for (Sums<L::kWidth>& sums : strips) finish_products(sums);
-  ring.release(previous, share.split, arguments.cluster.size());
+  for (ptx::Accumulators<L::kN>& acc : strips) ptx::wgmma_finish(acc);
+  ring.release(previous, share.split, arguments.multicast.size());
 }
 
 /// A warp's results for one tile, which wait in registers to be written a slab at a time.
@@ -122,49 +132,49 @@ struct HeldResults {
 template <DType kType, class L>
 __device__ __forceinline__ void consume(const GemmArguments& arguments,
                                         typename L::SharedMemory& shared, int warp) {
-  using Element = ElementOf<kType>;
-  const int consumer = warp / kWarpgroupWarps;
-  const int first_row = L::kInTurns ? 0 : consumer * L::kStrips * kWgmmaRows;
+  using Element = core::cuda::Element<kType>;
+  const int consumer = warp / ptx::kWarpgroupWarps;
+  const int first_row = L::kPingPong ? 0 : consumer * L::kStrips * ptx::kWgmmaM;
   const BlockShare<L> share(arguments);
   const int stride = share.tile_stride;
   ResultWriter<L::kSlabColumns, L::kSlabs> writer(arguments.out, shared.slabs[warp]);
   typename L::OperandRing::Cursor cursor;
   HeldResults<L> held;
 
-  for (int tile = share.first_tile + (L::kInTurns ? consumer * stride : 0);
-       tile < arguments.order.count(); tile += L::kInTurns ? 2 * stride : stride) {
-    const StackPosition corner = corner_of<L>(arguments, tile);
-    const int row = corner.row + first_row + warp % kWarpgroupWarps * kSlabRows;
-    Sums<L::kWidth> strips[L::kStrips];
-    start_sums<Element, L::kGated>(arguments, row, corner.column, share.split == 0, strips);
+  for (int tile = share.first_tile + (L::kPingPong ? consumer * stride : 0);
+       tile < arguments.order.count(); tile += L::kPingPong ? 2 * stride : stride) {
+    const TileCoord corner = corner_of<L>(arguments, tile);
+    const int row = corner.row + first_row + warp % ptx::kWarpgroupWarps * kSlabRows;
+    ptx::Accumulators<L::kN> strips[L::kStrips];
+    init_accumulators<Element, L::kGated>(arguments, row, corner.column, share.split == 0, strips);
 
-    if (L::kInTurns && tile >= stride) {
+    if (L::kPingPong && tile >= stride) {
       cursor.skip(share.steps, arguments.stages);
       wait_for_turn(consumer);
     }
     const auto meanwhile = [&](int step) {
       const bool last = step + 1 == share.steps;
       if (L::kHoldsResults) held.write_up_to(last ? held.kCount : step + 1, writer);
-      if (L::kInTurns && last && tile + stride < arguments.order.count())
+      if (L::kPingPong && last && tile + stride < arguments.order.count())
         give_turn_to(consumer ^ 1);
     };
-    if (!L::kGated && arguments.by_depth) {
-      multiply<kType, L, true>(arguments, share, shared.ring, cursor, first_row, strips, meanwhile);
+    if (!L::kGated && arguments.n_major) {
+      mainloop<kType, L, true>(arguments, share, shared.ring, cursor, first_row, strips, meanwhile);
     } else {
-      multiply<kType, L, false>(arguments, share, shared.ring, cursor, first_row, strips,
+      mainloop<kType, L, false>(arguments, share, shared.ring, cursor, first_row, strips,
                                 meanwhile);
     }
     if constexpr (L::kMaySplit) {
-      // The ring has served its only tile, so the sums take its place.
+      // With split-K a block has one tile, so the ring is free to hold the partial accumulators.
       if (arguments.splits > 1 &&
-          !shared.split.add_up(strips, &shared.ring[{}], warp, share.split, arguments.splits)) {
+          !shared.split.reduce(strips, &shared.ring[{}], warp, share.split, arguments.splits)) {
         return;
       }
     }
 
 #pragma unroll
     for (int strip = 0; strip < L::kStrips; ++strip) {
-      const int top = row + strip * kWgmmaRows;
+      const int top = row + strip * ptx::kWgmmaM;
 #pragma unroll
       for (int left = 0; left < L::kColumns; left += L::kSlabColumns) {
         auto& slab = held.slabs[left / L::kSlabColumns];
@@ -190,33 +200,34 @@ __global__ void __launch_bounds__(L::kThreads, 1)
 #if GRIFFIN_HOPPER_CODE
   extern __shared__ __align__(1024) std::byte memory[];
   auto& shared = *reinterpret_cast<typename L::SharedMemory*>(memory);
-  const int warp = warp_index();
+  const int warp = ptx::warp_index();
   if (threadIdx.x == 0) {
-    prefetch_map(arguments.input);
-    prefetch_map(arguments.first_half);
-    prefetch_map(arguments.second_half);
-    prefetch_map(arguments.out);
-    shared.ring.initialize(L::kWarpsOnATile, arguments.cluster.size());
+    ptx::prefetch_tensor_map(arguments.input);
+    ptx::prefetch_tensor_map(arguments.first_half);
+    ptx::prefetch_tensor_map(arguments.second_half);
+    ptx::prefetch_tensor_map(arguments.out);
+    shared.ring.initialize(L::kWarpsOnATile, arguments.multicast.size());
     if (L::kMaySplit && arguments.splits > 1) {
       shared.split.initialize(BlockShare<L>(arguments).split, arguments.splits);
     }
   }
-  publish_barriers();
-  if (!arguments.joins_earlier_launch) wait_for_previous_kernel();
-  // Otherwise the producer does, at its end. Blocks that start on an idle GPU land in order, and
-  // neighbours' reads of the same bytes are then merged on their way to L2.
-  if (arguments.has_later_launch) admit_next_kernel();
+  ptx::cluster_sync_after_init();
+  if (!arguments.joins_earlier_launch) ptx::pdl_wait();
+  // Another launch of this GEMM may start at once. Any other kernel is held back until the producer
+  // has finished: blocks that start on an idle GPU land on SMs in order, and the hardware then
+  // merges neighbours' reads of the same bytes on their way to L2.
+  if (arguments.has_later_launch) ptx::pdl_launch_dependents();
 
-  // The warpgroups start with equal shares of the registers, and deal them out again.
-  if (warp < kWarpgroupWarps) {
-    shrink_registers<L::kConsumers == 2 ? 40 : 32>();
-    if (warp == 0 && elect_one()) produce<L>(arguments, shared.ring);
-    // What comes next waits for this kernel alone, so it must not end before the earlier.
-    if (warp == 1 && arguments.joins_earlier_launch) wait_for_previous_kernel();
+  // The producer's warpgroup hands most of its registers to the consumers.
+  if (warp < ptx::kWarpgroupWarps) {
+    ptx::setmaxnreg_dec<L::kConsumers == 2 ? 40 : 32>();
+    if (warp == 0 && ptx::elect_one()) produce<L>(arguments, shared.ring);
+    // The next kernel's PDL wait covers only this launch, which so must outlast the earlier ones.
+    if (warp == 1 && arguments.joins_earlier_launch) ptx::pdl_wait();
   } else {
-    grow_registers<L::kConsumers == 2 ? 232 : 160>();
-    if (arguments.joins_earlier_launch && reads_through_l1(arguments)) forget_cached_reads();
-    consume<kType, L>(arguments, shared, warp - kWarpgroupWarps);
+    ptx::setmaxnreg_inc<L::kConsumers == 2 ? 232 : 160>();
+    if (arguments.joins_earlier_launch && reads_through_l1(arguments)) ptx::invalidate_l1();
+    consume<kType, L>(arguments, shared, warp - ptx::kWarpgroupWarps);
   }
 #else
   __trap();
@@ -241,10 +252,12 @@ GemmKernel find_with_type(bool gated, const Tile& tile) {
 
 }  // namespace
 
-GemmKernel find_gemm_kernel(DType dtype, Epilogue epilogue, const Tile& tile) {
+GemmKernel find_gemm_kernel(std::string_view operation, DType dtype, Epilogue epilogue,
+                            const Tile& tile) {
   const bool gated = epilogue == Epilogue::swiglu;
-  return dtype == DType::float16 ? find_with_type<DType::float16>(gated, tile)
-                                 : find_with_type<DType::bfloat16>(gated, tile);
+  return core::dispatch(operation, core::kHalfTypes, dtype, [&]<DType kType>(core::Tag<kType>) {
+    return find_with_type<kType>(gated, tile);
+  });
 }
 
 }  // namespace griffin::nn::hopper

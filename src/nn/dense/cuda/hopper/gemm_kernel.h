@@ -17,34 +17,35 @@ inline constexpr int kSlabRows = 16;
 /// Slabs are half as wide for the 96 or 32 columns that some tiles yield beside a gate, and where
 /// three consumers would have room for only one slab a warp.
 constexpr int slab_columns(const Tile& tile, bool gated) {
-  return (gated && tile.width % 128 != 0) || tile.consumers() == 3 ? 32 : 64;
+  return (gated && tile.n % 128 != 0) || tile.consumers() == 3 ? 32 : 64;
 }
 
 struct GemmArguments {
-  CUtensorMap input;  ///< In boxes of a block's share of a tile's rows, by kTileDepth.
+  CUtensorMap input;  ///< In boxes of a block's share of a tile's rows, by kTileK.
   /// Where each half of a tile's weights comes from: the gate and the weight, or else the weight
-  /// twice. A box is a block's share of a half, or if `by_depth` of kTileDepth rows.
+  /// twice. A box is a block's share of a half, or if `n_major` of kTileK rows.
   CUtensorMap first_half;
   CUtensorMap second_half;
   CUtensorMap out;  ///< In slabs.
   const void* bias;
   ConstMatrix residual;
-  StackOrder order;
-  Stack stack;
-  Stack cluster;    ///< The blocks that share operands: a whole stack, or a pair from a quad.
-  int first_block;  ///< Of this launch, among the pass's `blocks`. A multiple of a stack's size.
+  ClusterOrder order;
+  ClusterShape cluster_shape;  ///< The plan's, by which tiles are assigned.
+  ClusterShape
+      multicast;    ///< This launch's: the same, or 2 x 1 for a cluster of four that did not fit.
+  int first_block;  ///< Of this launch, among the pass's `blocks`. It starts a cluster.
   int blocks;
   int splits;
   int stages;
   int first_column;
   int columns;
-  int depth_steps;
-  bool by_depth;          ///< Whether the weight is WeightLayout::in_out. Never with a gate.
-  bool streams_input;     ///< Whether L2 should drop it first.
+  int k_tiles;
+  bool n_major;           ///< Whether the weight is WeightLayout::in_out. Never with a gate.
+  bool streams_input;     ///< Whether L2 should evict it first.
   bool streams_weights;   ///< Likewise.
-  bool has_later_launch;  ///< For the same product.
-  /// Whether it starts on each multiprocessor that the product's earlier launches leave. They have
-  /// already waited for the operands, and write other tiles.
+  bool has_later_launch;  ///< Of the same GEMM.
+  /// Whether it is a later launch of the same GEMM. It then starts without a PDL wait, on each SM
+  /// that comes free: the first launch has waited for the operands, and writes other tiles.
   bool joins_earlier_launch;
   Epilogue epilogue;
 };
@@ -55,6 +56,7 @@ struct GemmKernel {
 };
 
 /// `tile` is one of kTiles that serves the epilogue.
-GemmKernel find_gemm_kernel(DType dtype, Epilogue epilogue, const Tile& tile);
+GemmKernel find_gemm_kernel(std::string_view operation, DType dtype, Epilogue epilogue,
+                            const Tile& tile);
 
 }  // namespace griffin::nn::hopper

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/dtype.h"
 #include "core/partition.h"
 
 namespace griffin::nn::hopper {
@@ -9,7 +10,7 @@ namespace {
 
 using core::ceil_div;
 
-/// The copy engine's coordinates are 32-bit, and tiles overhang the edge.
+/// TMA's coordinates are 32-bit, and tiles overhang the edge.
 constexpr std::int64_t kLongestSide = (std::int64_t{1} << 31) - 1024;
 
 /// About the side of the square that a wave of wide tiles covers. No shape reads less.
@@ -18,7 +19,7 @@ constexpr int kBandHeight = 2048;
 /// How long a multiplication takes in a tile, by what it reads for it. Power limits the clock, so
 /// reads cost time even where they are hidden.
 double slowdown_of(const Tile& tile) {
-  const int area = tile.rows * tile.width;
+  const int area = tile.m * tile.n;
   if (area >= 256 * 192) return 0.96;
   if (area >= 128 * 256) return 1;
   if (area >= 128 * 192) return 1.03;
@@ -26,14 +27,14 @@ double slowdown_of(const Tile& tile) {
   return area >= 64 * 128 ? 1.4 : 2.1;  // These are bound by the latency of a step.
 }
 
-/// Quads read about a quarter less than pairs.
-constexpr double kSlowdownInQuads = 0.97;
+/// Clusters of four read about a quarter less from L2 than clusters of two.
+constexpr double kSlowdownInLargeClusters = 0.97;
 
-// The parts of an epilogue take as long as the products of this much depth.
-constexpr double kRoundingDepth = 70;
-constexpr double kWritingDepth = 200;
-constexpr double kActivationDepth = 250;
-constexpr double kExchangeDepth = 800;
+// The parts of an epilogue take as long as a mainloop over this much K.
+constexpr double kRoundingK = 70;
+constexpr double kWritingK = 200;
+constexpr double kActivationK = 250;
+constexpr double kExchangeK = 800;
 
 /// A second launch has its ring to fill: two microseconds of one multiprocessor's multiplications.
 constexpr double kLaunchCost = 6.5e6;
@@ -41,18 +42,19 @@ constexpr double kLaunchCost = 6.5e6;
 /// In proportion to the time. A wave takes as long when it is nearly empty as when it is full.
 double cost_of(const Pass& pass, const GemmShape& shape) {
   const Tile& tile = pass.tile;
-  const int wave = pass.blocks / (pass.stack.size() * pass.splits);
+  const int wave = pass.blocks / (pass.cluster_shape.size() * pass.splits);
   const auto waves = static_cast<double>(ceil_div(pass.order.count(), wave));
-  const double activation = shape.epilogue == Epilogue::none ? 0 : kActivationDepth;
-  const double epilogue =
-      (kRoundingDepth + activation + kWritingDepth) / weight_count(shape.epilogue);
-  // What hides behind the next tile's products shows only in the last wave.
-  const double hidden = tile.in_turns ? epilogue : tile.holds_results() ? kWritingDepth : 0;
-  const double slowdown = slowdown_of(tile) * (pass.stack.size() == kQuad ? kSlowdownInQuads : 1);
-  const double products = static_cast<double>(shape.depth) / pass.splits * slowdown;
-  const double exchange = pass.splits > 1 ? kExchangeDepth : 0;
-  const double depth = waves * (products + exchange + epilogue - hidden) + hidden;
-  return tile.rows * tile.width * depth;
+  const double activation = shape.epilogue == Epilogue::none ? 0 : kActivationK;
+  const double epilogue = (kRoundingK + activation + kWritingK) / weight_count(shape.epilogue);
+  // What hides behind the next tile's mainloop shows only in the last wave.
+  const double hidden = tile.ping_pong ? epilogue : tile.holds_results() ? kWritingK : 0;
+  const double slowdown =
+      slowdown_of(tile) *
+      (pass.cluster_shape.size() == kLargestCluster ? kSlowdownInLargeClusters : 1);
+  const double products = static_cast<double>(shape.k) / pass.splits * slowdown;
+  const double exchange = pass.splits > 1 ? kExchangeK : 0;
+  const double steps = waves * (products + exchange + epilogue - hidden) + hidden;
+  return tile.m * tile.n * steps;
 }
 
 double cost_of(const Plan& plan, const GemmShape& shape) {
@@ -60,42 +62,43 @@ double cost_of(const Plan& plan, const GemmShape& shape) {
   return plan.rest ? first + kLaunchCost + cost_of(*plan.rest, shape) : first;
 }
 
-/// In a tall quad, each block reads its own input, but the hardware merges that with its
-/// neighbours' reads. With few rows, it is better shared too.
-Stack stack_of(const GemmShape& shape, int cluster) {
-  return cluster == kQuad && streams_weights(shape) ? Stack{2, 2} : Stack{cluster, 1};
+/// In a 4 x 1 cluster each block loads its own input, but the hardware merges that with its
+/// neighbours' reads. With a small M, 2 x 2 is better, which multicasts the input too.
+ClusterShape cluster_shape_of(const GemmShape& shape, int cluster) {
+  return cluster == kLargestCluster && streams_weights(shape) ? ClusterShape{2, 2}
+                                                              : ClusterShape{cluster, 1};
 }
 
 Pass make_pass(const GemmShape& shape, const Tile& tile, int cluster, int processors) {
-  const Stack stack = stack_of(shape, cluster);
-  const int height = stack.rows * tile.rows;
-  const int width = stack.columns * columns_of(tile, shape.epilogue);
-  const auto rows = static_cast<int>(ceil_div(shape.rows, height));
-  const auto columns = static_cast<int>(ceil_div(shape.columns, width));
-  StackOrder order{rows, columns, std::min(rows, kBandHeight / height)};
+  const ClusterShape cluster_shape = cluster_shape_of(shape, cluster);
+  const int height = cluster_shape.m * tile.m;
+  const int width = cluster_shape.n * columns_of(tile, shape.epilogue);
+  const auto rows = static_cast<int>(ceil_div(shape.m, height));
+  const auto columns = static_cast<int>(ceil_div(shape.n, width));
+  ClusterOrder order{rows, columns, std::min(rows, kBandHeight / height)};
   int wave = std::min(order.count(), processors / cluster);
-  // The last few run as pairs, so use the fewest quads that need no extra wave.
-  if (cluster == kQuad) {
+  // The last few run as clusters of two, so use the fewest that need no extra wave.
+  if (cluster == kLargestCluster) {
     wave = static_cast<int>(ceil_div(order.count(), ceil_div(order.count(), wave)));
   }
   if (streams_input(shape)) order.band_rows = std::clamp(wave / columns, 1, order.band_rows);
-  return {.tile = tile, .stack = stack, .blocks = wave * cluster, .order = order};
+  return {.tile = tile, .cluster_shape = cluster_shape, .blocks = wave * cluster, .order = order};
 }
 
-/// Pairs are dealt around the chip. Single blocks land side by side, and for one wave they wait for
-/// streamed weights together, so that the hardware merges their reads.
-bool gains_from_pairs(const GemmShape& shape, const Tile& tile, int processors) {
-  if (shape.rows <= tile.rows || processors == 1) return false;
+/// Clusters are spread over the GPCs. Single blocks land side by side, and for one wave they wait
+/// for streamed weights together, so that the hardware merges their reads.
+bool gains_from_small_clusters(const GemmShape& shape, const Tile& tile, int processors) {
+  if (shape.m <= tile.m || processors == 1) return false;
   return !streams_weights(shape) ||
          make_pass(shape, tile, 1, processors).order.count() > processors;
 }
 
-bool gains_from_quads(const GemmShape& shape, const Tile& tile, int processors) {
-  if (processors < kQuad || !repays_quads(shape)) return false;
+bool gains_from_large_clusters(const GemmShape& shape, const Tile& tile, int processors) {
+  if (processors < kLargestCluster || !repays_large_clusters(shape)) return false;
   // Sharing an input tile that lies wholly beyond the last row costs a quarter of the speed.
-  if (stack_of(shape, kQuad).columns > 1) return ceil_div(shape.rows, tile.rows) % 2 == 0;
-  // A tall quad shares only the weights, which are the smaller part of what a tall tile reads.
-  return tile.rows <= tile.width;
+  if (cluster_shape_of(shape, kLargestCluster).n > 1) return ceil_div(shape.m, tile.m) % 2 == 0;
+  // A 4 x 1 cluster shares only the weights, which are the smaller part of what a tall tile reads.
+  return tile.m <= tile.n;
 }
 
 /// A tie goes to the earlier choice, which moves less data and so draws less power.
@@ -106,8 +109,9 @@ Choice cheapest(Choice (*make)(const GemmShape&, const Tile&, int, int), const G
   for (const Tile& tile : kTiles) {
     if (!tile.serves(shape.epilogue)) continue;
     for (int cluster = largest_cluster; cluster >= 1; cluster /= 2) {
-      if (cluster == kQuad && !gains_from_quads(shape, tile, processors)) continue;
-      if (cluster == 2 && !gains_from_pairs(shape, tile, processors)) continue;
+      if (cluster == kLargestCluster && !gains_from_large_clusters(shape, tile, processors))
+        continue;
+      if (cluster == 2 && !gains_from_small_clusters(shape, tile, processors)) continue;
       const Choice choice = make(shape, tile, cluster, processors);
       if (best.blocks == 0 || cost_of(choice, shape) < cost_of(best, shape)) best = choice;
     }
@@ -118,13 +122,13 @@ Choice cheapest(Choice (*make)(const GemmShape&, const Tile&, int, int), const G
 }  // namespace
 
 bool can_address(const GemmShape& shape) {
-  return std::max({shape.rows, shape.columns, shape.depth}) <= kLongestSide;
+  return std::max({shape.m, shape.n, shape.k}) <= kLongestSide;
 }
 
 bool can_serve(const GemmShape& shape) {
   constexpr std::int64_t kVector = kVectorBytes / 2;
-  return element_size(shape.dtype) == 2 && shape.depth % kVector == 0 &&
-         shape.columns % kVector == 0 && can_address(shape);
+  return core::kHalfTypes.contains(shape.dtype) && shape.k % kVector == 0 &&
+         shape.n % kVector == 0 && can_address(shape);
 }
 
 Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int processors) {
@@ -134,9 +138,9 @@ Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int proces
   if (kept == 0 || kept == whole.order.columns) return whole;
 
   GemmShape first = shape;
-  first.columns = std::int64_t{kept} * whole.stack.columns * columns_of(tile, shape.epilogue);
+  first.n = std::int64_t{kept} * whole.cluster_shape.n * columns_of(tile, shape.epilogue);
   GemmShape rest = shape;
-  rest.columns -= first.columns;
+  rest.n -= first.n;
   // Its blocks start as multiprocessors come free, which is seldom four at a time.
   const Pass last = cheapest(make_pass, rest, 2, processors);
   const Plan split{make_pass(first, tile, cluster, processors), last};
@@ -145,9 +149,9 @@ Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int proces
 
 std::optional<Plan> make_split_plan(const GemmShape& shape, const Tile& tile, int splits,
                                     int processors) {
-  if (!tile.may_split() || splits > kMostSplits || splits > ceil_div(shape.depth, kTileDepth))
+  if (!tile.may_split() || splits > kMostSplits || splits > ceil_div(shape.k, kTileK))
     return std::nullopt;
-  // A cluster lies within one group of about 16 multiprocessors, so the larger leave some over.
+  // A cluster lies within one GPC of about 16 SMs, so the larger leave some over.
   const int room = splits == 2 ? processors : processors * 7 / 8;
   Plan plan{make_pass(shape, tile, 1, processors)};
   if (plan.order.count() > room / splits) return std::nullopt;
@@ -157,7 +161,7 @@ std::optional<Plan> make_split_plan(const GemmShape& shape, const Tile& tile, in
 }
 
 Plan choose_plan(const GemmShape& shape, int processors) {
-  Plan best = cheapest(make_plan, shape, kQuad, processors);
+  Plan best = cheapest(make_plan, shape, kLargestCluster, processors);
   for (const Tile& tile : kTiles) {
     for (int splits = 2; splits <= kMostSplits; ++splits) {
       const std::optional<Plan> split = make_split_plan(shape, tile, splits, processors);

@@ -11,7 +11,7 @@ namespace griffin::nn::knob {
 
 inline constexpr tuning::Knob kTileRows{"tile_rows", 8, 512};
 inline constexpr tuning::Knob kTileWidth{"tile_width", 8, 512};
-inline constexpr tuning::Knob kCluster{"cluster", 1, hopper::kQuad};
+inline constexpr tuning::Knob kCluster{"cluster", 1, hopper::kLargestCluster};
 inline constexpr tuning::Knob kSplits{"splits", 1, hopper::kMostSplits};
 inline constexpr tuning::Knob kStages{"stages", 2, 16};
 
@@ -20,9 +20,9 @@ inline constexpr tuning::Knob kStages{"stages", 2, 16};
 namespace griffin::nn::hopper {
 
 inline tuning::Values values_of(const Plan& plan) {
-  return {{knob::kTileRows, plan.tile.rows},
-          {knob::kTileWidth, plan.tile.width},
-          {knob::kCluster, plan.stack.size()},
+  return {{knob::kTileRows, plan.tile.m},
+          {knob::kTileWidth, plan.tile.n},
+          {knob::kCluster, plan.cluster_shape.size()},
           {knob::kSplits, plan.splits},
           {knob::kStages, plan.stages}};
 }
@@ -36,12 +36,12 @@ inline bool is_steered_by(const tuning::Values& tuned) {
 inline std::optional<Plan> tuned_plan(const GemmShape& shape, const tuning::Values& tuned,
                                       int processors) {
   const auto* const tile = std::ranges::find_if(kTiles, [&](const Tile& built) {
-    return built.rows == tuned[knob::kTileRows] && built.width == tuned[knob::kTileWidth] &&
+    return built.m == tuned[knob::kTileRows] && built.n == tuned[knob::kTileWidth] &&
            built.serves(shape.epilogue);
   });
   if (tile == kTiles.end() || tuned[knob::kStages] > tile->stages) return std::nullopt;
   const int cluster = tuned.value_or(knob::kCluster, 1);
-  if (kQuad % cluster != 0 || cluster > processors) return std::nullopt;
+  if (kLargestCluster % cluster != 0 || cluster > processors) return std::nullopt;
   if (tuned[knob::kSplits] > 1 && cluster > 1) return std::nullopt;
   std::optional<Plan> plan = tuned[knob::kSplits] > 1
                                  ? make_split_plan(shape, *tile, tuned[knob::kSplits], processors)
