@@ -1,3 +1,4 @@
+// SiLU, element-wise: each thread takes a contiguous range, and passes it through L1 in tiles.
 #include "activation.h"
 #include "gcu.h"
 #include "launch.h"

@@ -1,3 +1,5 @@
+// The ceiling for kernels bound by memory: a copy, in which a thread loads all its 16-byte vectors
+// before it stores any.
 #include "bench/nn/cuda/copy_kernels.h"
 #include "core/cuda/launch.h"
 

@@ -1,3 +1,5 @@
+// The ceiling for GEMMs: a mainloop with no loads. Two warpgroups a block multiply the same
+// operands again and again, by wgmma on Hopper and by mma.sync elsewhere.
 #include <map>
 #include <memory>
 

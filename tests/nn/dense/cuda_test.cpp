@@ -5,7 +5,7 @@
 #include "core/cuda/runtime.h"
 #include "griffin/nn.h"
 #include "nn/backends.h"
-#include "nn/dense/cuda/backend.h"
+#include "nn/common/copy_strided.h"
 #include "nn/dense/cuda/gemv.h"
 #include "nn/dense/cuda/hopper/gemm.h"
 #include "nn/dense/gemm_case.h"
@@ -34,8 +34,7 @@ TEST_F(CudaKernels, SiluMulMatchesFloat64) {
                                             shape[1] % 8 == 0 ? kPadded : kDense);
       const PlacedTensor placed_gate(gate, kGpu);
       const PlacedTensor placed_up(up, kGpu);
-      nn::cuda::silu_mul(kOperation, placed_gate.matrix().as_const(), placed_up.matrix().as_const(),
-                         out.matrix(), {});
+      nn::silu_mul(placed_gate.view(), placed_up.view(), out.view());
       EXPECT_EQ(
           find_mismatches(out.read(), reference::silu_mul(exact_rows(gate), exact_rows(up), dtype)),
           "");
@@ -56,8 +55,8 @@ TEST_F(CudaKernels, CopyStridedMovesEveryElement) {
   }
 }
 
-// With two blocks each takes several passes, and with 100 part of a strip. The depths end inside a
-// step and after two.
+// With two blocks each takes several passes, and with 100 part of a strip. K ends inside a step,
+// and after two.
 TEST_F(CudaKernels, GemvMatchesFloat64) {
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
     for (const nn::Epilogue epilogue : {nn::Epilogue::none, nn::Epilogue::swiglu}) {

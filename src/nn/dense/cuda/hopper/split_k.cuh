@@ -1,6 +1,6 @@
 /// Split-K within a cluster: its blocks divide one tile's K, and reduce their partial accumulators
-/// through distributed shared memory, in a fixed order. Use it only under `#if
-/// GRIFFIN_HOPPER_CODE`.
+/// through distributed shared memory, in a fixed order.
+/// Use it only under `#if GRIFFIN_HOPPER_CODE`.
 #pragma once
 
 #include "core/cuda/ptx/mbarrier.cuh"
