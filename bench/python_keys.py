@@ -13,8 +13,9 @@ from importlib import import_module, metadata
 from typing import TypeAlias
 
 import numpy as np
-from griffin import ec
 from numpy.typing import NDArray
+
+from griffin import ec
 
 from .timer import host_timer, medians
 
@@ -95,7 +96,9 @@ def host_to_host(rows: int) -> None:
     print(f"public_keys, {rows >> 20}M rows from host to host, on {torch.cuda.get_device_name()}:")
     for constant_time in (True, False):
         for name, source, out in cases:
-            call = partial(ec.public_keys, source, table=table, constant_time=constant_time, out=out)
+            call = partial(
+                ec.public_keys, source, table=table, constant_time=constant_time, out=out
+            )
             if out is not None:
                 out[:] = 0
             check_keys(scalars, call())

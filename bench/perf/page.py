@@ -102,7 +102,12 @@ def case_row(records: Sequence[Record]) -> list[str]:
     first = records[0]
     peers = dict.fromkeys(filter(None, map(peer_name, records)))
     return [
-        *(f"`{first.benchmark}`", case_name(first), each(short_name), f"{each(speed)} {first.unit}"),
+        *(
+            f"`{first.benchmark}`",
+            case_name(first),
+            each(short_name),
+            f"{each(speed)} {first.unit}",
+        ),
         *(each(share_of_ceiling), each(times_peer), "; ".join(peers)),
     ]
 

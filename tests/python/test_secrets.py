@@ -90,6 +90,7 @@ def test_the_search_finds_a_copy():
         "ec.public_keys([key], constant_time=False)",
         "ec.public_keys([key], verify='all')",
         "ec.multiply(point, key)",
+        "ec.multiply(point, key, constant_time=False)",
         "ec.tweak_add([bytes(point)], [key])",
         "ec.public_keys([key, 0])",
         "ec.public_keys([key, 'text'])",
