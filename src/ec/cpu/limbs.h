@@ -85,8 +85,8 @@ struct PortableLimbs {
   GRIFFIN_HOST_DEVICE static WideLimbs square(const Limbs& a) { return product(a, a); }
 };
 
-#ifdef __x86_64__
-
+#if defined(__x86_64__) && defined(NDEBUG)  // A debug build can't spare the registers.
+#define GRIFFIN_ADX_LIMBS
 /// As PortableLimbs. adcx and adox carry through different flags, so the low and the high halves of
 /// a row's products are added in two chains at once. Compilers don't emit them.
 struct AdxLimbs {

@@ -158,7 +158,7 @@ void run_batch(const Multiplication& job, const TableEntry* table, void* scratch
 }
 
 template void run_batch<PortableLimbs>(const Multiplication&, const TableEntry*, void*);
-#ifdef __x86_64__
+#ifdef GRIFFIN_ADX_LIMBS
 template void run_batch<NativeLimbs>(const Multiplication&, const TableEntry*, void*);
 #endif
 

@@ -18,7 +18,7 @@ void run_batch(const Multiplication& job, const TableView& table, SignedWindows 
 
 template void run_batch<PortableLimbs>(const Multiplication&, const TableView&, SignedWindows,
                                        void*);
-#ifdef __x86_64__
+#ifdef GRIFFIN_ADX_LIMBS
 template void run_batch<NativeLimbs>(const Multiplication&, const TableView&, SignedWindows, void*);
 #endif
 
