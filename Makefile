@@ -19,13 +19,14 @@ ifeq ($(PRESET),)
 endif
 
 BUILD_PACKAGES := g++ cmake ninja-build pkg-config libfmt-dev libhwy-dev libsecp256k1-dev \
-                  libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libgmp-dev
+                  libcli11-dev nlohmann-json3-dev libgtest-dev libgmock-dev libgmp-dev valgrind
+FUZZ_PACKAGES := clang libclang-rt-dev libomp-dev
 LINT_PACKAGES := git clang-format clang-tidy libomp-dev shellcheck
 
 COMPILE = cmake --build --preset $(PRESET)
 
 .PHONY: build install python demo test lint gpu-check bundle clean configure everything
-.PHONY: baseline perf-check release-check dashboard
+.PHONY: asan tsan fuzz baseline perf-check release-check dashboard
 .NOTPARALLEL:
 
 build: configure
@@ -52,6 +53,10 @@ lint: configure
 	@scripts/install-packages.sh $(LINT_PACKAGES)
 	scripts/python.sh configure build/$(PRESET)
 	scripts/lint.sh $(PRESET)
+
+asan tsan fuzz:
+	@scripts/install-packages.sh $(BUILD_PACKAGES) $(if $(filter fuzz,$@),$(FUZZ_PACKAGES))
+	scripts/sanitize.sh $@
 
 gpu-check bundle: PRESET := cuda
 

@@ -9,6 +9,9 @@ endif()
 
 set(griffin_warnings -Wall -Wextra $<$<BOOL:${GRIFFIN_WERROR}>:-Werror>)
 
+# For code that takes longer to optimise than to run, all the more under a sanitizer.
+set(griffin_light_optimization $<IF:$<CONFIG:Debug>,-O0,-O1>)
+
 set(griffin_nvcc_flags
   --expt-relaxed-constexpr
   -Xcompiler=-Wall,-Wextra $<$<BOOL:${GRIFFIN_WERROR}>:--Werror=all-warnings>)

@@ -15,7 +15,7 @@ function(griffin_add_tests name)
   target_sources(${name}_tests PRIVATE $<TARGET_OBJECTS:griffin_no_tuning>)
   target_link_libraries(${name}_tests PRIVATE griffin_test_support)
   # Tests spend their time in the library, and compile twice as fast like this.
-  target_compile_options(${name}_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
+  target_compile_options(${name}_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:${griffin_light_optimization}>)
   set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()

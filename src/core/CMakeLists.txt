@@ -9,7 +9,8 @@ griffin_add_library(core
                cuda/staging_buffer.cpp
   LINK $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 # It runs once, and the JSON library is slow to optimise.
-set_source_files_properties(json.cpp tuning/json.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(json.cpp tuning/json.cpp PROPERTIES
+  COMPILE_OPTIONS ${griffin_light_optimization})
 if(NOT GRIFFIN_CUDA)
   target_sources(griffin_core PRIVATE no_gpu.cpp)
 endif()

@@ -1,6 +1,6 @@
 add_library(nn_test_support STATIC)
 griffin_configure(nn_test_support SOURCES backends.cpp placed_tensor.cpp)
-target_compile_options(nn_test_support PRIVATE -O1)
+target_compile_options(nn_test_support PRIVATE ${griffin_light_optimization})
 target_link_libraries(nn_test_support
   PUBLIC griffin::nn griffin_reference griffin_test_support hwy::hwy)
 
