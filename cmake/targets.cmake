@@ -16,11 +16,12 @@ set(griffin_nvcc_flags
   --expt-relaxed-constexpr
   -Xcompiler=-Wall,-Wextra $<$<BOOL:${GRIFFIN_WERROR}>:--Werror=all-warnings>)
 
-# Any GPU from sm_80 up that has no machine code here compiles the PTX on first use. Code with no
-# Hopper instructions needs only the one PTX, which halves its compile time.
-set(griffin_gpus -gencode=arch=compute_80,code=compute_80)
+# A driver older than the toolkit cannot compile its PTX, so Ampere, Ada and Hopper get machine code.
+# Later GPUs compile the PTX on first use. Code with no Hopper instructions takes its sm_90 from the
+# same PTX, which halves its compile time.
+set(griffin_gpus -gencode=arch=compute_80,code=compute_80 -gencode=arch=compute_80,code=sm_80)
 set(griffin_gpus_with_hopper_code ${griffin_gpus} -gencode=arch=compute_90a,code=sm_90a)
-list(APPEND griffin_gpus -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_80,code=sm_90)
+list(APPEND griffin_gpus -gencode=arch=compute_80,code=sm_90)
 
 # Adds SOURCES and VECTOR_SOURCES, and CUDA_SOURCES in a CUDA build, to a target, with the project's
 # flags. VECTOR_SOURCES are those that Highway compiles for each instruction set.
