@@ -139,7 +139,7 @@ def measure(arguments: argparse.Namespace, spelling: Spelling, folder: Path) -> 
     for ranks in arguments.ranks:
         launcher = [*shlex.split(arguments.launcher), "-n", str(ranks)] if ranks > 1 else []
         command = [*launcher, arguments.griffin, "pubkeys", str(keys), *spelling.options]
-        command += ["--device", arguments.device, "--stats", "-o"]
+        command += [f"--{arguments.timing}-time", "--device", arguments.device, "--stats", "-o"]
         label = f"{spelling.name} to {spelling.name}, {arguments.rows} keys, ranks: {ranks}"
         runs = [run([*command, os.devnull]) for _ in range(arguments.repeats)]
         if runs:
@@ -157,6 +157,7 @@ def main() -> None:
     parser.add_argument("--griffin", default="build/griffin", help="the program")
     parser.add_argument("--rows", type=int, default=128 * 2**20)
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--timing", choices=["constant", "variable"], default="constant")
     parser.add_argument("--formats", nargs="+", choices=SPELLINGS, default=list(SPELLINGS))
     parser.add_argument("--ranks", nargs="+", type=int, default=[1], help="MPI ranks to try")
     parser.add_argument("--launcher", default="mpirun --bind-to none")
