@@ -16,10 +16,11 @@ bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyRange_Check(object.ptr());
 }
 
-/// Python's or NumPy's, but not an array of one element.
+/// Python's or NumPy's, but not an array of one element. Newer NumPy's have `__dlpack__` too.
 bool is_integer(nb::handle object) {
-  return PyIndex_Check(object.ptr()) != 0 && !is_plain_numpy(object) &&
-         !nb::hasattr(object, "__dlpack__");
+  if (PyIndex_Check(object.ptr()) == 0 || is_plain_numpy(object)) return false;
+  return !nb::hasattr(object, "__dlpack__") ||
+         nb::isinstance(object, nb::module_::import_("numbers").attr("Integral"));
 }
 
 /// The contents of bytes, a bytearray or the like, where they lie.

@@ -20,7 +20,7 @@ def test_a_new_baseline_rewrites_the_page(perf, tmp_path):
     page = tmp_path / "performance.md"
     page.write_text(EMPTY_PAGE)
     assert perf("baseline", records=BASELINE)[0] == 0
-    row = "| `public_keys` | 64M keys | Test Card | 1100 Mkeys/s | 79% | 2750 | libsecp256k1 |"
+    row = "| 64M keys, variable time | Test Card | 1100 Mkeys/s | 79% | 2750 | libsecp256k1 |"
     assert row in page.read_text()
     assert "Text about ec." in page.read_text()
     assert perf("page", "--check")[0] == 0
