@@ -106,6 +106,7 @@ struct Stats {
   double total = 0;
   std::int64_t verified_rows = 0;
   std::vector<WorkerStats> workers{};  ///< One for each of `Options::devices`, if it lists several.
+  std::int64_t invalid_rows = 0;       ///< Those whose status is not ok.
 };
 
 struct Options {

@@ -3,8 +3,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include <cstring>
-
 #include "bindings.h"
 #include "call.h"
 #include "rows.h"
@@ -54,16 +52,9 @@ std::int64_t count_rows(const std::optional<Rows>& points, const Rows& scalars) 
   return scalars.view().shape.rank() == 2 ? scalars.view().shape[0] : 1;
 }
 
-bool all_ok(const TensorView& status) {
-  const auto* const first = static_cast<const ec::Status*>(status.data);
-  // Each equals the next. memcmp keeps up with a GPU, which a loop that can stop early does not.
-  return status.numel() == 0 ||
-         (*first == ec::Status::ok && std::memcmp(first, first + 1, status.numel() - 1) == 0);
-}
-
 /// For public_keys, `function` and `points` are null.
 Outcome compute(const char* operation, Function function, nb::handle points, nb::handle scalars,
-                const ec::Options& options, const std::optional<Array>& out) {
+                ec::Options options, const std::optional<Array>& out) {
   const auto [lead_name, lead] = lead_of(points, scalars, out);
   Call call(operation, lead_name, lead);
   std::optional<Rows> p;
@@ -74,15 +65,16 @@ Outcome compute(const char* operation, Function function, nb::handle points, nb:
                                   : call.result(DType::uint8, {rows, point_size(options.format)});
   const Call::Result status = call.result(DType::uint8, {rows});
 
-  bool known_ok = false;
+  ec::Stats stats;
+  options.stats = &stats;
   call.run([&](StreamView stream) {
     if (function != nullptr) {
       function(p->view(), k.view(), result.view, status.view, options, {}, stream);
     } else {
       ec::public_keys(k.view(), result.view, status.view, options, {}, stream);
     }
-    known_ok = status.view.device.is_cpu() && all_ok(status.view);
   });
+  const bool known_ok = status.view.device.is_cpu() && stats.invalid_rows == 0;
   return nb::make_tuple(result.array, status.array, known_ok);
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/arguments.h"
+#include "core/cpu.h"
 #include "core/fail.h"
 #include "core/gpu.h"
 #include "core/scratch.h"
@@ -13,7 +14,7 @@
 namespace griffin {
 namespace {
 
-constexpr std::int64_t kHugePage = 2 << 20;
+using core::kHugePage;
 
 void* allocate_on_host(std::int64_t bytes) {
   const std::int64_t alignment = bytes >= kHugePage ? kHugePage : core::kBufferAlignment;

@@ -10,6 +10,8 @@
 
 namespace griffin::core {
 
+inline constexpr std::int64_t kHugePage = 2 << 20;
+
 /// Threads that a CPU call on this thread may use. It is OpenMP's setting, so OMP_NUM_THREADS and
 /// `omp_set_num_threads` apply.
 int cpu_threads();

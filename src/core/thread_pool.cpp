@@ -5,7 +5,8 @@
 // slice. Here the caller offers each helper a share and runs its own. The shares that nobody has
 // started by then are stolen by the threads that are running. Otherwise share i goes to the same
 // helper each time, for its caches. A forked child starts a new pool, whereas OpenMP would wait
-// there for threads that are gone. OpenMP still supplies the settings, such as the thread count.
+// there for threads that are gone. OpenMP still supplies the settings, such as the thread count,
+// and its threads too while the application keeps them spinning (openmp_team.h).
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
@@ -23,6 +24,7 @@
 #include "core/cpu.h"
 #include "core/futex.h"
 #include "core/interrupt.h"
+#include "core/openmp_team.h"
 
 namespace griffin::core {
 namespace {
@@ -148,16 +150,15 @@ class ThreadPool {
   void run(int count, int threads, const std::function<void(int)>& work) {
     const int helpers = start_helpers(threads - 1);
     Shares shares(count, helpers + 1, work);
-    is_in_pool = true;
-    offer(shares, helpers);
-    const auto start = SpinClock::now();
-    shares.run(0);
-    // Shares are alike, so a helper that takes much longer than this one did has lost its core.
-    const auto patience =
-        std::clamp<SpinClock::duration>(SpinClock::now() - start, kSpin, kStayAwake);
-    steal_unstarted(shares, helpers);
-    for (int i = 0; i < helpers; ++i) join(*helpers_[i], patience);
-    is_in_pool = false;
+    if (should_borrow_team()) {
+      OpenMpTeam::run(helpers + 1, [&](int first) {
+        is_in_pool = true;
+        shares.run(first);
+        is_in_pool = false;
+      });
+    } else {
+      run_on_helpers(shares, helpers);
+    }
     shares.rethrow();
   }
 
@@ -188,6 +189,33 @@ class ThreadPool {
       return state == kOffered && state.compare_exchange_strong(expected, next);
     }
   };
+
+  bool should_borrow_team() {
+    // Passive threads are in nobody's way. And OpenMP exits if it is refused a thread.
+    if (kIsPassive || !can_grow_) return false;
+    return team_.is_busy(static_cast<int>(helpers_.size()), [this] {
+      SpinClock::duration total{};
+      for (const auto& helper : helpers_) {
+        clockid_t clock{};
+        pthread_getcpuclockid(helper->thread.native_handle(), &clock);
+        total += cpu_time(clock);
+      }
+      return total;
+    });
+  }
+
+  void run_on_helpers(Shares& shares, int helpers) {
+    is_in_pool = true;
+    offer(shares, helpers);
+    const auto start = SpinClock::now();
+    shares.run(0);
+    // Shares are alike, so a helper that takes much longer than this one did has lost its core.
+    const auto patience =
+        std::clamp<SpinClock::duration>(SpinClock::now() - start, kSpin, kStayAwake);
+    steal_unstarted(shares, helpers);
+    for (int i = 0; i < helpers; ++i) join(*helpers_[i], patience);
+    is_in_pool = false;
+  }
 
   /// Returns how many there are to use, which is fewer if the system refuses more threads.
   int start_helpers(int wanted) {
@@ -280,6 +308,7 @@ class ThreadPool {
 
   std::vector<std::unique_ptr<Helper>> helpers_;
   std::vector<int> unstarted_;
+  OpenMpTeam team_;
   bool can_grow_ = true;
   Futex bell_ = 0;  ///< Helpers sleep on it, so that one system call wakes them all.
 };

@@ -119,6 +119,55 @@ TEST_F(WorkersBesideOpenMp, WorkInAChildForkedAfterBothHaveRun) {
   EXPECT_EQ(status, 0);
 }
 
+bool runs_in_openmp_region() {
+  std::atomic<int> level = 0;
+  run_workers(2, [&](int /*worker*/) { level = omp_get_level(); });
+  return level > 0;
+}
+
+/// As an application's loop would, whether or not OpenMP's threads spin afterwards.
+void keep_team_busy() {
+#pragma omp parallel
+  for (const double end = omp_get_wtime() + 0.01; omp_get_wtime() < end;) {
+  }
+}
+
+/// Whether the team is borrowed within that many turns of `between` and a call.
+bool borrows_within(int turns, void (*between)()) {
+  for (; turns > 0; --turns) {
+    between();
+    if (runs_in_openmp_region()) return true;
+  }
+  return false;
+}
+
+TEST_F(WorkersBesideOpenMp, BorrowABusyTeamAndGiveItBack) {
+  ASSERT_TRUE(borrows_within(10'000, keep_team_busy));
+  for (const int workers : {2, kThreads, 3 * kThreads + 1}) EXPECT_TRUE(runs_each_once(workers));
+  gather(kThreads, [] { EXPECT_TRUE(runs_each_once(3)); });
+  EXPECT_THAT([] { run_workers(kThreads, [](int /*worker*/) { fail("op", "it failed"); }); },
+              test::fails_with("it failed"));
+  while (runs_in_openmp_region()) std::this_thread::sleep_for(std::chrono::milliseconds(10));
+}
+
+TEST_F(WorkersBesideOpenMp, NeverBorrowInAForkedChild) {
+  ASSERT_TRUE(borrows_within(10'000, keep_team_busy));
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    // As busy and as many as a team, which the child believes that it still has.
+    for (int i = 0; i < kThreads; ++i) {
+      std::thread([] {
+        while (true) sched_yield();
+      }).detach();
+    }
+    _exit(borrows_within(20, [] { usleep(10'000); }) ? 1 : 0);
+  }
+  int status = -1;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(status, 0);
+}
+
 int allowed_cpus() {
   cpu_set_t mask;
   return sched_getaffinity(0, sizeof(mask), &mask) == 0 ? CPU_COUNT(&mask) : 0;

@@ -39,6 +39,8 @@ TEST_P(EcVerify, CountsTheRowsThatEachModeChecks) {
       EXPECT_EQ(stats.verified_rows, total);
     }
     call.expect(example.expected);
+    const auto valid = std::ranges::count(example.expected.status, ec::Status::ok);
+    EXPECT_EQ(stats.invalid_rows, 3 * (800 - valid));
     EXPECT_GT(stats.compute, 0);
     EXPECT_GT(stats.verify, 0);
     EXPECT_GE(stats.total, stats.table + stats.verify);

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <deque>
 #include <optional>
 
@@ -14,7 +13,7 @@
 #include "core/cuda/pipeline.h"
 #include "core/interrupt.h"
 #include "core/log.h"
-#include "core/scratch.h"
+#include "core/memory_tasks.h"
 #include "core/stopwatch.h"
 
 namespace griffin::core::cuda {
@@ -79,7 +78,8 @@ class Pipeline {
     for (std::int64_t chunk = 0; chunk < chunks() + in_flight; ++chunk) {
       check_interrupt();
       const std::int64_t oldest = chunk - in_flight;
-      if (oldest >= 0) finish(oldest);
+      if (oldest >= 0) await(oldest);
+      exchange_staged(oldest, chunk);
       if (chunk < chunks()) start(chunk);
       if (oldest >= 0) job_.on_finished(rows_of(oldest));
     }
@@ -124,27 +124,43 @@ class Pipeline {
     return download_stream_ ? StreamView(*download_stream_) : job_.stream;
   }
 
-  /// On all threads, since one copies only a fraction of what PCIe carries.
-  void copy_on_host(const void* source, void* destination, std::int64_t bytes) {
-    constexpr std::int64_t kLeastShare = 256 << 10;
+  /// Takes the outputs of `oldest` out of its slot, and puts the inputs of `next` in. Either may
+  /// lie outside the job.
+  void exchange_staged(std::int64_t oldest, std::int64_t next) {
     const Stopwatch stopwatch(times_.staging);
-    const int workers = workers_for(bytes, kLeastShare, cpu_threads());
-    run_workers(workers, [=](int worker) {
-      const Range share = share_of(bytes, workers, worker, kBufferAlignment);
-      std::memcpy(static_cast<std::byte*>(destination) + share.begin,
-                  static_cast<const std::byte*>(source) + share.begin, share.size());
-    });
+    Columns& staged = slot_of(next).staged;
+    const Columns leaving = job_.columns.slice(oldest >= 0 ? rows_of(oldest) : Range{});
+    const Columns coming = job_.columns.slice(next < chunks() ? rows_of(next) : Range{});
+    MemoryTasks tasks;
+    for (std::size_t i = 0; i < staged.list.size(); ++i) {
+      const Column& column = staged.list[i];
+      if (column.data == nullptr) continue;
+      if (column.is_output) {
+        tasks.copy(column.data, leaving.list[i].data, column.bytes(leaving.rows));
+        tasks.prefault(coming.list[i].data, column.bytes(coming.rows));
+      } else if (coming.rows > 0) {
+        tasks.copy(coming.list[i].data, column.data, column.bytes(coming.rows));
+      }
+    }
+    tasks.run();
+    if (coming.rows == 0) wipe_secrets(staged);
+  }
+
+  /// After a slot's last chunk: on all threads, and while the GPU still works on the other slots.
+  static void wipe_secrets(Columns& staged) {
+    MemoryTasks tasks;
+    for (const Column& column : staged.list) {
+      if (column.is_secret) tasks.wipe(column.data, column.bytes(staged.rows));
+    }
+    tasks.run();
+    staged.list.clear();  // The destructor has nothing left to wipe.
   }
 
   void start(std::int64_t chunk) {
     Slot& slot = slot_of(chunk);
     Columns host = job_.columns.slice(rows_of(chunk));
     for (std::size_t i = 0; i < host.list.size(); ++i) {
-      Column& column = host.list[i];
-      void* const staged = slot.staged.list[i].data;
-      if (staged == nullptr) continue;
-      if (!column.is_output) copy_on_host(column.data, staged, column.bytes(host.rows));
-      column.data = staged;
+      if (void* const staged = slot.staged.list[i].data) host.list[i].data = staged;
     }
     slot.on_device.rows = host.rows;
     const auto transfer = [&](bool outputs, const Columns& from, const Columns& to,
@@ -173,23 +189,13 @@ class Pipeline {
     slot.download.end.record(download_stream());
   }
 
-  void finish(std::int64_t chunk) {
+  void await(std::int64_t chunk) {
     Slot& slot = slot_of(chunk);
-    {
-      const Scope scope(job_.operation, device());
-      slot.download.end.synchronize();
-      times_.upload += slot.upload.seconds();
-      times_.compute += slot.compute.seconds();
-      times_.download += slot.download.seconds();
-    }
-    const Columns host = job_.columns.slice(rows_of(chunk));
-    for (std::size_t i = 0; i < host.list.size(); ++i) {
-      const Column& column = host.list[i];
-      const void* const staged = slot.staged.list[i].data;
-      if (column.is_output && staged != nullptr) {
-        copy_on_host(staged, column.data, column.bytes(host.rows));
-      }
-    }
+    const Scope scope(job_.operation, device());
+    slot.download.end.synchronize();
+    times_.upload += slot.upload.seconds();
+    times_.compute += slot.compute.seconds();
+    times_.download += slot.download.seconds();
   }
 
   const PipelineJob& job_;

@@ -102,6 +102,7 @@ void Engine::run_on_gpu([[maybe_unused]] core::Range rows,
 void Engine::verify_chunk(core::Range rows) {
   const Stopwatch watch(stats_.verify);
   stats_.verified_rows += verify(*route_.operation, columns_, rows, verify_);
+  stats_.invalid_rows += count_invalid(*route_.operation, columns_, rows);
 }
 
 void Engine::allocate(const Request& request, const Workspace& workspace) {

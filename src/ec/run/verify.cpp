@@ -1,9 +1,11 @@
 #include "ec/run/verify.h"
 
 #include <algorithm>
+#include <cstring>
 #include <random>
 #include <vector>
 
+#include "core/cpu.h"
 #include "core/fail.h"
 #include "core/secret.h"
 #include "core/wipe_guard.h"
@@ -54,15 +56,27 @@ std::int64_t verify(const Operation& operation, const core::Columns& columns, co
     reference::for_each_row(chunk, verify_row);
     return chunk.size();
   }
-  thread_local std::mt19937_64 random{std::random_device{}()};
-  const std::int64_t samples = std::min(core::ceil_div(chunk.size(), kRowsPerSample), kMostSamples);
-  for (std::int64_t sample = 0; sample < samples; ++sample) {
+  const auto samples =
+      static_cast<int>(std::min(core::ceil_div(chunk.size(), kRowsPerSample), kMostSamples));
+  core::run_workers(samples, [&](int sample) {
+    thread_local std::mt19937_64 random{std::random_device{}()};
     const core::Range share = core::share_of(chunk.size(), samples, sample);
     const std::int64_t row =
         chunk.begin + std::uniform_int_distribution(share.begin, share.end - 1)(random);
     reference::for_each_row({row, row + 1}, verify_row);
-  }
+  });
   return samples;
+}
+
+std::int64_t count_invalid(const Operation& operation, const core::Columns& columns,
+                           core::Range chunk) {
+  const auto specs = operation.operands();
+  const auto spec = std::ranges::find(specs, ColumnSpec::Type::status, &ColumnSpec::type);
+  if (spec == specs.end() || chunk.size() == 0) return 0;
+  const std::uint8_t* const first = columns.list[spec - specs.begin()].row(chunk.begin);
+  // Mostly each equals the next, and memcmp finds that out fast enough to keep up with a GPU.
+  if (*first == 0 && std::memcmp(first, first + 1, chunk.size() - 1) == 0) return 0;
+  return chunk.size() - std::count(first, first + chunk.size(), 0);
 }
 
 }  // namespace griffin::ec

@@ -11,4 +11,8 @@ namespace griffin::ec {
 std::int64_t verify(const Operation& operation, const core::Columns& columns, core::Range chunk,
                     Verify mode);
 
+/// The rows of `chunk` whose status is not ok. The columns are on the host.
+std::int64_t count_invalid(const Operation& operation, const core::Columns& columns,
+                           core::Range chunk);
+
 }  // namespace griffin::ec

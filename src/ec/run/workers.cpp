@@ -85,6 +85,8 @@ void run_on_workers(const Operation& operation, const core::Columns& columns,
   stats.workers.resize(std::max(stats.workers.size(), devices.size()));
   for (std::size_t index = 0; index < devices.size(); ++index) {
     add_stages(times[index], stats);
+    // The others have redone every chunk of a worker that failed.
+    if (!outcomes[index].failed) stats.invalid_rows += times[index].invalid_rows;
     stats.workers[index].rows += outcomes[index].items;
     stats.workers[index].failed |= outcomes[index].failed;
   }

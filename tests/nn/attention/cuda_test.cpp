@@ -47,6 +47,7 @@ attend::Problem problem_of(const AttentionCall& call) {
 // With few blocks, each takes many tiles of different lengths, and the rings wrap in each.
 TEST_F(CudaAttention, EveryHopperOrderMatchesFloat64) {
   if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
+  const core::cuda::DeviceScope scope(kOperation, kGpu);
   for (const std::int64_t size : {64, 128}) {
     for (const bool causal : {false, true}) {
       AttentionCall call({.name = "",

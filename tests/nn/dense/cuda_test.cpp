@@ -58,6 +58,7 @@ TEST_F(CudaKernels, CopyStridedMovesEveryElement) {
 // With two blocks each takes several passes, and with 100 part of a strip. K ends inside a step,
 // and after two.
 TEST_F(CudaKernels, GemvMatchesFloat64) {
+  const core::cuda::DeviceScope scope("test", kGpu);
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
     for (const nn::Epilogue epilogue : {nn::Epilogue::none, nn::Epilogue::swiglu}) {
       for (const auto& [rows, depth] : {std::pair{1, 4104}, {8, 8}, {9, 2048}, {16, 1000}}) {

@@ -1,5 +1,6 @@
 // The Hopper GEMM kernel alone, under plans that no small product would be given.
 #include "core/cuda/launch_hook.h"
+#include "core/cuda/runtime.h"
 #include "nn/backends.h"
 #include "nn/common/cuda/hopper_code.h"
 #include "nn/dense/cuda/hopper/gemm.h"
@@ -26,7 +27,11 @@ class CudaHopperGemm : public CudaTest {
     CudaTest::SetUp();
     if (IsSkipped() || HasFatalFailure()) return;
     if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
+    scope_.emplace(kOperation, kGpu);
   }
+
+ private:
+  std::optional<core::cuda::DeviceScope> scope_;  ///< A back end expects its GPU to be current.
 };
 
 constexpr std::pair<nn::Epilogue, GemmExtras> kVariants[] = {
