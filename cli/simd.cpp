@@ -145,12 +145,12 @@ void encode_lines(std::span<const std::uint8_t> values, std::size_t size, char* 
 
 std::int64_t count_endings(std::string_view text) {
   const hn::ScalableTag<std::uint8_t> tag;
-  const auto line_feed = hn::Set(tag, '\n');
   std::size_t count = 0;
   std::size_t i = 0;
   for (; kHasVectors && i + hn::Lanes(tag) < text.size(); i += hn::Lanes(tag)) {
     const auto bytes = hn::LoadU(tag, as_bytes(text.data()) + i);
     const auto following = hn::LoadU(tag, as_bytes(text.data()) + i + 1);
+    const auto line_feed = hn::Set(tag, '\n');
     const auto lone = hn::AndNot(hn::Eq(following, line_feed), hn::Eq(bytes, hn::Set(tag, '\r')));
     count += hn::CountTrue(tag, hn::Or(lone, hn::Eq(bytes, line_feed)));
   }

@@ -43,21 +43,23 @@ bool shows_header(const HeaderSearch& search, const Record& record) {
   });
 }
 
-/// Any line after the header is a row, so in doubt the header is the earlier line. But a line of
-/// one cell may be a title, and any line gives way to a later one that plainly names a key.
+bool is_lone(const Record* record) { return record == nullptr || record->count_filled() == 1; }
+
+/// A line of one cell may be a title, and any gives way to a later one that plainly names a key.
+const Record* find_line_about_keys(const HeaderSearch& search) {
+  const Record* telling = nullptr;
+  for (const Record& line : search.head.above) {
+    if (!could_be_header(search, line) || count_over(search, line, speaks_of_keys) == 0) continue;
+    if (is_lone(telling) || count_over(search, line, names_only_a_value) > 0) telling = &line;
+  }
+  return telling;
+}
+
+/// Any line after the header is a row, so in doubt the header is the earlier line.
 const Record* find_likely_header(const HeaderSearch& search) {
   const Record& row = search.head.row();
-  const auto is_lone = [](const Record* record) {
-    return record == nullptr || record->count_filled() == 1;
-  };
-  const Record* telling = nullptr;
-  for (const Record& record : search.head.above) {
-    if (!could_be_header(search, record) || count_over(search, record, speaks_of_keys) == 0)
-      continue;
-    if (is_lone(telling) || count_over(search, record, names_only_a_value) > 0) telling = &record;
-  }
+  const Record* const telling = find_line_about_keys(search);
   if (!is_lone(telling) || (telling != nullptr && row.cells.size() == 1)) return telling;
-
   const Record* header = nullptr;
   for (const Record& record : search.head.above) {
     if (is_rule(record.text) && record.text.size() >= kScalarDigits) continue;

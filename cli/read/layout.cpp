@@ -150,7 +150,7 @@ class Finder {
     const Record& names = *names_;
     const auto weight = [&](std::size_t column) {
       const Hint hint = layout_.holds_value(column) ? Hint::nothing : hint_of(names[column]);
-      return hint == operand ? 2 : hint == Hint::key && operand == Hint::scalar ? 1 : 0;
+      return hint == operand ? 2 : int{hint == Hint::key && operand == Hint::scalar};
     };
     int best = 0;
     for (std::size_t column = 0; column < names.cells.size(); ++column) {
@@ -192,7 +192,7 @@ class Finder {
     const Hint hint = names_ != nullptr ? hint_of((*names_)[column]) : Hint::nothing;
     const std::string_view cell = row_[column];
     const std::string which = layout_.name_column(column);
-    if ((hint == opposite || hint == Hint::hash) && is_scalar(cell, Spelling::hex64)) {
+    if (names_ && (hint == opposite || hint == Hint::hash) && is_scalar(cell, Spelling::hex64)) {
       throw LayoutError{
           names_->text,
           fmt::format("{} would be read as the {}, but its name says otherwise; choose with {}",

@@ -1,6 +1,7 @@
 #include "cli/read/text.h"
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cstring>
 
@@ -18,7 +19,8 @@ Text::Text(Input& input) : input_(input) {
   const bool is_little = first == "\xff\xfe" || (first[0] != 0 && first[1] == 0);
   if (!is_little && first != "\xfe\xff" && (first[0] != 0 || first[1] == 0)) return;
   from_utf16_ = iconv_open("UTF-8", is_little ? "UTF-16LE" : "UTF-16BE");
-  if (std::intptr_t(from_utf16_) == -1) core::fail_from_errno(input.name(), "read UTF-16");
+  if (std::bit_cast<std::intptr_t>(from_utf16_) == -1)
+    core::fail_from_errno(input.name(), "read UTF-16");
   undecoded_ = std::exchange(end_, 0);
   utf16_.reserve(undecoded_);
   std::copy_n(text_.data(), undecoded_, utf16_.data());

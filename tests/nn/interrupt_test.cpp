@@ -31,9 +31,6 @@ class NnInterrupt : public testing::Test {
  protected:
   static constexpr float kUnwritten = -7;
 
-  NnInterrupt() { omp_set_num_threads(1); }
-  ~NnInterrupt() override { omp_set_num_threads(threads_); }
-
   ConstTensorView in(const Dims& shape) { return {input_.data(), DType::float32, shape}; }
   ConstTensorView indices(const Dims& shape) { return {zeros_.data(), DType::int32, shape}; }
 
@@ -52,8 +49,11 @@ class NnInterrupt : public testing::Test {
   }
 
   void SetUp() override {
+    omp_set_num_threads(1);
     while (!core::poll_interrupt()) std::this_thread::sleep_for(core::kPollInterval);
   }
+
+  void TearDown() override { omp_set_num_threads(threads_); }
 
  private:
   int threads_ = omp_get_max_threads();

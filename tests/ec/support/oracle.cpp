@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <map>
 
+#include "core/cpu.h"
+#include "core/partition.h"
+
 namespace griffin::test {
 namespace {
 
@@ -82,15 +85,18 @@ Results expected_results(const Batch& batch) {
   static const secp256k1_context* const context = secp256k1_context_create(SECP256K1_CONTEXT_NONE);
   const std::int64_t rows = batch.rows();
   Results results{Bytes(rows * kFullSize), std::vector<Status>(rows)};
-#pragma omp parallel for schedule(dynamic, 64) if (rows > 1000)
-  for (std::int64_t row = 0; row < rows; ++row) {
-    secp256k1_pubkey point;
-    results.status[row] = compute_row(context, batch, row, point);
-    std::size_t size = kFullSize;
-    if (results.status[row] != Status::ok) continue;
-    secp256k1_ec_pubkey_serialize(context, &results.points[row * kFullSize], &size, &point,
-                                  SECP256K1_EC_UNCOMPRESSED);
-  }
+  const int workers = core::workers_for(rows, 500, core::cpu_threads());
+  core::run_workers(workers, [&](int worker) {
+    const core::Range share = core::share_of(rows, workers, worker);
+    for (std::int64_t row = share.begin; row < share.end; ++row) {
+      secp256k1_pubkey point;
+      results.status[row] = compute_row(context, batch, row, point);
+      std::size_t size = kFullSize;
+      if (results.status[row] != Status::ok) continue;
+      secp256k1_ec_pubkey_serialize(context, &results.points[row * kFullSize], &size, &point,
+                                    SECP256K1_EC_UNCOMPRESSED);
+    }
+  });
   return results;
 }
 

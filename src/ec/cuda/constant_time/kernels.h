@@ -20,7 +20,7 @@ inline constexpr int kWidestStagedWindow = 12;
 inline constexpr int kPointWindow = 4;
 
 /// The field elements that a row keeps in scratch.
-enum Element : std::uint8_t { kX, kY, kZ, kPrefix, kElements };
+inline constexpr int kX = 0, kY = 1, kZ = 2, kPrefix = 3, kElements = 4;
 
 struct Pass {
   Multiplication job;
