@@ -64,7 +64,7 @@ def times_peer(record: Record) -> str:
 
 
 def peer_name(record: Record) -> str:
-    return re.split(r",| \w+_", best_peer(record) or "")[0]  # Less its function and threads.
+    return re.split(r",| \w+_| ecdh", best_peer(record) or "")[0]  # Less its function and threads.
 
 
 def share_of_ceiling(record: Record) -> str:
