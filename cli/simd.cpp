@@ -82,18 +82,20 @@ HWY_INLINE int is_pair(const char* text, const char* pair) {
 
 /// Lines are taken in runs that double in length, on the guess that they have the form of the
 /// first, so that only one answer a run is declassified.
-std::int64_t decode_lines(std::string_view& text, std::uint8_t* scalars) {
+std::int64_t decode_lines(std::string_view& text, std::span<std::uint8_t> scalars) {
   constexpr std::size_t kDigits = 2 * kScalarSize;
   constexpr std::size_t kLongestRun = 64;
+  const std::size_t slots = scalars.size() / kScalarSize;
   std::size_t lines = 0;
-  for (std::size_t run = 1; text.size() > 2 + kDigits + 1;) {
+  for (std::size_t run = 1; lines < slots && text.size() > 2 + kDigits + 1;) {
     const std::size_t prefix = 2 * core::declassified(is_pair(text.data(), "0x"));
     const char ending = mask_hex_digit(text[prefix + kDigits]);
     if (ending != '\n' && ending != '\r') break;
     const int is_crlf = core::declassified(is_pair(&text[prefix + kDigits], "\r\n"));
     const std::size_t stride = prefix + kDigits + 1 + is_crlf;
-    // A line's ending is read as a pair, so a byte must follow the last.
-    run = std::clamp<std::size_t>((text.size() - 1) / stride, 1, run);
+    // A line's ending is read as a pair, so a byte must follow the last. A wrong guess can take one
+    // long line for several, and so needs more slots than the text has lines.
+    run = std::clamp<std::size_t>((text.size() - 1) / stride, 1, std::min(run, slots - lines));
     Mask valid = all_lanes();
     int faults = 0;
     for (std::size_t i = 0; i < run; ++i) {
@@ -102,7 +104,7 @@ std::int64_t decode_lines(std::string_view& text, std::uint8_t* scalars) {
       if (prefix != 0) faults |= is_pair(line, "0x") ^ 1;
       faults |= *end ^ ending;
       if (ending == '\r') faults |= is_pair(end, "\r\n") ^ is_crlf;
-      decode(line + prefix, scalars + (lines + i) * kScalarSize, kScalarSize, valid);
+      decode(line + prefix, &scalars[(lines + i) * kScalarSize], kScalarSize, valid);
     }
     const bool are_rows = core::declassified(int{faults == 0} & int{hn::AllTrue(kTag, valid)}) != 0;
     if (!are_rows && run == 1) break;
@@ -198,7 +200,7 @@ bool decode_hex(const char* digits, std::span<std::uint8_t> bytes) {
   return HWY_DYNAMIC_DISPATCH(decode_value)(digits, bytes);
 }
 
-std::int64_t decode_scalar_lines(std::string_view& text, std::uint8_t* scalars) {
+std::int64_t decode_scalar_lines(std::string_view& text, std::span<std::uint8_t> scalars) {
   return HWY_DYNAMIC_DISPATCH(decode_lines)(text, scalars);
 }
 

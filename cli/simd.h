@@ -26,8 +26,8 @@ void mask_hex_digits(std::string_view text, char* masked);
 bool decode_hex(const char* digits, std::span<std::uint8_t> bytes);
 
 /// Reads lines of 64 digits, with or without 0x, for as long as `text` starts with one, and takes
-/// them off it. Returns how many there were.
-std::int64_t decode_scalar_lines(std::string_view& text, std::uint8_t* scalars);
+/// them off it. Returns how many there were. It may spoil the rest of `scalars`.
+std::int64_t decode_scalar_lines(std::string_view& text, std::span<std::uint8_t> scalars);
 
 /// Writes each value of `size` bytes, which are at least 32, as a line of lower-case digits.
 void encode_hex_lines(std::span<const std::uint8_t> values, std::size_t size, char* text);

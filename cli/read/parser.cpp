@@ -18,7 +18,7 @@ constexpr std::int64_t kLeastPiecesAThread = 2;
 struct Piece {
   std::string_view text;  ///< What is yet to be parsed.
   std::int64_t line = 0;  ///< The slot of its first line.
-  std::int64_t lines = 0;
+  std::int64_t end = 0;   ///< The slot after its last line. Later ones are another thread's.
   std::optional<Refusal> first_invalid{};
   std::optional<Refusal> first_risky_id{};
   std::optional<Refusal> refusal{};
@@ -35,7 +35,7 @@ std::vector<Piece> cut(std::string_view text, const Portion& portion) {
     for (std::int64_t i = share.begin; i < share.end; ++i) {
       const std::string_view lines = pieces[i].text;
       const bool has_ending = simd::find_line_ending(lines, lines.size() - 1) < lines.size();
-      pieces[i].lines = simd::count_line_endings(lines) + (has_ending ? 0 : 1);
+      pieces[i].end = simd::count_line_endings(lines) + (has_ending ? 0 : 1);
     }
   });
   return pieces;
@@ -57,7 +57,8 @@ struct PieceParser {
     std::string_view text;  // Masked, to the end of the piece. Plain lines need none.
     while (!piece.text.empty()) {
       if (has_fast_path) {
-        const std::int64_t rows = simd::decode_scalar_lines(piece.text, batch.scalar(piece.line));
+        const std::span slots(batch.scalar(piece.line), batch.scalar(piece.end));
+        const std::int64_t rows = simd::decode_scalar_lines(piece.text, slots);
         std::fill_n(batch.lines.begin() + piece.line, rows, Line::row);
         piece.line += rows;
         if (piece.text.empty()) return;
@@ -157,9 +158,8 @@ Parsed parse_lines(std::string_view lines, bool is_final, const Layout& layout,
   std::vector<Piece> pieces = cut(lines, portion);
   std::int64_t slots = 0;
   std::size_t taken = 0;
-  for (; taken < pieces.size() && slots < portion.lines + portion.lines / 32; ++taken) {
-    pieces[taken].line = std::exchange(slots, slots + pieces[taken].lines);
-  }
+  for (; taken < pieces.size() && slots < portion.lines + portion.lines / 32; ++taken)
+    pieces[taken].line = std::exchange(slots, pieces[taken].end += slots);
   Parsed parsed{.is_full = taken < pieces.size()};
   pieces.resize(taken);
 
@@ -183,7 +183,7 @@ Parsed parse_lines(std::string_view lines, bool is_final, const Layout& layout,
     Piece& piece = pieces[i];
     // It started within a quoted cell, so what it made of its text is void.
     if (i > 0 && !pieces[i - 1].text.empty()) {
-      piece = {{pieces[i - 1].text.begin(), piece.text.end()}, pieces[i - 1].line};
+      piece = {{pieces[i - 1].text.begin(), piece.text.end()}, pieces[i - 1].line, piece.end};
       PieceParser{lines, is_final, layout, options, is_plain, batch}.parse(piece);
     }
     if (!batch.first_invalid) batch.first_invalid = piece.first_invalid;

@@ -47,6 +47,23 @@ TEST(Boundaries, OfReadsPiecesAndPartsChangeNothingWhereverTheyFall) {
   }
 }
 
+TEST(Boundaries, ALongCommentThatEndsAPieceSpoilsNoKeyOfTheNext) {
+  const Lines keys = random_keys(100);
+  const std::string piece = join(keys) + "# " + std::string(5000, 'z') + "\n";
+  std::string_view text = piece;
+  std::vector<std::uint8_t> scalars(200 * ec::kScalarSize, 0x55);
+  const std::span own = std::span(scalars).first(101 * ec::kScalarSize);
+  EXPECT_EQ(cli::simd::decode_scalar_lines(text, own), 100);
+  EXPECT_THAT(std::vector(scalars.begin() + std::ssize(own), scalars.end()), testing::Each(0x55));
+
+  const Reading reading =
+      read_file(join(Lines(64, piece), ""), {}, tiny_portion(1 << 20, piece.size() - 1));
+  ASSERT_EQ(reading.rows.size(), 64 * keys.size());
+  for (std::size_t row = 0; row < reading.rows.size(); ++row) {
+    ASSERT_EQ(reading.rows[row], keys[row % keys.size()]) << row;
+  }
+}
+
 TEST(Vectors, OfEveryWidthReadAndWriteHexAlike) {
   const std::string digits = random_keys(1)[0] + random_keys(2)[1] + "9f";
   // Each turn leaves out the best of the instruction sets that remain.
