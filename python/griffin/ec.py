@@ -111,7 +111,8 @@ def _options(
     if table is not None and not isinstance(table, KeyTable):
         raise wrong_type("table", table, "a KeyTable")
     names = None if device is None else str(device)  # A torch.device will do too.
-    return str(format), names, table, bool(constant_time), str(verify)
+    hides_scalars = constant_time is None or bool(constant_time)  # None asks for the default.
+    return str(format), names, table, hides_scalars, str(verify)
 
 
 def _finish(

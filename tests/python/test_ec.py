@@ -1,5 +1,6 @@
 """griffin.ec against Python's integers."""
 
+import os
 import random
 import subprocess
 import sys
@@ -106,6 +107,14 @@ def test_strided_host_arrays_and_out():
 )
 def test_options(options):
     assert as_list(ec.public_keys(SCALARS, **options)) == KEYS
+
+
+@pytest.mark.parametrize(("choice", "mode"), [(None, b"constant time"), (False, b"variable time")])
+def test_none_does_not_select_variable_time(choice, mode):
+    program = f"import griffin; griffin.ec.public_keys([1], constant_time={choice})"
+    environment = os.environ | {"GRIFFIN_LOG": "debug"}
+    command = [sys.executable, "-c", program]
+    assert mode in subprocess.check_output(command, env=environment, stderr=subprocess.STDOUT)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cpu,cpu", "cuda:0", "cuda:0,cpu"])
