@@ -96,10 +96,10 @@ class BinaryReader : public Reader {
     const auto invalid = std::find(batch.lines.begin(), batch.lines.end(), Line::invalid);
     if (invalid == batch.lines.end()) return;
     const char* const prefixes = point_format_ == ec::Format::compressed ? "02 or 03" : "04";
-    Refusal& why =
-        (options_.marks_invalid ? batch.first_invalid : batch.refusal).emplace(Refusal{});
-    why.line = invalid - batch.lines.begin();
-    why.cause = fmt::format("a point of {} bytes must start with {}", point_size(), prefixes);
+    const Refusal why{
+        invalid - batch.lines.begin(),
+        fmt::format("a point of {} bytes must start with {}", point_size(), prefixes)};
+    (options_.marks_invalid ? batch.first_invalid : batch.refusal) = why;
     if (!options_.marks_invalid) batch.lines.erase(invalid, batch.lines.end());
   }
 

@@ -100,9 +100,8 @@ std::string explain_rivals(const std::vector<std::size_t>& columns, const Layout
   constexpr std::size_t kMostNamed = 8;
   const std::size_t named = std::min(columns.size(), kMostNamed);
   std::string list;
-  for (std::size_t i = 0; i < named; ++i) {
+  for (std::size_t i = 0; i < named; ++i)
     list += (i == 0 ? "" : i + 1 == named ? " and " : ", ") + layout.name_column(columns[i]);
-  }
   const std::string_view operand = options.operands() == 2 ? "point or the scalar"
                                    : options.has_point     ? "point"
                                                            : options.scalar_name;

@@ -52,11 +52,12 @@ std::optional<std::string_view> identify_format(std::string_view start, bool is_
     if (has_at(start, 0, magic)) return format;
   }
   const std::size_t first = has_at(start, 0, "\xef\xbb\xbf") ? 3 : 0;
+  bool is_json = std::ssize(start) > ec::kScalarSize && has_at(start, first, "[") &&
+                 is_secret_decimal(start.substr(first + 1, kShortestSecret));
   for (const std::string_view opening :
-       {"{\"", "{ \"", "{\n", "{\r", "[\"", "[ \"", "[{", "[ {", "[[", "[\n", "[\r"}) {
-    if (is_text && has_at(start, first, opening))
-      return "JSON; pick the keys out with a filter such as jq -r '.[].key'";
-  }
+       {"{\"", "{ \"", "{\n", "{\r", "[\"", "[ \"", "[{", "[ {", "[[", "[\n", "[\r"})
+    is_json = is_json || has_at(start, first, opening);
+  if (is_text && is_json) return "JSON; pick the keys out with a filter such as jq -r '.[].key'";
   return std::nullopt;
 }
 

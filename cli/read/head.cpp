@@ -193,9 +193,8 @@ std::optional<Head> find_head(std::string_view lines, bool is_complete,
                                       : has_sep_line    ? first.text.substr(mark, 1)
                                                         : kSeparators;
   std::vector<Attempt> attempts;
-  for (const char separator : separators) {
+  for (const char separator : separators)
     attempts.push_back(Scanner(separator, start, options).scan(lines, is_complete));
-  }
   std::ranges::stable_sort(attempts, {}, [&](const Attempt& one) { return rank(one, options); });
 
   Attempt& best = attempts.front();
@@ -223,9 +222,8 @@ std::optional<std::size_t> position_in(const std::string& option) {
 
 std::vector<std::string> wanted_names(const ReadOptions& options) {
   std::vector<std::string> names;
-  for (const auto* option : {&options.point_column, &options.scalar_column, &options.kept_column}) {
+  for (const auto* option : {&options.point_column, &options.scalar_column, &options.kept_column})
     if (*option && !position_in(**option)) names.push_back(**option);
-  }
   return names;
 }
 

@@ -63,11 +63,13 @@ const Record* find_likely_header(const HeaderSearch& search) {
   const Record* header = nullptr;
   for (const Record& record : search.head.above) {
     if (is_rule(record.text) && record.text.size() >= kScalarDigits) continue;
-    // Below what could be a row, a line that names no key is likelier a row too.
     const bool is_as_wide = record.cells.size() == row.cells.size();
+    if (is_as_wide && !is_lone(&record) && search.head.underline_of(record)) return &record;
+    // Below what could be a row, a line that names no key is likelier a row too.
     if (count_over(search, record, is_as_wide ? is_lost_value : is_short_value) > 0) break;
-    if (!could_be_header(search, record) || record.count_filled() < row.count_filled()) continue;
-    if (!search.head.sample && !record.any_cell(is_common_name)) continue;
+    if (!could_be_header(search, record) || record.count_filled() < row.count_filled() ||
+        (!search.head.sample && !record.any_cell(is_common_name)))
+      continue;
     if (record.count_filled() > 1 || search.head.underline_of(record) != nullptr) return &record;
     if (search.head.sample) header = &record;
   }
@@ -116,13 +118,14 @@ bool HeaderSearch::could_be_labels(const Record& first, const Record* next) cons
   const bool counts_from_zero = is_decimal(key) && !first.any_cell([&](std::string_view cell) {
     return is_decimal(cell) && cell != std::to_string(number++);
   });
-  if (first.cells.size() > 1 && (counts_from_zero || (key.size() == 1 && is_letter(key[0]))))
-    return true;
+  const bool is_one_letter = key.size() == 1 && is_letter(key[0]);
+  if (first.cells.size() > 1 && (counts_from_zero || is_one_letter)) return true;
   // Otherwise labels show by being unlike the cells under them.
   return next == nullptr || first.any_column([&](std::size_t column) {
     const std::string_view below = (*next)[column];
     if (std::ranges::count(values, column) > 0)
-      return holds_long_value(below) && (is_scalar(key, options.spelling) || key == "0");
+      return (holds_long_value(below) || is_rule(below)) &&
+             (is_scalar(key, options.spelling) || key == "0" || is_one_letter);
     return !first[column].empty() && !below.empty() &&
            is_short_number(first[column]) != is_short_number(below);
   });

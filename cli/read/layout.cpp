@@ -86,9 +86,8 @@ class Finder {
 
   void adopt_names(const Record* names) {
     names_ = names;
-    for (std::size_t column = 0; names != nullptr && column < names->cells.size(); ++column) {
+    for (std::size_t column = 0; names != nullptr && column < names->cells.size(); ++column)
       layout_.names.emplace_back(is_safe_to_show((*names)[column]) ? (*names)[column] : "");
-    }
   }
 
   void follow_options() {

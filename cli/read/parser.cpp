@@ -109,9 +109,11 @@ struct PieceParser {
     if (!has_width_of(record, layout) || is_furniture(record, layout) ||
         (!has_key && (comment.starts_with("# ") || record.cells.size() == 1)))
       return Line::skipped;
-    const bool is_row = !layout.header.empty() && !layout.holds_value(0) &&
-                        (has_key || is_decimal(record[0].substr(1)));
-    return is_row ? take_row(piece) : Line::commented_row;
+    const bool has_id =
+        layout.separator == kAmongWords
+            ? !comment.starts_with("# ") && is_scalar(record[0], options.spelling)
+            : !layout.holds_value(0) && (has_key || is_decimal(record[0].substr(1)));
+    return has_id && !layout.header.empty() ? take_row(piece) : Line::commented_row;
   }
 
   Line take_row(Piece& piece) {

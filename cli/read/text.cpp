@@ -66,9 +66,8 @@ std::string_view Text::lines() const {
 
 std::int64_t Text::position() const {
   std::int64_t held = from_utf16_ == nullptr ? end_ - begin_ : 0;
-  for (const unsigned char byte : from_utf16_ == nullptr ? "" : window()) {
+  for (const unsigned char byte : from_utf16_ == nullptr ? "" : window())
     held += byte >= 0xf0 ? 4 : (byte & 0xc0) == 0x80 ? 0 : 2;  // Its size in UTF-16.
-  }
   return input_.position() - undecoded_ - held;
 }
 

@@ -43,9 +43,8 @@ Fault decode_decimal(std::string_view digits, std::uint8_t* scalar) {
     overflow |= carry;
   }
   if (core::declassified(overflow != 0)) return Fault::too_large;
-  for (std::int64_t i = 0; i < ec::kScalarSize; ++i) {
+  for (std::int64_t i = 0; i < ec::kScalarSize; ++i)
     scalar[ec::kScalarSize - 1 - i] = static_cast<std::uint8_t>(limbs[i / 4] >> 8 * (i % 4));
-  }
   // A spreadsheet keeps 15 digits and a double's shortest form 17; printed in full, a float keeps 3
   // to 9 bytes. Far fewer make a round number. A true one ends in so many zeros once in billions.
   const Extent text(digits, '0');

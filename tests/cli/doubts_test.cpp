@@ -38,6 +38,10 @@ TEST(Doubts, AFirstLineThatCouldBeAHeaderOrARowNeedsAFlag) {
                 HasSubstr("--header or --no-header"))
         << file;
   }
+  for (const Spelling spelling : {Spelling::hex64, Spelling::hex}) {
+    for (const std::string& file : {join({"b", key}), join({" b ", std::string(66, '-'), key})})
+      EXPECT_THAT(read_file(file, {.spelling = spelling}).error, HasSubstr("--header or")) << file;
+  }
   EXPECT_THAT(read_file(join({"key", key}), {.has_header = false, .marks_invalid = true}).rows,
               ElementsAre("invalid", key));
   EXPECT_THAT(read_file("al,7\nbo,ff", {.spelling = Spelling::hex, .scalar_column = "2"}).rows,

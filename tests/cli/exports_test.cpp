@@ -29,6 +29,7 @@ TEST_F(Exports, GiveTheirKeysUnaided) {
         "   key   \n<->\n <A>\n <B>\n(2 rows)\n\n",
         " id | name | raw \n----+------+<->\n  1 | A, B | \\x<A>\n  2 |      | \\x<B>\n(2 "
         "rows)\n\n",
+        " a | b \n---+<->\n 1 | <A>\n 2 | <B>\n(2 rows)\n\n",
         " ?column? \n<->\n <A>\n <B>\n(2 Zeilen)\n\n",
         "  1 | \\x<A> | 2024-01-05 10:00:00\n  2 | \\x<B> | 2024-01-05 10:00:00\n\n",
         "+----+<->+\n| id | key |\n+----+<->+\n|  1 | <A> |\n|  2 | <B> |\n+----+<->+\n(2 rows)\n",
@@ -101,6 +102,7 @@ TEST_F(Exports, OtherFormatsAreNamedWhateverTheOptions) {
       {zip + "[Content_Types].xml" + noise, "an xlsx workbook"},
       {"PAR1\x15" + noise, "a Parquet file"},
       {filled("[\"<A>\", \"<B>\"]"), "JSON"},
+      {"[" + std::string(77, '7') + ", " + std::string(77, '8') + "]", "JSON"},
       {filled("{\n  \"key\": \"<A>\"\n}\n"), "JSON"},
       {folder_.run("base64", bytes(keys_[0])).out, "base64"},
       {folder_.run("base64", noise).out, "base64"}};
@@ -120,6 +122,9 @@ TEST_F(Exports, AnIdMayStartWithAHashSignUnderAHeader) {
                   .rows,
               ElementsAre("#1001|" + keys_[0], "#1002|invalid", "#b|" + keys_[1]));
   EXPECT_EQ(read_file(filled("id,key\n#1,<A>\n#2,<B>\n")).rows, keys_);
+  const Reading spaced =
+      read_file(filled("id  key\n#1  <A>\n# <A>\n#<A>\n# a remark\nBo B  <B>\n"));
+  EXPECT_THAT(spaced.rows, ElementsAre(keys_[0], "commented", "commented", keys_[1]));
 }
 
 TEST_F(Exports, EmptyLinesThatShiftResultsAreCounted) {
