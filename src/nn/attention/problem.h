@@ -24,6 +24,7 @@ struct Shape {
   int keys = 0;
   int head_dim = 0;
   DType dtype = DType::float32;
+  int value_dim = head_dim;  ///< Of v and out.
 
   /// Grouped-query attention (GQA): the query heads that share a KV head.
   [[nodiscard]] constexpr int group() const { return heads / kv_heads; }
@@ -89,6 +90,8 @@ struct Problem {
   OutputRows out;
   float scale = 1;
   bool causal = false;
+  int window = kMostRows;  ///< A query sees only the keys that are fewer positions away than this.
+  float softcap = 0;       ///< If positive, a scaled score s becomes softcap·tanh(s / softcap).
   Mask mask{};
   KeyLengths key_lengths{};
 
@@ -100,9 +103,20 @@ struct Problem {
         std::min<std::int64_t>(std::max<std::int64_t>(key_lengths[batch], 0), shape.keys));
   }
 
+  /// Among the keys. The last query is aligned with the last key, so the first may be negative.
+  [[nodiscard]] GRIFFIN_HOST_DEVICE int position_of(int query, int length) const {
+    return query + length - shape.queries;
+  }
+
+  /// A query sees no key before this.
+  [[nodiscard]] GRIFFIN_HOST_DEVICE int key_begin(int query, int length) const {
+    return std::max(position_of(query, length) - window + 1, 0);
+  }
+
   /// A query sees no key from here on.
   [[nodiscard]] GRIFFIN_HOST_DEVICE int key_end(int query, int length) const {
-    return causal ? std::min(std::max(query + 1 + length - shape.queries, 0), length) : length;
+    const int reach = causal ? 1 : window;
+    return std::max(std::min(position_of(query, length), length - reach) + reach, 0);
   }
 
   /// GQA packing: a KV head's rows are counted query after query, so that the rows of a causal tile
