@@ -39,22 +39,25 @@ std::vector<Score> scores_of(const Attention& call, std::int64_t row, const Vect
     const std::int64_t later_keys = used - 1 - key;
     const double bias = call.bias ? call.bias(row, key) : 0;
     if ((call.causal && later_keys < later_queries) || bias == -HUGE_VAL) continue;
+    if (call.window && std::abs(later_keys - later_queries) >= *call.window) continue;
     double sum = 0;
     double magnitude = 0;
     for (std::int64_t i = 0; i < shape.head_dim; ++i) {
       sum += query[i] * keys[key][i];
       magnitude += std::abs(query[i] * keys[key][i]);
     }
-    const double score = scale * sum + bias;
+    const double scaled = scale * sum;
+    const double score =
+        (call.softcap ? *call.softcap * std::tanh(scaled / *call.softcap) : scaled) + bias;
     scores.push_back(
         {key, score, kSumError * (std::abs(scale) * magnitude + std::abs(score) / 4 + 1)});
   }
   return scores;
 }
 
-Row weighted_mean(const std::vector<Score>& scores, const Vectors& values, std::int64_t head_dim,
+Row weighted_mean(const std::vector<Score>& scores, const Vectors& values, std::int64_t value_dim,
                   DType dtype) {
-  Row mean(head_dim);
+  Row mean(value_dim);
   if (scores.empty()) return mean;
   const double largest = std::ranges::max(scores, {}, &Score::value).value;
   double total = 0;
@@ -62,7 +65,7 @@ Row weighted_mean(const std::vector<Score>& scores, const Vectors& values, std::
 
   const double unit = rounding_unit(dtype);
   const double least_step = std::max(smallest_step(dtype), 0x1p-100);
-  std::vector<double> squared_roundings(head_dim);
+  std::vector<double> squared_roundings(value_dim);
   double total_error = 0;
   for (const Score& score : scores) {
     const double weight = std::exp(score.value - largest) / total;
@@ -71,13 +74,13 @@ Row weighted_mean(const std::vector<Score>& scores, const Vectors& values, std::
     const double rounding = std::max(unit * weight, least_step / total);
     total_error += error;
     const std::vector<double>& value = values[score.key];
-    for (std::int64_t i = 0; i < head_dim; ++i) {
+    for (std::int64_t i = 0; i < value_dim; ++i) {
       mean[i].exact += weight * value[i];
       mean[i].tolerance += error * std::abs(value[i]);
       squared_roundings[i] += rounding * rounding * value[i] * value[i];
     }
   }
-  for (std::int64_t i = 0; i < head_dim; ++i) {
+  for (std::int64_t i = 0; i < value_dim; ++i) {
     mean[i].tolerance += (total_error + unit) * std::abs(mean[i].exact) + least_step +
                          kErrorSpread * std::sqrt(squared_roundings[i]);
   }
@@ -90,7 +93,7 @@ Attention::Attention(const AttentionShape& shape, DType dtype)
     : shape(shape),
       q(random_matrix(dtype, shape.batch * shape.heads * shape.queries, shape.head_dim, 1, 1)),
       k(random_matrix(dtype, shape.batch * shape.kv_heads * shape.keys, shape.head_dim, 1, 2)),
-      v(random_matrix(dtype, shape.batch * shape.kv_heads * shape.keys, shape.head_dim, 1, 3)) {}
+      v(random_matrix(dtype, shape.batch * shape.kv_heads * shape.keys, shape.value_dim, 1, 3)) {}
 
 std::vector<Row> Attention::result(std::span<const std::int64_t> rows) const {
   std::vector<Row> results;
@@ -104,7 +107,7 @@ std::vector<Row> Attention::result(std::span<const std::int64_t> rows) const {
       values = rows_of_head(v, head, shape.keys);
       decoded_head = head;
     }
-    results.push_back(weighted_mean(scores_of(*this, row, keys), values, shape.head_dim, q.dtype));
+    results.push_back(weighted_mean(scores_of(*this, row, keys), values, shape.value_dim, q.dtype));
   }
   return results;
 }

@@ -48,7 +48,7 @@ class AttentionOperands {
 
   /// Times the call and checks its result. When decoding, the record has no rate yet.
   Record measure(const std::string& benchmark, bool causal, const Timing& timing) {
-    const auto [batch, heads, kv_heads, queries, keys, head_dim] = host_.shape;
+    const auto [batch, heads, kv_heads, queries, keys, head_dim, value_dim] = host_.shape;
     const DType dtype = host_.q.dtype;
     host_.causal = causal;
     const Work work = [&](StreamView stream) {

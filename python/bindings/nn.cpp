@@ -211,15 +211,17 @@ Lead swiglu_mlp(const Lead& x, const Weight& gate, const Weight& up, const Weigh
 }
 
 Lead attention(const Lead& q, const Array& k, const Array& v, bool causal,
-               std::optional<float> scale, Optional mask, Optional key_lengths, Out out) {
+               std::optional<float> scale, Optional mask, Optional key_lengths,
+               std::optional<std::int64_t> window, std::optional<float> softcap, Out out) {
   Call call("attention", "q", q);
   const auto keys = call.input("k", k);
   const auto values = call.input("v", v);
-  const nn::AttentionOptions options{
-      .causal = causal,
-      .scale = scale,
-      .mask = call.optional_input("mask", mask),
-      .key_lengths = call.optional_input("key_lengths", key_lengths)};
+  const nn::AttentionOptions options{.causal = causal,
+                                     .scale = scale,
+                                     .mask = call.optional_input("mask", mask),
+                                     .key_lengths = call.optional_input("key_lengths", key_lengths),
+                                     .window = window,
+                                     .softcap = softcap};
   const Dims shape = nn::attention_shape(call.lead().shape, keys.shape, values.shape);
   return produce(call, shape, out, [&](const auto& result, auto stream) {
     nn::attention(call.lead(), keys, values, result, options, {}, stream);

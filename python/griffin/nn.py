@@ -222,13 +222,23 @@ def attention(
     scale: float | None = None,
     mask: Array | None = None,
     key_lengths: Array | None = None,
+    window: int | None = None,
+    softcap: float | None = None,
     out: ArrayT | None = None,
 ) -> ArrayT:
     """softmax(scale * q @ k.T + mask) @ v, over [batch, heads, length, size].
 
-    k and v may have fewer heads than q. `causal` aligns at the last query, as a KV cache needs,
-    where PyTorch aligns at the first. A boolean mask is true to attend. `key_lengths` is int32
-    or int64 [batch]: how many keys each sequence uses. The default scale is 1 / sqrt(size).
+    k and v may have fewer heads than q. v may have another size, which the result takes.
+    `causal` aligns at the last query, as a KV cache needs, where PyTorch aligns at the first.
+    A boolean mask is true to attend. `key_lengths` is int32 or int64 [batch]: how many keys each
+    sequence uses. The default scale is 1 / sqrt(q's size).
+
+    A query sees only the keys fewer than `window` positions away. With `softcap`, a scaled score s
+    becomes softcap * tanh(s / softcap), before the mask.
     """
     scale = None if scale is None else real("scale", scale)
-    return _native.attention(q, k, v, flag("causal", causal), scale, mask, key_lengths, out)
+    window = None if window is None else integer("window", window)
+    softcap = None if softcap is None else real("softcap", softcap)
+    return _native.attention(
+        q, k, v, flag("causal", causal), scale, mask, key_lengths, window, softcap, out
+    )

@@ -12,6 +12,7 @@ TEST(OutputShapes, FollowPyTorch) {
   EXPECT_EQ(nn::matmul_shape({2, 0, 4}, {4, 7}), (Dims{2, 0, 7}));
   EXPECT_EQ(nn::linear_shape({4}, {7, 4}), Dims{7});
   EXPECT_EQ(nn::attention_shape({2, 6, 3, 8}, {2, 2, 9, 8}, {2, 2, 9, 8}), (Dims{2, 6, 3, 8}));
+  EXPECT_EQ(nn::attention_shape({2, 6, 3, 8}, {2, 2, 9, 8}, {2, 2, 9, 5}), (Dims{2, 6, 3, 5}));
 }
 
 // clang-format off

@@ -66,13 +66,20 @@ def swiglu_mlp(x, gate, up, down):
     return (silu(x @ gate.T) * (x @ up.T)) @ down.T
 
 
-def attention(q, k, v, causal=False, scale=None, mask=None, key_lengths=None):
+def attention(
+    q, k, v, causal=False, scale=None, mask=None, key_lengths=None, window=None, softcap=None
+):
     k, v = (np.repeat(x, q.shape[1] // x.shape[1], axis=1) for x in (k, v))
     scores = q @ k.swapaxes(-1, -2) * (scale or q.shape[-1] ** -0.5)
+    if softcap is not None:
+        scores = softcap * np.tanh(scores / softcap)
     if mask is not None:
         scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + mask
     queries, keys = scores.shape[-2:]
     seen = keys if key_lengths is None else key_lengths[:, None, None, None]
+    position = seen - 1 - np.arange(queries)[::-1, None]
+    if window is not None:
+        scores = np.where(abs(position - np.arange(keys)) < window, scores, -np.inf)
     if causal:
-        seen = seen - np.arange(queries)[::-1, None]
+        seen = position + 1
     return softmax(np.where(np.arange(keys) < seen, scores, -np.inf)) @ v

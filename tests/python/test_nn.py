@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import nn_reference
 import numpy as np
@@ -60,6 +61,8 @@ CASES = [
     ("attention", [Q, KV, KV, True], {"key_lengths": np.array([7, 5], np.int32)}),
     ("attention", [Q, KV, KV], {"scale": 0.1, "mask": Random((5, 7))}),
     ("attention", [Q, KV, KV], {"mask": np.arange(7) % 3 != 1}),
+    ("attention", [Q, KV, KV, True], {"window": 3}),
+    ("attention", [Q, KV, Random((2, 2, 7, 24))], {"window": 2, "softcap": 1.5}),
 ]
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
 
@@ -151,6 +154,28 @@ def test_in_place_operands(name):
         residual = kind.put(v)
         norm(kind.put(k), residual=residual, residual_out=residual)
         np.testing.assert_array_equal(kind.get(residual), k + v)
+
+
+@pytest.mark.parametrize("softcap", [None, 2.0])
+def test_window_and_softcap_are_those_of_gemma2(softcap):
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("transformers", minversion="5")
+    from transformers.masking_utils import sliding_window_causal_mask_function
+    from transformers.models.gemma2.modeling_gemma2 import eager_attention_forward
+
+    random = torch.Generator().manual_seed(0)
+    q, k, v = (
+        torch.randn(shape, generator=random)
+        for shape in [(2, 4, 30, 48), (2, 2, 50, 48), (2, 2, 50, 32)]
+    )
+    sees = sliding_window_causal_mask_function(9)(
+        0, 0, torch.arange(20, 50)[:, None], torch.arange(50)
+    )
+    layer = SimpleNamespace(num_key_value_groups=2, head_dim=48, training=False)
+    mask = torch.where(sees, 0, -torch.inf)[None, None]
+    expected, _ = eager_attention_forward(layer, q, k, v, mask, softcap=softcap)
+    actual = nn.attention(q, k, v, causal=True, window=9, softcap=softcap)
+    torch.testing.assert_close(actual, expected.transpose(1, 2))
 
 
 def test_rope_frequencies():

@@ -39,6 +39,27 @@ void check_mask(const ConstTensorView& mask, const Dims& scores, DType dtype) {
        to_string(scores));
 }
 
+void check_value_dim(std::int64_t value_dim, std::int64_t head_dim) {
+  if (value_dim > kLargestHeadDim) {
+    fail(kOperation, "v has value_dim {}, but the most is {}", value_dim, kLargestHeadDim);
+  }
+  if (head_dim == 0 && value_dim > 0) {
+    fail(kOperation, "q has head_dim 0, which gives no scores for v's value_dim {}", value_dim);
+  }
+}
+
+void check_numbers(const AttentionOptions& options) {
+  if (options.scale && !std::isfinite(*options.scale)) {
+    fail(kOperation, "scale is {}, but must be finite", *options.scale);
+  }
+  if (options.window && *options.window < 1) {
+    fail(kOperation, "window is {}, but must be at least 1", *options.window);
+  }
+  if (options.softcap && (!std::isfinite(*options.softcap) || *options.softcap <= 0)) {
+    fail(kOperation, "softcap is {}, but must be positive and finite", *options.softcap);
+  }
+}
+
 }  // namespace
 
 void check_query_shape(const Dims& shape) {
@@ -62,15 +83,15 @@ void check_arguments(const ConstTensorView& q, const ConstTensorView& k, const C
   if (k.shape.rank() == 4 && k.shape[2] > kMostRows) {
     fail(kOperation, "k has {} keys, but the most is {}", k.shape[2], kMostRows);
   }
-  core::check_shape(kOperation, "out", out, attention_shape(q.shape, k.shape, v.shape));
+  const Dims result = attention_shape(q.shape, k.shape, v.shape);
+  check_value_dim(v.shape[3], q.shape[3]);
+  core::check_shape(kOperation, "out", out, result);
   check_writable(kOperation, {"out", out});
   core::check_disjoint(kOperation, "out", out, "q", q);
   core::check_disjoint(kOperation, "out", out, "k", k);
   core::check_disjoint(kOperation, "out", out, "v", v);
 
-  if (options.scale && !std::isfinite(*options.scale)) {
-    fail(kOperation, "scale is {}, but must be finite", *options.scale);
-  }
+  check_numbers(options);
   if (options.mask) {
     check_side_input({"mask", *options.mask}, out, workspace);
     check_mask(*options.mask, {q.shape[0], q.shape[1], q.shape[2], k.shape[2]}, q.dtype);

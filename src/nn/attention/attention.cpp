@@ -1,5 +1,6 @@
 #include "griffin/nn/attention.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/gpu.h"
@@ -109,13 +110,17 @@ void attention(const ConstTensorView& q, const ConstTensorView& k, const ConstTe
                             .queries = static_cast<int>(q.shape[2]),
                             .keys = static_cast<int>(k.shape[2]),
                             .head_dim = padded_size(q.shape[3], q.dtype, q.device),
-                            .dtype = q.dtype},
+                            .dtype = q.dtype,
+                            .value_dim = padded_size(v.shape[3], v.dtype, v.device)},
                   .q = staged_q.rows(),
                   .k = staged_k.rows(),
                   .v = staged_v.rows(),
                   .out = staged_out.rows(),
                   .scale = options.scale.value_or(static_cast<float>(1 / std::sqrt(q.shape[3]))),
-                  .causal = options.causal};
+                  .causal = options.causal,
+                  .softcap = options.softcap.value_or(0)};
+  if (options.window)
+    problem.window = static_cast<int>(std::min(*options.window, attend::kMostRows));
   if (options.mask) problem.mask = broadcast(*options.mask);
   if (options.key_lengths) problem.key_lengths = attend::KeyLengths::of(*options.key_lengths);
   run(problem, q.device, workspace, stream);

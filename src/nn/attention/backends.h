@@ -6,7 +6,8 @@
 
 namespace griffin::nn::attend {
 
-// A size serves any problem with this head_dim and type, and up to `rows` queries in all heads.
+// A size serves any problem with up to `rows` queries in all heads, in which neither head_dim nor
+// value_dim exceeds this `head_dim`.
 
 std::int64_t cpu_workspace_size(std::int64_t rows, int head_dim);
 void run_on_cpu(const Problem& problem, const Workspace& workspace);

@@ -87,8 +87,11 @@ Dims attention_shape(const Dims& q, const Dims& k, const Dims& v) {
   if (q[1] != 0 && (k[1] == 0 || q[1] % k[1] != 0)) {
     core::fail("attention", "k has {} heads, which does not divide q's {}", k[1], q[1]);
   }
-  check_equals("attention", {"v", v}, k);
-  return q;
+  if (v.rank() != 4 || with_last(v, k[3]) != k) {
+    core::fail("attention", "v has shape {}, but must be [{}, {}, {}, value_dim] to match k's {}",
+               to_string(v), k[0], k[1], k[2], to_string(k));
+  }
+  return with_last(q, v[3]);
 }
 
 }  // namespace griffin::nn

@@ -59,8 +59,16 @@ TEST_P(AttentionArguments, WrongShapes) {
     call.k.shape[2] = std::int64_t{1} << 31;
     call.k.strides[2] = 0;
   });
-  expect_error("v has shape [2, 2, 5, 8], but must have [2, 2, 200, 8]",
+  expect_error("v has shape [2, 2, 5, 8], but must be [2, 2, 200, value_dim] to match k's",
                [](Call& call) { call.v = as(call.v, {2, 2, 5, 8}); });
+  expect_error("v has value_dim 257, but the most is 256", [](Call& call) {
+    call.k = as(call.k, {2, 2, 1, 8});
+    call.v = as(call.v, {2, 2, 1, 257});
+  });
+  expect_error("q has head_dim 0, which gives no scores for v's value_dim 8",
+               [](Call& call) { call.q.shape[3] = call.k.shape[3] = 0; });
+  expect_error("out has shape [2, 4, 3, 8], but must have [2, 4, 3, 4]",
+               [](Call& call) { call.v = as(call.v, {2, 2, 200, 4}); });
   expect_error("out has shape [2, 3, 4, 8], but must have [2, 4, 3, 8]",
                [](Call& call) { call.out = as(call.out, {2, 3, 4, 8}); });
 }
@@ -73,6 +81,11 @@ TEST_P(AttentionArguments, WrongTypesAndDevices) {
 
 TEST_P(AttentionArguments, WrongOptions) {
   expect_error("scale is nan, but must be finite", [](Call& call) { call.options.scale = NAN; });
+  expect_error("window is 0, but must be at least 1", [](Call& call) { call.options.window = 0; });
+  expect_error("softcap is 0, but must be positive and finite",
+               [](Call& call) { call.options.softcap = 0; });
+  expect_error("softcap is inf", [](Call& call) { call.options.softcap = INFINITY; });
+  expect_error("softcap is nan", [](Call& call) { call.options.softcap = NAN; });
   expect_error("mask has shape [4, 200], which does not broadcast to [2, 4, 3, 200]",
                [](Call& call) { call.options.mask = as(call.spare, {4, 200}); });
   expect_error("mask has shape [1, 1, 1, 1, 1], which does not broadcast",

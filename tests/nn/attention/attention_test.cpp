@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -24,7 +25,7 @@ class Attention : public BackendTest {
   }
 };
 
-// Shapes are {batch, heads, kv_heads, queries, keys, size}.
+// Shapes are {batch, heads, kv_heads, queries, keys, head_dim}, and then any other value_dim.
 
 TEST_P(Attention, Prompts) {
   check({{"one of everything", {1, 1, 1, 1, 1, 1}},
@@ -120,6 +121,66 @@ TEST_P(Attention, Scales) {
   }
 }
 
+TEST_P(Attention, Windows) {
+  for (const bool causal : {false, true}) {
+    for (const std::int64_t window : {1, 37, 128}) {
+      SCOPED_TRACE(testing::Message() << "causal " << causal << ", window " << window);
+      check(
+          {{.name = "square", .shape = {1, 1, 1, 290, 290, 32}, .causal = causal, .window = window},
+           {.name = "a chunk after a prefix",
+            .shape = {1, 3, 1, 25, 601, 64},
+            .causal = causal,
+            .window = window},
+           {.name = "more queries than keys",
+            .shape = {1, 1, 1, 200, 20, 64},
+            .causal = causal,
+            .window = window},
+           {.name = "decoding",
+            .shape = {3, 4, 1, 3, 400, 64},
+            .causal = causal,
+            .key_lengths = {400, 0, 130},
+            .window = window}});
+    }
+  }
+  // Truncated to 32 bits, the last window would be 3.
+  check({{.name = "split keys", .shape = {1, 2, 1, 1, 2500, 64}, .window = 1100},
+         {.name = "masked",
+          .shape = {1, 2, 1, 90, 200, 32},
+          .mask = MaskType::float32,
+          .mask_shape = {90, 200},
+          .window = 45},
+         {.name = "wider than any cache",
+          .shape = {1, 1, 1, 20, 50, 64},
+          .window = (std::int64_t{1} << 32) + 3}});
+}
+
+// The scores reach some tens, so the caps go from flattening most of them to changing none.
+TEST_P(Attention, Softcaps) {
+  for (const float softcap : {1.0F, 50.0F, 1e4F}) {
+    SCOPED_TRACE(softcap);
+    check({{.name = "prefill",
+            .shape = {1, 1, 1, 70, 200, 64},
+            .causal = true,
+            .scale = 1,
+            .softcap = softcap},
+           {.name = "decoding", .shape = {1, 2, 1, 1, 700, 128}, .scale = -1, .softcap = softcap},
+           {.name = "the mask is not capped",
+            .shape = {1, 2, 1, 20, 70, 32},
+            .mask = MaskType::float32,
+            .mask_shape = {20, 70},
+            .softcap = softcap}});
+  }
+}
+
+TEST_P(Attention, ValuesHaveTheirOwnHeadSize) {
+  for (const auto& [head_dim, value_dim] :
+       {std::pair{192, 128}, {64, 96}, {8, 256}, {256, 8}, {33, 5}, {64, 67}}) {
+    SCOPED_TRACE(testing::Message() << head_dim << " and " << value_dim);
+    check({{"prefill", {1, 2, 1, 35, 110, head_dim, value_dim}, true, {101}},
+           {"decoding", {1, 2, 1, 1, 600, head_dim, value_dim}}});
+  }
+}
+
 TEST_P(Attention, AnyStrides) {
   for (const Order order : {Order::tokens_first, Order::cache_slice, Order::reversed,
                             Order::misaligned, Order::every_other_column, Order::transposed}) {
@@ -135,7 +196,8 @@ TEST_P(Attention, ZeroSizes) {
          {"no queries", {1, 2, 1, 0, 5, 64}},
          {"no sequences", {0, 2, 1, 3, 5, 64}},
          {"no heads", {1, 0, 0, 3, 5, 64}},
-         {"no columns", {1, 2, 1, 3, 5, 0}}});
+         {"no columns", {1, 2, 1, 3, 5, 0}},
+         {"no columns of values", {1, 2, 1, 3, 5, 8, 0}}});
 }
 
 TEST_P(Attention, RandomShapes) {
@@ -153,6 +215,51 @@ TEST_P(Attention, RandomShapes) {
     AttentionCall call(test, kFloatTypes[trial % 3], device());
     call.run();
     EXPECT_EQ(call.take_mismatches(), "") << "trial " << trial;
+  }
+}
+
+/// A case such as today's models give. Every third is a decoding step.
+AttentionCase draw_case(std::uint32_t seed) {
+  constexpr std::array<std::array<std::int64_t, 2>, 10> kHeadSizes{{{32, 32},
+                                                                    {64, 64},
+                                                                    {80, 80},
+                                                                    {96, 96},
+                                                                    {128, 128},
+                                                                    {192, 192},
+                                                                    {256, 256},
+                                                                    {192, 128},
+                                                                    {64, 96},
+                                                                    {128, 64}}};
+  std::mt19937 random(seed);
+  const auto up_to = [&](std::int64_t most) {
+    return 1 + static_cast<std::int64_t>(random()) % most;
+  };
+  const auto [head_dim, value_dim] = kHeadSizes[seed % kHeadSizes.size()];
+  const bool decoding = seed % 3 == 0;
+  const std::int64_t group = up_to(8);
+  const std::int64_t queries = up_to(decoding ? 2 : 600 / group);
+  const std::int64_t keys = up_to(decoding ? 1500 : 450);
+  const std::int64_t batch = up_to(2);
+  const std::int64_t kv_heads = up_to(3 - batch);
+  AttentionCase test{
+      .name = "drawn",
+      .shape = {batch, kv_heads * group, kv_heads, queries, keys, head_dim, value_dim},
+      .causal = up_to(2) == 1};
+  if (up_to(2) == 1) {
+    for (std::int64_t i = 0; i < batch; ++i) test.key_lengths.push_back(up_to(keys));
+  }
+  if (up_to(3) > 1) test.window = up_to(up_to(keys));
+  if (up_to(2) == 1) test.softcap = std::pow(10.0F, static_cast<float>(up_to(9) - 1) / 2);
+  return test;
+}
+
+TEST_P(Attention, DrawnShapesAndOptions) {
+  for (std::uint32_t seed = 0; seed < 40; ++seed) {
+    // Mostly the 16-bit types, which have more kernels.
+    const DType dtype = seed % 7 == 0 ? DType::float32 : kFloatTypes[1 + seed / 10 % 2];
+    AttentionCall call(draw_case(seed), dtype, device());
+    call.run();
+    EXPECT_EQ(call.take_mismatches(), "") << "seed " << seed;
   }
 }
 
@@ -176,6 +283,9 @@ TEST_P(Attention, ANaNInUseIsNotHidden) {
     call.k.write(call.host.k);
     call.run();
     EXPECT_TRUE(std::isnan(call.out.read().row(0)[0]));
+    call.options.softcap = 30;
+    call.run();
+    EXPECT_TRUE(std::isnan(call.out.read().row(0)[0])) << "capped";
   }
 }
 
@@ -190,6 +300,18 @@ TEST_P(Attention, OneWorkspaceServesSmallerCallsWithTheSameBits) {
     EXPECT_EQ(call.take_mismatches(), "");
     call.run(workspace);
     EXPECT_TRUE(call.out.read().bytes == borrowed.bytes);
+  }
+  EXPECT_THAT(memory.read(), testing::Contains(testing::Ne(GuardedBuffer::kPoison)));
+}
+
+TEST_P(Attention, TheWorkspaceOfTheLargerHeadSizeServes) {
+  GuardedBuffer memory(nn::attention_workspace_size(1, 4, 1, 192, DType::bfloat16, device()),
+                       device());
+  const Workspace workspace(memory.data(), std::ssize(memory.read()), device());
+  for (const auto& [head_dim, value_dim] : {std::pair{192, 32}, {32, 192}}) {
+    AttentionCall call({"", {1, 4, 1, 1, 1100, head_dim, value_dim}}, DType::bfloat16, device());
+    call.run(workspace);
+    EXPECT_EQ(call.take_mismatches(), "") << head_dim;
   }
   EXPECT_THAT(memory.read(), testing::Contains(testing::Ne(GuardedBuffer::kPoison)));
 }

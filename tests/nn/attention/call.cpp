@@ -40,6 +40,11 @@ void write_minus_infinity(DType dtype, std::byte* element) {
   });
 }
 
+void poison_row(HostMatrix& matrix, std::int64_t row) {
+  const std::int64_t bytes = matrix.columns * element_size(matrix.dtype);
+  std::fill_n(matrix.bytes.begin() + row * bytes, bytes, std::byte{GuardedBuffer::kPoison});
+}
+
 /// The row-major index of a broadcast tensor's element.
 std::int64_t broadcast_index(const Dims& shape, const Dims& position) {
   std::int64_t index = 0;
@@ -99,11 +104,16 @@ AttentionCall::AttentionCall(const AttentionCase& test, DType dtype, Device devi
     : host(test.shape, dtype),
       q(dtype, test.shape.of_queries(), device, test.order),
       k(dtype, test.shape.of_keys(), device, test.order),
-      v(dtype, test.shape.of_keys(), device, test.order),
-      out(dtype, test.shape.of_queries(), device, test.order),
-      options{.causal = test.causal, .scale = test.scale} {
+      v(dtype, test.shape.of_values(), device, test.order),
+      out(dtype, test.shape.of_results(), device, test.order),
+      options{.causal = test.causal,
+              .scale = test.scale,
+              .window = test.window,
+              .softcap = test.softcap} {
   host.causal = test.causal;
   host.scale = test.scale;
+  host.window = test.window;
+  host.softcap = test.softcap;
   host.key_lengths = test.key_lengths;
   if (!test.key_lengths.empty()) {
     const DType type = test.key_lengths_dtype;
@@ -145,14 +155,13 @@ void AttentionCall::make_mask(const AttentionCase& test, Device device) {
 }
 
 void AttentionCall::poison_unused_slots(bool has_mask) {
-  const std::int64_t row_bytes = host.shape.head_dim * element_size(host.k.dtype);
   for (std::int64_t row = 0; row < host.k.rows; ++row) {
     const std::int64_t key = row % host.shape.keys;
     const std::int64_t sequence = row / host.shape.keys / host.shape.kv_heads;
     if ((has_mask && key % kPoisonedKeyPeriod == 0) ||
         (!host.key_lengths.empty() && key >= host.key_lengths[sequence])) {
-      std::memset(&host.k.bytes[row * row_bytes], GuardedBuffer::kPoison, row_bytes);
-      std::memset(&host.v.bytes[row * row_bytes], GuardedBuffer::kPoison, row_bytes);
+      poison_row(host.k, row);
+      poison_row(host.v, row);
     }
   }
 }

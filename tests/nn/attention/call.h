@@ -57,6 +57,8 @@ struct AttentionCase {
   std::optional<float> scale{};
   Order order = Order::dense;
   DType key_lengths_dtype = DType::int32;
+  std::optional<std::int64_t> window{};
+  std::optional<float> softcap{};
 };
 
 class AttentionCall {

@@ -31,16 +31,18 @@ attend::Rows<Byte> rows_of(const PlacedHeads& tensor) {
 
 /// For a call with a scale and key lengths.
 attend::Problem problem_of(const AttentionCall& call) {
-  const auto [batch, heads, kv_heads, queries, keys, size] = call.host.shape;
+  const auto [batch, heads, kv_heads, queries, keys, size, value_dim] = call.host.shape;
   const auto narrow = [](std::int64_t value) { return static_cast<int>(value); };
   return {.shape = {narrow(batch), narrow(heads), narrow(kv_heads), narrow(queries), narrow(keys),
-                    narrow(size), call.host.q.dtype},
+                    narrow(size), call.host.q.dtype, narrow(value_dim)},
           .q = rows_of<const std::byte>(call.q),
           .k = rows_of<const std::byte>(call.k),
           .v = rows_of<const std::byte>(call.v),
           .out = rows_of<std::byte>(call.out),
           .scale = *call.options.scale,
           .causal = call.options.causal,
+          .window = narrow(call.options.window.value_or(attend::kMostRows)),
+          .softcap = call.options.softcap.value_or(0),
           .key_lengths = attend::KeyLengths::of(*call.options.key_lengths)};
 }
 

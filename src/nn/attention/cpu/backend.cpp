@@ -13,8 +13,8 @@ namespace {
 
 /// Each thread's buffers come first, and then the partial results.
 std::int64_t scratch_bytes(const ThreadLayout& layout, int threads, std::int64_t partial_rows,
-                           int head_dim) {
-  return (std::int64_t{layout.floats} * threads + partial_rows * (kPartialHeader + head_dim)) *
+                           int value_dim) {
+  return (std::int64_t{layout.floats} * threads + partial_rows * (kPartialHeader + value_dim)) *
          std::int64_t{sizeof(float)};
 }
 
@@ -29,12 +29,13 @@ Buffers buffers_at(float* memory, const ThreadLayout& layout) {
           .scores = memory + layout.scores};
 }
 
-/// A long cache with few keys in it is little work.
+/// A long cache is little work if it has few keys in it, or few in the window.
 Shape shape_in_use(const Problem& problem) {
   Shape shape = problem.shape;
   shape.keys = 0;
   for (int batch = 0; batch < shape.batch; ++batch) {
-    shape.keys = std::max(shape.keys, problem.key_length(batch));
+    const int length = problem.key_length(batch);
+    shape.keys = std::max(shape.keys, length - problem.key_begin(0, length));
   }
   return shape;
 }
@@ -50,15 +51,18 @@ Task task_at(const Problem& problem, const CpuPlan& plan, std::int64_t index) {
   task.rows = std::min(plan.tile_rows, shape.group_rows() - task.first_row);
   task.length = problem.key_length(task.batch);
   const int last_query = (task.first_row + task.rows - 1) / shape.group();
-  task.keys = core::share_of(problem.key_end(last_query, task.length), plan.splits,
-                             index % plan.splits, plan.decoding ? kDecodingKeys : 1);
+  const int begin = problem.key_begin(task.first_row / shape.group(), task.length);
+  const core::Range share =
+      core::share_of(problem.key_end(last_query, task.length) - begin, plan.splits,
+                     index % plan.splits, plan.decoding ? kDecodingKeys : 1);
+  task.keys = {begin + share.begin, begin + share.end};
   return task;
 }
 
 /// Partial results are indexed by KV head, row and split.
 float* partial_at(float* partials, const Shape& shape, int splits, std::int64_t index, int row) {
   const std::int64_t slot = (index / splits * shape.group_rows() + row) * splits + index % splits;
-  return partials + slot * (kPartialHeader + shape.head_dim);
+  return partials + slot * (kPartialHeader + shape.value_dim);
 }
 
 void deliver_decoded(const Problem& problem, int splits, const Task& task, std::int64_t index,
@@ -73,7 +77,7 @@ void deliver_decoded(const Problem& problem, int splits, const Task& task, std::
     float* partial = partial_at(partials, problem.shape, splits, index, row);
     partial[0] = buffers.maxima[row];
     partial[1] = buffers.totals[row];
-    std::copy_n(acc, problem.shape.head_dim, partial + kPartialHeader);
+    std::copy_n(acc, problem.shape.value_dim, partial + kPartialHeader);
   }
 }
 
@@ -103,10 +107,10 @@ void run_on_cpu(const Problem& problem, const Workspace& workspace) {
   core::log_debug(kOperation, "cpu_{}_attention<{}>: {} threads, tiles of {} rows, {} splits",
                   plan.decoding ? "decoding" : "prefill", kernels.target, plan.threads,
                   plan.tile_rows, plan.splits);
-  const ThreadLayout layout(plan.tile_rows, shape.head_dim);
+  const ThreadLayout layout(plan.tile_rows, std::max(shape.head_dim, shape.value_dim));
   const std::int64_t partial_rows = plan.splits == 1 ? 0 : shape.rows() * plan.splits;
   const core::Scratch scratch(kOperation,
-                              scratch_bytes(layout, plan.threads, partial_rows, shape.head_dim),
+                              scratch_bytes(layout, plan.threads, partial_rows, shape.value_dim),
                               Device::cpu(), workspace, {});
   auto* memory = reinterpret_cast<float*>(scratch.data());
   float* partials = memory + std::int64_t{layout.floats} * plan.threads;

@@ -1,5 +1,6 @@
 // FlashAttention-2 (Dao, 2023) on the CPU, in Highway and float32. A task is a tile of the rows
-// that share a KV head. Its thread passes blocks of keys by it, with an online softmax.
+// that share a KV head. Its thread passes blocks of keys by it, with an online softmax. It
+// starts and stops at the edges of the tile's window.
 //
 // `prefill` runs its vectors along the rows, and `decode` along head_dim. Decoding may also split
 // the keys among tasks, as Flash-Decoding does; backend.cpp then merges them.
@@ -59,6 +60,29 @@ HWY_INLINE Vector exponential(Vector x) {
   return hn::IfThenZeroElse(hn::Lt(x, hn::Set(kTag, -80.0F)), hn::Mul(power, whole));
 }
 
+/// Turns each score s, in whole vectors, into softcap·tanh(s / softcap).
+void cap_scores(float* scores, std::int64_t count, float softcap) {
+  const Vector one = hn::Set(kTag, 1.0F);
+  const Vector cap = hn::Set(kTag, softcap);
+  const Vector inverse = hn::Set(kTag, std::min(1 / softcap, std::numeric_limits<float>::max()));
+  for (std::int64_t i = 0; i < count; i += kLanes) {
+    const Vector score = hn::Load(kTag, scores + i);
+    const Vector x = hn::Abs(hn::Mul(score, inverse));
+    const Vector decay = exponential(hn::Mul(x, hn::Set(kTag, -2.0F)));
+    const Vector far = hn::Mul(cap, hn::Div(hn::Sub(one, decay), hn::Add(one, decay)));
+    // Near zero that difference cancels, and a large cap would magnify its error. There
+    // tanh(x) / x is the polynomial of Cephes' tanhf.
+    const Vector square = hn::Mul(x, x);
+    Vector ratio = hn::Set(kTag, -5.7049887e-3F);
+    for (const float term : {2.0639089e-2F, -5.3739716e-2F, 0.13331442F, -0.33333282F, 1.0F}) {
+      ratio = hn::MulAdd(ratio, square, hn::Set(kTag, term));
+    }
+    hn::Store(hn::IfThenElse(hn::Lt(x, hn::Set(kTag, 0.625F)), hn::Mul(score, ratio),
+                             hn::CopySign(far, score)),
+              kTag, scores + i);
+  }
+}
+
 template <class Element>
 HWY_INLINE void widen_row(const std::byte* source, int head_dim, float* HWY_RESTRICT row) {
   const auto* elements = reinterpret_cast<const Element*>(source);
@@ -79,12 +103,27 @@ void widen_rows(const std::byte* from, std::int64_t stride, int head_dim, std::i
   }
 }
 
+/// The keys or the values.
+struct Source {
+  InputRows rows;
+  DType dtype;
+  int size;  ///< Of a row.
+};
+
+Source keys_of(const Problem& problem) {
+  return {problem.k, problem.shape.dtype, problem.shape.head_dim};
+}
+
+Source values_of(const Problem& problem) {
+  return {problem.v, problem.shape.dtype, problem.shape.value_dim};
+}
+
 /// Copies keys or values into float32 rows, padded with zeros to whole vectors.
-void fetch(const Shape& shape, const InputRows& source, Position first, std::int64_t count,
-           float* rows, std::int64_t pitch) {
-  core::dispatch(kOperation, core::kFloatTypes, shape.dtype, [&]<DType kType>(core::Tag<kType>) {
-    widen_rows<core::HostElement<kType>>(source[first], source.stride, shape.head_dim, count, rows,
-                                         pitch);
+void fetch(const Source& source, Position first, std::int64_t count, float* rows,
+           std::int64_t pitch) {
+  core::dispatch(kOperation, core::kFloatTypes, source.dtype, [&]<DType kType>(core::Tag<kType>) {
+    widen_rows<core::HostElement<kType>>(source.rows[first], source.rows.stride, source.size, count,
+                                         rows, pitch);
   });
 }
 
@@ -175,19 +214,25 @@ Position position_of(const Problem& problem, const Task& task, int row) {
 /// Takes one panel through the fetched block of keys. `hid_values` says whether a panel has
 /// cleared some of the fetched values.
 void attend_panel(const Problem& problem, const Task& task, const Buffers& buffers, int first_row,
-                  core::Range keys, bool& hid_values) {
-  const int head_dim = problem.shape.head_dim;
+                  core::Range block, bool& hid_values) {
+  const int value_dim = problem.shape.value_dim;
   const int rows = std::min(kPanel, task.rows - first_row);
-  const auto key_end = [&](int row) {
-    return problem.key_end(position_of(problem, task, first_row + row).index, task.length);
-  };
-  keys.end = std::min<std::int64_t>(keys.end, key_end(rows - 1));
+  const int first_query = position_of(problem, task, first_row).index;
+  const int last_query = position_of(problem, task, first_row + rows - 1).index;
+  const core::Range keys{
+      std::max<std::int64_t>(block.begin, problem.key_begin(first_query, task.length)),
+      std::min<std::int64_t>(block.end, problem.key_end(last_query, task.length))};
   if (keys.size() <= 0) return;
-  multiply({buffers.keys, buffers.pitch, 1}, keys.size(),
-           buffers.queries + first_row * buffers.pitch, head_dim, nullptr, buffers.scores);
+  const std::int64_t skipped = (keys.begin - block.begin) * buffers.pitch;
+  float* values = buffers.values + skipped;
+  multiply({buffers.keys + skipped, buffers.pitch, 1}, keys.size(),
+           buffers.queries + first_row * buffers.pitch, problem.shape.head_dim, nullptr,
+           buffers.scores);
+  if (problem.softcap > 0) cap_scores(buffers.scores, keys.size() * kPanel, problem.softcap);
 
   std::array<bool, kPrefillKeys> seen{};
-  if (problem.mask.exists() || key_end(0) < keys.end) {
+  if (problem.mask.exists() || problem.key_begin(last_query, task.length) > keys.begin ||
+      problem.key_end(first_query, task.length) < keys.end) {
     for (int row = 0; row < rows; ++row) {
       hide_keys(problem, position_of(problem, task, first_row + row), task.length, keys,
                 buffers.scores + row, kPanel, seen.data());
@@ -195,9 +240,8 @@ void attend_panel(const Problem& problem, const Task& task, const Buffers& buffe
   }
   // A weight of zero would not keep a NaN in a hidden value out of the accumulators.
   for (std::int64_t key = 0; problem.mask.exists() && key < keys.size(); ++key) {
-    float* value = buffers.values + key * buffers.pitch;
     if (!seen[key]) {
-      std::fill_n(value, head_dim, 0.0F);
+      std::fill_n(values + key * buffers.pitch, value_dim, 0.0F);
       hid_values = true;
     }
   }
@@ -205,7 +249,7 @@ void attend_panel(const Problem& problem, const Task& task, const Buffers& buffe
   HWY_ALIGN float factors[kPanel];
   weigh_panel(buffers.scores, keys.size(), buffers.maxima + first_row, buffers.totals + first_row,
               factors);
-  multiply({buffers.values, 1, buffers.pitch}, head_dim, buffers.scores, keys.size(), factors,
+  multiply({values, 1, buffers.pitch}, value_dim, buffers.scores, keys.size(), factors,
            buffers.acc + first_row * buffers.pitch);
 }
 
@@ -227,16 +271,16 @@ void prefill(const Problem& problem, const Task& task, const Buffers& buffers) {
     read_query(problem, position_of(problem, task, row), buffers.queries + offset_of(row), kPanel);
   }
   cpu::InterruptPacer pacer;
-  for (int first_key = 0; first_key < task.keys.end; first_key += kPrefillKeys) {
+  for (std::int64_t first_key = task.keys.begin; first_key < task.keys.end;
+       first_key += kPrefillKeys) {
     pacer.add_work(whole_rows * kPrefillKeys * problem.shape.head_dim);
-    const core::Range keys{first_key,
-                           std::min<std::int64_t>(first_key + kPrefillKeys, task.keys.end)};
-    const Position first{task.batch, task.kv_head, first_key};
-    fetch(problem.shape, problem.k, first, keys.size(), buffers.keys, buffers.pitch);
+    const core::Range keys{first_key, std::min(first_key + kPrefillKeys, task.keys.end)};
+    const Position first{task.batch, task.kv_head, static_cast<int>(first_key)};
+    fetch(keys_of(problem), first, keys.size(), buffers.keys, buffers.pitch);
     bool needs_values = true;
     for (int row = 0; row < task.rows; row += kPanel) {
       if (std::exchange(needs_values, false)) {
-        fetch(problem.shape, problem.v, first, keys.size(), buffers.values, buffers.pitch);
+        fetch(values_of(problem), first, keys.size(), buffers.values, buffers.pitch);
       }
       attend_panel(problem, task, buffers, row, keys, needs_values);
     }
@@ -254,13 +298,13 @@ struct FloatRows {
   std::int64_t pitch;
 };
 
-FloatRows as_floats(const Shape& shape, const InputRows& source, Position first, std::int64_t count,
-                    float* buffer, std::int64_t pitch) {
-  if (shape.dtype == DType::float32 && shape.head_dim % kLanes == 0) {
-    return {reinterpret_cast<const float*>(source[first]),
-            source.stride / std::int64_t{sizeof(float)}};
+FloatRows as_floats(const Source& source, Position first, std::int64_t count, float* buffer,
+                    std::int64_t pitch) {
+  if (source.dtype == DType::float32 && source.size % kLanes == 0) {
+    return {reinterpret_cast<const float*>(source.rows[first]),
+            source.rows.stride / std::int64_t{sizeof(float)}};
   }
-  fetch(shape, source, first, count, buffer, pitch);
+  fetch(source, first, count, buffer, pitch);
   return {buffer, pitch};
 }
 
@@ -335,7 +379,8 @@ HWY_INLINE void prefetch_row(const std::byte* row, std::int64_t bytes) {
 void decode(const Problem& problem, const Task& task, const Buffers& buffers) {
   const Shape& shape = problem.shape;
   const std::int64_t pitch = buffers.pitch;
-  const std::int64_t row_bytes = shape.head_dim * element_size(shape.dtype);
+  const std::int64_t key_bytes = shape.head_dim * element_size(shape.dtype);
+  const std::int64_t value_bytes = shape.value_dim * element_size(shape.dtype);
   init_accumulators(buffers, task.rows);
   std::fill_n(buffers.queries, task.rows * pitch, 0.0F);
   for (int row = 0; row < task.rows; ++row) {
@@ -347,13 +392,13 @@ void decode(const Problem& problem, const Task& task, const Buffers& buffers) {
     pacer.add_work(task.rows * pitch * kDecodingKeys);
     const std::int64_t count = std::min<std::int64_t>(kDecodingKeys, task.keys.end - first_key);
     const Position first{task.batch, task.kv_head, static_cast<int>(first_key)};
-    const FloatRows keys = as_floats(shape, problem.k, first, count, buffers.keys, pitch);
+    const FloatRows keys = as_floats(keys_of(problem), first, count, buffers.keys, pitch);
     for (std::int64_t key = 0; key < count; ++key) {
       // The processor's own prefetching stops at each page, and idles while the accumulators are
       // taken.
-      prefetch_row(problem.v[first] + key * problem.v.stride, row_bytes);
+      prefetch_row(problem.v[first] + key * problem.v.stride, value_bytes);
       if (first_key + kDecodingKeys + key < task.keys.end) {
-        prefetch_row(problem.k[first] + (kDecodingKeys + key) * problem.k.stride, row_bytes);
+        prefetch_row(problem.k[first] + (kDecodingKeys + key) * problem.k.stride, key_bytes);
       }
       for (std::int64_t row = 0; row < task.rows;) {
         const FloatRows queries{buffers.queries + row * pitch, pitch};
@@ -364,15 +409,16 @@ void decode(const Problem& problem, const Task& task, const Buffers& buffers) {
         row += has_four ? 4 : 1;
       }
     }
-    const FloatRows values = as_floats(shape, problem.v, first, count, buffers.values, pitch);
+    const FloatRows values = as_floats(values_of(problem), first, count, buffers.values, pitch);
     for (int row = 0; row < task.rows; ++row) {
       float* scores = buffers.scores + std::int64_t{row} * kDecodingKeys;
       std::array<bool, kDecodingKeys> seen{};
+      if (problem.softcap > 0) cap_scores(scores, count, problem.softcap);
       std::fill(scores + count, scores + kDecodingKeys, kHiddenScore);
       hide_keys(problem, position_of(problem, task, row), task.length,
                 {first_key, first_key + count}, scores, 1, seen.data());
       const float factor = weigh_row(scores, buffers.maxima[row], buffers.totals[row]);
-      add_values(scores, count, values, core::ceil_div(shape.head_dim, kLanes), factor,
+      add_values(scores, count, values, core::ceil_div(shape.value_dim, kLanes), factor,
                  buffers.acc + row * pitch);
     }
   }

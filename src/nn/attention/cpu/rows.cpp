@@ -37,15 +37,19 @@ void read_query(const Problem& problem, Position at, float* query, std::int64_t 
 
 void hide_keys(const Problem& problem, Position at, int length, core::Range keys, float* scores,
                std::int64_t step, bool* seen) {
-  const std::int64_t visible =
-      std::clamp<std::int64_t>(problem.key_end(at.index, length) - keys.begin, 0, keys.size());
-  for (std::int64_t i = visible; i < keys.size(); ++i) scores[i * step] = kHiddenScore;
+  const auto in_block = [&](int key) {
+    return std::clamp<std::int64_t>(key - keys.begin, 0, keys.size());
+  };
+  const core::Range visible{in_block(problem.key_begin(at.index, length)),
+                            in_block(problem.key_end(at.index, length))};
+  for (std::int64_t i = 0; i < visible.begin; ++i) scores[i * step] = kHiddenScore;
+  for (std::int64_t i = visible.end; i < keys.size(); ++i) scores[i * step] = kHiddenScore;
   const Mask& mask = problem.mask;
   if (!mask.exists()) return;
   const auto add_mask = [&]<class Element>(Element) {
     const std::int64_t stride = mask.key_stride / std::int64_t{sizeof(Element)};
     const Element* elements = reinterpret_cast<const Element*>(mask.rows[at]) + keys.begin * stride;
-    for (std::int64_t i = 0; i < visible; ++i) {
+    for (std::int64_t i = visible.begin; i < visible.end; ++i) {
       const float bias = bias_of(elements[i * stride]);
       // A hidden key may hold NaN, which adding would keep.
       if (bias == kHiddenScore) {
@@ -65,15 +69,15 @@ void write_result(const Problem& problem, Position at, const float* acc, std::in
   const float normalizer = total == 0 ? 0 : 1 / total;
   with_element_type(problem.shape.dtype, [&]<class Element>(Element) {
     auto* elements = reinterpret_cast<Element*>(problem.out[at]);
-    for (int i = 0; i < problem.shape.head_dim; ++i) {
+    for (int i = 0; i < problem.shape.value_dim; ++i) {
       elements[i] = core::narrow<Element>(acc[i * step] * normalizer);
     }
   });
 }
 
 void merge_splits(const Problem& problem, Position at, const float* partials, int splits) {
-  const int head_dim = problem.shape.head_dim;
-  const std::int64_t pitch = kPartialHeader + head_dim;
+  const int value_dim = problem.shape.value_dim;
+  const std::int64_t pitch = kPartialHeader + value_dim;
   float maximum = std::numeric_limits<float>::lowest();
   for (int split = 0; split < splits; ++split) maximum = std::max(maximum, partials[split * pitch]);
   std::array<float, kLargestHeadDim> acc{};
@@ -82,7 +86,7 @@ void merge_splits(const Problem& problem, Position at, const float* partials, in
     const float* partial = partials + split * pitch;
     const float factor = std::exp(partial[0] - maximum);
     total += factor * partial[1];
-    for (int i = 0; i < head_dim; ++i) acc[i] += factor * partial[kPartialHeader + i];
+    for (int i = 0; i < value_dim; ++i) acc[i] += factor * partial[kPartialHeader + i];
   }
   write_result(problem, at, acc.data(), 1, total);
 }
