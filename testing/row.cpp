@@ -56,6 +56,10 @@ Row copied(const Values& x) {
   return row;
 }
 
+Row relu(const Values& x, DType dtype) {
+  return each(x, dtype, [&](std::size_t i) { return Value{std::max(x[i], 0.0), 0}; });
+}
+
 Row silu(const Values& x, DType dtype) {
   return each(x, dtype, [&](std::size_t i) { return exact_silu(x[i]); });
 }
@@ -87,14 +91,18 @@ Row silu_mul(const Values& gate, const Values& up, DType dtype) {
   });
 }
 
-Row rope(const Values& x, std::int64_t position, std::span<const float> frequencies, DType dtype) {
-  const std::size_t half = frequencies.size();
-  return each(x, dtype, [&](std::size_t i) {
-    const double angle = static_cast<float>(position) * frequencies[i % half];
-    const double partner = i < half ? -x[i + half] : x[i - half];
-    return Value{x[i] * std::cos(angle) + partner * std::sin(angle),
-                 8 * kUnit * (std::abs(x[i]) + std::abs(partner))};
-  });
+Row rope(const Values& x, std::int64_t position, std::span<const float> frequencies, DType dtype,
+         bool interleaved) {
+  Row row = copied(x);
+  for (std::size_t pair = 0; pair < frequencies.size(); ++pair) {
+    const std::size_t i = interleaved ? 2 * pair : pair;
+    const std::size_t j = i + (interleaved ? 1 : frequencies.size());
+    const double angle = static_cast<float>(position) * frequencies[pair];
+    const double error = 8 * kUnit * (std::abs(x[i]) + std::abs(x[j]));
+    row[i] = rounded({x[i] * std::cos(angle) - x[j] * std::sin(angle), error}, dtype);
+    row[j] = rounded({x[i] * std::sin(angle) + x[j] * std::cos(angle), error}, dtype);
+  }
+  return row;
 }
 
 Row layer_norm(const Values& x, const Values& weight, const Values& bias, double eps, DType dtype) {

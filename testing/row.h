@@ -15,14 +15,17 @@ using Values = std::vector<double>;
 /// Values that must come out unchanged.
 Row copied(const Values& x);
 
+Row relu(const Values& x, DType dtype);
 Row silu(const Values& x, DType dtype);
 Row gelu(const Values& x, DType dtype);
 Row gelu_tanh(const Values& x, DType dtype);
 Row add(const Values& x, const Values& y, DType dtype);
 Row silu_mul(const Values& gate, const Values& up, DType dtype);
 
-/// One head. The angle is a float32 product by definition.
-Row rope(const Values& x, std::int64_t position, std::span<const float> frequencies, DType dtype);
+/// One head, of which a pair turns for each frequency. The angle is a float32 product by
+/// definition.
+Row rope(const Values& x, std::int64_t position, std::span<const float> frequencies, DType dtype,
+         bool interleaved = false);
 
 /// An empty weight or bias is absent.
 Row layer_norm(const Values& x, const Values& weight, const Values& bias, double eps, DType dtype);

@@ -37,11 +37,11 @@ nn::GeluApproximation approximation(std::string_view operation, std::string_view
                                        {{"none", none}, {"tanh", tanh}});
 }
 
-nn::Activation activation_named(std::string_view text) {
+nn::Activation activation_named(std::string_view operation, std::string_view text) {
   using enum nn::Activation;
   return choose<nn::Activation>(
-      "linear", "activation", text,
-      {{"none", none}, {"silu", silu}, {"gelu", gelu}, {"gelu_tanh", gelu_tanh}});
+      operation, "activation", text,
+      {{"none", none}, {"silu", silu}, {"gelu", gelu}, {"gelu_tanh", gelu_tanh}, {"relu", relu}});
 }
 
 nn::NormOptions norm_options(Call& call, float eps, Optional residual, Optional residual_out) {
@@ -64,6 +64,8 @@ Lead binary(Call call, Function function, const char* second_name, const Array& 
     function(call.lead(), operand, result, stream);
   });
 }
+
+Lead relu(const Lead& x, Out out) { return unary("relu", nn::relu, x, out); }
 
 Lead silu(const Lead& x, Out out) { return unary("silu", nn::silu, x, out); }
 
@@ -116,12 +118,14 @@ std::vector<float> rope_frequencies(std::int64_t size, double theta, const std::
   return nn::rope_frequencies(size, {theta, type, factor, low, high, original});
 }
 
-Lead rope(const Lead& x, const Array& positions, const Array& frequencies, Out out) {
+Lead rope(const Lead& x, const Array& positions, const Array& frequencies, bool interleaved,
+          Out out) {
   Call call("rope", "x", x);
   const auto at = call.input("positions", positions);
   const auto rates = call.input("frequencies", frequencies);
+  const auto pairing = interleaved ? nn::RopePairing::interleaved : nn::RopePairing::halves;
   return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
-    nn::rope(call.lead(), at, rates, result, stream);
+    nn::rope(call.lead(), at, rates, result, pairing, stream);
   });
 }
 
@@ -178,7 +182,7 @@ Lead linear(const Lead& x, const Weight& weight, Optional bias, std::string_view
   Call call("linear", "x", x);
   const auto matrix = weight_of(call, "weight", weight);
   const auto shift = call.optional_input("bias", bias);
-  const nn::LinearOptions options{activation_named(activation),
+  const nn::LinearOptions options{activation_named("linear", activation),
                                   call.optional_input("residual", residual)};
   const Dims shape = nn::linear_shape(call.lead().shape, matrix.shape());
   return produce(call, shape, out, [&](const auto& result, auto stream) {
@@ -187,14 +191,15 @@ Lead linear(const Lead& x, const Weight& weight, Optional bias, std::string_view
 }
 
 Lead ffn(const Lead& x, const Weight& w1, Optional b1, const Weight& w2, Optional b2,
-         std::string_view approximate, Optional residual, Out out) {
+         std::string_view activation, std::string_view approximate, Optional residual, Out out) {
   Call call("ffn", "x", x);
   const auto first = weight_of(call, "w1", w1);
   const auto first_bias = call.optional_input("b1", b1);
   const auto second = weight_of(call, "w2", w2);
   const auto second_bias = call.optional_input("b2", b2);
   const nn::FfnOptions options{approximation("ffn", approximate),
-                               call.optional_input("residual", residual)};
+                               call.optional_input("residual", residual),
+                               activation_named("ffn", activation)};
   return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
     nn::ffn(call.lead(), first, first_bias, second, second_bias, result, options, {}, stream);
   });
@@ -256,7 +261,8 @@ void bind_packed_weight(nb::module_& module) {
 
 void bind_nn(nb::module_& module) {
   bind_packed_weight(module);
-  module.def("silu", silu)
+  module.def("relu", relu)
+      .def("silu", silu)
       .def("gelu", gelu)
       .def("add", add)
       .def("add_bias", add_bias)

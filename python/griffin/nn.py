@@ -26,6 +26,7 @@ __all__ = [
     "layer_norm",
     "linear",
     "matmul",
+    "relu",
     "rms_norm",
     "rope",
     "rope_frequencies",
@@ -36,6 +37,8 @@ __all__ = [
     "variance",
 ]
 
+_Activation = Literal["none", "relu", "silu", "gelu", "gelu_tanh"]
+
 
 class PackedWeight(_native.PackedWeight):
     """A copy of an [out, in] weight, in the order that its device reads fastest.
@@ -45,6 +48,11 @@ class PackedWeight(_native.PackedWeight):
 
     def __init__(self, weight: Array) -> None:
         super().__init__(weight)
+
+
+def relu(x: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
+    """max(x, 0). A NaN stays NaN."""
+    return _native.relu(x, out)
 
 
 def silu(x: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
@@ -60,7 +68,7 @@ def gelu(
 
 
 def add(x: ArrayT, y: Array, *, out: ArrayT | None = None) -> ArrayT:
-    """x + y, both of one shape."""
+    """x + y. The shapes broadcast as in NumPy."""
     return _native.add(x, y, out)
 
 
@@ -107,13 +115,21 @@ def rope_frequencies(
     return np.array(frequencies, np.float32)
 
 
-def rope(x: ArrayT, positions: Array, frequencies: Array, *, out: ArrayT | None = None) -> ArrayT:
-    """Turns each pair (x[i], x[i + size/2]) of a head through position * frequencies[i].
+def rope(
+    x: ArrayT,
+    positions: Array,
+    frequencies: Array,
+    *,
+    interleaved: bool = False,
+    out: ArrayT | None = None,
+) -> ArrayT:
+    """Turns pair i of each head through position * frequencies[i], and copies what is left.
 
+    Pair i is (x[i], x[i + pairs]) as in Llama, or if `interleaved` (x[2i], x[2i + 1]) as in GPT-J.
     x: [batch, heads, length, size]; positions: int32 or int64 [batch, length];
-    frequencies: float32 [size / 2].
+    frequencies: float32 [pairs], at most size / 2.
     """
-    return _native.rope(x, positions, frequencies, out)
+    return _native.rope(x, positions, frequencies, flag("interleaved", interleaved), out)
 
 
 def append_kv(k: Array, v: Array, positions: Array, k_cache: Array, v_cache: Array) -> None:
@@ -169,7 +185,7 @@ def softmax(x: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
 
 
 def matmul(a: ArrayT, b: Array, *, out: ArrayT | None = None) -> ArrayT:
-    """a @ b. a: [..., depth]; b: [depth, columns]."""
+    """a @ b, as in NumPy: batch dimensions broadcast, and either operand may be a vector."""
     return _native.matmul(a, b, out)
 
 
@@ -178,7 +194,7 @@ def linear(
     weight: Array | PackedWeight,
     bias: Array | None = None,
     *,
-    activation: Literal["none", "silu", "gelu", "gelu_tanh"] = "none",
+    activation: _Activation = "none",
     residual: Array | None = None,
     out: ArrayT | None = None,
 ) -> ArrayT:
@@ -193,12 +209,16 @@ def ffn(
     w2: Array | PackedWeight,
     b2: Array | None,
     *,
+    activation: _Activation = "gelu",
     approximate: Literal["none", "tanh"] = "none",
     residual: Array | None = None,
     out: ArrayT | None = None,
 ) -> ArrayT:
-    """gelu(x @ w1.T + b1) @ w2.T + b2 + residual, the feed-forward block of GPT-2 and BERT."""
-    return _native.ffn(x, w1, b1, w2, b2, str(approximate), residual, out)
+    """activation(x @ w1.T + b1) @ w2.T + b2 + residual, the feed-forward block of GPT-2 and OPT.
+
+    `approximate` chooses the form of "gelu".
+    """
+    return _native.ffn(x, w1, b1, w2, b2, str(activation), str(approximate), residual, out)
 
 
 def swiglu_mlp(

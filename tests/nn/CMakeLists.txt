@@ -1,14 +1,15 @@
 add_library(nn_test_support STATIC)
-griffin_configure(nn_test_support SOURCES backends.cpp placed_tensor.cpp)
+griffin_configure(nn_test_support SOURCES backends.cpp placed_tensor.cpp strided_tensor.cpp)
 target_compile_options(nn_test_support PRIVATE ${griffin_light_optimization})
 target_link_libraries(nn_test_support
   PUBLIC griffin::nn griffin_reference griffin_test_support hwy::hwy)
 
 griffin_add_tests(nn
-  SOURCES interrupt_test.cpp shapes_test.cpp
+  SOURCES broadcast_test.cpp interrupt_test.cpp shapes_test.cpp
           dense/arguments_test.cpp dense/gemm_test.cpp dense/linear_test.cpp
           dense/partition_test.cpp dense/swiglu_mlp_test.cpp dense/tuning_test.cpp
-  CUDA_SOURCES dense/cuda_test.cpp dense/hopper_gemm_test.cpp dense/threads_test.cpp
+  CUDA_SOURCES broadcast_cuda_test.cpp
+               dense/cuda_test.cpp dense/hopper_gemm_test.cpp dense/threads_test.cpp
   LINK nn_test_support)
 
 add_subdirectory(attention)

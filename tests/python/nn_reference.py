@@ -5,6 +5,10 @@ import math
 import numpy as np
 
 
+def relu(x):
+    return np.maximum(x, 0)
+
+
 def silu(x):
     return x / (1 + np.exp(-x))
 
@@ -27,10 +31,13 @@ def embedding(ids, weight):
     return weight[ids]
 
 
-def rope(x, positions, frequencies):
-    first, second = np.split(x, 2, axis=-1)
-    turned = (first + 1j * second) * np.exp(1j * positions[:, None, :, None] * frequencies)
-    return np.concatenate([turned.real, turned.imag], axis=-1)
+def rope(x, positions, frequencies, interleaved=False):
+    pair = np.arange(len(frequencies))
+    i, j = (2 * pair, 2 * pair + 1) if interleaved else (pair, pair + len(pair))
+    turned = (x[..., i] + 1j * x[..., j]) * np.exp(1j * positions[:, None, :, None] * frequencies)
+    out = x.copy()
+    out[..., i], out[..., j] = turned.real, turned.imag
+    return out
 
 
 def variance(x, ddof=1):
@@ -54,12 +61,19 @@ def softmax(x):
 
 def linear(x, weight, bias=None, activation="none", residual=0):
     y = x @ weight.T + (0 if bias is None else bias)
-    activated = {"none": y, "silu": silu(y), "gelu": gelu(y), "gelu_tanh": gelu(y, "tanh")}
+    activated = {
+        "none": y,
+        "relu": relu(y),
+        "silu": silu(y),
+        "gelu": gelu(y),
+        "gelu_tanh": gelu(y, "tanh"),
+    }
     return activated[activation] + residual
 
 
-def ffn(x, w1, b1, w2, b2, approximate="none", residual=0):
-    return linear(gelu(linear(x, w1, b1), approximate), w2, b2, residual=residual)
+def ffn(x, w1, b1, w2, b2, activation="gelu", approximate="none", residual=0):
+    hidden = linear(x, w1, b1, "gelu_tanh" if approximate == "tanh" else activation)
+    return linear(hidden, w2, b2, residual=residual)
 
 
 def swiglu_mlp(x, gate, up, down):

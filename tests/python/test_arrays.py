@@ -173,7 +173,7 @@ def test_what_is_exported_only_as_a_copy_is_read_but_not_written(producer):
         (lambda: nn.silu(ONES, out=ONES.T.copy()), r"silu: out has shape \[4, 2\]"),
         (lambda: nn.add(ONES, ONES.astype("f2")), "add: y is float16"),
         (lambda: nn.gelu(ONES, "fast"), "approximate is 'fast', but must be one of: none, tanh"),
-        (lambda: nn.linear(ONES, ONES, activation="relu"), "linear: activation is 'relu'"),
+        (lambda: nn.linear(ONES, ONES, activation="elu"), "linear: activation is 'elu'"),
         (lambda: nn.linear(ONES, ONES[0]), r"linear: weight has shape \[4\]"),
         (lambda: nn.linear(ONES[0, 0, ...], ONES), r"linear: x has shape \[\]"),
         (lambda: nn.matmul(ONES, ONES), r"matmul: b has shape \[2, 4\]"),
@@ -192,7 +192,7 @@ def test_errors_name_the_cause(call, message):
 
 def test_an_error_has_a_code():
     for call, code in [
-        (lambda: nn.add(ONES, ONES[0]), griffin.ErrorCode.INVALID_ARGUMENT),
+        (lambda: nn.add(ONES, ONES[:, 0]), griffin.ErrorCode.INVALID_ARGUMENT),
         (lambda: nn.silu(np.ma.array(ONES)), griffin.ErrorCode.INVALID_ARGUMENT),
         (lambda: griffin.ec.KeyTable(1, device="cuda:99"), griffin.ErrorCode.DEVICE_UNAVAILABLE),
     ]:
@@ -258,5 +258,5 @@ def test_no_reference_is_kept():
     nn.layer_norm(x, residual=x, out=out)
     nn.PackedWeight(x)
     with pytest.raises(griffin.Error):
-        nn.add(x, x[0], out=out)
+        nn.add(x, x[:, :3], out=out)
     assert (sys.getrefcount(x), sys.getrefcount(out)) == before

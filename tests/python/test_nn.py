@@ -34,14 +34,19 @@ IDS = np.array([[3, 0, 39, 7, 7], [1, 2, 30, 5, 11]], np.int32)
 FREQUENCIES = (1e4 ** -(np.arange(8) / 8)).astype(np.float32)
 
 CASES = [
+    ("relu", [X], {}),
     ("silu", [X], {}),
     ("gelu", [X], {}),
     ("gelu", [X, "tanh"], {}),
     ("add", [X, X], {}),
+    ("add", [ROW, X], {}),
+    ("add", [Random((3, 1, 1, 1)), X], {}),
     ("add_bias", [X, ROW], {}),
     ("silu_mul", [X, X], {}),
     ("embedding", [IDS, UP], {}),
     ("rope", [Q, IDS, FREQUENCIES], {}),
+    ("rope", [Q, IDS, FREQUENCIES], {"interleaved": True}),
+    ("rope", [Q, IDS, FREQUENCIES[:3]], {}),
     ("variance", [ROW], {}),
     ("variance", [ROW, 5], {}),
     ("layer_norm", [X], {}),
@@ -50,10 +55,15 @@ CASES = [
     ("rms_norm", [X, ROW, 0.5], {"residual": X}),
     ("softmax", [X], {}),
     ("matmul", [X, DOWN], {}),
+    ("matmul", [X, Random((3, 1, 24, 8), 0.2)], {}),
+    ("matmul", [ROW, Random((2, 24, 7), 0.2)], {}),
+    ("matmul", [ROW, Random((24,), 0.2)], {}),
     ("linear", [X, UP], {}),
     ("linear", [ROW, UP, WIDE_ROW], {"activation": "silu", "residual": WIDE_ROW}),
     ("linear", [X, UP, WIDE_ROW], {"activation": "gelu"}),
     ("linear", [X, UP, WIDE_ROW], {"activation": "gelu_tanh"}),
+    ("linear", [X, UP, WIDE_ROW], {"activation": "relu"}),
+    ("ffn", [X, UP, WIDE_ROW, DOWN, ROW], {"activation": "relu"}),
     ("ffn", [X, UP, WIDE_ROW, DOWN, ROW], {}),
     ("ffn", [X, UP, None, DOWN, None], {"approximate": "tanh", "residual": X}),
     ("swiglu_mlp", [X, UP, UP, DOWN], {}),
@@ -176,6 +186,20 @@ def test_window_and_softcap_are_those_of_gemma2(softcap):
     expected, _ = eager_attention_forward(layer, q, k, v, mask, softcap=softcap)
     actual = nn.attention(q, k, v, causal=True, window=9, softcap=softcap)
     torch.testing.assert_close(actual, expected.transpose(1, 2))
+
+
+def test_interleaved_partial_rope_is_that_of_gptj():
+    torch = pytest.importorskip("torch")
+    pytest.importorskip("transformers", minversion="5")
+    from transformers.models.gptj import modeling_gptj as gptj
+
+    x = torch.randn(2, 4, 3, 64, generator=torch.Generator().manual_seed(0))
+    positions = torch.tensor([[0, 1, 2, 3], [7, 20, 21, 31]])
+    sines, cosines = gptj.create_sinusoidal_positions(32, 16)[positions].chunk(2, dim=-1)
+    expected = torch.cat([gptj.apply_rotary_pos_emb(x[..., :16], sines, cosines), x[..., 16:]], -1)
+    heads = x.transpose(1, 2)
+    nn.rope(heads, positions, nn.rope_frequencies(16), interleaved=True, out=heads)
+    torch.testing.assert_close(x, expected)
 
 
 def test_rope_frequencies():

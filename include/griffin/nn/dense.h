@@ -66,10 +66,12 @@ class WeightView {
 void embedding(const ConstTensorView& ids, const PackedWeight& weight, const TensorView& out,
                StreamView stream = {});
 
-/// out = a·b. a: [..., K]; b: [K, N]; out: [..., N], overlapping neither.
+/// out = a·b, as in NumPy. a: [..., M, K]; b: [..., K, N]; out: [..., M, N], overlapping neither.
+/// The batch dimensions broadcast. An operand may also be [K], and `out` then lacks its M or N.
 void matmul(const ConstTensorView& a, const ConstTensorView& b, const TensorView& out,
             const Workspace& workspace = {}, StreamView stream = {});
 
+/// `rows` is the product of all dimensions of `a` but the last.
 std::int64_t matmul_workspace_size(std::int64_t rows, std::int64_t depth, std::int64_t columns,
                                    DType dtype, Device device);
 
@@ -78,6 +80,7 @@ enum class Activation : std::uint8_t {
   silu,
   gelu,       ///< GeluApproximation::none
   gelu_tanh,  ///< GeluApproximation::tanh
+  relu,
 };
 
 struct LinearOptions {
@@ -97,12 +100,13 @@ std::int64_t linear_workspace_size(std::int64_t tokens, std::int64_t in_features
                                    std::int64_t out_features, DType dtype, Device device);
 
 struct FfnOptions {
-  GeluApproximation approximate = GeluApproximation::none;
+  GeluApproximation approximate = GeluApproximation::none;  ///< For Activation::gelu.
   /// Added last. It has the shape of `out`, and may be `out` itself.
   std::optional<ConstTensorView> residual{};
+  Activation activation = Activation::gelu;
 };
 
-/// out = gelu(x·w1ᵀ + b1)·w2ᵀ + b2 + residual, the feed-forward block of GPT-2 and BERT.
+/// out = activation(x·w1ᵀ + b1)·w2ᵀ + b2 + residual, the feed-forward block of GPT-2, BERT and OPT.
 /// x, out: [..., hidden]; w1: [intermediate, hidden]; w2: [hidden, intermediate].
 /// `out` may be `x` itself, and overlaps no weight or bias.
 void ffn(const ConstTensorView& x, const WeightView& w1, const std::optional<ConstTensorView>& b1,

@@ -13,6 +13,9 @@
 
 namespace griffin::nn {
 
+/// out = max(x, 0). A NaN stays NaN.
+void relu(const ConstTensorView& x, const TensorView& out, StreamView stream = {});
+
 /// out = x / (1 + exp(-x))
 void silu(const ConstTensorView& x, const TensorView& out, StreamView stream = {});
 
@@ -29,7 +32,7 @@ struct GeluOptions {
 void gelu(const ConstTensorView& x, const TensorView& out, const GeluOptions& options = {},
           StreamView stream = {});
 
-/// out = x + y, all of one shape.
+/// out = x + y. The shapes broadcast as in NumPy, to that of `out`.
 void add(const ConstTensorView& x, const ConstTensorView& y, const TensorView& out,
          StreamView stream = {});
 
@@ -56,13 +59,25 @@ struct RopeConfig {
   std::int64_t original_max_position_embeddings = 8192;
 };
 
-/// The `head_dim / 2` frequencies of a head, in radians a position.
+/// The `head_dim / 2` frequencies of a head, in radians a position. For a partial rotation,
+/// `head_dim` counts only the elements that turn.
 std::vector<float> rope_frequencies(std::int64_t head_dim, const RopeConfig& config = {});
 
-/// Rotary position embedding: turns each pair (x[i], x[i + head_dim/2]) of a head through the angle
-/// position * frequencies[i], as Hugging Face's Llama does.
-/// x: [batch, heads, length, head_dim]; positions: int32 or int64 [batch, length];
-/// frequencies: float32 [head_dim / 2]. All are on one device.
+/// Which elements of a head make pair i, of `pairs`.
+enum class RopePairing : std::uint8_t {
+  halves,       ///< x[i] and x[i + pairs], as in GPT-NeoX and Hugging Face's Llama.
+  interleaved,  ///< x[2i] and x[2i + 1], as in GPT-J.
+};
+
+/// Rotary position embedding: turns pair i of each head through the angle position *
+/// frequencies[i]. The elements after the first 2 * pairs are copied. x: [batch, heads, length,
+/// head_dim]; positions: int32 or int64 [batch, length]; frequencies: float32 [pairs], at most
+/// head_dim / 2. All are on one device.
+void rope(const ConstTensorView& x, const ConstTensorView& positions,
+          const ConstTensorView& frequencies, const TensorView& out, RopePairing pairing,
+          StreamView stream = {});
+
+/// With RopePairing::halves.
 void rope(const ConstTensorView& x, const ConstTensorView& positions,
           const ConstTensorView& frequencies, const TensorView& out, StreamView stream = {});
 

@@ -4,14 +4,14 @@
 #include <vector>
 
 #include "core/fail.h"
+#include "nn/common/broadcast.h"
 
 namespace griffin::nn {
 namespace {
 
-void check_equals(std::string_view operation, const NamedShape& shape, const Dims& expected) {
-  if (shape.dims == expected) return;
-  core::fail(operation, "{} has shape {}, but must have {}", shape.name, to_string(shape.dims),
-             to_string(expected));
+/// All dimensions but the last two.
+Dims batch_of(const Dims& shape) {
+  return Dims(std::span(shape.begin(), std::max(shape.rank() - 2, 0)));
 }
 
 Dims with_last(Dims shape, std::int64_t extent) {
@@ -48,8 +48,9 @@ void check_is_query(const Dims& q) {
 }
 
 Dims add_shape(const Dims& x, const Dims& y) {
-  check_equals("add", {"y", y}, x);
-  return x;
+  if (const std::optional<Dims> shape = broadcast_shapes(x, y)) return *shape;
+  core::fail("add", "y has shape {}, which does not broadcast with x's {}", to_string(y),
+             to_string(x));
 }
 
 Dims embedding_shape(const Dims& ids, const Dims& weight) {
@@ -65,12 +66,25 @@ Dims embedding_shape(const Dims& ids, const Dims& weight) {
 
 Dims matmul_shape(const Dims& a, const Dims& b) {
   check_has_dimension("matmul", {"a", a});
-  check_is_matrix("matmul", {"b", b});
-  if (b[0] != a[-1]) {
-    core::fail("matmul", "b has shape {}, but must be [{}, columns] to match a's {}", to_string(b),
-               a[-1], to_string(a));
+  check_has_dimension("matmul", {"b", b});
+  if (b.rank() == 1 && b[0] != a[-1]) {
+    core::fail("matmul", "b has shape {}, but must be [{}] to match a's {}", to_string(b), a[-1],
+               to_string(a));
   }
-  return with_last(a, b[1]);
+  if (b.rank() > 1 && b[-2] != a[-1]) {
+    core::fail("matmul", "b has shape {}, but must be [..., {}, columns] to match a's {}",
+               to_string(b), a[-1], to_string(a));
+  }
+  if (b.rank() == 2) return with_last(a, b[1]);
+  const std::optional<Dims> batch = broadcast_shapes(batch_of(a), batch_of(b));
+  if (!batch) {
+    core::fail("matmul", "b has shape {}, whose batch does not broadcast with that of a's {}",
+               to_string(b), to_string(a));
+  }
+  std::vector<std::int64_t> shape(batch->begin(), batch->end());
+  if (a.rank() > 1) shape.push_back(a[-2]);
+  if (b.rank() > 1) shape.push_back(b[-1]);
+  return Dims(shape);
 }
 
 Dims linear_shape(const Dims& x, const Dims& weight) {

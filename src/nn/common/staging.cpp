@@ -1,5 +1,7 @@
 #include "nn/common/staging.h"
 
+#include <utility>
+
 #include "core/arguments.h"
 #include "core/gpu.h"
 #include "nn/common/copy_strided.h"
@@ -64,12 +66,19 @@ StagedInput::StagedInput(std::string_view operation, const ConstTensorView& view
   matrix_.data = copy_->data();
 }
 
-ConstTensorView transposed(const ConstTensorView& matrix) {
-  return {matrix.data,
-          matrix.dtype,
-          {matrix.shape[1], matrix.shape[0]},
-          {matrix.strides[1], matrix.strides[0]},
-          matrix.device};
+ConstTensorView transposed(const ConstTensorView& matrices) {
+  ConstTensorView view = matrices;
+  std::swap(view.shape[-2], view.shape[-1]);
+  std::swap(view.strides[-2], view.strides[-1]);
+  return view;
+}
+
+ConstTensorView first_matrix(const ConstTensorView& matrices) {
+  return {matrices.data,
+          matrices.dtype,
+          {matrices.shape[-2], matrices.shape[-1]},
+          {matrices.strides[-2], matrices.strides[-1]},
+          matrices.device};
 }
 
 StagedOutput::StagedOutput(std::string_view operation, const TensorView& view, StreamView stream)

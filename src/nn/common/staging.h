@@ -34,8 +34,11 @@ class StagedInput {
   std::optional<core::Scratch> copy_;
 };
 
-/// The view with its two axes swapped.
-ConstTensorView transposed(const ConstTensorView& matrix);
+/// The view with its last two axes swapped.
+ConstTensorView transposed(const ConstTensorView& matrices);
+
+/// The last two axes, at position 0 of all the others.
+ConstTensorView first_matrix(const ConstTensorView& matrices);
 
 class StagedOutput {
  public:

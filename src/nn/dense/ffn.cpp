@@ -1,4 +1,5 @@
 #include "core/arguments.h"
+#include "core/fail.h"
 #include "griffin/nn/dense.h"
 #include "nn/common/checks.h"
 #include "nn/common/shapes.h"
@@ -25,6 +26,14 @@ void check_matrices(const ConstTensorView& x, const ConstTensorView& w1, const C
   core::check_disjoint(kFfn, "out", out, "w2", w2);
 }
 
+Epilogue first_epilogue(const FfnOptions& options) {
+  const Epilogue epilogue = epilogue_for(kFfn, options.activation);
+  if (options.approximate != GeluApproximation::tanh) return epilogue;
+  if (epilogue == Epilogue::gelu_erf || epilogue == Epilogue::gelu_tanh) return Epilogue::gelu_tanh;
+  core::fail(kFfn, "approximate is tanh, but activation is {}, which is not GELU",
+             epilogue == Epilogue::none ? "none" : name_of(epilogue));
+}
+
 }  // namespace
 
 void ffn(const ConstTensorView& x, const WeightView& w1, const std::optional<ConstTensorView>& b1,
@@ -34,11 +43,8 @@ void ffn(const ConstTensorView& x, const WeightView& w1, const std::optional<Con
   check_bias(kFfn, "b1", b1, w1.shape()[0], out, workspace);
   check_bias(kFfn, "b2", b2, x.shape[-1], out, workspace);
   check_residual(kFfn, options.residual, out, workspace);
-  const bool tanh = options.approximate == GeluApproximation::tanh;
-  run_two_layers(
-      kFfn, x,
-      {.weight = w1, .epilogue = tanh ? Epilogue::gelu_tanh : Epilogue::gelu_erf, .bias = b1},
-      {.weight = w2, .bias = b2, .residual = options.residual}, out, workspace, stream);
+  run_two_layers(kFfn, x, {.weight = w1, .epilogue = first_epilogue(options), .bias = b1},
+                 {.weight = w2, .bias = b2, .residual = options.residual}, out, workspace, stream);
 }
 
 std::int64_t ffn_workspace_size(std::int64_t tokens, std::int64_t hidden, std::int64_t intermediate,

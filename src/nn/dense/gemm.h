@@ -31,6 +31,7 @@ enum class Epilogue : std::uint8_t {
   gelu_erf,
   gelu_tanh,
   swiglu,  ///< out = silu(input·gateᵀ) * (input·weightᵀ), with no bias and no residual.
+  relu,
 };
 
 constexpr int weight_count(Epilogue epilogue) { return epilogue == Epilogue::swiglu ? 2 : 1; }
@@ -47,6 +48,8 @@ constexpr std::string_view name_of(Epilogue epilogue) {
       return "gelu_tanh";
     case Epilogue::swiglu:
       return "swiglu";
+    case Epilogue::relu:
+      return "relu";
   }
   return {};
 }

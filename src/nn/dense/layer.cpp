@@ -41,6 +41,14 @@ void check_sizes(std::string_view operation,
   if (device.is_cuda()) core::require_gpu(operation, device);
 }
 
+void check_output(std::string_view operation, const ConstTensorView& out, const Operand& x,
+                  const Operand& weight, const Dims& shape) {
+  core::check_shape(operation, "out", out, shape);
+  check_writable(operation, {"out", out});
+  core::check_disjoint(operation, "out", out, x.name, x.view);
+  core::check_disjoint(operation, "out", out, weight.name, weight.view);
+}
+
 void check_bias(std::string_view operation, std::string_view name,
                 const std::optional<ConstTensorView>& bias, std::int64_t size,
                 const ConstTensorView& out, const Workspace& workspace) {
@@ -56,6 +64,22 @@ void check_residual(std::string_view operation, const std::optional<ConstTensorV
   check_operands(operation, {{"out", out}, {"residual", *residual}}, workspace);
   core::check_shape(operation, "residual", *residual, out.shape);
   check_same_or_disjoint(operation, {"out", out}, {"residual", *residual});
+}
+
+Epilogue epilogue_for(std::string_view operation, Activation activation) {
+  switch (activation) {
+    case Activation::none:
+      return Epilogue::none;
+    case Activation::silu:
+      return Epilogue::silu;
+    case Activation::gelu:
+      return Epilogue::gelu_erf;
+    case Activation::gelu_tanh:
+      return Epilogue::gelu_tanh;
+    case Activation::relu:
+      return Epilogue::relu;
+  }
+  core::fail(operation, "activation is {}, which names none", static_cast<int>(activation));
 }
 
 bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
@@ -83,6 +107,16 @@ bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer
   const bool settled = run_gemm(gemm, scratch, stream);
   result.deliver();
   return settled;
+}
+
+void run_one_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
+                   const TensorView& out, const Workspace& workspace, StreamView stream) {
+  if (out.numel() == 0) return;
+  const GemmShape shape{row_count(x.shape), out.shape[-1], x.shape[-1], x.dtype, layer.epilogue};
+  const core::Scratch scratch(operation, gemm_scratch_size(operation, x.device, shape), x.device,
+                              workspace, stream);
+  run_layer(operation, x, layer, out, scratch.data(), stream);
+  check_result(operation, {"out", out}, stream);
 }
 
 std::int64_t two_layers_workspace_size(std::string_view operation, const GemmShape& first,

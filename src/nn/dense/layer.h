@@ -16,6 +16,10 @@ void check_sizes(std::string_view operation,
                  std::initializer_list<std::pair<std::string_view, std::int64_t>> sizes,
                  DType dtype, Device device);
 
+/// That `out` has this shape, is writable, and is clear of both factors.
+void check_output(std::string_view operation, const ConstTensorView& out, const Operand& x,
+                  const Operand& weight, const Dims& shape);
+
 /// That a bias, if there is one, is a valid operand of `size` elements and clear of `out`.
 void check_bias(std::string_view operation, std::string_view name,
                 const std::optional<ConstTensorView>& bias, std::int64_t size,
@@ -24,6 +28,8 @@ void check_bias(std::string_view operation, std::string_view name,
 /// That a residual, if there is one, is a valid operand like `out`, and the same or clear of it.
 void check_residual(std::string_view operation, const std::optional<ConstTensorView>& residual,
                     const ConstTensorView& out, const Workspace& workspace);
+
+Epilogue epilogue_for(std::string_view operation, Activation activation);
 
 /// The checked operands of one product, as the caller gave them.
 struct Layer {
@@ -40,6 +46,10 @@ struct Layer {
 /// Returns what `run_gemm` does.
 bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
                const TensorView& out, std::byte* scratch, StreamView stream);
+
+/// As `run_layer`, with its scratch in the workspace.
+void run_one_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
+                   const TensorView& out, const Workspace& workspace, StreamView stream);
 
 /// `first` is the shape of the first of two layers. The second brings x's width back.
 std::int64_t two_layers_workspace_size(std::string_view operation, const GemmShape& first,

@@ -1,10 +1,11 @@
 griffin_configure(griffin_nn
-  SOURCES dense/ffn.cpp dense/gemm.cpp dense/layer.cpp dense/linear.cpp dense/packed_weight.cpp
-          dense/swiglu_mlp.cpp dense/tuning_case.cpp
+  SOURCES dense/batched_product.cpp dense/ffn.cpp dense/gemm.cpp dense/layer.cpp dense/linear.cpp
+          dense/matmul.cpp dense/packed_weight.cpp dense/swiglu_mlp.cpp dense/tuning_case.cpp
           dense/cpu/gemm.cpp dense/cpu/pack_panels.cpp dense/cpu/schedule.cpp
           dense/cuda/hopper/plan.cpp
   VECTOR_SOURCES dense/cpu/kernels.cpp
-  CUDA_SOURCES dense/cuda/cublaslt.cpp dense/cuda/cublaslt_library.cpp dense/cuda/gemm.cpp
+  CUDA_SOURCES dense/cuda/batched_gemm.cpp
+               dense/cuda/cublaslt.cpp dense/cuda/cublaslt_library.cpp dense/cuda/gemm.cpp
                dense/cuda/gemv.cu dense/cuda/portable_gemm.cpp
                dense/cuda/hopper/gemm.cpp dense/cuda/hopper/gemm_kernel.cu
                dense/cuda/hopper/gemv_kernel.cu)

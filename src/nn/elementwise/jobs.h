@@ -8,19 +8,20 @@
 #include <type_traits>
 
 #include "core/host_device.h"
+#include "nn/common/broadcast.h"
 #include "nn/common/matrix.h"
 #include "nn/elementwise/indices.h"
 
 namespace griffin::nn::elementwise {
 
-enum class Function : std::uint8_t { silu, gelu, gelu_tanh, add, silu_mul };
+enum class Function : std::uint8_t { relu, silu, gelu, gelu_tanh, add, silu_mul };
 
 constexpr bool is_binary(Function function) {
   return function == Function::add || function == Function::silu_mul;
 }
 
 constexpr std::string_view name_of(Function function) {
-  constexpr std::string_view kNames[] = {"silu", "gelu", "gelu_tanh", "add", "silu_mul"};
+  constexpr std::string_view kNames[] = {"relu", "silu", "gelu", "gelu_tanh", "add", "silu_mul"};
   return kNames[static_cast<int>(function)];
 }
 
@@ -30,6 +31,15 @@ struct Map {
   ConstMatrix x;
   ConstMatrix y;  ///< A pitch of 0 repeats one row. It is `x` for a function of one argument.
   Matrix out;
+};
+
+/// out = x + y, with any strides. `out` may be an input that does not repeat.
+struct BroadcastAdd {
+  DType dtype;
+  const void* x;
+  const void* y;
+  void* out;
+  LoopNest loops;
 };
 
 struct HeadsShape {
@@ -74,6 +84,8 @@ struct Rope {
   Heads out;
   Indices positions;
   const float* frequencies;
+  std::int64_t pairs = shape.head_dim / 2;  ///< That turn, at least one. The rest is copied.
+  bool interleaved = false;
 };
 
 /// On the CPU every slot is within the capacity.
@@ -97,11 +109,13 @@ struct Lookup {
 };
 
 void run_on_cpu(std::string_view operation, const Map& job);
+void run_on_cpu(std::string_view operation, const BroadcastAdd& job);
 void run_on_cpu(std::string_view operation, const Rope& job);
 void run_on_cpu(std::string_view operation, const Append& job);
 void run_on_cpu(std::string_view operation, const Lookup& job);
 
 void run_on_gpu(std::string_view operation, const Map& job, StreamView stream);
+void run_on_gpu(std::string_view operation, const BroadcastAdd& job, StreamView stream);
 void run_on_gpu(std::string_view operation, const Rope& job, StreamView stream);
 void run_on_gpu(std::string_view operation, const Append& job, StreamView stream);
 void run_on_gpu(std::string_view operation, const Lookup& job, StreamView stream);

@@ -57,7 +57,26 @@ void binary(std::string_view operation, Function function, const Operand& x, con
   run_map(operation, function, x.view, &y.view, out, stream);
 }
 
+void broadcast_add(const ConstTensorView& x, const ConstTensorView& y, const TensorView& out,
+                   StreamView stream) {
+  constexpr std::string_view kOperation = "add";
+  check_operands(kOperation, {{"x", x}, {"y", y}, {"out", out}}, {});
+  core::check_shape(kOperation, "out", out, add_shape(x.shape, y.shape));
+  check_writable(kOperation, {"out", out});
+  check_same_or_disjoint(kOperation, {"out", out}, {"x", x});
+  check_same_or_disjoint(kOperation, {"out", out}, {"y", y});
+  if (out.numel() == 0) return;
+  const elementwise::BroadcastAdd job{x.dtype, x.data, y.data, out.data,
+                                      broadcast_loops(x, y, out)};
+  run_job(kOperation, x.device, job, stream);
+  check_result(kOperation, {"out", out}, stream);
+}
+
 }  // namespace
+
+void relu(const ConstTensorView& x, const TensorView& out, StreamView stream) {
+  unary("relu", Function::relu, x, out, stream);
+}
 
 void silu(const ConstTensorView& x, const TensorView& out, StreamView stream) {
   unary("silu", Function::silu, x, out, stream);
@@ -71,6 +90,7 @@ void gelu(const ConstTensorView& x, const TensorView& out, const GeluOptions& op
 
 void add(const ConstTensorView& x, const ConstTensorView& y, const TensorView& out,
          StreamView stream) {
+  if (x.shape != y.shape) return broadcast_add(x, y, out, stream);
   binary("add", Function::add, {"x", x}, {"y", y}, out, stream);
 }
 

@@ -1,6 +1,7 @@
 #include "nn/elementwise/plan.h"
 
 #include <algorithm>
+#include <span>
 
 #include "core/partition.h"
 
@@ -74,9 +75,26 @@ int heads_per_thread(const HeadsShape& shape) {
   return elements < kLeastElementsToShareAngles ? 1 : kHeadsSharingAngles;
 }
 
+bool moves_in_packs(const BroadcastAdd& job) {
+  const std::int64_t bytes = element_size(job.dtype);
+  const std::span axes(job.loops.axes, job.loops.rank);
+  const auto packed = [&](const void* data, std::int64_t Offsets::*operand) {
+    const auto keeps_alignment = [&](const Axis& axis) {
+      return all_aligned(data, {axis.strides.*operand * bytes});
+    };
+    const std::int64_t step = axes[0].strides.*operand;
+    // An input that repeats along a row is read as one element, so it needs no alignment.
+    return step == 0 || (step == 1 && all_aligned(data, {}) &&
+                         std::ranges::all_of(axes.subspan(1), keeps_alignment));
+  };
+  return axes[0].extent * bytes % kVectorBytes == 0 && packed(job.x, &Offsets::x) &&
+         packed(job.y, &Offsets::y) && packed(job.out, &Offsets::out);
+}
+
 bool moves_in_packs(const Rope& job) {
   const std::int64_t half = job.shape.head_dim / 2;
-  return has_packs(job.x, job.dtype, half) && has_packs(job.out, job.dtype, half);
+  return job.pairs * element_size(job.dtype) % kVectorBytes == 0 &&
+         has_packs(job.x, job.dtype, half) && has_packs(job.out, job.dtype, half);
 }
 
 bool moves_in_packs(const Append& job) {

@@ -34,6 +34,7 @@ MapPlan plan_map(const Map& job);
 int heads_per_thread(const HeadsShape& shape);
 
 /// Whether a GPU can move the job's elements kVectorBytes at a time.
+bool moves_in_packs(const BroadcastAdd& job);
 bool moves_in_packs(const Rope& job);
 bool moves_in_packs(const Append& job);
 bool moves_in_packs(const Lookup& job);

@@ -68,7 +68,10 @@ void check_arguments(const ConstTensorView& x, const ConstTensorView& positions,
                to_string(x.shape));
   }
   core::check_shape(kRope, "positions", positions, {x.shape[0], x.shape[2]});
-  core::check_shape(kRope, "frequencies", frequencies, {x.shape[3] / 2});
+  if (frequencies.shape.rank() != 1 || frequencies.shape[0] > x.shape[3] / 2) {
+    core::fail(kRope, "frequencies has shape {}, but must be [at most {}] to match x's {}",
+               to_string(frequencies.shape), x.shape[3] / 2, to_string(x.shape));
+  }
   core::check_shape(kRope, "out", out, x.shape);
   check_writable(kRope, {"out", out});
   check_same_or_disjoint(kRope, {"out", out}, {"x", x});
@@ -91,8 +94,12 @@ std::vector<float> rope_frequencies(std::int64_t head_dim, const RopeConfig& con
 }
 
 void rope(const ConstTensorView& x, const ConstTensorView& positions,
-          const ConstTensorView& frequencies, const TensorView& out, StreamView stream) {
+          const ConstTensorView& frequencies, const TensorView& out, RopePairing pairing,
+          StreamView stream) {
   check_arguments(x, positions, frequencies, out);
+  if (pairing != RopePairing::halves && pairing != RopePairing::interleaved) {
+    core::fail(kRope, "pairing is {}, which names none", static_cast<int>(pairing));
+  }
   if (out.numel() == 0) return;
 
   const StagedInput staged_frequencies(kRope, frequencies, DType::float32, stream);
@@ -104,10 +111,14 @@ void rope(const ConstTensorView& x, const ConstTensorView& positions,
                 .x = elementwise::ConstHeads::of(from),
                 .out = elementwise::Heads::of(to),
                 .positions = Indices(positions),
-                .frequencies = static_cast<const float*>(staged_frequencies.matrix().data)},
+                .frequencies = static_cast<const float*>(staged_frequencies.matrix().data),
+                .pairs = frequencies.shape[0],
+                .interleaved = pairing == RopePairing::interleaved},
             stream);
   };
-  if (x.strides[3] == 1 && out.strides[3] == 1) {
+  if (frequencies.numel() == 0) {
+    copy_strided(kRope, x, out, stream);
+  } else if (x.strides[3] == 1 && out.strides[3] == 1) {
     turn(x, out);
   } else {
     const core::Scratch memory(kRope, core::size_in_bytes(x), x.device, {}, stream);
@@ -117,6 +128,11 @@ void rope(const ConstTensorView& x, const ConstTensorView& positions,
     copy_strided(kRope, dense, out, stream);
   }
   check_result(kRope, {"out", out}, stream);
+}
+
+void rope(const ConstTensorView& x, const ConstTensorView& positions,
+          const ConstTensorView& frequencies, const TensorView& out, StreamView stream) {
+  rope(x, positions, frequencies, out, RopePairing::halves, stream);
 }
 
 }  // namespace griffin::nn

@@ -95,6 +95,7 @@ class GemmCase {
     if (shape_.epilogue == nn::Epilogue::silu) activate(reference::row::silu);
     if (shape_.epilogue == nn::Epilogue::gelu_erf) activate(reference::row::gelu);
     if (shape_.epilogue == nn::Epilogue::gelu_tanh) activate(reference::row::gelu_tanh);
+    if (shape_.epilogue == nn::Epilogue::relu) activate(reference::row::relu);
     if (extras_.residual == GemmExtras::Residual::none) return values;
     return reference::plus(values, residual_);
   }

@@ -49,7 +49,8 @@ TEST_P(Gemm, SwigluMatchesFloat64) { check_every_shape(Epilogue::swiglu); }
 TEST_P(Gemm, BiasResidualAndLayoutMatchFloat64) { check_every_shape(Epilogue::none, kGemmExtras); }
 
 TEST_P(Gemm, ActivationsMatchFloat64) {
-  for (const Epilogue epilogue : {Epilogue::silu, Epilogue::gelu_erf, Epilogue::gelu_tanh}) {
+  for (const Epilogue epilogue :
+       {Epilogue::silu, Epilogue::gelu_erf, Epilogue::gelu_tanh, Epilogue::relu}) {
     check_every_shape(epilogue, kGemmExtras);
   }
 }

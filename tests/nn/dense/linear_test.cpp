@@ -1,6 +1,8 @@
 // matmul, linear and ffn, as their callers see them. gemm_test.cpp has the shapes.
 #include <fmt/core.h>
 
+#include <cstring>
+
 #include "griffin/nn/dense.h"
 #include "nn/backends.h"
 #include "nn/dense/cpu/blocking.h"
@@ -63,7 +65,8 @@ TEST_P(Linear, MatchesFloat64InAnyPlacement) {
       {nn::Activation::none, nullptr},
       {nn::Activation::silu, reference::row::silu},
       {nn::Activation::gelu, reference::row::gelu},
-      {nn::Activation::gelu_tanh, reference::row::gelu_tanh}};
+      {nn::Activation::gelu_tanh, reference::row::gelu_tanh},
+      {nn::Activation::relu, reference::row::relu}};
   for (const DType dtype : kFloatTypes) {
     const HostMatrix x = random_matrix(dtype, 21, 24, 2, 1);
     const HostMatrix weight = reference::random_weight(dtype, 40, 24, 2);
@@ -82,6 +85,22 @@ TEST_P(Linear, MatchesFloat64InAnyPlacement) {
                  {.activation = activation, .residual = out.view()}, workspace);
       EXPECT_EQ(find_mismatches(out.read(), reference::plus(expected, residual)), "")
           << placement.name;
+    }
+  }
+}
+
+// On a GPU, one token takes the GEMV and 21 the GEMM.
+TEST_P(Linear, ReluKeepsANan) {
+  allow_nan();
+  for (const DType dtype : kFloatTypes) {
+    for (const std::int64_t tokens : {1, 21}) {
+      HostMatrix x = random_matrix(dtype, tokens, 24, 1, 1);
+      std::memset(x.bytes.data(), GuardedBuffer::kPoison, element_size(dtype));
+      const PlacedTensor weight(reference::random_weight(dtype, 40, 24, 2), device());
+      const PlacedTensor out(HostMatrix{dtype, tokens, 40}, device());
+      nn::linear(PlacedTensor(x, device()).view(), weight.view(), std::nullopt, out.view(),
+                 {.activation = nn::Activation::relu});
+      EXPECT_THAT(out.read().row(0), testing::Each(testing::IsNan())) << tokens;
     }
   }
 }
@@ -141,6 +160,11 @@ TEST_P(Ffn, MatchesFloat64PackedOrNot) {
       EXPECT_EQ(find_mismatches(out.read(), ffn.result(exact_rows(ffn.x), reference::row::gelu)),
                 "");
 
+      nn::ffn(x.view(), w1.view(), first_row(b1), w2.view(), first_row(b2), out.view(),
+              {.activation = nn::Activation::relu});
+      EXPECT_EQ(find_mismatches(out.read(), ffn.result(exact_rows(ffn.x), reference::row::relu)),
+                "");
+
       // As a GPT-2 block would, but for its norm: x += ffn(x).
       Buffer workspace(nn::ffn_workspace_size(tokens, hidden, intermediate, dtype, device()),
                        device());
@@ -163,10 +187,16 @@ TEST_F(DenseArguments, Matmul) {
   const TensorView a = tensor({4, 8});
   const TensorView b = tensor({8, 8});
   GRIFFIN_EXPECT_ERROR(nn::matmul(tensor({}), b, a), "matmul: a has shape [], but");
+  GRIFFIN_EXPECT_ERROR(nn::matmul(a, tensor({}), a), "matmul: b has shape [], but");
   GRIFFIN_EXPECT_ERROR(nn::matmul(a, tensor({2, 8, 8}), tensor({4, 8})),
-                       "b has shape [2, 8, 8], but must have two dimensions");
+                       "out has shape [4, 8], but must have [2, 4, 8]");
+  GRIFFIN_EXPECT_ERROR(
+      nn::matmul(tensor({3, 4, 8}), tensor({2, 8, 8}), a),
+      "b has shape [2, 8, 8], whose batch does not broadcast with that of a's [3, 4, 8]");
+  GRIFFIN_EXPECT_ERROR(nn::matmul(a, tensor({6}), tensor({4})),
+                       "b has shape [6], but must be [8] to match a's [4, 8]");
   GRIFFIN_EXPECT_ERROR(nn::matmul(a, tensor({6, 8}), tensor({4, 8})),
-                       "b has shape [6, 8], but must be [8, columns] to match a's [4, 8]");
+                       "b has shape [6, 8], but must be [..., 8, columns] to match a's [4, 8]");
   GRIFFIN_EXPECT_ERROR(nn::matmul(a, b, tensor({8, 4})),
                        "out has shape [8, 4], but must have [4, 8]");
   GRIFFIN_EXPECT_ERROR(nn::matmul(a, b, a), "out overlaps a");
@@ -211,6 +241,10 @@ TEST_F(DenseArguments, Ffn) {
   GRIFFIN_EXPECT_ERROR(nn::ffn(x, w1, {}, w2, tensor({16}), x),
                        "b2 has shape [16], but must have [8]");
   GRIFFIN_EXPECT_ERROR(nn::ffn(x, w1, {}, w2, {}, shifted(x)), "out overlaps x");
+  GRIFFIN_EXPECT_ERROR(
+      nn::ffn(x, w1, {}, w2, {}, x,
+              {.approximate = nn::GeluApproximation::tanh, .activation = nn::Activation::relu}),
+      "ffn: approximate is tanh, but activation is relu");
   GRIFFIN_EXPECT_ERROR(nn::ffn(x, w1, {}, w2, {}, x, {.residual = shifted(x)}),
                        "out overlaps residual");
 }

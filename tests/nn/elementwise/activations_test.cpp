@@ -7,7 +7,7 @@
 namespace griffin::test {
 namespace {
 
-constexpr std::string_view kActivations[] = {"silu", "gelu", "gelu tanh"};
+constexpr std::string_view kActivations[] = {"relu", "silu", "gelu", "gelu tanh"};
 
 Values every_finite_value(DType dtype) {
   Values values;
@@ -78,7 +78,7 @@ TEST_P(CpuMaps, WritingPastTheCachesChangesNoBitAtAnyAlignment) {
   using enum nn::elementwise::Function;
   const HostMatrix operands = reference::random_matrix(DType::float32, 2, 100, 1, 1);
   const auto* x = static_cast<const float*>(operands.view().data);
-  for (const auto function : {silu, gelu, gelu_tanh, add, silu_mul}) {
+  for (const auto function : {relu, silu, gelu, gelu_tanh, add, silu_mul}) {
     const auto result = [&](std::int64_t count, std::int64_t misalignment, bool past_caches) {
       GuardedBuffer out(count * 4, device(), misalignment * 4);
       nn::elementwise::cpu_kernels().map(function, x, x + 100, count,

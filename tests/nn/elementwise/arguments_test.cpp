@@ -19,7 +19,12 @@ TEST_F(ElementwiseArguments, OfMaps) {
   GRIFFIN_EXPECT_ERROR(nn::gelu(x, shifted(x)), "gelu: out overlaps x");
   GRIFFIN_EXPECT_ERROR(nn::silu(x, {out.data, out.dtype, out.shape, {0, 1}, out.device}),
                        "silu: out overlaps itself");
-  GRIFFIN_EXPECT_ERROR(nn::add(x, tensor({4}), out), "add: y has shape [4], but must have [2, 4]");
+  GRIFFIN_EXPECT_ERROR(nn::add(x, tensor({2}), out),
+                       "add: y has shape [2], which does not broadcast with x's [2, 4]");
+  GRIFFIN_EXPECT_ERROR(nn::add(x, tensor({3, 1, 4}), out),
+                       "add: out has shape [2, 4], but must have [3, 2, 4]");
+  GRIFFIN_EXPECT_ERROR(nn::add({out.data, out.dtype, {4}}, x, out), "add: out overlaps x");
+  GRIFFIN_EXPECT_ERROR(nn::add(x, {out.data, out.dtype, {2, 1}}, out), "add: out overlaps y");
   GRIFFIN_EXPECT_ERROR(nn::silu_mul(x, shifted(out), out), "silu_mul: out overlaps up");
   GRIFFIN_EXPECT_ERROR(nn::add_bias(x, tensor({2}), out),
                        "add_bias: bias has shape [2], but must have [4]");
@@ -57,8 +62,11 @@ TEST_F(ElementwiseArguments, OfRope) {
       "rope: x has shape [2, 3, 5, 9], but must be [batch, heads, length, an even head_dim]");
   GRIFFIN_EXPECT_ERROR(nn::rope(x, tensor({2}, DType::int32), frequencies, x),
                        "positions has shape [2], but must have [2, 5]");
-  GRIFFIN_EXPECT_ERROR(nn::rope(x, positions, tensor({8}), x),
-                       "frequencies has shape [8], but must have [4]");
+  GRIFFIN_EXPECT_ERROR(
+      nn::rope(x, positions, tensor({8}), x),
+      "frequencies has shape [8], but must be [at most 4] to match x's [2, 3, 5, 8]");
+  GRIFFIN_EXPECT_ERROR(nn::rope(x, positions, tensor({1, 4}), x), "frequencies has shape [1, 4]");
+  GRIFFIN_EXPECT_ERROR(nn::rope(x, positions, frequencies, x, nn::RopePairing{7}), "pairing is 7");
   GRIFFIN_EXPECT_ERROR(nn::rope(x, positions, tensor({4}, DType::bfloat16), x),
                        "frequencies is bfloat16, but must be float32");
   GRIFFIN_EXPECT_ERROR(nn::rope(x, positions, on_gpu(frequencies), x), "frequencies is on cuda:0");

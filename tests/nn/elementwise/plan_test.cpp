@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "griffin/nn/shapes.h"
+
 namespace griffin::nn::elementwise {
 namespace {
 
@@ -57,6 +59,27 @@ TEST(ElementwisePlan, PacksNeedEveryRowAligned) {
   EXPECT_TRUE(moves_in_packs(rope_of(96, 104)));
   EXPECT_FALSE(moves_in_packs(rope_of(96, 100)));
   EXPECT_FALSE(moves_in_packs(rope_of(72, 72)));  // Its second half starts inside a pack.
+  Rope partial = rope_of(96, 96);
+  partial.pairs = 12;
+  EXPECT_FALSE(moves_in_packs(partial));
+}
+
+TEST(ElementwisePlan, ABroadcastSumHasTheFewestLoopsAndPacksWhereItCan) {
+  const auto sum_of = [](const Dims& x, const Dims& y) {
+    const auto view = [](const Dims& shape) { return TensorView(nullptr, DType::float16, shape); };
+    return BroadcastAdd{DType::float16, nullptr, nullptr, nullptr,
+                        broadcast_loops(view(x), view(y), view(add_shape(x, y)))};
+  };
+  const BroadcastAdd padding_mask = sum_of({2, 3, 5, 16}, {2, 1, 1, 16});
+  EXPECT_EQ(padding_mask.loops.rank, 3);
+  EXPECT_TRUE(moves_in_packs(padding_mask));
+  EXPECT_TRUE(moves_in_packs(sum_of({5, 16}, {5, 1})));
+  EXPECT_TRUE(moves_in_packs(sum_of({3, 4, 6}, {4, 6})));  // Its last two axes are one loop.
+  EXPECT_FALSE(moves_in_packs(sum_of({4, 6}, {6})));
+
+  BroadcastAdd odd_rows = sum_of({5, 16}, {16});
+  odd_rows.loops.axes[1].strides.x = 19;
+  EXPECT_FALSE(moves_in_packs(odd_rows));
 }
 
 TEST(ElementwisePlan, OnlyLargeCallsShareAnglesAmongHeads) {

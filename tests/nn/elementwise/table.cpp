@@ -26,6 +26,8 @@ Values rounded_sum(const RowValues& in) {
 }
 
 constexpr RowOperator kOperators[] = {
+    {"relu", [](const RowViews& v) { nn::relu(v.x, v.out, v.stream); },
+     [](const RowValues& in) { return exact::relu(in.x, in.dtype); }},
     {"silu", [](const RowViews& v) { nn::silu(v.x, v.out, v.stream); },
      [](const RowValues& in) { return exact::silu(in.x, in.dtype); }},
     {"gelu", [](const RowViews& v) { nn::gelu(v.x, v.out, {}, v.stream); },

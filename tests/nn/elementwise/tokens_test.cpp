@@ -3,6 +3,7 @@
 #include <cstring>
 #include <limits>
 #include <numbers>
+#include <random>
 
 #include "nn/elementwise/table.h"
 
@@ -120,14 +121,21 @@ TEST_P(Embedding, AnIdOutOfRangeIsAnErrorOrARowOfNan) {
   }
 }
 
+struct Rotation {
+  bool interleaved = false;
+  std::optional<std::int64_t> pairs{};  ///< By default the whole head turns.
+};
+
 class Rope : public RowTest {
  protected:
   /// There are two sequences. With no placement for the output, it works in place.
   static void check(DType dtype, std::int64_t heads, std::int64_t size, const Integers& positions,
-                    const Placement& input, const std::optional<Placement>& output) {
+                    const Placement& input, const std::optional<Placement>& output,
+                    const Rotation& rotation = {}) {
     const std::int64_t length = std::ssize(positions) / 2;
     const HostMatrix values = random_matrix(dtype, 2 * length * heads, size, 1, 1);
-    const std::vector<float> frequencies = nn::rope_frequencies(size, kLlama3);
+    const std::int64_t pairs = rotation.pairs.value_or(size / 2);
+    const std::vector<float> frequencies = nn::rope_frequencies(2 * pairs, kLlama3);
     GuardedBuffer placed_frequencies(frequencies, device());
     GuardedBuffer placed_positions(positions, device());
     const PlacedTensor x(values, device(), input);
@@ -135,13 +143,16 @@ class Rope : public RowTest {
                                                output.value_or(kDense));
     const PlacedTensor& out = output ? separate : x;
     nn::rope(as_heads(x, heads, length), placed_positions.view(DType::int64, {2, length}),
-             placed_frequencies.view(DType::float32, {size / 2}), as_heads(out, heads, length));
+             placed_frequencies.view(DType::float32, {pairs}), as_heads(out, heads, length),
+             rotation.interleaved ? nn::RopePairing::interleaved : nn::RopePairing::halves);
     std::vector<reference::Row> expected;
     for (std::int64_t row = 0; row < values.rows; ++row) {
-      expected.push_back(
-          reference::row::rope(values.row(row), positions[row / heads], frequencies, dtype));
+      expected.push_back(reference::row::rope(values.row(row), positions[row / heads], frequencies,
+                                              dtype, rotation.interleaved));
     }
-    EXPECT_EQ(find_mismatches(out.read(), expected), "") << input.name << ", size " << size;
+    EXPECT_EQ(find_mismatches(out.read(), expected), "")
+        << input.name << ", size " << size << ", pairs " << pairs << ", interleaved "
+        << rotation.interleaved;
   }
 
   const Integers positions_{0, 1, 8193, 131071, -5, 10'000'000};
@@ -154,6 +165,44 @@ TEST_P(Rope, MatchesFloat64AtAnyPosition) {
       check(dtype, 5, size, positions_, kDense, kDense);
       check(dtype, 5, size, positions_, kDense, std::nullopt);
     }
+  }
+}
+
+TEST_P(Rope, TurnsInterleavedPairsAndPartsOfAHead) {
+  for (const DType dtype : kFloatTypes) {
+    for (const bool interleaved : {false, true}) {
+      for (const std::int64_t pairs : {0, 1, 10, 16, 40}) {
+        check(dtype, 3, 80, positions_, kDense, kDense, {interleaved, pairs});
+        check(dtype, 3, 80, positions_, kDense, std::nullopt, {interleaved, pairs});
+      }
+    }
+  }
+}
+
+// Only in so large a call does a GPU's thread take several heads.
+TEST_P(Rope, SharesAnglesAmongPartlyTurnedHeads) {
+  if (device().is_cpu()) GTEST_SKIP() << "the CPU always shares them";
+  check(DType::bfloat16, 1371, 256, positions_, kDense, kDense, {true, 32});
+}
+
+TEST_P(Rope, MatchesFloat64OnDrawnShapes) {
+  std::mt19937 random(1);
+  const auto up_to = [&](std::int64_t most) {
+    return 1 + static_cast<std::int64_t>(random()) % most;
+  };
+  const std::vector<Placement> placements = all_placements();
+  const auto any_placement = [&] { return placements[random() % placements.size()]; };
+  for (int trial = 0; trial < 60; ++trial) {
+    const std::int64_t granule = up_to(2) == 1 ? 1 : 8;  // Eight pairs are whole packs.
+    const std::int64_t granules = up_to(128 / granule);
+    const Rotation rotation{trial % 2 == 0, granule * up_to(granules)};
+    Integers positions(2 * up_to(4));
+    for (std::int64_t& position : positions) position = up_to(100'000);
+    const Placement input = any_placement();
+    std::optional<Placement> output;
+    if (up_to(3) > 1) output = any_placement();
+    check(kFloatTypes[trial % 3], up_to(5), 2 * granule * granules, positions, input, output,
+          rotation);
   }
 }
 

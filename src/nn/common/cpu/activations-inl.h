@@ -44,6 +44,12 @@ HWY_INLINE hn::Vec<Tag> exponential(Tag tag, hn::Vec<Tag> x) {
   return hn::Mul(polynomial(tag, kSeries, rest), hn::BitCast(tag, hn::ShiftLeft<23>(bits)));
 }
 
+/// Unlike Max, it keeps a NaN.
+template <class Tag>
+HWY_INLINE hn::Vec<Tag> relu(Tag tag, hn::Vec<Tag> x) {
+  return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(tag)), x);
+}
+
 /// x / (1 + e^-gate)
 template <class Tag>
 HWY_INLINE hn::Vec<Tag> times_sigmoid(Tag tag, hn::Vec<Tag> x, hn::Vec<Tag> gate) {
@@ -70,8 +76,7 @@ HWY_INLINE hn::Vec<Tag> gelu(Tag tag, hn::Vec<Tag> x) {
   const auto t = hn::Div(one, hn::MulAdd(a, hn::Set(tag, gelu_constants::kScale), one));
   const auto fit = polynomial(tag, gelu_constants::kTail, t);
   const auto bell = exponential(tag, hn::Mul(hn::Mul(a, a), hn::Set(tag, -0.5F)));
-  const auto positive_part = hn::IfThenZeroElse(hn::Lt(x, hn::Zero(tag)), x);  // It keeps a NaN.
-  return hn::NegMulAdd(hn::Mul(hn::Mul(a, t), fit), bell, positive_part);
+  return hn::NegMulAdd(hn::Mul(hn::Mul(a, t), fit), bell, relu(tag, x));
 }
 
 }  // namespace griffin::nn::cpu::HWY_NAMESPACE

@@ -25,7 +25,7 @@ __device__ __forceinline__ float reciprocal(float x) {
 }
 
 /// Unlike fmaxf, it keeps a NaN.
-__device__ __forceinline__ float positive_part(float x) {
+__device__ __forceinline__ float relu(float x) {
   float result = 0;
   asm("max.NaN.f32 %0, %1, 0f00000000;" : "=f"(result) : "f"(x));
   return result;
@@ -61,11 +61,11 @@ __device__ __forceinline__ float gelu(float x) {
     const float a = fminf(fabsf(x), gelu_constants::kTailEnd);
     const float t = reciprocal(fmaf(a, gelu_constants::kScale, 1));
     const float bell = power_of_two(a * a * static_cast<float>(-kLog2OfE / 2));
-    return fmaf(-a * t * polynomial(kTail, t), bell, positive_part(x));
+    return fmaf(-a * t * polynomial(kTail, t), bell, relu(x));
   } else {
     constexpr auto kLogTail = gelu_constants::kLogTail;
     const float a = fminf(fabsf(x), gelu_constants::kLogTailEnd);
-    return fmaf(-a, power_of_two(polynomial(kLogTail, a)), positive_part(x));
+    return fmaf(-a, power_of_two(polynomial(kLogTail, a)), relu(x));
   }
 }
 

@@ -35,6 +35,7 @@ void activate(Epilogue activation, float* acc, std::int64_t count) {
     if (activation == Epilogue::silu) x = silu(kTag, x);
     if (activation == Epilogue::gelu_erf) x = gelu(kTag, x);
     if (activation == Epilogue::gelu_tanh) x = gelu_tanh(kTag, x);
+    if (activation == Epilogue::relu) x = relu(kTag, x);
     hn::Store(x, kTag, acc + i);
   }
 }

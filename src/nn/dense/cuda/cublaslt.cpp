@@ -31,23 +31,34 @@ cublasLtEpilogue_t epilogue_of(const Gemm& gemm) {
 }  // namespace
 
 // cuBLASLt is column-major, so it sees every matrix transposed and computes outᵀ = weight·inputᵀ.
-CublasProduct::CublasProduct(const Gemm& gemm)
+CublasProduct::CublasProduct(const Gemm& gemm, const Axis& batch, std::int64_t workspace_bytes)
     : operation_(gemm.operation),
       library_(cublaslt(operation_)),
       input_(gemm.input),
       weight_(gemm.weight.matrix),
       out_(gemm.out),
-      residual_(gemm.residual.data) {
-  const auto describe = [&](cublasLtMatrixLayoutOpaque_t& layout, const ConstMatrix& matrix) {
+      residual_(gemm.residual.data),
+      workspace_bytes_(workspace_bytes) {
+  const auto describe = [&](cublasLtMatrixLayoutOpaque_t& layout, const ConstMatrix& matrix,
+                            std::int64_t batch_stride) {
     library_.check(operation_, "cublasLtMatrixLayoutInit",
                    library_.cublasLtMatrixLayoutInit_internal(
                        &layout, sizeof layout, cuda_type(operation_, matrix.dtype), matrix.columns,
                        matrix.rows, matrix.pitch));
+    if (batch.extent == 1) return;
+    const auto set = [&](cublasLtMatrixLayoutAttribute_t attribute, auto value) {
+      library_.check(
+          operation_, "cublasLtMatrixLayoutSetAttribute",
+          library_.cublasLtMatrixLayoutSetAttribute(&layout, attribute, &value, sizeof value));
+    };
+    set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<std::int32_t>(batch.extent));
+    set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, batch_stride);
   };
-  describe(input_layout_, input_);
-  describe(weight_layout_, weight_);
-  describe(residual_layout_, residual_ != nullptr ? gemm.residual : out_.as_const());
-  describe(out_layout_, out_.as_const());
+  describe(input_layout_, input_, batch.strides.x);
+  describe(weight_layout_, weight_, batch.strides.y);
+  describe(residual_layout_, residual_ != nullptr ? gemm.residual : out_.as_const(),
+           batch.strides.out);
+  describe(out_layout_, out_.as_const(), batch.strides.out);
   library_.check(operation_, "cublasLtMatmulDescInit",
                  library_.cublasLtMatmulDescInit_internal(&description_, sizeof description_,
                                                           CUBLAS_COMPUTE_32F, CUDA_R_32F));
@@ -72,7 +83,7 @@ std::vector<cublasLtMatmulAlgo_t> CublasProduct::algorithms(int most,
                    library_.cublasLtMatmulPreferenceSetAttribute(&preference, attribute, &value,
                                                                  sizeof value));
   };
-  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{kCublasWorkspace});
+  prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, static_cast<std::uint64_t>(workspace_bytes_));
   for (const auto operand :
        {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
@@ -109,7 +120,7 @@ void CublasProduct::run(const cublasLtMatmulAlgo_t& algorithm, void* workspace,
       library_.cublasLtMatmul(library_.handle(operation_), &description_, &one, weight_.data,
                               &weight_layout_, input_.data, &input_layout_, &residual_scale,
                               residual_ != nullptr ? residual_ : out_.data, &residual_layout_,
-                              out_.data, &out_layout_, &algorithm, workspace, kCublasWorkspace,
+                              out_.data, &out_layout_, &algorithm, workspace, workspace_bytes_,
                               core::cuda::native(stream)));
   core::cuda::check_completion(operation_, "cublasLtMatmul", stream);
 }

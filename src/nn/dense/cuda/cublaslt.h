@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "nn/common/broadcast.h"
 #include "nn/dense/cuda/cublaslt_library.h"
 #include "nn/dense/gemm.h"
 
@@ -20,13 +21,15 @@ enum class SplitKReduction : std::uint8_t { float32, any };
 /// a peer.
 class CublasProduct {
  public:
-  explicit CublasProduct(const Gemm& gemm);
+  /// With a `batch`, `gemm` is the first of a strided batch, and has no residual.
+  explicit CublasProduct(const Gemm& gemm, const Axis& batch = {},
+                         std::int64_t workspace_bytes = kCublasWorkspace);
 
   /// From one to `most`, with the one that cuBLASLt expects to be fastest first.
   [[nodiscard]] std::vector<cublasLtMatmulAlgo_t> algorithms(int most,
                                                              SplitKReduction reduction) const;
 
-  /// `workspace` has kCublasWorkspace bytes.
+  /// `workspace` has `workspace_bytes`.
   void run(const cublasLtMatmulAlgo_t& algorithm, void* workspace, StreamView stream) const;
 
  private:
@@ -36,6 +39,7 @@ class CublasProduct {
   ConstMatrix weight_;
   Matrix out_;
   const void* residual_;
+  std::int64_t workspace_bytes_;
   // cuBLASLt only reads these, but takes them by pointers that are not const.
   mutable cublasLtMatmulDescOpaque_t description_{};
   mutable cublasLtMatrixLayoutOpaque_t input_layout_{};

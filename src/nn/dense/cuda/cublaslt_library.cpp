@@ -12,6 +12,7 @@
 #include "core/cuda/runtime.h"
 #include "core/fail.h"
 #include "core/log.h"
+#include "griffin/error.h"
 
 namespace griffin::nn::cuda {
 namespace {
@@ -113,6 +114,18 @@ cublasLtHandle_t CublasLibrary::handle(std::string_view operation) const {
 const CublasLibrary& cublaslt(std::string_view operation) {
   static const CublasLibrary library = load(operation);
   return library;
+}
+
+bool cublaslt_is_present(std::string_view operation) {
+  static const bool found = [&] {
+    try {
+      cublaslt(operation);
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }();
+  return found;
 }
 
 }  // namespace griffin::nn::cuda

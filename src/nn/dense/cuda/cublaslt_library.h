@@ -15,7 +15,8 @@
   X(cublasLtMatmulDescSetAttribute)         \
   X(cublasLtMatmulPreferenceInit_internal)  \
   X(cublasLtMatmulPreferenceSetAttribute)   \
-  X(cublasLtMatrixLayoutInit_internal)
+  X(cublasLtMatrixLayoutInit_internal)      \
+  X(cublasLtMatrixLayoutSetAttribute)
 // clang-format on
 
 namespace griffin::nn::cuda {
@@ -36,5 +37,8 @@ struct CublasLibrary {
 
 /// Looks on the loader's path, in the CUDA toolkit and in NVIDIA's wheel. Throws if it is in none.
 const CublasLibrary& cublaslt(std::string_view operation);
+
+/// Whether `cublaslt` finds it.
+bool cublaslt_is_present(std::string_view operation);
 
 }  // namespace griffin::nn::cuda

@@ -49,6 +49,7 @@ class PendingResult {
     if (epilogue == Epilogue::silu) value = silu(value);
     if (epilogue == Epilogue::gelu_erf) value = gelu<Element>(value);
     if (epilogue == Epilogue::gelu_tanh) value = gelu_tanh(value);
+    if (epilogue == Epilogue::relu) value = relu(value);
     *destination_ = Element(value + float(residual_));
   }
 

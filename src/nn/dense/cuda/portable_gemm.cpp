@@ -61,6 +61,7 @@ void run_gated(Gemm gemm, int algorithm, std::byte* scratch, StreamView stream) 
 
 Function function_of(Epilogue activation) {
   if (activation == Epilogue::silu) return Function::silu;
+  if (activation == Epilogue::relu) return Function::relu;
   return activation == Epilogue::gelu_erf ? Function::gelu : Function::gelu_tanh;
 }
 

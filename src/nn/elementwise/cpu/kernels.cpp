@@ -28,6 +28,7 @@ using spans::Vector;
 
 template <Function kFunction>
 HWY_INLINE Vector apply(Vector x, Vector y) {
+  if constexpr (kFunction == Function::relu) return activations::relu(kTag, x);
   if constexpr (kFunction == Function::silu) return activations::silu(kTag, x);
   if constexpr (kFunction == Function::gelu) return activations::gelu(kTag, x);
   if constexpr (kFunction == Function::gelu_tanh) return activations::gelu_tanh(kTag, x);
@@ -50,6 +51,7 @@ template <class Element>
 void map(Function function, const Element* x, const Element* y, std::int64_t count, Element* out,
          bool past_caches) {
   const auto run = [=](auto kernel) { kernel(x, y, count, out, past_caches); };
+  if (function == Function::relu) return run(map_with<Function::relu, Element>);
   if (function == Function::silu) return run(map_with<Function::silu, Element>);
   if (function == Function::gelu) return run(map_with<Function::gelu, Element>);
   if (function == Function::gelu_tanh) return run(map_with<Function::gelu_tanh, Element>);
@@ -74,9 +76,20 @@ void rotate(const float* x, const float* sines, const float* cosines, std::int64
   });
 }
 
+void rotate_interleaved(const float* x, const float* sines, const float* cosines,
+                        std::int64_t pairs, float* out) {
+#pragma omp simd
+  for (std::int64_t i = 0; i < pairs; ++i) {
+    const float even = x[2 * i];
+    const float odd = x[2 * i + 1];
+    out[2 * i] = even * cosines[i] - odd * sines[i];
+    out[2 * i + 1] = even * sines[i] + odd * cosines[i];
+  }
+}
+
 const CpuKernels* target_kernels() {
   static const CpuKernels table{hwy::TargetName(HWY_TARGET), map<float>, map_bfloat16,
-                                spans::add<core::Float16>, rotate};
+                                spans::add<core::Float16>,   rotate,     rotate_interleaved};
   return &table;
 }
 

@@ -9,6 +9,12 @@
 
 namespace griffin::nn::elementwise {
 
+/// Elements that are widened, computed and rounded while they are in L1.
+inline constexpr std::int64_t kTile = 2048;
+
+/// Shares start on separate cache lines.
+inline constexpr std::int64_t kGranule = 32;
+
 /// Spans need no alignment, and `out` may be an input.
 struct CpuKernels {
   std::string_view target;
@@ -28,6 +34,10 @@ struct CpuKernels {
   /// Turns each pair (x[i], x[half + i]).
   void (*rotate)(const float* x, const float* sines, const float* cosines, std::int64_t half,
                  float* out);
+
+  /// Turns each pair (x[2i], x[2i + 1]).
+  void (*rotate_interleaved)(const float* x, const float* sines, const float* cosines,
+                             std::int64_t pairs, float* out);
 };
 
 /// For the best instruction set that this processor has.

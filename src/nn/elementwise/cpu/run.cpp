@@ -17,12 +17,6 @@
 namespace griffin::nn::elementwise {
 namespace {
 
-/// Elements that are widened, computed and rounded while they are in L1.
-constexpr std::int64_t kTile = 2048;
-
-/// Shares start on separate cache lines.
-constexpr std::int64_t kGranule = 32;
-
 int workers_for(std::int64_t elements) { return cpu_workers(elements, core::cpu_threads()); }
 
 std::int64_t element_count(const HeadsShape& shape) {
@@ -87,13 +81,16 @@ void map_share(const CpuKernels& kernels, const Map& job, core::Range elements) 
 
 /// All the heads of a token share its sines and cosines.
 void rope_share(const CpuKernels& kernels, const Rope& job, core::Range tokens) {
-  const std::int64_t head_dim = job.shape.head_dim;
-  cpu::FloatWindow window(job.dtype, head_dim);
-  std::vector<float> sines(head_dim / 2);
-  std::vector<float> cosines(head_dim / 2);
+  const std::int64_t turned = 2 * job.pairs;
+  const std::int64_t copied_bytes =
+      job.x.data == job.out.data ? 0 : (job.shape.head_dim - turned) * element_size(job.dtype);
+  const auto rotate = job.interleaved ? kernels.rotate_interleaved : kernels.rotate;
+  cpu::FloatWindow window(job.dtype, turned);
+  std::vector<float> sines(job.pairs);
+  std::vector<float> cosines(job.pairs);
   for (std::int64_t index = tokens.begin; index < tokens.end; ++index) {
     const auto position = static_cast<float>(job.positions[index]);
-    for (std::int64_t i = 0; i < head_dim / 2; ++i) {
+    for (std::int64_t i = 0; i < job.pairs; ++i) {
       const float angle = position * job.frequencies[i];
       sines[i] = std::sin(angle);
       cosines[i] = std::cos(angle);
@@ -101,10 +98,12 @@ void rope_share(const CpuKernels& kernels, const Rope& job, core::Range tokens) 
     const std::int64_t sequence = index / job.shape.length;
     const std::int64_t token = index % job.shape.length;
     for (std::int64_t head = 0; head < job.shape.heads; ++head) {
-      const float* x = window.read(job.x.at(sequence, head, token), head_dim);
-      window.write(job.out.at(sequence, head, token), head_dim, [&](float* out) {
-        kernels.rotate(x, sines.data(), cosines.data(), head_dim / 2, out);
-      });
+      const float* x = window.read(job.x.at(sequence, head, token), turned);
+      window.write(job.out.at(sequence, head, token), turned,
+                   [&](float* out) { rotate(x, sines.data(), cosines.data(), job.pairs, out); });
+      if (copied_bytes == 0) continue;
+      std::memcpy(job.out.at(sequence, head, token, turned),
+                  job.x.at(sequence, head, token, turned), copied_bytes);
     }
   }
 }

@@ -17,6 +17,7 @@ __device__ Pack<Element, kCount> apply(Pack<Element, kCount> x_pack, Pack<Elemen
   const cuda::Floats<kCount> y = y_pack.floats();
 #pragma unroll
   for (int i = 0; i < kCount; ++i) {
+    if (kFunction == Function::relu) x[i] = cuda::relu(x[i]);
     if (kFunction == Function::silu) x[i] = cuda::silu(x[i]);
     if (kFunction == Function::gelu) x[i] = cuda::gelu<Element>(x[i]);
     if (kFunction == Function::gelu_tanh) x[i] = cuda::gelu_tanh(x[i]);
@@ -71,6 +72,7 @@ __global__ void __launch_bounds__(kBlockThreads) map_kernel(Map job, std::int64_
 
 template <class Element>
 auto kernel_for(Function function) {
+  if (function == Function::relu) return map_kernel<Function::relu, Element>;
   if (function == Function::silu) return map_kernel<Function::silu, Element>;
   if (function == Function::gelu) return map_kernel<Function::gelu, Element>;
   if (function == Function::gelu_tanh) return map_kernel<Function::gelu_tanh, Element>;

@@ -1,7 +1,6 @@
 // The kernels that read token ids or positions: the embedding's gather, the KV cache's append, and
-// RoPE (Su et al., 2021) with GPT-NeoX's pairing of the two halves. A thread takes one 16-byte
-// pack, or one element where the operands are not aligned. It works out its addresses before its
-// PDL wait.
+// RoPE (Su et al., 2021). A thread takes one 16-byte pack, or one element where the operands are
+// not aligned; in RoPE, two. It works out its addresses before its PDL wait.
 #include "core/partition.h"
 #include "nn/common/cuda/packs.cuh"
 #include "nn/common/cuda/pdl_launch.cuh"
@@ -108,6 +107,34 @@ __device__ void sine_and_cosine(float angle, float& sine, float& cosine) {
   sincospif(half_turns - 2 * rintf(half_turns / 2) + lost, &sine, &cosine);
 }
 
+__device__ void rotate_pair(float& first, float& second, float sine, float cosine) {
+  const float turned = fmaf(first, cosine, -(second * sine));
+  second = fmaf(second, cosine, first * sine);
+  first = turned;
+}
+
+/// Two packs hold kCount pairs: one element of each in either pack, or else side by side.
+template <class Element, int kCount>
+__device__ __forceinline__ void rotate_packs(cuda::Pack<Element, kCount> (&packs)[2],
+                                             const cuda::Floats<kCount>& sines,
+                                             const cuda::Floats<kCount>& cosines,
+                                             bool interleaved) {
+  cuda::Floats<kCount> values[] = {packs[0].floats(), packs[1].floats()};
+  if (interleaved) {
+#pragma unroll
+    for (int i = 0; i < 2 * kCount; i += 2) {
+      rotate_pair(values[i / kCount][i % kCount], values[(i + 1) / kCount][(i + 1) % kCount],
+                  sines[i / 2], cosines[i / 2]);
+    }
+  } else {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) rotate_pair(values[0][i], values[1][i], sines[i], cosines[i]);
+  }
+  packs[0] = cuda::Pack<Element, kCount>::rounded(values[0]);
+  packs[1] = cuda::Pack<Element, kCount>::rounded(values[1]);
+}
+
+/// The elements that a partial rotation only copies are dealt out as interleaved pairs are.
 template <class Element, int kCount>
 __global__ void __launch_bounds__(kBlockThreads)
     rope_kernel(const __grid_constant__ Rope job, Items items, std::int64_t head_groups) {
@@ -117,14 +144,17 @@ __global__ void __launch_bounds__(kBlockThreads)
     const std::int64_t pair = take(sequence, items.per_row) * kCount;
     const std::int64_t token = take(sequence, job.shape.length);
     std::int64_t head = take(sequence, head_groups);
-    std::int64_t half = job.shape.head_dim / 2;
-    const auto* x = reinterpret_cast<const Element*>(job.x.at(sequence, head, token, pair));
-    auto* out = reinterpret_cast<Element*>(job.out.at(sequence, head, token, pair));
+    const bool turns = pair < job.pairs;
+    const bool adjacent = job.interleaved || !turns;
+    const std::int64_t first = adjacent ? 2 * pair : pair;
+    std::int64_t gap = adjacent ? kCount : job.pairs;
+    const auto* x = reinterpret_cast<const Element*>(job.x.at(sequence, head, token, first));
+    auto* out = reinterpret_cast<Element*>(job.out.at(sequence, head, token, first));
     const std::int32_t* place = job.positions.address_of(sequence * job.shape.length + token);
-    const float* frequencies = job.frequencies + pair;
-    cuda::pdl_sync_after(half, x, out, place, frequencies);
+    const float* frequencies = job.frequencies + (turns ? pair : 0);
+    cuda::pdl_sync_after(gap, x, out, place, frequencies);
 
-    Values packs[] = {Values::load(x), Values::load(x + half)};
+    Values packs[] = {Values::load(x), Values::load(x + gap)};
     const auto position = static_cast<float>(job.positions.read(place));
     cuda::Floats<kCount> sines;
     cuda::Floats<kCount> cosines;
@@ -134,23 +164,16 @@ __global__ void __launch_bounds__(kBlockThreads)
     }
 #pragma unroll 1
     while (true) {
-      cuda::Floats<kCount> low = packs[0].floats();
-      cuda::Floats<kCount> high = packs[1].floats();
-#pragma unroll
-      for (int i = 0; i < kCount; ++i) {
-        const float turned = fmaf(low[i], cosines[i], -(high[i] * sines[i]));
-        high[i] = fmaf(high[i], cosines[i], low[i] * sines[i]);
-        low[i] = turned;
-      }
-      Values::rounded(low).store(out);
-      Values::rounded(high).store(out + half);
+      if (turns) rotate_packs(packs, sines, cosines, job.interleaved);
+      packs[0].store(out);
+      packs[1].store(out + gap);
 
       head += head_groups;
       if (head >= job.shape.heads) break;
       x += head_groups * job.x.head_stride / kElementBytes;
       out += head_groups * job.out.head_stride / kElementBytes;
       packs[0] = Values::load(x);
-      packs[1] = Values::load(x + half);
+      packs[1] = Values::load(x + gap);
     }
   });
 }
@@ -188,7 +211,8 @@ void run_on_gpu(std::string_view operation, const Rope& job, StreamView stream) 
   const bool few_angles = length == 1 && batch * heads * head_dim <= kMostUnpackedElements;
   const bool in_packs = moves_in_packs(job) && !few_angles;
   const std::int64_t head_groups = core::ceil_div(heads, heads_per_thread(job.shape));
-  const Items items = items_of(batch * head_groups * length, head_dim / 2, job.dtype, in_packs);
+  const std::int64_t pairs = job.x.data == job.out.data ? job.pairs : head_dim / 2;
+  const Items items = items_of(batch * head_groups * length, pairs, job.dtype, in_packs);
   const auto kernel =
       core::dispatch(operation, core::kFloatTypes, job.dtype, [&]<DType kType>(core::Tag<kType>) {
         using Element = core::cuda::Element<kType>;

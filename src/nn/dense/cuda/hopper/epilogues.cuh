@@ -98,6 +98,7 @@ __device__ __forceinline__ void activate(Epilogue epilogue, ptx::Accumulators<kC
   if (epilogue == Epilogue::none) return;
   if (epilogue == Epilogue::gelu_erf) return apply([](float x) { return cuda::gelu<Element>(x); });
   if (epilogue == Epilogue::gelu_tanh) return apply([](float x) { return cuda::gelu_tanh(x); });
+  if (epilogue == Epilogue::relu) return apply([](float x) { return cuda::relu(x); });
   apply([](float x) { return cuda::silu(x); });
 }
 
