@@ -325,6 +325,18 @@ HWY_INLINE void score_key(const float* key, FloatRows queries, int head_dim, flo
   }
 }
 
+/// One key's scores with all the queries, four at a time while there are that many.
+HWY_INLINE void score_rows(const float* key, FloatRows queries, std::int64_t rows, int head_dim,
+                           float* scores) {
+  for (std::int64_t row = 0; row < rows;) {
+    const FloatRows rest{queries.data + row * queries.pitch, queries.pitch};
+    const bool has_four = row + 4 <= rows;
+    if (has_four) score_key<4>(key, rest, head_dim, scores + row * kDecodingKeys);
+    if (!has_four) score_key<1>(key, rest, head_dim, scores + row * kDecodingKeys);
+    row += has_four ? 4 : 1;
+  }
+}
+
 /// Turns a row's scores into weights, and returns what brings its earlier accumulators to the new
 /// maximum.
 float weigh_row(float* scores, float& maximum, float& total) {
@@ -400,14 +412,8 @@ void decode(const Problem& problem, const Task& task, const Buffers& buffers) {
       if (first_key + kDecodingKeys + key < task.keys.end) {
         prefetch_row(problem.k[first] + (kDecodingKeys + key) * problem.k.stride, key_bytes);
       }
-      for (std::int64_t row = 0; row < task.rows;) {
-        const FloatRows queries{buffers.queries + row * pitch, pitch};
-        float* scores = buffers.scores + row * kDecodingKeys + key;
-        const bool has_four = row + 4 <= task.rows;
-        if (has_four) score_key<4>(keys.data + key * keys.pitch, queries, shape.head_dim, scores);
-        if (!has_four) score_key<1>(keys.data + key * keys.pitch, queries, shape.head_dim, scores);
-        row += has_four ? 4 : 1;
-      }
+      score_rows(keys.data + key * keys.pitch, {buffers.queries, pitch}, task.rows, shape.head_dim,
+                 buffers.scores + key);
     }
     const FloatRows values = as_floats(values_of(problem), first, count, buffers.values, pitch);
     for (int row = 0; row < task.rows; ++row) {

@@ -81,16 +81,17 @@ void map_share(const CpuKernels& kernels, const Map& job, core::Range elements) 
 
 /// All the heads of a token share its sines and cosines.
 void rope_share(const CpuKernels& kernels, const Rope& job, core::Range tokens) {
-  const std::int64_t turned = 2 * job.pairs;
+  const std::int64_t pairs = job.pairs;
+  const std::int64_t turned = 2 * pairs;
   const std::int64_t copied_bytes =
       job.x.data == job.out.data ? 0 : (job.shape.head_dim - turned) * element_size(job.dtype);
   const auto rotate = job.interleaved ? kernels.rotate_interleaved : kernels.rotate;
   cpu::FloatWindow window(job.dtype, turned);
-  std::vector<float> sines(job.pairs);
-  std::vector<float> cosines(job.pairs);
+  std::vector<float> sines(pairs);
+  std::vector<float> cosines(pairs);
   for (std::int64_t index = tokens.begin; index < tokens.end; ++index) {
     const auto position = static_cast<float>(job.positions[index]);
-    for (std::int64_t i = 0; i < job.pairs; ++i) {
+    for (std::int64_t i = 0; i < pairs; ++i) {
       const float angle = position * job.frequencies[i];
       sines[i] = std::sin(angle);
       cosines[i] = std::cos(angle);
@@ -100,8 +101,9 @@ void rope_share(const CpuKernels& kernels, const Rope& job, core::Range tokens) 
     for (std::int64_t head = 0; head < job.shape.heads; ++head) {
       const float* x = window.read(job.x.at(sequence, head, token), turned);
       window.write(job.out.at(sequence, head, token), turned,
-                   [&](float* out) { rotate(x, sines.data(), cosines.data(), job.pairs, out); });
-      if (copied_bytes == 0) continue;
+                   [&](float* out) { rotate(x, sines.data(), cosines.data(), pairs, out); });
+    }
+    for (std::int64_t head = 0; copied_bytes > 0 && head < job.shape.heads; ++head) {
       std::memcpy(job.out.at(sequence, head, token, turned),
                   job.x.at(sequence, head, token, turned), copied_bytes);
     }
