@@ -50,7 +50,7 @@ attend::Problem problem_of(const AttentionCall& call) {
 TEST_F(CudaAttention, EveryHopperOrderMatchesFloat64) {
   if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
   const core::cuda::DeviceScope scope(kOperation, kGpu);
-  for (const std::int64_t size : {64, 128}) {
+  for (const std::int64_t size : {32, 64, 96, 128, 192, 256}) {
     for (const bool causal : {false, true}) {
       AttentionCall call({.name = "",
                           .shape = {4, 1, 1, 270, 400, size},

@@ -90,11 +90,11 @@ TEST(AttentionPlan, SplitsStayWithinTheWorkspace) {
   }
 }
 
-TEST(AttentionPlan, HopperTakesPromptsOfItsHeadSizes) {
+TEST(AttentionPlan, HopperTakesPromptsOfAnyHeadSize) {
   const auto suits = [](const Shape& shape) { return suits_hopper(problem_of(shape), h100()); };
   EXPECT_TRUE(suits({4, 16, 16, 4096, 4096, 128, kType}));
   EXPECT_TRUE(suits({1, 32, 8, 100, 100, 64, DType::float16}));
-  EXPECT_FALSE(suits({4, 16, 16, 4096, 4096, 96, kType}));
+  EXPECT_TRUE(suits({4, 16, 16, 4096, 4096, 200, kType, 72}));
   EXPECT_FALSE(suits({4, 16, 16, 4096, 4096, 128, DType::float32}));
   EXPECT_FALSE(suits({8, 32, 8, 1, 8192, 128, kType}));
   EXPECT_FALSE(suits({1, 8, 8, 64, 100'000, 128, kType})) << "the keys should be split";

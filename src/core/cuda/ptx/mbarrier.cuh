@@ -57,17 +57,34 @@ class MBarrier {
   std::uint64_t state_;
 };
 
-/// Every thread of the cluster calls it, after which all may use any block's new barriers.
-__device__ __forceinline__ void cluster_sync_after_init() {
+/// Makes this thread's new barriers visible to the cluster, from its next barrier on.
+__device__ __forceinline__ void fence_mbarrier_init() {
   cccl::fence_mbarrier_init(cccl::sem_release, cccl::scope_cluster);
-  cccl::barrier_cluster_arrive();
-  cccl::barrier_cluster_wait();
 }
 
-/// Waits for every thread of the cluster that has not ended. It orders no writes.
-__device__ __forceinline__ void cluster_sync_relaxed() {
+/// The two halves of a barrier for every thread of the cluster that has not ended. It orders no
+/// writes, which spares it a fence.
+__device__ __forceinline__ void cluster_arrive_relaxed() {
   cccl::barrier_cluster_arrive(cccl::sem_relaxed);
-  cccl::barrier_cluster_wait();
+}
+
+__device__ __forceinline__ void cluster_wait() { cccl::barrier_cluster_wait(); }
+
+__device__ __forceinline__ void cluster_sync_relaxed() {
+  cluster_arrive_relaxed();
+  cluster_wait();
+}
+
+/// Likewise, but each thread then sees the others' writes.
+__device__ __forceinline__ void cluster_sync() {
+  cccl::barrier_cluster_arrive();
+  cluster_wait();
+}
+
+/// Every thread of the cluster calls it, after which all may use any block's new barriers.
+__device__ __forceinline__ void cluster_sync_after_init() {
+  fence_mbarrier_init();
+  cluster_sync();
 }
 
 /// The address of the same shared memory in block `rank` of the cluster.
@@ -77,6 +94,16 @@ __device__ __forceinline__ std::uint32_t remote_address(const void* pointer, int
       : "=r"(remote)
       : "r"(shared_address(pointer)), "r"(rank));
   return remote;
+}
+
+/// Reads from a `remote_address`.
+__device__ __forceinline__ float4 ld_remote(std::uint32_t address) {
+  float4 values;
+  asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(values.x), "=f"(values.y), "=f"(values.z), "=f"(values.w)
+               : "r"(address)
+               : "memory");
+  return values;
 }
 
 /// Writes to a `remote_address`. The bytes count towards a barrier of the same block.

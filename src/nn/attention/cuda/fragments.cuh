@@ -58,6 +58,17 @@ __device__ __forceinline__ void hide_from(float (&scores)[kCount], int half, int
   }
 }
 
+/// Hides a row's scores before column `begin`.
+template <int kCount>
+__device__ __forceinline__ void hide_before(float (&scores)[kCount], int half, int begin) {
+  const int own_begin = begin - 2 * quad_lane();
+#pragma unroll
+  for (int n = 0; n < kCount / 2; ++n) {
+    const int i = value_index(half, n);
+    if (column_of(i) < own_begin) scores[i] = kHidden;
+  }
+}
+
 /// What to subtract from scores with this maximum, so that a row of hidden ones gets no NaN.
 __device__ __forceinline__ float origin_for(float maximum) {
   return maximum == kHidden ? 0 : maximum;

@@ -1,51 +1,22 @@
 // Prefill on Hopper: FlashAttention-3 (Shah et al., 2024), persistent and warp-specialised, on TMA
 // and wgmma, with its overlap of softmax and GEMMs within a warpgroup.
 //
-// One producer thread streams Q, K and V into rings in shared memory. Two consumer warpgroups own
+// A producer (hopper_producer.cuh) streams Q, K and V into rings. Two consumer warpgroups own
 // 64 queries each. In a step, one starts S = Q·Kᵀ for a block of keys, and O += P·V for the block
 // before. It finds S's row maxima while P·V runs, and the exponentials while the other warpgroup's
 // wgmmas do. Steps run on from one tile of queries into the next, so the pipeline fills and drains
 // once a launch. Here S is `scores`, P is `weights`, O is `acc`, and P's row sums are `totals`.
 //
-// Blocks of keys are counted back from the last key that a tile sees. So no unused slot of a KV
-// cache is ever loaded: the ragged block is the one that starts before key 0, where TMA gives
-// zeros.
+// Keys go forwards in aligned blocks, from the first that a tile's window reaches to its last.
 #include "core/cuda/ptx/mma.cuh"
 #include "core/cuda/ptx/pdl.cuh"
 #include "nn/attention/cuda/fragments.cuh"
-#include "nn/attention/cuda/hopper_products.cuh"
-#include "nn/attention/cuda/kernels.h"
-#include "nn/common/cuda/ring.cuh"
+#include "nn/attention/cuda/hopper_producer.cuh"
 
 namespace griffin::nn::attend {
 namespace {
 
-using hopper::Ring;
-
-constexpr int kConsumerWarps = kHopperRows / kHopperWarpRows;
-constexpr int kQueryStages = 2;
 constexpr int kThreads = (ptx::kWarpgroupWarps + kConsumerWarps) * ptx::kWarpThreads;
-
-/// A tile of queries, as the producer describes it to the consumers.
-struct Tile {
-  Position first;
-  int key_end;        ///< Of its last query.
-  int first_key_end;  ///< Of its first query, were it not clamped to the keys.
-  bool is_last;
-};
-
-template <int kHeadDim>
-struct SharedMemory {
-  using QueryRing = Ring<HeadTile<kHopperRows, kHeadDim>, kQueryStages>;
-  /// Keys and values share it, in the order of their use. It takes what is left of 227 KiB.
-  using KeyRing = Ring<HeadTile<kHopperKeys, kHeadDim>, kHeadDim == 64 ? 8 : 4>;
-
-  QueryRing queries;
-  KeyRing keys;
-  HeadTile<kHopperWarpRows, kHeadDim> results[kConsumerWarps];
-  Tile tiles[kQueryStages];
-  ptx::MBarrier tile_read[kQueryStages];
-};
 
 #if GRIFFIN_HOPPER_CODE
 
@@ -53,66 +24,27 @@ struct SharedMemory {
 constexpr int kProducerRegisters = 40;
 constexpr int kConsumerRegisters = 232;
 
-template <int kHeadDim>
-__device__ __forceinline__ void produce(const HopperArguments& arguments,
-                                        SharedMemory<kHeadDim>& shared) {
-  const Problem& problem = arguments.problem;
-  const TileOrder& order = arguments.order;
-  typename SharedMemory<kHeadDim>::QueryRing::Cursor query_cursor;
-  typename SharedMemory<kHeadDim>::KeyRing::Cursor key_cursor;
-  const auto load = [&](const CUtensorMap& map, Position first) {
-    shared.keys[key_cursor].load(map, first, shared.keys.acquire(key_cursor));
-    key_cursor.advance();
-  };
-
-  Position values_due{.batch = -1};
-  int turn = 0;
-  for (TileOrder::Tile next = order.take(blockIdx.x, turn); next.head < order.heads;) {
-    const Position first{next.head / problem.shape.heads, next.head % problem.shape.heads,
-                         next.index * kHopperRows};
-    next = order.take(blockIdx.x, turn);
-    const int length = problem.key_length(first.batch);
-    const int key_end = problem.key_end(first.index + kHopperRows - 1, length);
-    shared.tile_read[query_cursor.index].wait_or_trap(query_cursor.phase ^ 1);
-    shared.tiles[query_cursor.index] = {
-        first, key_end, problem.causal ? first.index + 1 + length - problem.shape.queries : length,
-        next.head >= order.heads};
-    shared.queries[query_cursor].load(arguments.q, first, shared.queries.acquire(query_cursor));
-    query_cursor.advance();
-
-    Position block{first.batch, first.head / problem.shape.group(), key_end};
-    do {
-      block.index -= kHopperKeys;
-      load(arguments.k, block);
-      if (values_due.batch >= 0) load(arguments.v, values_due);
-      values_due = block;
-    } while (block.index > 0);
-  }
-  load(arguments.v, values_due);
-  shared.keys.drain(key_cursor);
+/// Moves a branch's code out of the loop's way.
+__device__ __forceinline__ bool is_rare(bool condition) {
+  return __builtin_expect(condition, false);
 }
 
-template <DType kType, int kHeadDim>
+template <DType kType, class L>
 class Consumer {
  public:
-  __device__ Consumer(const HopperArguments& arguments, SharedMemory<kHeadDim>& shared, int warp)
+  __device__ Consumer(const HopperArguments& arguments, typename L::SharedMemory& shared, int warp)
       : arguments_(arguments),
         shared_(shared),
         warp_(warp),
-        scale_(arguments.problem.scale * kLog2E) {}
+        scale_((has_softcap() ? 2 * arguments.problem.softcap : arguments.problem.scale) * kLog2E) {
+  }
 
   __device__ __forceinline__ void run() {
-    open_tile();
-    shared_.keys.wait_full(cursor_);
-    start_next_scores();
-    finish_scores<0>();
-    update_maxima<true>();
-    weigh();
-    shared_.keys.wait_full(cursor_);
+    start_pipeline();
     while (true) {
       bool has_acc = false;
 #pragma unroll 1
-      for (; first_key_ > 0; has_acc = true) {
+      for (; has_more_keys(); has_acc = true) {
         start_next_scores();
         start_values(has_acc);
         finish_scores<1>();
@@ -123,13 +55,15 @@ class Consumer {
       }
       const Position finished = tile_.first;
       const float totals[2] = {totals_[0], totals_[1]};
-      if (tile_.is_last) {
+      query_cursor_.advance();
+      if (!L::kOverlapsTiles || tile_.is_last) {
         start_values(has_acc);
         finish_values<true>();
         write(finished, totals);
-        break;
+        if (L::kOverlapsTiles || tile_.is_last) break;
+        start_pipeline();
+        continue;
       }
-      query_cursor_.advance();
       open_tile();
       start_next_scores();
       start_values(has_acc);
@@ -144,27 +78,48 @@ class Consumer {
   }
 
  private:
-  using KeyCursor = typename SharedMemory<kHeadDim>::KeyRing::Cursor;
+  using KeyCursor = typename L::KeyRing::Cursor;
+  static constexpr int kKeys = L::kKeys;
 
   /// Lazy rescaling: P may reach 2 to this power before O is rescaled, which then is rare.
   static constexpr float kHeadroom = 8;
+
+  [[nodiscard]] __device__ bool has_softcap() const { return arguments_.problem.softcap != 0; }
+  [[nodiscard]] __device__ bool has_more_keys() const { return first_key_ + kKeys < tile_.key_end; }
 
   __device__ __forceinline__ void open_tile() {
     shared_.queries.wait_full(query_cursor_);
     tile_ = shared_.tiles[query_cursor_.index];
     shared_.tile_read[query_cursor_.index].arrive();
     // The shuffles tell the compiler that the whole warp takes the same branches.
-    first_key_ = __shfl_sync(~0U, tile_.key_end, 0);
-    tile_.first_key_end = __shfl_sync(~0U, tile_.first_key_end, 0);
+    const auto uniform = [](int value) { return __shfl_sync(~0U, value, 0); };
+    first_key_ = uniform(tile_.first_key) - kKeys;
+    tile_.key_end = uniform(tile_.key_end);
+    tile_.length = uniform(tile_.length);
+    tile_.first_begin = uniform(tile_.first_begin) + warp_ * kHopperWarpRows;
+    tile_.first_end = min(uniform(tile_.first_end) + warp_ * kHopperWarpRows, tile_.length);
     tile_.is_last = __any_sync(~0U, tile_.is_last);
   }
 
+  /// A tile's first step, with no earlier values to overlap.
+  __device__ __forceinline__ void start_pipeline() {
+    open_tile();
+    shared_.keys.wait_full(cursor_);
+    start_next_scores();
+    finish_scores<0>();
+    update_maxima<true>();
+    totals_[0] = totals_[1] = 0;
+    weigh();
+    shared_.keys.wait_full(cursor_);
+  }
+
   __device__ __forceinline__ void start_next_scores() {
-    first_key_ -= kHopperKeys;
+    first_key_ += kKeys;
     keys_at_ = cursor_;
     cursor_.advance();
-    start_qk<kType>(scores_, shared_.queries[query_cursor_],
-                    warp_ / ptx::kWarpgroupWarps * ptx::kWgmmaM, shared_.keys[keys_at_]);
+    start_qk<kType, L::kHeadDim>(scores_, shared_.queries[query_cursor_],
+                                 warp_ / ptx::kWarpgroupWarps * ptx::kWgmmaM,
+                                 shared_.keys[keys_at_]);
   }
 
   __device__ __forceinline__ void start_values(bool add) {
@@ -176,7 +131,7 @@ class Consumer {
     ptx::wgmma_wait<kPending>();
     ptx::fence_operand(scores_);
     shared_.keys.release(keys_at_);
-    if (first_key_ <= 0) shared_.queries.release(query_cursor_);
+    if (!has_more_keys()) shared_.queries.release(query_cursor_);
   }
 
   template <bool kIsLast>
@@ -192,24 +147,35 @@ class Consumer {
     shared_.keys.release(values_at);
   }
 
-  __device__ __forceinline__ void hide_unseen_keys() {
-    const int warp_end = tile_.first_key_end + warp_ * kHopperWarpRows - first_key_;
-    if (warp_end < kHopperKeys) {
-      hide_from(scores_.values, 0, warp_end + quad_index());
-      hide_from(scores_.values, 1, warp_end + quad_index() + 8);
-    }
-    if (first_key_ < 0) {
-      const int own_start = -first_key_ - 2 * quad_lane();
+  /// cap·tanh(x) is cap - 2cap / (1 + e^2x). The softmax ignores the first term, and `scale_` has
+  /// the factor. The hardware's tanh has too few bits for an exponent.
+  __device__ __forceinline__ void cap_scores() {
+    const float factor =
+        __fdividef(2 * kLog2E * arguments_.problem.scale, arguments_.problem.softcap);
 #pragma unroll
-      for (int i = 0; i < kHopperKeys / 2; ++i) {
-        if (column_of(i) < own_start) scores_.values[i] = kHidden;
-      }
+    for (int i = 0; i < kKeys / 2; ++i) {
+      scores_.values[i] = cuda::reciprocal(-1 - power_of_two(scores_.values[i] * factor));
+    }
+  }
+
+  __device__ __forceinline__ void hide_unseen_keys() {
+    const int end = tile_.first_end - first_key_;
+    if (is_rare(end < kKeys)) {
+      const int length = tile_.length - first_key_;
+      hide_from(scores_.values, 0, min(end + quad_index(), length));
+      hide_from(scores_.values, 1, min(end + quad_index() + 8, length));
+    }
+    const int begin = tile_.first_begin - first_key_;
+    if (is_rare(begin + kHopperWarpRows > 1)) {
+      hide_before(scores_.values, 0, begin + quad_index());
+      hide_before(scores_.values, 1, begin + quad_index() + 8);
     }
   }
 
   /// Brings the maxima up to the new scores.
   template <bool kOpensTile>
   __device__ __forceinline__ void update_maxima() {
+    if (is_rare(has_softcap())) cap_scores();
     hide_unseen_keys();
     bool grew = false;
 #pragma unroll
@@ -230,7 +196,7 @@ class Consumer {
       const float factor = power_of_two(earlier_maxima_[half] - origin_for(maxima_[half]));
       totals_[half] *= factor;
 #pragma unroll
-      for (int n = 0; n < kHeadDim / 4; ++n) acc_.values[value_index(half, n)] *= factor;
+      for (int n = 0; n < L::kValueDim / 4; ++n) acc_.values[value_index(half, n)] *= factor;
     }
     ptx::fence_operand(acc_);
   }
@@ -240,7 +206,7 @@ class Consumer {
   __device__ __forceinline__ void weigh() {
     const float origins[2] = {origin_for(maxima_[0]), origin_for(maxima_[1])};
 #pragma unroll
-    for (int i = 0; i < kHopperKeys / 4; ++i) {
+    for (int i = 0; i < kKeys / 4; ++i) {
       const float first = power_of_two(fmaf(scores_.values[2 * i], scale_, -origins[i % 2]));
       const float second = power_of_two(fmaf(scores_.values[2 * i + 1], scale_, -origins[i % 2]));
       totals_[i % 2] += first + second;
@@ -254,41 +220,47 @@ class Consumer {
     auto& results = shared_.results[warp_];
     const float normalizers[2] = {normalizer_for(quad_sum(totals[0])),
                                   normalizer_for(quad_sum(totals[1]))};
-    ptx::tma_store_wait<0>();
-    __syncwarp();
-#pragma unroll
-    for (int square = 0; square < kHeadDim / 16; ++square) {
-      std::uint32_t pairs[4];
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const float* pair = &acc_.values[8 * square + 2 * i];
-        pairs[i] = round_pair<kType>(pair[0] * normalizers[i % 2], pair[1] * normalizers[i % 2]);
-      }
-      ptx::stmatrix(results.slabs[square / 4].chunk(ptx::lane_index() % 16,
-                                                    square % 4 * 2 + ptx::lane_index() / 16),
-                    pairs);
-    }
-    ptx::fence_proxy_async();
-    __syncwarp();
     first.index += warp_ * kHopperWarpRows;
-    if (ptx::elect_one()) results.store(arguments_.out, first);
-    __syncwarp();  // Or ptxas takes the loop for divergent, and forgoes its uniform registers.
+    constexpr int kRound = L::kResultSlabs * kSlabColumns;
+#pragma unroll
+    for (int left = 0; left < L::kValueDim; left += kRound) {
+      const int columns = std::min(L::kValueDim - left, int{kRound});
+      ptx::tma_store_wait<0>();
+      __syncwarp();
+#pragma unroll
+      for (int square = 0; square < kRound / 16; ++square) {
+        if (16 * square >= columns) break;
+        std::uint32_t pairs[4];
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          const float* pair = &acc_.values[left / 2 + 8 * square + 2 * i];
+          pairs[i] = round_pair<kType>(pair[0] * normalizers[i % 2], pair[1] * normalizers[i % 2]);
+        }
+        ptx::stmatrix(results.slabs[square / 4].chunk(ptx::lane_index() % 16,
+                                                      square % 4 * 2 + ptx::lane_index() / 16),
+                      pairs);
+      }
+      ptx::fence_proxy_async();
+      __syncwarp();
+      if (ptx::elect_one()) results.store(arguments_.out, first, left, slabs_for(columns));
+      __syncwarp();  // Or ptxas takes the loop for divergent, and forgoes its uniform registers.
+    }
   }
 
   const HopperArguments& arguments_;
-  SharedMemory<kHeadDim>& shared_;
+  typename L::SharedMemory& shared_;
   const int warp_;
   const float scale_;  ///< Times log2(e), for exp2.
 
-  typename SharedMemory<kHeadDim>::QueryRing::Cursor query_cursor_;
+  typename L::QueryRing::Cursor query_cursor_;
   KeyCursor cursor_;
   KeyCursor keys_at_;
-  Tile tile_;
+  QueryTile tile_;     ///< Its `first_begin` and `first_end` are of this warp's first query.
   int first_key_ = 0;  ///< Of the block whose scores were started last.
 
-  ptx::Accumulators<kHopperKeys> scores_{};
-  Weights<kHopperKeys> weights_;
-  ptx::Accumulators<kHeadDim> acc_{};
+  ptx::Accumulators<kKeys> scores_{};
+  Weights<kKeys> weights_;
+  ptx::Accumulators<L::kValueDim> acc_{};
   float maxima_[2] = {};  ///< Scaled, and up to kHeadroom below the true maximum.
   float totals_[2] = {};  ///< Of this thread's weights.
   float earlier_maxima_[2] = {};
@@ -297,12 +269,12 @@ class Consumer {
 
 #endif  // GRIFFIN_HOPPER_CODE
 
-template <DType kType, int kHeadDim>
+template <DType kType, class L>
 __global__ void __launch_bounds__(kThreads, 1)
     hopper_attention([[maybe_unused]] const __grid_constant__ HopperArguments arguments) {
 #if GRIFFIN_HOPPER_CODE
   extern __shared__ __align__(1024) std::byte memory[];
-  auto& shared = *reinterpret_cast<SharedMemory<kHeadDim>*>(memory);
+  auto& shared = *reinterpret_cast<typename L::SharedMemory*>(memory);
   const int warp = ptx::warp_index();
   if (threadIdx.x == 0) {
     ptx::prefetch_tensor_map(arguments.q);
@@ -311,6 +283,7 @@ __global__ void __launch_bounds__(kThreads, 1)
     ptx::prefetch_tensor_map(arguments.out);
     shared.queries.initialize(kConsumerWarps, 1);
     shared.keys.initialize(kConsumerWarps, 1);
+    shared.ragged_values.initialize(1);
     for (ptx::MBarrier& read : shared.tile_read)
       read.initialize(kConsumerWarps * ptx::kWarpThreads);
   }
@@ -319,28 +292,30 @@ __global__ void __launch_bounds__(kThreads, 1)
 
   if (warp < ptx::kWarpgroupWarps) {
     ptx::setmaxnreg_dec<kProducerRegisters>();
-    if (warp == 0 && ptx::elect_one()) produce(arguments, shared);
+    if (warp == 0) Producer<L>(arguments, shared).run();
   } else {
     ptx::setmaxnreg_inc<kConsumerRegisters>();
-    Consumer<kType, kHeadDim>(arguments, shared, warp - ptx::kWarpgroupWarps).run();
+    Consumer<kType, L>(arguments, shared, warp - ptx::kWarpgroupWarps).run();
   }
 #else
   __trap();
 #endif
 }
 
-template <DType kType>
-HopperKernel with_head_dim(int head_dim) {
-  if (head_dim == 64) return {hopper_attention<kType, 64>, kThreads, sizeof(SharedMemory<64>)};
-  return {hopper_attention<kType, 128>, kThreads, sizeof(SharedMemory<128>)};
+template <DType kType, int kIndex = 0>
+HopperKernel with_tile(int tile) {
+  if constexpr (kIndex + 1 < kHopperTiles.size()) {
+    if (tile != kIndex) return with_tile<kType, kIndex + 1>(tile);
+  }
+  using L = HopperLayout<kIndex>;
+  return {hopper_attention<kType, L>, kThreads, sizeof(typename L::SharedMemory)};
 }
 
 }  // namespace
 
-HopperKernel find_hopper_kernel(DType dtype, int head_dim) {
-  return core::dispatch(kOperation, core::kHalfTypes, dtype, [&]<DType kType>(core::Tag<kType>) {
-    return with_head_dim<kType>(head_dim);
-  });
+HopperKernel find_hopper_kernel(DType dtype, int tile) {
+  return core::dispatch(kOperation, core::kHalfTypes, dtype,
+                        [&]<DType kType>(core::Tag<kType>) { return with_tile<kType>(tile); });
 }
 
 }  // namespace griffin::nn::attend

@@ -9,28 +9,42 @@ namespace griffin::nn::attend {
 
 inline constexpr int kSlabColumns = 64;
 
-/// Rows of a head in shared memory, as slabs side by side.
-template <int kRows, int kHeadDim>
-struct HeadTile {
-  ptx::SwizzledTile<kRows> slabs[kHeadDim / kSlabColumns];
+constexpr int slabs_for(int columns) { return (columns + kSlabColumns - 1) / kSlabColumns; }
 
-  /// Starts to copy the rows from `first` on. Those outside the tensor, at either end, are zeros.
+/// Rows of a head in shared memory, as slabs side by side.
+template <int kRows, int kSlabs>
+struct HeadTile {
+  ptx::SwizzledTile<kRows> slabs[kSlabs];
+
+  /// Starts to copy `kCount` slabs of the rows from `first` on. Outside the tensor they are zeros.
+  template <int kCount = kSlabs>
   __device__ void load(const CUtensorMap& map, Position first, ptx::MBarrier& full) {
 #pragma unroll
-    for (int slab = 0; slab < kHeadDim / kSlabColumns; ++slab) {
+    for (int slab = 0; slab < kCount; ++slab) {
       ptx::tma_load(&slabs[slab], map, {slab * kSlabColumns, first.index, first.head, first.batch},
                     full);
     }
   }
 
-  /// Starts to copy out the rows that lie inside the tensor.
-  __device__ void store(const CUtensorMap& map, Position first) const {
+  /// Starts to copy `count` slabs out, to the columns from `left` on that lie inside the tensor.
+  __device__ void store(const CUtensorMap& map, Position first, int left, int count) const {
 #pragma unroll
-    for (int slab = 0; slab < kHeadDim / kSlabColumns; ++slab) {
+    for (int slab = 0; slab < count; ++slab) {
       ptx::tma_store(&slabs[slab], map,
-                     {slab * kSlabColumns, first.index, first.head, first.batch});
+                     {left + slab * kSlabColumns, first.index, first.head, first.batch});
     }
     ptx::tma_store_commit();
+  }
+
+  /// By a whole warp.
+  __device__ void clear_from(int row) {
+    constexpr int kRowChunks = ptx::SwizzledTile<kRows>::kRowChunks;
+#pragma unroll 1
+    for (row += ptx::lane_index() / kRowChunks; row < kRows;
+         row += ptx::kWarpThreads / kRowChunks) {
+#pragma unroll
+      for (auto& slab : slabs) slab.chunks[row][ptx::lane_index() % kRowChunks] = {};
+    }
   }
 
   /// What the `slice`th 16 columns add to a descriptor, which counts 16 bytes.
@@ -38,11 +52,6 @@ struct HeadTile {
     return slice / 4 * (sizeof(slabs[0]) / 16) + slice % 4 * 2;
   }
 };
-
-/// Moves a descriptor's address, which never carries out of the lower word.
-__device__ __forceinline__ std::uint64_t advanced(std::uint64_t descriptor, int offset) {
-  return (descriptor >> 32 << 32) | (static_cast<std::uint32_t>(descriptor) + offset);
-}
 
 /// P, the softmax weights, rounded in pairs. Four pairs are wgmma's A operand for 16 keys.
 template <int kKeys>
@@ -57,26 +66,26 @@ struct Weights {
 };
 
 /// Starts a group: scores = queries·keysᵀ, for the 64 queries from `first_row` on.
-template <DType kType, int kRows, int kKeys, int kHeadDim>
+template <DType kType, int kHeadDim, int kRows, int kKeys, int kSlabs>
 __device__ __forceinline__ void start_qk(ptx::Accumulators<kKeys>& scores,
-                                         const HeadTile<kRows, kHeadDim>& queries, int first_row,
-                                         const HeadTile<kKeys, kHeadDim>& keys) {
+                                         const HeadTile<kRows, kSlabs>& queries, int first_row,
+                                         const HeadTile<kKeys, kSlabs>& keys) {
   const std::uint64_t left = queries.slabs[0].descriptor(first_row, 0);
   const std::uint64_t right = keys.slabs[0].descriptor(0, 0);
   ptx::wgmma_fence();
 #pragma unroll
   for (int slice = 0; slice < kHeadDim / ptx::kWgmmaK; ++slice) {
-    ptx::wgmma<kType>(scores, advanced(left, queries.slice_offset(slice)),
-                      advanced(right, keys.slice_offset(slice)), slice > 0);
+    ptx::wgmma<kType>(scores, ptx::advanced(left, queries.slice_offset(slice)),
+                      ptx::advanced(right, keys.slice_offset(slice)), slice > 0);
   }
   ptx::wgmma_commit();
 }
 
 /// Starts a group: acc = weights·values, plus the old acc if `add`.
-template <DType kType, int kKeys, int kHeadDim>
-__device__ __forceinline__ void start_pv(ptx::Accumulators<kHeadDim>& acc,
+template <DType kType, int kKeys, int kValueDim, int kSlabs>
+__device__ __forceinline__ void start_pv(ptx::Accumulators<kValueDim>& acc,
                                          const Weights<kKeys>& weights,
-                                         const HeadTile<kKeys, kHeadDim>& values, bool add) {
+                                         const HeadTile<kKeys, kSlabs>& values, bool add) {
   // V is N-major, so its descriptor also holds the distance between its slabs.
   constexpr std::uint64_t kSlabStride = sizeof(values.slabs[0]) / 16 << 16;
   constexpr int kSliceOffset = ptx::kWgmmaK * ptx::SwizzledTile<kKeys>::kRowChunks;
@@ -85,7 +94,7 @@ __device__ __forceinline__ void start_pv(ptx::Accumulators<kHeadDim>& acc,
 #pragma unroll
   for (int slice = 0; slice < kKeys / ptx::kWgmmaK; ++slice) {
     ptx::wgmma_from_registers<kType>(acc, &weights.pairs[4 * slice],
-                                     advanced(right, slice * kSliceOffset), add || slice > 0);
+                                     ptx::advanced(right, slice * kSliceOffset), add || slice > 0);
   }
   ptx::wgmma_commit();
 }

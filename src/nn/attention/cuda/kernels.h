@@ -38,7 +38,7 @@ inline constexpr int kHopperWarpRows = 16;
 
 struct HopperArguments {
   CUtensorMap q;  ///< In boxes of kHopperRows.
-  CUtensorMap k;  ///< In boxes of kHopperKeys, as is v.
+  CUtensorMap k;  ///< In boxes of the tile's keys, as is v.
   CUtensorMap v;
   CUtensorMap out;  ///< In boxes of kHopperWarpRows.
   Problem problem;
@@ -51,6 +51,7 @@ struct HopperKernel {
   std::int64_t shared_bytes;
 };
 
-HopperKernel find_hopper_kernel(DType dtype, int head_dim);
+/// For kHopperTiles[tile].
+HopperKernel find_hopper_kernel(DType dtype, int tile);
 
 }  // namespace griffin::nn::attend

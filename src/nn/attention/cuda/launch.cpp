@@ -19,11 +19,11 @@ constexpr std::int64_t kLongCache = 1 << 23;
 constexpr unsigned kWarpThreads = 32;
 
 template <class Byte>
-CUtensorMap map_of(const Rows<Byte>& rows, const Shape& shape, int heads, int length,
+CUtensorMap map_of(const Rows<Byte>& rows, const Shape& shape, int heads, int length, int width,
                    int box_rows) {
   const std::int64_t bytes = element_size(shape.dtype);
   const Dims strides{rows.batch_stride / bytes, rows.head_stride / bytes, rows.stride / bytes, 1};
-  const Dims extents{shape.batch, heads, length, shape.head_dim};
+  const Dims extents{shape.batch, heads, length, width};
   return hopper::make_tensor_map(
       kOperation, ConstTensorView(rows.data, shape.dtype, extents, strides, {}), box_rows);
 }
@@ -36,11 +36,12 @@ void run_portable(const Problem& problem, const PortablePlan& plan, std::byte* s
   PortableArguments arguments{problem, plan, {}};
   if (plan.splits > 1) {
     auto* acc = reinterpret_cast<float*>(scratch);
-    arguments.partials = {acc, acc + shape.rows() * plan.splits * shape.head_dim};
-    arguments.holds_next =
-        std::int64_t{shape.batch} * shape.kv_heads * shape.keys * shape.head_dim >= kLongCache;
+    arguments.partials = {acc, acc + shape.rows() * plan.splits * shape.value_dim};
+    arguments.holds_next = std::int64_t{shape.batch} * shape.kv_heads *
+                               shape_in_reach(problem).keys * shape.head_dim >=
+                           kLongCache;
   }
-  const PortableTile tile = portable_tile(shape.dtype, shape.head_dim, plan.decoding);
+  const PortableTile tile = portable_tile(shape, plan.decoding);
   const std::string name =
       fmt::format("{}_attention<{}, {}>", plan.decoding ? "decoding" : "portable",
                   to_string(shape.dtype), tile.head_dim);
@@ -57,7 +58,7 @@ void run_portable(const Problem& problem, const PortablePlan& plan, std::byte* s
                          : find_mma_kernel(shape.dtype, tile.head_dim, plan.decoding),
                      arguments);
   if (plan.splits == 1) return;
-  const std::int64_t warps = shape.rows() * core::ceil_div(shape.head_dim, kMergeColumns);
+  const std::int64_t warps = shape.rows() * core::ceil_div(shape.value_dim, kMergeColumns);
   core::cuda::launch({.operation = kOperation,
                       .kernel = "merge_splits",
                       .grid = static_cast<unsigned>(core::ceil_div(warps, kMergeWarps)),
@@ -69,16 +70,19 @@ void run_portable(const Problem& problem, const PortablePlan& plan, std::byte* s
 
 void run_hopper(const Problem& problem, const TileOrder& order, StreamView stream) {
   const Shape& shape = problem.shape;
+  const int index = hopper_tile_for(shape);
+  const HopperTile& tile = kHopperTiles[index];
   const HopperArguments arguments{
-      .q = map_of(problem.q, shape, shape.heads, shape.queries, kHopperRows),
-      .k = map_of(problem.k, shape, shape.kv_heads, shape.keys, kHopperKeys),
-      .v = map_of(problem.v, shape, shape.kv_heads, shape.keys, kHopperKeys),
-      .out = map_of(problem.out, shape, shape.heads, shape.queries, kHopperWarpRows),
+      .q = map_of(problem.q, shape, shape.heads, shape.queries, shape.head_dim, kHopperRows),
+      .k = map_of(problem.k, shape, shape.kv_heads, shape.keys, shape.head_dim, tile.keys),
+      .v = map_of(problem.v, shape, shape.kv_heads, shape.keys, shape.value_dim, tile.keys),
+      .out =
+          map_of(problem.out, shape, shape.heads, shape.queries, shape.value_dim, kHopperWarpRows),
       .problem = problem,
       .order = order};
-  const HopperKernel kernel = find_hopper_kernel(shape.dtype, shape.head_dim);
+  const HopperKernel kernel = find_hopper_kernel(shape.dtype, index);
   const std::string name =
-      fmt::format("hopper_attention<{}, {}>", to_string(shape.dtype), shape.head_dim);
+      fmt::format("hopper_attention<{}, {}>", to_string(shape.dtype), tile.head_dim);
   core::cuda::launch({.operation = kOperation,
                       .kernel = name,
                       .grid = static_cast<unsigned>(order.blocks),
@@ -101,9 +105,9 @@ void run_on_gpu(const Problem& problem, Device device, const Workspace& workspac
   if (suits_hopper(problem, gpu) && hopper::is_enabled(kOperation)) {
     return run_hopper(problem, order_tiles(shape, problem.causal, gpu), stream);
   }
-  const PortablePlan plan = plan_portable(shape, gpu);
+  const PortablePlan plan = plan_portable(shape_in_reach(problem), gpu);
   const std::int64_t partial_rows = plan.splits == 1 ? 0 : shape.rows() * plan.splits;
-  const core::Scratch scratch(kOperation, partial_bytes(partial_rows, shape.head_dim), device,
+  const core::Scratch scratch(kOperation, partial_bytes(partial_rows, shape.value_dim), device,
                               workspace, stream);
   run_portable(problem, plan, scratch.data(), stream);
 }

@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(kMergeWarps* ptx::kWarpThreads)
     merge_splits(const __grid_constant__ PortableArguments arguments) {
   const Shape& shape = arguments.problem.shape;
   const int splits = arguments.plan.splits;
-  const int row_warps = (shape.head_dim + kMergeColumns - 1) / kMergeColumns;
+  const int row_warps = (shape.value_dim + kMergeColumns - 1) / kMergeColumns;
   const int warp = blockIdx.x * kMergeWarps + ptx::warp_index();
   const int row = warp / row_warps;
   const int column = warp % row_warps * kMergeColumns + 4 * quad_lane();
@@ -41,10 +41,10 @@ __global__ void __launch_bounds__(kMergeWarps* ptx::kWarpThreads)
     const std::int64_t slot = std::int64_t{row} * splits + split;
     statistics[i] = {kHidden, 0};
     acc[i] = {};
-    if (split < splits && column < shape.head_dim) {
+    if (split < splits && column < shape.value_dim) {
       statistics[i] = reinterpret_cast<const float2*>(arguments.partials.statistics)[slot];
-      acc[i] =
-          *reinterpret_cast<const float4*>(arguments.partials.acc + slot * shape.head_dim + column);
+      acc[i] = *reinterpret_cast<const float4*>(arguments.partials.acc + slot * shape.value_dim +
+                                                column);
     }
   }
 #pragma unroll
@@ -66,7 +66,7 @@ __global__ void __launch_bounds__(kMergeWarps* ptx::kWarpThreads)
   const float normalizer = normalizer_for(sum_over_quads(total));
   sum = {sum_over_quads(sum.x), sum_over_quads(sum.y), sum_over_quads(sum.z),
          sum_over_quads(sum.w)};
-  if (quad_index() != 0 || column >= shape.head_dim) return;
+  if (quad_index() != 0 || column >= shape.value_dim) return;
   const int head = row / shape.queries;
   void* out = arguments.problem.out[{head / shape.heads, head % shape.heads, row % shape.queries}];
   store_pair<kType>(out, column, sum.x * normalizer, sum.y * normalizer);

@@ -1,6 +1,7 @@
 /// The choice of kernel, tile, split and order on a GPU. It is plain host code.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "core/gpu.h"
@@ -36,6 +37,10 @@ constexpr PortableTile portable_tile(DType dtype, int unpadded, bool decoding) {
   return {head_dim, decoding ? 1 : 4, warp_rows, keys, bytes};
 }
 
+constexpr PortableTile portable_tile(const Shape& shape, bool decoding) {
+  return portable_tile(shape.dtype, std::max(shape.head_dim, shape.value_dim), decoding);
+}
+
 inline constexpr int kMostSplits = 64;
 
 struct PortablePlan {
@@ -49,18 +54,44 @@ struct PortablePlan {
   }
 };
 
+/// With only as many keys as a tile of queries can see through the window.
+Shape shape_in_reach(const Problem& problem);
+
 PortablePlan plan_portable(const Shape& shape, const core::GpuInfo& gpu);
 
 /// For each row and split: a head of accumulators, then the largest score and the sum of weights.
-constexpr std::int64_t partial_bytes(std::int64_t partial_rows, int head_dim) {
-  return partial_rows * (head_dim + 2) * std::int64_t{sizeof(float)};
+constexpr std::int64_t partial_bytes(std::int64_t partial_rows, int value_dim) {
+  return partial_rows * (value_dim + 2) * std::int64_t{sizeof(float)};
 }
 
 /// No plan for up to `rows` rows has more rows times splits, unless it has one split.
 std::int64_t most_partial_rows(std::int64_t rows, const core::GpuInfo& gpu);
 
 inline constexpr int kHopperRows = 128;
-inline constexpr int kHopperKeys = 128;
+
+/// What one of Hopper's kernels holds in shared memory. Smaller heads are padded with zeros by TMA.
+struct HopperTile {
+  int head_dim;
+  int value_dim;
+  int keys;
+  int query_stages;  ///< With two, a tile's last step overlaps the next tile's first.
+  int key_stages;    ///< For keys and values together.
+};
+
+inline constexpr std::array kHopperTiles{
+    HopperTile{32, 32, 128, 2, 8},  HopperTile{64, 64, 128, 2, 8},   HopperTile{80, 80, 128, 2, 4},
+    HopperTile{96, 96, 128, 2, 4},  HopperTile{128, 128, 128, 2, 4}, HopperTile{192, 128, 96, 1, 4},
+    HopperTile{192, 192, 96, 1, 4}, HopperTile{256, 256, 64, 1, 4}};
+
+/// The index of the first that is large enough.
+constexpr int hopper_tile_for(const Shape& shape) {
+  int index = 0;
+  while (kHopperTiles[index].head_dim < shape.head_dim ||
+         kHopperTiles[index].value_dim < shape.value_dim) {
+    ++index;
+  }
+  return index;
+}
 
 /// Whether Hopper's kernel can serve the problem, and would be the faster.
 bool suits_hopper(const Problem& problem, const core::GpuInfo& gpu);

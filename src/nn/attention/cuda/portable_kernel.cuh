@@ -123,18 +123,22 @@ class PortableBlock {
 
   __device__ __forceinline__ void run() {
     // Splits share the keys that are in use, however long the cache is.
+    const int tile_begin = key_begin(0);
     const int tile_end = key_end(row_count_ - 1);
     const int splits = arguments_.plan.splits;
-    const int share = ((tile_end + kKeys - 1) / kKeys + splits - 1) / splits * kKeys;
-    const int begin = split_ * share;
+    const int share = ((tile_end - tile_begin + kKeys - 1) / kKeys + splits - 1) / splits * kKeys;
+    const int begin = tile_begin + split_ * share;
     const int end = min(begin + share, tile_end);
-    const int seen_by_all = key_end(0);
+    const int all_see_from = key_begin(row_count_ - 1);
+    const int all_see_until = key_end(0);
+    const int head_dim = problem_.shape.head_dim;
+    const int value_dim = problem_.shape.value_dim;
 
     start_copies<Layout, Layout::kRows>(
-        queries_, begin < end ? row_count_ : 0, problem_.shape.head_dim,
+        queries_, begin < end ? row_count_ : 0, head_dim,
         [&](int own_row, int offset) { return problem_.q[position(own_row + offset)]; });
-    start_block(keys_, problem_.k, begin, end);
-    start_block(values_, problem_.v, begin, end);
+    start_block(keys_, problem_.k, head_dim, begin, end);
+    start_block(values_, problem_.v, value_dim, begin, end);
     for (int key = threadIdx.x; key < kKeys; key += Layout::kThreads) seen_in_[key] = -1;
 
     typename Layout::Output acc = {};
@@ -149,10 +153,11 @@ class PortableBlock {
       finish_older_copies();
       Products::add_scores(scores, queries_.from(warp_row()), keys_);
       __syncthreads();
-      start_block(keys_, problem_.k, first_key + kKeys, end);
+      start_block(keys_, problem_.k, head_dim, first_key + kKeys, end);
 
       scale(scores);
-      if (problem_.mask.exists() || first_key + kKeys > seen_by_all) hide(scores, first_key);
+      if (first_key < all_see_from) hide_before_window(scores, first_key);
+      if (problem_.mask.exists() || first_key + kKeys > all_see_until) hide(scores, first_key);
 #pragma unroll
       for (int own = 0; own < kOwnRows; ++own) {
         weigh(scores[own / 2], acc[own / 2], own % 2, maxima[own], totals[own]);
@@ -162,7 +167,7 @@ class PortableBlock {
       if (problem_.mask.exists()) clear_unseen_values(first_key);
       Products::add_values(acc, scores, values_);
       __syncthreads();
-      start_block(values_, problem_.v, first_key + kKeys, end);
+      start_block(values_, problem_.v, value_dim, first_key + kKeys, end);
     }
     ptx::cp_async_wait<0>();
 #pragma unroll
@@ -183,20 +188,37 @@ class PortableBlock {
   __device__ Position position(int row) const {
     return problem_.group_row(batch_, kv_head_, first_row_ + row);
   }
+  __device__ int key_begin(int row) const {
+    return problem_.key_begin(position(row).index, length_);
+  }
   __device__ int key_end(int row) const { return problem_.key_end(position(row).index, length_); }
 
-  __device__ __forceinline__ void start_block(Tile rows, const InputRows& source, int first_key,
-                                              int end) const {
-    start_copies<Layout, kKeys>(
-        rows, end - first_key, problem_.shape.head_dim, [&](int own_row, int offset) {
-          return source[{batch_, kv_head_, first_key + own_row}] + offset * source.stride;
-        });
+  __device__ __forceinline__ void start_block(Tile rows, const InputRows& source, int width,
+                                              int first_key, int end) const {
+    start_copies<Layout, kKeys>(rows, end - first_key, width, [&](int own_row, int offset) {
+      return source[{batch_, kv_head_, first_key + own_row}] + offset * source.stride;
+    });
   }
 
   __device__ __forceinline__ void scale(typename Layout::Scores& scores) const {
 #pragma unroll
     for (int i = 0; i < Layout::kStrips * kKeys / 2; ++i) {
       scores[i / (kKeys / 2)][i % (kKeys / 2)] *= problem_.scale;
+    }
+    if (problem_.softcap == 0) return;
+    const float inverse = 1 / problem_.softcap;
+#pragma unroll
+    for (int i = 0; i < Layout::kStrips * kKeys / 2; ++i) {
+      float& score = scores[i / (kKeys / 2)][i % (kKeys / 2)];
+      score = problem_.softcap * tanhf(score * inverse);
+    }
+  }
+
+  __device__ __forceinline__ void hide_before_window(typename Layout::Scores& scores,
+                                                     int first_key) const {
+#pragma unroll
+    for (int own = 0; own < kOwnRows; ++own) {
+      hide_before(scores[own / 2], own % 2, key_begin(tile_row(own)) - first_key);
     }
   }
 
@@ -260,7 +282,7 @@ class PortableBlock {
 #pragma unroll
     for (int i = 2 * half; i < kAccumulators; i += 4) {
       const int column = Products::acc_column(i);
-      if (column < problem_.shape.head_dim) {
+      if (column < problem_.shape.value_dim) {
         store_pair<kType>(row, column, acc[i] * factor, acc[i + 1] * factor);
       }
     }
@@ -278,7 +300,7 @@ class PortableBlock {
     const Shape& shape = problem_.shape;
     const int row = (at.batch * shape.heads + at.head) * shape.queries + at.index;
     const std::int64_t slot = std::int64_t{row} * splits + split_;
-    store<DType::float32>(arguments_.partials.acc + slot * shape.head_dim, acc, own % 2, 1);
+    store<DType::float32>(arguments_.partials.acc + slot * shape.value_dim, acc, own % 2, 1);
     if (quad_lane() == 0) {
       store_pair<DType::float32>(arguments_.partials.statistics + 2 * slot, 0, maximum, total);
     }

@@ -23,6 +23,13 @@ class Ring {
       phase ^= 1;
     }
 
+    /// `count` is at most `stages`.
+    __device__ void advance_by(int count, int stages) {
+      if ((index += count) < stages) return;
+      index -= stages;
+      phase ^= 1;
+    }
+
     __device__ void skip(unsigned count, unsigned stages) {
       phase ^= (index + count) / stages % 2;
       index = (index + count) % stages;
@@ -31,10 +38,14 @@ class Ring {
 
   /// By one thread, before `cluster_sync_after_init`.
   __device__ void initialize(int consumer_warps, int cluster) {
-    for (int index = 0; index < kStages; ++index) {
-      full_[index].initialize(1);
-      empty_[index].initialize(consumer_warps * cluster);
-    }
+    for (int index = 0; index < kStages; ++index)
+      initialize_stage(index, 1, consumer_warps * cluster);
+  }
+
+  /// Or by a thread for each stage. Each of the `producers` acquires it for its own bytes.
+  __device__ void initialize_stage(int index, int producers, int releases) {
+    full_[index].initialize(producers);
+    empty_[index].initialize(releases);
   }
 
   __device__ Stage& operator[](Cursor at) { return stages_[at.index]; }
@@ -45,6 +56,11 @@ class Ring {
     full_[at.index].arrive_expect_tx(bytes);
     return full_[at.index];
   }
+
+  /// For a producer that has more to do than TMA: it waits for an empty stage, fills it, and
+  /// commits.
+  __device__ void wait_empty(Cursor at) { empty_[at.index].wait_or_trap(at.phase ^ 1); }
+  __device__ void commit(Cursor at) { full_[at.index].arrive(); }
 
   /// The producer's tail: it waits until every stage is empty, so that the block outlives remote
   /// arrivals at its barriers. If any consumer hangs, this wait traps.
