@@ -14,4 +14,4 @@ griffin_report_kernels(ec cuda/constant_time/variable_base.cu
   cuda/variable_time/fixed_base.cu cuda/variable_time/variable_base.cu)
 griffin_report_kernels(nn
   attention/cuda/hopper_kernel.cu dense/cuda/gemv.cu dense/cuda/hopper/gemv_kernel.cu
-  dense/cuda/hopper/gemm_kernel.cu)
+  dense/cuda/hopper/fitted_kernel.cu dense/cuda/hopper/gemm_kernel.cu)

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "bench/nn/checked_output.h"
+#include "core/gpu.h"
 #include "nn/dense/cpu/backend.h"
 #include "nn/dense/cuda/backend.h"
 #include "nn/dense/cuda/hopper/tuned_plan.h"
@@ -106,6 +107,19 @@ std::vector<Axis> cpu_axes(const nn::GemmShape& part) {
           within(nn::knob::kBandRows, part.m, {96, 288, 1152, 2304})};
 }
 
+/// Those that the cost model expects most of.
+std::vector<Values> fitted_settings([[maybe_unused]] const nn::Gemm& gemm) {
+  std::vector<Values> settings;
+  if constexpr (core::kCudaBuilt) {
+    constexpr std::size_t kMost = 16;
+    for (const nn::hopper::Candidate& candidate : nn::cuda::hopper_candidates(gemm)) {
+      const auto* const plan = std::get_if<nn::hopper::FittedPlan>(&candidate.choice);
+      if (plan != nullptr && settings.size() < kMost) settings.push_back(values_of(*plan));
+    }
+  }
+  return settings;
+}
+
 std::vector<Axis> gpu_axes(const Subject& subject) {
   const nn::GemmShape shape = nn::shape_of(subject.part);
   const int processors = device_info(subject.device).processors;
@@ -128,14 +142,18 @@ std::vector<Axis> gpu_axes(const Subject& subject) {
     }
     return candidates;
   };
+  const Axis fitted = [=](const Values& /*best*/, const Values& /*in_use*/) {
+    return fitted_settings(nn::blank_gemm(kOperation, subject.device, subject.part));
+  };
   const Axis stages = [](const Values& /*best*/, const Values& in_use) {
+    if (in_use[nn::knob::kFitted] != 0) return std::vector<Values>{};
     return vary(in_use, nn::knob::kStages,
                 {in_use[nn::knob::kStages] - 2, in_use[nn::knob::kStages] - 1});
   };
   const Axis cublaslt = [](const Values& /*best*/, const Values& /*in_use*/) {
     return vary({}, nn::knob::kCublaslt, {1, 2, 3, 4});
   };
-  return {tiles, stages, cublaslt};
+  return {tiles, fitted, stages, cublaslt};
 }
 
 Rig gemm_rig(const Subject& subject) {

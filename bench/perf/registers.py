@@ -25,6 +25,7 @@ BUDGETS = [
     Budget("scalar_per_row_kernel", 128),
     Budget("shared_scalar_kernel", 128),
     Budget("hopper.*gemm_kernel", 168),
+    Budget("hopper.*fitted_kernel", 168),
     Budget("cuda.*gemv_kernel", 128),
     Budget("hopper.*gemv_kernel", 200),
     Budget("hopper_attention", 168),

@@ -29,7 +29,8 @@ constexpr std::array kGemmTraits{tuning::Trait{"operands", kLayoutWords}, tuning
 
 constexpr std::array kGemmKnobs{&knob::kTileRows, &knob::kTileWidth, &knob::kCluster,
                                 &knob::kSplits,   &knob::kStages,    &knob::kCublaslt,
-                                &knob::kThreads,  &knob::kBlockK,    &knob::kBandRows};
+                                &knob::kThreads,  &knob::kBlockK,    &knob::kBandRows,
+                                &knob::kFitted,   &knob::kMulticast};
 
 WeightLayout layout_of(const tuning::Case& product) {
   return static_cast<WeightLayout>(product.traits[0]);

@@ -208,7 +208,8 @@ TEST_P(SwigluMlp, DebugLogNamesTheKernel) {
   } else if (GetParam().portable || !runs_hopper_code(device())) {
     EXPECT_THAT(log, HasSubstr("swiglu_mlp: cublasLtMatmul"));
   } else {
-    EXPECT_THAT(log, HasSubstr("swiglu_mlp: hopper_gemm<bfloat16, swiglu"));
+    EXPECT_THAT(log, HasSubstr("swiglu_mlp: hopper_"));
+    EXPECT_THAT(log, HasSubstr("gemm<bfloat16, swiglu"));
   }
 }
 

@@ -86,6 +86,17 @@ TEST_P(GemmTuning, EveryValueIsTakenAndMatchesFloat64) {
   }
 }
 
+TEST_P(GemmTuning, FittedValuesAreTakenUnlessTheWeightsAreTransposed) {
+  if (!has_tiles()) GTEST_SKIP() << "only Hopper has the fitted GEMM";
+  const nn::GemmShape shape{133, 72, 456, DType::bfloat16};
+  for (const int side : {1, 2}) {
+    const Values values{{knob::kFitted, side}, {knob::kTileRows, 72},    {knob::kTileWidth, 40},
+                        {knob::kCluster, 2},   {knob::kMulticast, side}, {knob::kSplits, 3}};
+    EXPECT_EQ(describe(check(GemmCase(shape, device()), values)), describe(values));
+    EXPECT_EQ(check(GemmCase(shape, device(), kGemmExtras[1]), values, true)[knob::kFitted], 0);
+  }
+}
+
 TEST_P(GemmTuning, AWeightPackedBeforehandServesEveryValue) {
   constexpr DType kType = DType::bfloat16;
   const reference::HostMatrix weight = reference::random_weight(kType, 72, 456, 2);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/tuning/values.h"
+#include "nn/dense/cuda/hopper/cost.h"
 #include "nn/dense/gemm.h"
 
 namespace griffin::nn::knob {
@@ -19,5 +20,8 @@ bool run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch,
 
 /// What `run_gemm` makes of `tuned`.
 tuning::Values gemm_values(const Gemm& gemm, const tuning::Values& tuned);
+
+/// What the cost model chooses from, the fastest first. There are none off Hopper.
+std::vector<hopper::Candidate> hopper_candidates(const Gemm& gemm);
 
 }  // namespace griffin::nn::cuda

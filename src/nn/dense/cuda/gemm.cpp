@@ -5,7 +5,6 @@
 #include "core/cuda/runtime.h"
 #include "core/gpu.h"
 #include "core/tuning/store.h"
-#include "griffin/error.h"
 #include "nn/common/cuda/hopper_code.h"
 #include "nn/dense/cuda/backend.h"
 #include "nn/dense/cuda/cublaslt_library.h"
@@ -17,9 +16,9 @@
 namespace griffin::nn::cuda {
 namespace {
 
-/// A plan for Hopper's GEMM, or else an algorithm of cuBLASLt. With neither, the GEMV.
+/// One of Hopper's kernels, or else an algorithm of cuBLASLt. With neither, the portable GEMV.
 struct Route {
-  std::optional<hopper::Plan> plan{};
+  std::optional<hopper::Choice> choice{};
   int algorithm = 0;  ///< Among those that cuBLASLt suggests, from 1.
 };
 
@@ -27,25 +26,14 @@ bool runs_on_hopper_kernel(std::string_view operation, const GemmShape& shape) {
   return shape.k > 0 && hopper::can_serve(shape) && hopper::is_enabled(operation);
 }
 
-bool has_cublaslt(std::string_view operation) {
-  static const bool found = [&] {
-    try {
-      cublaslt(operation);
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
-  }();
-  return found;
-}
-
 std::optional<Route> tuned_route(const Gemm& gemm, const tuning::Values& tuned, int processors) {
   const GemmShape shape = gemm.shape();
   if (tuned[knob::kCublaslt] != 0) {
-    if (has_cublaslt(gemm.operation)) return Route{.algorithm = tuned[knob::kCublaslt]};
+    if (cublaslt_is_present(gemm.operation)) return Route{.algorithm = tuned[knob::kCublaslt]};
     tuning::refuse(case_of(shape, gemm.weight.layout), "cuBLASLt is missing");
   } else if (hopper::is_steered_by(tuned) && runs_on_hopper_kernel(gemm.operation, shape)) {
-    if (const auto plan = hopper::tuned_plan(shape, tuned, processors)) return Route{plan};
+    if (const auto choice = hopper::tuned_choice(shape, gemm.weight.layout, tuned, processors))
+      return Route{choice};
     tuning::refuse(case_of(shape, gemm.weight.layout),
                    "no kernel has that tile with that cluster, splits and stages");
   }
@@ -55,8 +43,16 @@ std::optional<Route> tuned_route(const Gemm& gemm, const tuning::Values& tuned, 
 Route choose_route(const Gemm& gemm, const tuning::Values& tuned, int processors) {
   if (const std::optional<Route> route = tuned_route(gemm, tuned, processors)) return *route;
   const GemmShape shape = gemm.shape();
-  if (shape.k > 0 && suits_gemv(gemm)) return {};
-  if (runs_on_hopper_kernel(gemm.operation, shape)) return {hopper::choose_plan(shape, processors)};
+  if (runs_on_hopper_kernel(gemm.operation, shape)) {
+    return {hopper::choose_kernel(shape, gemm.weight.layout,
+                                  hopper::capacity_of(gemm.operation, gemm.device))};
+  }
+  if (shape.k > 0 && suits_gemv(gemm)) {
+    // Unlike the GEMMs, it takes any N.
+    if (hopper::can_address(shape) && hopper::is_enabled(gemm.operation))
+      return {hopper::GemvPlan{}};
+    return {};
+  }
   return {.algorithm = 1};
 }
 
@@ -74,12 +70,10 @@ bool run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch,
   const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
   const int processors = core::require_gpu(gemm.operation, gemm.device).processors;
   const Route route = choose_route(gemm, tuned, processors);
-  if (route.plan) {
-    hopper::run_gemm(gemm, *route.plan, stream);
+  if (route.choice) {
+    hopper::run_choice(gemm, *route.choice, processors, stream);
   } else if (route.algorithm != 0) {
     run_portable_gemm(gemm, route.algorithm, scratch, stream);
-  } else if (hopper::can_address(gemm.shape()) && hopper::is_enabled(gemm.operation)) {
-    hopper::run_gemv(gemm, processors, stream);
   } else {
     run_gemv(gemm, processors, stream);
   }
@@ -91,8 +85,15 @@ tuning::Values gemm_values(const Gemm& gemm, const tuning::Values& tuned) {
   const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
   const Route route =
       choose_route(gemm, tuned, core::require_gpu(gemm.operation, gemm.device).processors);
-  return route.plan ? hopper::values_of(*route.plan)
-                    : tuning::Values{{knob::kCublaslt, route.algorithm}};
+  return route.choice ? hopper::values_of(*route.choice)
+                      : tuning::Values{{knob::kCublaslt, route.algorithm}};
+}
+
+std::vector<hopper::Candidate> hopper_candidates(const Gemm& gemm) {
+  const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
+  if (!runs_on_hopper_kernel(gemm.operation, gemm.shape())) return {};
+  return hopper::rank_candidates(gemm.shape(), gemm.weight.layout,
+                                 hopper::capacity_of(gemm.operation, gemm.device));
 }
 
 }  // namespace griffin::nn::cuda

@@ -23,39 +23,43 @@ struct LaunchPart {
 GemmArguments arguments_for(const Gemm& gemm, const Pass& pass, int first_column,
                             const LaunchPart& launched) {
   const GemmShape shape = gemm.shape();
-  const Weight& first_half = gemm.epilogue == Epilogue::swiglu ? gemm.gate : gemm.weight;
+  const bool is_gated = gemm.epilogue == Epilogue::swiglu;
   const Tile& tile = pass.tile;
   const bool n_major = gemm.weight.layout == WeightLayout::in_out;
   const int weight_box_rows =
       n_major ? kTileK / launched.cluster.m : tile.n / std::max(launched.cluster.m, 2);
   const Read read = streams_weights(shape) ? Read::exact : Read::ahead;
-  const auto map_of = [&](const ConstMatrix& matrix, int box_rows, int box_columns = kTileK) {
-    return make_tensor_map(gemm.operation, matrix, box_rows, box_columns, read);
+  const auto weight_maps = [&](const Weight& weight) {
+    return make_operand_maps(gemm.operation, weight.matrix, n_major ? 0 : first_column,
+                             weight_box_rows, read);
   };
-  return {.input = map_of(gemm.input, tile.m / launched.cluster.n),
-          .first_half = map_of(first_half.matrix, weight_box_rows),
-          .second_half = map_of(gemm.weight.matrix, weight_box_rows),
-          .out = map_of(gemm.out.as_const(), kSlabRows,
-                        slab_columns(tile, shape.epilogue == Epilogue::swiglu)),
-          .bias = gemm.bias,
-          .residual = gemm.residual,
-          .order = pass.order,
-          .cluster_shape = pass.cluster_shape,
-          .multicast = launched.cluster,
-          .first_block = static_cast<int>(launched.blocks.begin),
-          .blocks = pass.blocks,
-          .splits = pass.splits,
-          .stages = pass.stages,
-          .first_column = first_column,
-          .columns = static_cast<int>(shape.n),
-          .k_tiles = static_cast<int>(core::ceil_div(shape.k, kTileK)),
-          .n_major = n_major,
-          .streams_input = streams_input(shape),
-          .streams_weights = streams_weights(shape),
-          .has_later_launch = launched.blocks.end < pass.blocks ||
-                              first_column + columns_of(pass, shape.epilogue) < shape.n,
-          .joins_earlier_launch = first_column > 0 || launched.blocks.begin > 0,
-          .epilogue = shape.epilogue};
+  const OperandMaps weight = weight_maps(gemm.weight);
+  return {
+      .input = make_operand_maps(gemm.operation, gemm.input, 0, tile.m / launched.cluster.n, read),
+      .first_half = is_gated ? weight_maps(gemm.gate) : weight,
+      .second_half = weight,
+      .out = make_tensor_map(gemm.operation, gemm.out.as_const(), kSlabRows,
+                             slab_columns(tile, is_gated), read),
+      .bias = gemm.bias,
+      .residual = gemm.residual,
+      .order = pass.order,
+      .cluster_shape = pass.cluster_shape,
+      .multicast = launched.cluster,
+      .first_block = static_cast<int>(launched.blocks.begin),
+      .blocks = pass.blocks,
+      .splits = pass.splits,
+      .stages = pass.stages,
+      .first_column = first_column,
+      .rows = static_cast<int>(shape.m),
+      .columns = static_cast<int>(shape.n),
+      .k_tiles = static_cast<int>(core::ceil_div(shape.k, kTileK)),
+      .n_major = n_major,
+      .streams_input = streams_input(shape),
+      .streams_weights = streams_weights(shape),
+      .has_later_launch = launched.blocks.end < pass.blocks ||
+                          first_column + columns_of(pass, shape.epilogue) < shape.n,
+      .joins_earlier_launch = first_column > 0 || launched.blocks.begin > 0,
+      .epilogue = shape.epilogue};
 }
 
 void launch(const Gemm& gemm, const Pass& pass, int first_column, const LaunchPart& launched,
@@ -113,6 +117,12 @@ void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream, int most_la
     const auto done = static_cast<int>(columns_of(plan, gemm.epilogue));
     launch(gemm, *plan.rest, done, {plan.rest->cluster_shape, {0, plan.rest->blocks}}, stream);
   }
+}
+
+void run_choice(const Gemm& gemm, const Choice& choice, int processors, StreamView stream) {
+  if (const auto* plan = std::get_if<Plan>(&choice)) return run_gemm(gemm, *plan, stream);
+  if (const auto* plan = std::get_if<FittedPlan>(&choice)) return run_gemm(gemm, *plan, stream);
+  run_gemv(gemm, processors, stream);
 }
 
 }  // namespace griffin::nn::hopper

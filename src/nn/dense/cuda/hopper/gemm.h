@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "nn/dense/cuda/hopper/plan.h"
+#include "nn/dense/cuda/hopper/cost.h"
 #include "nn/dense/gemm.h"
 
 namespace griffin::nn::hopper {
@@ -15,8 +15,17 @@ namespace griffin::nn::hopper {
 void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream,
               int most_large_clusters = std::numeric_limits<int>::max());
 
-/// Likewise for a product that passes `cuda::suits_gemv` and `can_address`, on at most
+/// Likewise for a valid plan, and weights that are WeightLayout::out_in.
+void run_gemm(const Gemm& gemm, const FittedPlan& plan, StreamView stream);
+
+/// Of the current device, which is `device`.
+const Capacity& capacity_of(std::string_view operation, Device device);
+
+/// As `run_gemm`, for a product that passes `cuda::suits_gemv` and `can_address`, on at most
 /// `processors` blocks.
 void run_gemv(const Gemm& gemm, int processors, StreamView stream);
+
+/// By whichever of the three it names.
+void run_choice(const Gemm& gemm, const Choice& choice, int processors, StreamView stream);
 
 }  // namespace griffin::nn::hopper

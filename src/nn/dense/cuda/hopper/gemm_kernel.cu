@@ -1,5 +1,5 @@
 // Hopper's GEMM: persistent and warp-specialised, on TMA and wgmma, after CUTLASS's sm90
-// cooperative and ping-pong kernels. plan.h chooses the tile, the cluster shape and any split-K.
+// cooperative and ping-pong kernels. plan.h has its tiles, cluster shapes and split-K.
 //
 // One producer thread (producer.cuh) loads k-tiles of both operands into a ring, multicast within
 // the cluster. Two or three consumer warpgroups run the mainloop, in strips of 64 rows. They divide
@@ -202,10 +202,11 @@ __global__ void __launch_bounds__(L::kThreads, 1)
   auto& shared = *reinterpret_cast<typename L::SharedMemory*>(memory);
   const int warp = ptx::warp_index();
   if (threadIdx.x == 0) {
-    ptx::prefetch_tensor_map(arguments.input);
-    ptx::prefetch_tensor_map(arguments.first_half);
-    ptx::prefetch_tensor_map(arguments.second_half);
+    ptx::prefetch_tensor_map(arguments.input.whole);
+    ptx::prefetch_tensor_map(arguments.first_half.whole);
+    ptx::prefetch_tensor_map(arguments.second_half.whole);
     ptx::prefetch_tensor_map(arguments.out);
+    if (arguments.rows % L::kM != 0) ptx::prefetch_tensor_map(arguments.input.ragged);
     shared.ring.initialize(L::kWarpsOnATile, arguments.multicast.size());
     if (L::kMaySplit && arguments.splits > 1) {
       shared.split.initialize(BlockShare<L>(arguments).split, arguments.splits);

@@ -1,8 +1,7 @@
 /// What the host needs to launch the GEMM kernel.
 #pragma once
 
-#include <cuda.h>
-
+#include "nn/dense/cuda/hopper/operand_maps.h"
 #include "nn/dense/cuda/hopper/plan.h"
 
 namespace griffin::nn::hopper {
@@ -21,11 +20,11 @@ constexpr int slab_columns(const Tile& tile, bool gated) {
 }
 
 struct GemmArguments {
-  CUtensorMap input;  ///< In boxes of a block's share of a tile's rows, by kTileK.
+  OperandMaps input;  ///< In boxes of a block's share of a tile's rows, by kTileK.
   /// Where each half of a tile's weights comes from: the gate and the weight, or else the weight
   /// twice. A box is a block's share of a half, or if `n_major` of kTileK rows.
-  CUtensorMap first_half;
-  CUtensorMap second_half;
+  OperandMaps first_half;
+  OperandMaps second_half;
   CUtensorMap out;  ///< In slabs.
   const void* bias;
   ConstMatrix residual;
@@ -38,6 +37,7 @@ struct GemmArguments {
   int splits;
   int stages;
   int first_column;
+  int rows;
   int columns;
   int k_tiles;
   bool n_major;           ///< Whether the weight is WeightLayout::in_out. Never with a gate.

@@ -13,9 +13,6 @@ using core::ceil_div;
 /// TMA's coordinates are 32-bit, and tiles overhang the edge.
 constexpr std::int64_t kLongestSide = (std::int64_t{1} << 31) - 1024;
 
-/// About the side of the square that a wave of wide tiles covers. No shape reads less.
-constexpr int kBandHeight = 2048;
-
 /// How long a multiplication takes in a tile, by what it reads for it. Power limits the clock, so
 /// reads cost time even where they are hidden.
 double slowdown_of(const Tile& tile) {
@@ -40,7 +37,7 @@ constexpr double kExchangeK = 800;
 constexpr double kLaunchCost = 6.5e6;
 
 /// In proportion to the time. A wave takes as long when it is nearly empty as when it is full.
-double cost_of(const Pass& pass, const GemmShape& shape) {
+double pass_cost(const Pass& pass, const GemmShape& shape) {
   const Tile& tile = pass.tile;
   const int wave = pass.blocks / (pass.cluster_shape.size() * pass.splits);
   const auto waves = static_cast<double>(ceil_div(pass.order.count(), wave));
@@ -55,11 +52,6 @@ double cost_of(const Pass& pass, const GemmShape& shape) {
   const double exchange = pass.splits > 1 ? kExchangeK : 0;
   const double steps = waves * (products + exchange + epilogue - hidden) + hidden;
   return tile.m * tile.n * steps;
-}
-
-double cost_of(const Plan& plan, const GemmShape& shape) {
-  const double first = cost_of(static_cast<const Pass&>(plan), shape);
-  return plan.rest ? first + kLaunchCost + cost_of(*plan.rest, shape) : first;
 }
 
 /// In a 4 x 1 cluster each block loads its own input, but the hardware merges that with its
@@ -101,25 +93,34 @@ bool gains_from_large_clusters(const GemmShape& shape, const Tile& tile, int pro
   return tile.m <= tile.n;
 }
 
-/// A tie goes to the earlier choice, which moves less data and so draws less power.
+/// Those that move less data, and so draw less power, come first. They win a tie.
 template <class Choice>
-Choice cheapest(Choice (*make)(const GemmShape&, const Tile&, int, int), const GemmShape& shape,
-                int largest_cluster, int processors) {
-  Choice best;
+std::vector<Choice> alternatives(Choice (*make)(const GemmShape&, const Tile&, int, int),
+                                 const GemmShape& shape, int largest_cluster, int processors) {
+  std::vector<Choice> all;
   for (const Tile& tile : kTiles) {
     if (!tile.serves(shape.epilogue)) continue;
     for (int cluster = largest_cluster; cluster >= 1; cluster /= 2) {
       if (cluster == kLargestCluster && !gains_from_large_clusters(shape, tile, processors))
         continue;
       if (cluster == 2 && !gains_from_small_clusters(shape, tile, processors)) continue;
-      const Choice choice = make(shape, tile, cluster, processors);
-      if (best.blocks == 0 || cost_of(choice, shape) < cost_of(best, shape)) best = choice;
+      all.push_back(make(shape, tile, cluster, processors));
     }
   }
-  return best;
+  return all;
+}
+
+template <class Choice>
+Choice cheapest(const std::vector<Choice>& all, const GemmShape& shape) {
+  return std::ranges::min(all, {}, [&](const Choice& choice) { return cost_of({choice}, shape); });
 }
 
 }  // namespace
+
+double cost_of(const Plan& plan, const GemmShape& shape) {
+  const double first = pass_cost(static_cast<const Pass&>(plan), shape);
+  return plan.rest ? first + kLaunchCost + pass_cost(*plan.rest, shape) : first;
+}
 
 bool can_address(const GemmShape& shape) {
   return std::max({shape.m, shape.n, shape.k}) <= kLongestSide;
@@ -142,7 +143,7 @@ Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int proces
   GemmShape rest = shape;
   rest.n -= first.n;
   // Its blocks start as multiprocessors come free, which is seldom four at a time.
-  const Pass last = cheapest(make_pass, rest, 2, processors);
+  const Pass last = cheapest(alternatives(make_pass, rest, 2, processors), rest);
   const Plan split{make_pass(first, tile, cluster, processors), last};
   return cost_of(split, shape) < cost_of(whole, shape) ? split : whole;
 }
@@ -160,15 +161,19 @@ std::optional<Plan> make_split_plan(const GemmShape& shape, const Tile& tile, in
   return plan;
 }
 
-Plan choose_plan(const GemmShape& shape, int processors) {
-  Plan best = cheapest(make_plan, shape, kLargestCluster, processors);
+std::vector<Plan> persistent_candidates(const GemmShape& shape, int processors) {
+  std::vector<Plan> plans = alternatives(make_plan, shape, kLargestCluster, processors);
   for (const Tile& tile : kTiles) {
     for (int splits = 2; splits <= kMostSplits; ++splits) {
-      const std::optional<Plan> split = make_split_plan(shape, tile, splits, processors);
-      if (split && cost_of(*split, shape) < cost_of(best, shape)) best = *split;
+      if (const auto plan = make_split_plan(shape, tile, splits, processors))
+        plans.push_back(*plan);
     }
   }
-  return best;
+  return plans;
+}
+
+Plan choose_plan(const GemmShape& shape, int processors) {
+  return cheapest(persistent_candidates(shape, processors), shape);
 }
 
 }  // namespace griffin::nn::hopper

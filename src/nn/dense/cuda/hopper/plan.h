@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "core/host_device.h"
 #include "nn/dense/gemm.h"
@@ -12,6 +13,7 @@ namespace griffin::nn::hopper {
 
 /// 128 bytes, the widest row that TMA swizzles.
 inline constexpr int kTileK = 64;
+inline constexpr int kRowBytes = 2 * kTileK;
 
 /// The results that a block works on at a time. With a gate, half of its N is the gate's, so the
 /// tile yields half as many columns.
@@ -65,6 +67,9 @@ struct TileCoord {
   int row = 0;
   int column = 0;
 };
+
+/// About the side of the square that a wave of wide tiles covers. No shape reads less.
+inline constexpr int kBandHeight = 2048;
 
 /// The rasterisation of the grid of clusters: down each column of a band of rows, and through the
 /// bands back and forth. A wave then covers a compact patch, and shares its operands through L2.
@@ -139,6 +144,9 @@ bool can_address(const GemmShape& shape);
 /// Whether the type is 16-bit too, and all rows are whole vectors.
 bool can_serve(const GemmShape& shape);
 
+/// In proportion to its time: the multiplications that one SM could do meanwhile.
+double cost_of(const Plan& plan, const GemmShape& shape);
+
 /// With this tile, in clusters of 1, 2 or 4. Any `rest` has a tile of its own.
 Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int processors);
 
@@ -146,7 +154,10 @@ Plan make_plan(const GemmShape& shape, const Tile& tile, int cluster, int proces
 std::optional<Plan> make_split_plan(const GemmShape& shape, const Tile& tile, int splits,
                                     int processors);
 
-/// The plan expected to be fastest. `shape` is not empty.
+/// `shape` is not empty.
+std::vector<Plan> persistent_candidates(const GemmShape& shape, int processors);
+
+/// The one of least `cost_of`: the fastest while the GPU is at its power limit.
 Plan choose_plan(const GemmShape& shape, int processors);
 
 }  // namespace griffin::nn::hopper

@@ -45,16 +45,34 @@ __device__ __forceinline__ TileCoord corner_of(const GemmArguments& arguments, i
   return {row * L::kM, arguments.first_column + column * L::kColumns};
 }
 
+/// How many rows of the input and of the weights there are from a tile's corner on. Most tiles are
+/// whole, and then this is known as the kernel is compiled.
+template <class L, bool kWhole>
+struct RowsLeft {
+  __device__ RowsLeft(const GemmArguments& arguments, TileCoord& corner) {
+    // Working all out anew for each k-tile takes fewer registers than the producer could keep.
+    if (!kWhole) asm volatile("" : "+r"(corner.row), "+r"(corner.column));
+    input = kWhole ? L::kM : arguments.rows - corner.row;
+    weights = kWhole ? L::kColumns : arguments.columns - corner.column;
+  }
+
+  int input;
+  int weights;
+};
+
 /// Two blocks along N each load half of the input, and multicast it to both.
 template <class L, ClusterShape kCluster>
 __device__ __forceinline__ void load_input(const GemmArguments& arguments, typename L::Stage& stage,
-                                           int row, int k, ptx::MBarrier& full,
+                                           int row, int rows_left, int k, ptx::MBarrier& full,
                                            ptx::CachePolicy policy) {
+  constexpr int kBox = L::kM / kCluster.n;
+  const int top = blockIdx.x / kCluster.m % kCluster.n * kBox;
+  if (rows_left <= top) return;
+  const CUtensorMap& map = arguments.input.for_box(rows_left - top, kBox);
   if constexpr (kCluster.n == 1) {
-    ptx::tma_load(&stage.input, arguments.input, {k, row}, full, policy);
+    ptx::tma_load(&stage.input, map, {k, row}, full, policy);
   } else {
-    const int top = blockIdx.x / kCluster.m % 2 * (L::kM / 2);
-    ptx::tma_load_multicast(stage.input.row(top), arguments.input, {k, row + top}, full, policy,
+    ptx::tma_load_multicast(stage.input.row(top), map, {k, row + top}, full, policy,
                             (1 | 1 << kCluster.m) << blockIdx.x % kCluster.m);
   }
 }
@@ -62,8 +80,8 @@ __device__ __forceinline__ void load_input(const GemmArguments& arguments, typen
 /// The blocks along M each load a share of the weights, and multicast it to all of them.
 template <class L, ClusterShape kCluster, bool kNMajor>
 __device__ __forceinline__ void load_weights(const GemmArguments& arguments,
-                                             typename L::Stage& stage, int column, int k,
-                                             ptx::MBarrier& full, ptx::CachePolicy policy) {
+                                             typename L::Stage& stage, int column, int columns_left,
+                                             int k, ptx::MBarrier& full, ptx::CachePolicy policy) {
   constexpr int kSharers = kCluster.m;
   const int share = blockIdx.x % kSharers;
   const auto load = [&](int to_row, const CUtensorMap& map, int from_row, int from_column) {
@@ -78,14 +96,19 @@ __device__ __forceinline__ void load_weights(const GemmArguments& arguments,
     const int top = share * (kTileK / kSharers);
 #pragma unroll
     for (int left = 0; left < L::kN; left += kTileK) {
-      load(left + top, arguments.first_half, k + top, column + left);
+      load(left + top, arguments.first_half.whole, k + top, column + left);
     }
   } else {
     constexpr int kHalf = L::kN / 2;
-    const int top = share / 2 * (kHalf / 2);
-    if (share % 2 == 0) load(top, arguments.first_half, column + top, k);
+    constexpr int kBox = kSharers == 4 ? kHalf / 2 : kHalf;
+    const auto load_box = [&](int to_row, const OperandMaps& maps, int left) {
+      if (left < columns_left)
+        load(to_row, maps.for_box(columns_left - left, kBox), column + left, k);
+    };
+    const int top = share / 2 * kBox;
+    if (share % 2 == 0) load_box(top, arguments.first_half, top);
     if (kSharers == 1 || share % 2 == 1) {
-      load(kHalf + top, arguments.second_half, column + top + (L::kGated ? 0 : kHalf), k);
+      load_box(kHalf + top, arguments.second_half, top + (L::kGated ? 0 : kHalf));
     }
   }
 }
@@ -101,14 +124,27 @@ __device__ __forceinline__ void load_tiles(const GemmArguments& arguments,
   int k = share.first_step * kTileK;
   int advance = kTileK;
   for (int tile = share.first_tile; tile < arguments.order.count(); tile += share.tile_stride) {
-    const TileCoord corner = corner_of<L>(arguments, tile);
+    TileCoord corner = corner_of<L>(arguments, tile);
+    const auto load_k_tiles = [&](auto is_whole) {
 #pragma unroll 1
-    for (int left = share.steps; left > 0; --left, k += advance) {
-      ptx::MBarrier& full = ring.acquire(cursor);
-      load_input<L, kCluster>(arguments, ring[cursor], corner.row, k, full, input_policy);
-      load_weights<L, kCluster, kNMajor>(arguments, ring[cursor], corner.column, k, full,
-                                         weight_policy);
-      cursor.advance(arguments.stages);
+      for (int steps = share.steps; steps > 0; --steps, k += advance) {
+        const RowsLeft<L, is_whole()> left(arguments, corner);
+        const int weight_bytes =
+            loaded_bytes(kNMajor ? L::kN : left.weights, L::kColumns) * (L::kN / L::kColumns);
+        ptx::MBarrier& full = ring.acquire(cursor, loaded_bytes(left.input, L::kM) + weight_bytes);
+        load_input<L, kCluster>(arguments, ring[cursor], corner.row, left.input, k, full,
+                                input_policy);
+        load_weights<L, kCluster, kNMajor>(arguments, ring[cursor], corner.column, left.weights, k,
+                                           full, weight_policy);
+        cursor.advance(arguments.stages);
+      }
+    };
+    // Beside three consumers the producer has the registers for only one loop.
+    if (L::kConsumers == 2 && corner.row <= arguments.rows - L::kM &&
+        corner.column <= arguments.columns - L::kColumns) {
+      load_k_tiles(std::true_type{});
+    } else {
+      load_k_tiles(std::false_type{});
     }
     // The next wave runs through K in the other direction, and so starts on what L2 still holds.
     advance = -advance;

@@ -1,0 +1,262 @@
+// A product's time is that of its mainloop, plus what nothing hides: the launch, and the start and
+// end of each wave. The mainloop has several bounds, and is a little slower than the tightest.
+//
+// The constants are in nanoseconds. They are a least-squares fit to the times of the candidates on
+// drawn shapes, on an H200, with more weight on the faster ones.
+#include "nn/dense/cuda/hopper/cost.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <mutex>
+#include <tuple>
+
+#include "nn/dense/cuda/gemv.h"
+
+namespace griffin::nn::hopper {
+namespace {
+
+using core::ceil_div;
+
+/// One kernel's.
+struct Costs {
+  double launch;
+  // The mainloop's bounds.
+  double product;     ///< Of 64 x 64 x 64.
+  double step;        ///< The least that a k-tile takes.
+  double issued_row;  ///< For an SM's TMA to ask for a row of a k-tile.
+  double l2_input;    ///< For a KiB from L2, over the whole GPU.
+  double l2_weights;
+  double memory_share;  ///< Of its peak.
+  double rereading;     ///< The share by which memory slows if several blocks read each weight.
+  double latency;       ///< Of a load, over which the ring's stages are in flight.
+  // For each wave.
+  double wave;
+  double block;
+  double cluster_member;
+  double partial_result;  ///< Each that a result is added up from.
+  // For a thousand elements of a block's tile.
+  double staged;
+  double finished;
+  double activated;
+  double exchanged;
+  double written;  ///< For a thousand results of the whole product.
+};
+
+constexpr Costs kFittedCosts{.launch = 1080,
+                             .product = 77.5,
+                             .step = 98,
+                             .issued_row = 1.08,
+                             .l2_input = 0.108,
+                             .l2_weights = 0.0859,
+                             .memory_share = 0.938,
+                             .rereading = 0.197,
+                             .latency = 554,
+                             .wave = 744,
+                             .block = 13.6,
+                             .cluster_member = 66.6,
+                             .partial_result = 19.6,
+                             .staged = 10.8,
+                             .finished = 9.74,
+                             .activated = 47.1,
+                             .exchanged = 126,
+                             .written = 0.28};
+
+constexpr Costs kPersistentCosts{.launch = 1570,
+                                 .product = 75.6,
+                                 .step = 156,
+                                 .issued_row = 0.992,
+                                 .l2_input = 0.0499,
+                                 .l2_weights = 0.106,
+                                 .memory_share = 0.891,
+                                 .rereading = 0.084,
+                                 .latency = 1060,
+                                 .wave = 304,
+                                 .block = 8.67,
+                                 .cluster_member = 8.74,
+                                 .partial_result = 14.8,
+                                 .staged = 1.6,
+                                 .finished = 1.2,
+                                 .activated = 2.31,
+                                 .exchanged = 27.4,
+                                 .written = 0.0811};
+
+/// What the busiest block does, and all of them together.
+struct Work {
+  double waves = 0;  ///< Those whose start and end are not hidden.
+  double steps = 0;  ///< Through all waves.
+  double products = 0;
+  double stages = 0;
+  double blocks = 0;  ///< Of a wave.
+  double tiles = 0;   ///< Of all waves, with each split counted.
+  double split_steps = 0;
+  double input_rows = 0;  ///< That a block loads, for each step.
+  double weight_rows = 0;
+  bool rereads_weights = false;
+  int cluster = 1;
+  int splits = 1;
+  int partial_results = 1;
+  double staged = 0;
+  double tile_area = 0;
+};
+
+double smooth_maximum(std::initializer_list<double> bounds) {
+  double sum = 0;
+  for (const double bound : bounds) sum += bound * bound * bound * bound;
+  return std::sqrt(std::sqrt(sum));
+}
+
+double weight_bytes(const GemmShape& shape) {
+  return 2.0 * weight_count(shape.epilogue) * static_cast<double>(shape.n) *
+         static_cast<double>(shape.k);
+}
+
+double nanoseconds(const Costs& costs, const Work& work, const GemmShape& shape,
+                   const Capacity& capacity) {
+  const double l2_step = work.input_rows * costs.l2_input + work.weight_rows * costs.l2_weights;
+  const double memory = weight_bytes(shape) / (costs.memory_share * capacity.bytes_per_ns);
+  const double mainloop =
+      smooth_maximum({work.products * costs.product, work.steps * costs.step,
+                      work.steps * (work.input_rows + work.weight_rows) * costs.issued_row,
+                      work.tiles * work.split_steps * l2_step * kRowBytes / 1024,
+                      memory * (work.rereads_weights ? 1 + costs.rereading : 1),
+                      work.steps * costs.latency / work.stages});
+  const double finishing =
+      costs.finished + (shape.epilogue != Epilogue::none ? costs.activated : 0);
+  const double exchanged =
+      work.splits > 1 ? work.tile_area * work.partial_results / work.splits : 0;
+  const double elements = work.staged * costs.staged + work.tile_area / work.splits * finishing +
+                          exchanged * costs.exchanged;
+  const double wave = costs.wave + work.blocks * costs.block + work.cluster * costs.cluster_member +
+                      work.partial_results * costs.partial_result + elements / 1000;
+  const double results = static_cast<double>(shape.m) * static_cast<double>(shape.n);
+  return costs.launch + mainloop + work.waves * wave + results * costs.written / 1000;
+}
+
+double at_most(std::int64_t size, int tile) {
+  return static_cast<double>(std::min<std::int64_t>(size, tile));
+}
+
+Work work_of(const FittedPlan& plan, const GemmShape& shape, const Capacity& capacity) {
+  const int clusters = order_of(plan, shape).count();
+  const int wave = capacity.clusters[plan.cluster()];
+  const auto waves = static_cast<double>(ceil_div(clusters, wave));
+  const auto steps = static_cast<double>(ceil_div(plan.k_tiles(shape), plan.splits));
+  const double tokens = at_most(shape.m, plan.tokens);
+  // A narrow wgmma waits for shared memory to deliver A.
+  const double width = std::max<double>(plan.b_rows(), 32 + plan.b_rows() / 2.0);
+  return {
+      .waves = waves,
+      .steps = waves * steps,
+      .products = waves * steps * plan.strips() * width / 64,
+      .stages = static_cast<double>(plan.stages() - plan.turns()),
+      .blocks = static_cast<double>(std::min(clusters, wave) * plan.cluster()),
+      .tiles = static_cast<double>(clusters) * plan.cluster(),
+      .split_steps = steps,
+      .input_rows = tokens / plan.sharers_of(Multicast::input),
+      .weight_rows = static_cast<double>(plan.weight_rows) / plan.sharers_of(Multicast::weights),
+      .rereads_weights = shape.m > std::int64_t{plan.tokens} * plan.sharers_of(Multicast::weights),
+      .cluster = plan.cluster(),
+      .splits = plan.splits,
+      .partial_results = plan.splits * plan.turns(),
+      .staged = static_cast<double>(plan.strips() * kStripRows * plan.b_rows() * plan.turns()),
+      .tile_area = tokens * plan.weight_rows};
+}
+
+/// Its blocks are persistent, so only the last wave's end shows. `cost_of` counts the rest.
+Work work_of(const Plan& plan, const GemmShape& shape) {
+  const Tile& tile = plan.tile;
+  const ClusterShape cluster = plan.cluster_shape;
+  const auto steps = static_cast<double>(ceil_div(ceil_div(shape.k, kTileK), plan.splits));
+  const auto tiles = static_cast<double>(ceil_div(shape.m, tile.m) * plan.splits) *
+                     static_cast<double>(ceil_div(shape.n, columns_of(tile, shape.epilogue)));
+  const double tokens = at_most(shape.m, tile.m);
+  return {.waves = 1,
+          .steps = std::ceil(tiles / plan.blocks) * steps,
+          .products = cost_of(plan, shape) / (64 * 64 * 64),
+          .stages = static_cast<double>(plan.stages - 1),
+          .blocks = static_cast<double>(plan.blocks),
+          .tiles = tiles,
+          .split_steps = steps,
+          .input_rows = tokens / cluster.n,
+          .weight_rows = static_cast<double>(tile.n) / cluster.m,
+          .rereads_weights = shape.m > std::int64_t{tile.m} * cluster.m,
+          .cluster = cluster.size() * plan.splits,
+          .splits = plan.splits,
+          .partial_results = plan.splits,
+          .staged = static_cast<double>(tile.m * tile.n),
+          .tile_area = tokens * tile.n};
+}
+
+double gemv_nanoseconds(const GemmShape& shape, const Capacity& capacity) {
+  constexpr double kLaunch = 1190;
+  constexpr double kStrip = 368;
+  constexpr double kToken = 8.62;
+  constexpr double kStep = 206;
+  constexpr double kMemory = 0.794;  // Of the time at its peak. The steps account for the rest.
+  constexpr double kRow = 21.8;
+  // As gemv_kernel.cu: a block's rows go in strips of 16, and K in steps of 1024.
+  const std::int64_t rows =
+      core::round_up(ceil_div(shape.n, capacity.processors()), 8) * weight_count(shape.epilogue);
+  const auto strips = static_cast<double>(ceil_div(rows, 16));
+  const auto steps = static_cast<double>(ceil_div(shape.k, 1024));
+  const auto tokens = static_cast<double>(shape.m);
+  const double loaded_rows = static_cast<double>(rows) + std::ceil(strips / 2) * tokens;
+  return kLaunch + strips * kStrip + tokens * kToken + steps * strips * kStep +
+         smooth_maximum(
+             {kMemory * weight_bytes(shape) / capacity.bytes_per_ns, steps * loaded_rows * kRow});
+}
+
+/// The fit's short bursts don't show what a plan costs in power, which `cost_of` does know.
+constexpr double kFrugalPlanFactor = 0.96;
+
+/// A GEMV also loads its weights during the small kernels before it, which the fit did not have.
+constexpr double kGemvFactor = 0.9;
+
+std::vector<Candidate> all_candidates(const GemmShape& shape, WeightLayout layout,
+                                      const Capacity& capacity) {
+  std::vector<Candidate> candidates;
+  const std::vector<Plan> plans = persistent_candidates(shape, capacity.processors());
+  const auto frugal =
+      std::ranges::min_element(plans, {}, [&](const Plan& plan) { return cost_of(plan, shape); });
+  for (const Plan& plan : plans) {
+    const double time = nanoseconds(kPersistentCosts, work_of(plan, shape), shape, capacity);
+    candidates.push_back({plan, &plan == &*frugal ? time * kFrugalPlanFactor : time});
+  }
+  if (layout == WeightLayout::out_in) {
+    if (shape.m <= cuda::kLargestGemvM) {
+      candidates.push_back({GemvPlan{}, gemv_nanoseconds(shape, capacity) * kGemvFactor});
+    }
+    for (const FittedPlan& plan : fitted_candidates(shape, capacity)) {
+      candidates.push_back(
+          {plan, nanoseconds(kFittedCosts, work_of(plan, shape, capacity), shape, capacity)});
+    }
+  }
+  return candidates;
+}
+
+}  // namespace
+
+std::vector<Candidate> rank_candidates(const GemmShape& shape, WeightLayout layout,
+                                       const Capacity& capacity) {
+  std::vector<Candidate> candidates = all_candidates(shape, layout, capacity);
+  std::ranges::stable_sort(candidates, {}, &Candidate::nanoseconds);
+  return candidates;
+}
+
+Choice choose_kernel(const GemmShape& shape, WeightLayout layout, const Capacity& capacity) {
+  // Ranking takes up to 0.2 ms, which is longer than a small product.
+  constexpr std::size_t kRemembered = 4096;
+  using Key =
+      std::tuple<std::int64_t, std::int64_t, std::int64_t, Epilogue, WeightLayout, Capacity>;
+  static std::mutex mutex;
+  static auto& chosen = *new std::map<Key, Choice>;  // A static object may make a call at exit.
+  const Key key{shape.m, shape.n, shape.k, shape.epilogue, layout, capacity};
+  const std::scoped_lock lock(mutex);
+  if (const auto known = chosen.find(key); known != chosen.end()) return known->second;
+  if (chosen.size() == kRemembered) chosen.clear();
+  const std::vector<Candidate> candidates = all_candidates(shape, layout, capacity);
+  return chosen[key] = std::ranges::min(candidates, {}, &Candidate::nanoseconds).choice;
+}
+
+}  // namespace griffin::nn::hopper
