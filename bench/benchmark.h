@@ -53,7 +53,7 @@ using Report = std::function<void(const Record&)>;
 enum class Kind : std::uint8_t {
   standard,  ///< Always.
   sweep,     ///< With `--all`.
-  check,     ///< Never: it spends minutes on verifying, and its timing adds nothing.
+  check,     ///< Never: it takes minutes, and gives no figure that a baseline could hold.
 };
 
 struct Benchmark {

@@ -238,6 +238,13 @@ void add_bench_options(CLI::App& app, BenchCommand& command) {
       ->type_name("auto|cpu|cuda:N")
       ->check(check_device);
   app.add_flag("--all", command.all, "Run the sweeps too")->excludes("NAME");
+  app.add_option("--seed", command.draw.seed,
+                 "shapes and plans: what to draw; by default a new seed")
+      ->type_name("N");
+  app.add_option("--cases", command.draw.cases,
+                 "shapes and plans: how many to draw; by default 200")
+      ->type_name("N")
+      ->check(CLI::Range(1, 100'000).description(""));
   app.add_flag("--power", command.power, "Read a GPU's power, temperature and clock in each case");
   app.add_flag("--json", command.json, "Print JSON instead of a table");
 }

@@ -34,6 +34,7 @@ int run(const BenchCommand& command) {
   const bench::Machine machine = open_machine(command);
   const DeviceInfo& device = machine.device;
   bench::want_power(command.power);
+  bench::draw() = command.draw;
   Output output;
   if (!command.json) output.write(bench::describe(device));
 

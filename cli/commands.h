@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "bench/nn/shapes.h"
 #include "cli/read/options.h"
 #include "griffin/ec.h"
 
@@ -23,6 +24,7 @@ struct BenchCommand {
   bool all = false;
   bool power = false;
   bool json = false;
+  bench::Draw draw;
 };
 
 struct TuneCommand {

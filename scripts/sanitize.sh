@@ -2,7 +2,7 @@
 # Usage: sanitize.sh asan|tsan|fuzz
 # Builds the CMake preset of that name, which has assertions on and no CUDA, and runs it.
 #
-#   asan   every test but the Large ones, under AddressSanitizer and UndefinedBehaviorSanitizer
+#   asan   every test but the largest, under AddressSanitizer and UndefinedBehaviorSanitizer
 #   tsan   the thread pool, the curve's workers and the program's pipeline, under ThreadSanitizer
 #   fuzz   each target in tests/fuzz, for FUZZ_SECONDS (10)
 set -euo pipefail
@@ -23,7 +23,7 @@ if setarch -R true 2>/dev/null; then launcher=(setarch -R); else launcher=(); fi
 # Usage: run_tests PROGRAM FILTER
 # It fails if no test matches. It starts a process a core, because a sanitizer is slow to start.
 run_tests() {
-  local filter="--gtest_filter=$2-*Large*:*cuda*:*Cuda*"
+  local filter="--gtest_filter=$2-*Large*:*HundredThousand*:*cuda*:*Cuda*"
   echo -n "== ${1##*/}: "
   "${launcher[@]}" "$1" --gtest_list_tests "$filter" | grep --count '^  ' || return
   seq 0 $(($(nproc) - 1)) | GTEST_TOTAL_SHARDS=$(nproc) xargs --max-procs=0 -I{} \

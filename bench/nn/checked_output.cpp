@@ -11,15 +11,14 @@ using reference::HostMatrix;
 
 constexpr std::int64_t kSampledRows = 8;
 
-/// Evenly spread from the first to the last, which also varies their place within a tile.
-std::vector<std::int64_t> sample_rows(std::int64_t rows) {
-  std::vector<std::int64_t> sample(std::min(rows, kSampledRows));
+}  // namespace
+
+std::vector<std::int64_t> sample_indices(std::int64_t size, std::int64_t most) {
+  std::vector<std::int64_t> sample(std::min(size, most));
   const std::int64_t last = std::ssize(sample) - 1;
-  for (std::int64_t i = 1; i <= last; ++i) sample[i] = i * (rows - 1) / last;
+  for (std::int64_t i = 1; i <= last; ++i) sample[i] = i * (size - 1) / last;
   return sample;
 }
-
-}  // namespace
 
 Buffer upload(std::initializer_list<std::reference_wrapper<const HostMatrix>> matrices,
               Device device) {
@@ -37,7 +36,7 @@ Buffer upload(std::initializer_list<std::reference_wrapper<const HostMatrix>> ma
 
 CheckedOutput::CheckedOutput(const HostMatrix& input, const std::function<Rows(const Rows&)>& layer,
                              Device device)
-    : sampled_rows_(sample_rows(input.rows)),
+    : sampled_rows_(sample_indices(input.rows, kSampledRows)),
       expected_(layer(reference::exact_rows(input, sampled_rows_))),
       dtype_(input.dtype),
       shape_{input.rows, std::ssize(expected_.front())},

@@ -11,6 +11,9 @@
 
 namespace griffin::bench {
 
+/// Evenly spread from the first to the last, which also varies their place within a tile.
+std::vector<std::int64_t> sample_indices(std::int64_t size, std::int64_t most);
+
 /// The matrices one after another.
 Buffer upload(std::initializer_list<std::reference_wrapper<const reference::HostMatrix>> matrices,
               Device device);

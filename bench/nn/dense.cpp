@@ -3,6 +3,7 @@
 #include "bench/benchmark.h"
 #include "bench/nn/checked_output.h"
 #include "bench/nn/rivals.h"
+#include "bench/nn/shapes.h"
 #include "core/gpu.h"
 #include "griffin/nn/dense.h"
 #include "nn/common/staging.h"
@@ -169,7 +170,21 @@ std::vector<Benchmark> dense_benchmarks() {
   return {{"matmul", "Square matrix products, beside cuBLASLt",
            run_cases<MatmulCase>(kCpuMatmuls, kGpuMatmuls)},
           {"ffn", "Linear, GELU and linear, beside cuBLASLt with its GELU epilogue",
-           run_cases<FfnCase>(kCpuFfns, kGpuFfns)}};
+           run_cases<FfnCase>(kCpuFfns, kGpuFfns)},
+          {"shapes", "linear and the MLPs on newly drawn shapes, beside cuBLASLt",
+           [](Device device, [[maybe_unused]] const Report& report) {
+             if constexpr (core::kCudaBuilt) {
+               if (device.is_cuda()) run_shapes(device, report);
+             }
+           },
+           Kind::check},
+          {"plans", "The GEMM's cost model on newly drawn shapes, beside a sweep of its candidates",
+           [](Device device, [[maybe_unused]] const Report& report) {
+             if constexpr (core::kCudaBuilt) {
+               if (device.is_cuda()) run_plans(device, report);
+             }
+           },
+           Kind::check}};
 }
 
 }  // namespace griffin::bench
