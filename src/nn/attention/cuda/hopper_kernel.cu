@@ -24,11 +24,6 @@ constexpr int kThreads = (ptx::kWarpgroupWarps + kConsumerWarps) * ptx::kWarpThr
 constexpr int kProducerRegisters = 40;
 constexpr int kConsumerRegisters = 232;
 
-/// Moves a branch's code out of the loop's way.
-__device__ __forceinline__ bool is_rare(bool condition) {
-  return __builtin_expect(condition, false);
-}
-
 template <DType kType, class L>
 class Consumer {
  public:
@@ -160,13 +155,13 @@ class Consumer {
 
   __device__ __forceinline__ void hide_unseen_keys() {
     const int end = tile_.first_end - first_key_;
-    if (is_rare(end < kKeys)) {
+    if (end < kKeys) {
       const int length = tile_.length - first_key_;
       hide_from(scores_.values, 0, min(end + quad_index(), length));
       hide_from(scores_.values, 1, min(end + quad_index() + 8, length));
     }
     const int begin = tile_.first_begin - first_key_;
-    if (is_rare(begin + kHopperWarpRows > 1)) {
+    if (begin + kHopperWarpRows > 1) {
       hide_before(scores_.values, 0, begin + quad_index());
       hide_before(scores_.values, 1, begin + quad_index() + 8);
     }
@@ -175,7 +170,7 @@ class Consumer {
   /// Brings the maxima up to the new scores.
   template <bool kOpensTile>
   __device__ __forceinline__ void update_maxima() {
-    if (is_rare(has_softcap())) cap_scores();
+    if (has_softcap()) cap_scores();
     hide_unseen_keys();
     bool grew = false;
 #pragma unroll
