@@ -48,7 +48,7 @@ TEST(TuningVersionOne, LoadsWhole) {
                          "block_depth 768, threads 8; 1.12"));
 }
 
-TEST(TuningVersionOne, KeepsItsBounds) {
+TEST(TuningVersionOne, TakesEveryValueThatItTook) {
   std::map<std::string_view, std::array<int, 3>> bounds;
   for (const Kernel& kernel : released_kernels()) {
     for (const Knob* knob : kernel.knobs) {
@@ -72,7 +72,12 @@ TEST(TuningVersionOne, KeepsItsBounds) {
                                   {"batch_rows", {16, 1 << 14, 1}},
                                   {"block_depth", {128, 1536, 32}},
                                   {"band_rows", {6, 2304, 6}}};
-  for (const auto& [name, expected] : released) EXPECT_EQ(bounds[name], expected) << name;
+  for (const auto& [name, then] : released) {
+    const auto [least, most, step] = bounds[name];
+    EXPECT_EQ(least, then[0]) << name;
+    EXPECT_GE(most, then[1]) << name;  // A later kernel may take more.
+    EXPECT_EQ(step, then[2]) << name;
+  }
 }
 
 }  // namespace
