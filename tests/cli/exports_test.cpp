@@ -27,8 +27,7 @@ TEST_F(Exports, GiveTheirKeysUnaided) {
   for (const std::string pattern :
        {// psql: aligned, with -t, with a border, with -A, and COPY.
         "   key   \n<->\n <A>\n <B>\n(2 rows)\n\n",
-        " id | name | raw \n----+------+<->\n  1 | A, B | \\x<A>\n  2 |      | \\x<B>\n(2 "
-        "rows)\n\n",
+        " id | to  | raw \n----+-----+<->\n  1 | A,B | \\x<A>\n  2 |     | \\x<B>\n(2 rows)\n\n",
         " a | b \n---+<->\n 1 | <A>\n 2 | <B>\n(2 rows)\n\n",
         " ?column? \n<->\n <A>\n <B>\n(2 Zeilen)\n\n",
         "  1 | \\x<A> | 2024-01-05 10:00:00\n  2 | \\x<B> | 2024-01-05 10:00:00\n\n",

@@ -68,6 +68,18 @@ void add_widths(FittedPlan plan, const GemmShape& shape, const Capacity& capacit
   }
 }
 
+void add_clusters(bool swapped, int tokens, const GemmShape& shape, const Capacity& capacity,
+                  std::vector<FittedPlan>& plans) {
+  const std::int64_t most_splits = ceil_div(shape.k, kTileK) / kLeastSplitSteps;
+  for (const auto& [sharers, multicast] : kMulticasts) {
+    if (multicast == Multicast::weights && ceil_div(shape.m, tokens) % sharers != 0) continue;
+    for (const int splits : kSplits) {
+      if (sharers * splits > kLargestFittedCluster || (splits > 1 && splits > most_splits)) break;
+      add_widths({swapped, tokens, 0, sharers, multicast, splits}, shape, capacity, plans);
+    }
+  }
+}
+
 }  // namespace
 
 bool is_valid(const FittedPlan& plan, const GemmShape& shape) {
@@ -90,18 +102,10 @@ ClusterOrder order_of(const FittedPlan& plan, const GemmShape& shape) {
 }
 
 std::vector<FittedPlan> fitted_candidates(const GemmShape& shape, const Capacity& capacity) {
-  const std::int64_t k_tiles = ceil_div(shape.k, kTileK);
   std::vector<FittedPlan> plans;
   for (const bool swapped : {true, false}) {
     for (const int tokens : token_tiles(shape, swapped)) {
-      for (const auto& [sharers, multicast] : kMulticasts) {
-        if (multicast == Multicast::weights && ceil_div(shape.m, tokens) % sharers != 0) continue;
-        for (const int splits : kSplits) {
-          if (sharers * splits > kLargestFittedCluster) break;
-          if (splits > 1 && splits * kLeastSplitSteps > k_tiles) break;
-          add_widths({swapped, tokens, 0, sharers, multicast, splits}, shape, capacity, plans);
-        }
-      }
+      add_clusters(swapped, tokens, shape, capacity, plans);
     }
   }
   return plans;
