@@ -1,10 +1,13 @@
 #include "core/openmp_team.h"
 
 #include <omp.h>
+#include <unistd.h>
 
 #include <atomic>
+#include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <set>
 #include <sstream>
 #include <string>
 #include <utility>
@@ -24,33 +27,46 @@ constexpr milliseconds kPeriod{20};
 /// How long a verdict on the team stands. Each renewal costs two slow periods.
 constexpr milliseconds kLoan{1000};
 
-struct Process {
-  int threads = 0;
-  /// Such a child has none of its parent's team, but OpenMP would wait for it for ever.
-  bool is_forked = true;
-};
+#ifdef __SANITIZE_THREAD__
+constexpr bool kMayBorrow = false;  // It does not see libgomp's barriers, and would report races.
+#else
+constexpr bool kMayBorrow = true;
+#endif
 
-/// From the fields of proc(5).
-Process read_process() {
+/// Such a child has none of its parent's team, but OpenMP would wait for it for ever.
+bool is_forked_without_exec() {
+  // The fields of proc(5).
   constexpr std::size_t kState = 3;
   constexpr std::size_t kFlags = 9;
-  constexpr std::size_t kThreads = 20;
   constexpr unsigned long kForkedWithoutExec = 0x40;
   std::string line;
   std::getline(std::ifstream("/proc/self/stat"), line, '\0');
   std::istringstream after_name(line.substr(line.rfind(')') + 1));
   const std::vector<std::string> fields(std::istream_iterator<std::string>(after_name), {});
-  if (fields.size() <= kThreads - kState) return {};
-  return {.threads = std::stoi(fields[kThreads - kState]),
-          .is_forked = (std::stoul(fields[kFlags - kState]) & kForkedWithoutExec) != 0};
+  return fields.size() <= kFlags - kState ||
+         (std::stoul(fields[kFlags - kState]) & kForkedWithoutExec) != 0;
 }
 
-/// OpenMP has no query for this, but a region starts no threads if there is a team already.
+std::set<pid_t> thread_ids() {
+  std::set<pid_t> ids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator task("/proc/self/task", error), end;
+       !error && task != end; task.increment(error)) {
+    ids.insert(std::stoi(task->path().filename()));
+  }
+  return ids;
+}
+
+/// OpenMP has no query for this, but with a team, a region runs on threads that exist already.
 bool has_team(int helpers) {
-  const Process before = read_process();
-  if (before.is_forked || before.threads < helpers + omp_get_max_threads()) return false;
-  OpenMpTeam::run(0, [](int /*unused*/) {});
-  if (read_process().threads <= before.threads) return true;
+  if (!kMayBorrow || is_forked_without_exec()) return false;
+  const std::set<pid_t> before = thread_ids();
+  if (std::ssize(before) < helpers + omp_get_max_threads()) return false;
+  pid_t member = 0;
+  OpenMpTeam::run(2, [&](int index) {
+    if (index == 1) member = gettid();
+  });
+  if (before.contains(member)) return true;
   // Left alive, the new threads would hang the first parallel region of a forked child.
   omp_pause_resource_all(omp_pause_soft);
   return false;
