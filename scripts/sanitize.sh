@@ -22,8 +22,9 @@ if setarch -R true 2>/dev/null; then launcher=(setarch -R); else launcher=(); fi
 
 # Usage: run_tests PROGRAM FILTER
 # It fails if no test matches. It starts a process a core, because a sanitizer is slow to start.
+# In these builds the curve's portable routes would repeat its default ones.
 run_tests() {
-  local filter="--gtest_filter=$2-*Large*:*HundredThousand*:*cuda*:*Cuda*"
+  local filter="--gtest_filter=$2-*Large*:*HundredThousand*:*/cpu*_portable:*cuda*:*Cuda*"
   echo -n "== ${1##*/}: "
   "${launcher[@]}" "$1" --gtest_list_tests "$filter" | grep --count '^  ' || return
   seq 0 $(($(nproc) - 1)) | GTEST_TOTAL_SHARDS=$(nproc) xargs --max-procs=0 -I{} \
