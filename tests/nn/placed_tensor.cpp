@@ -42,10 +42,10 @@ PlacedTensor PlacedTensor::output(DType dtype, std::int64_t rows, std::int64_t c
   return {poison, device, placement};
 }
 
-HostMatrix PlacedTensor::read() const {
-  HostMatrix values{view_.dtype, view_.shape[0], view_.shape[1]};
+HostMatrix read_elements(const GuardedBuffer& memory, HostMatrix values,
+                         const std::function<std::int64_t(std::int64_t)>& byte_offset) {
   const std::int64_t size = element_size(values.dtype);
-  std::vector<std::uint8_t> bytes = memory_.read();
+  std::vector<std::uint8_t> bytes = memory.read();
   for (std::int64_t i = 0; i < values.rows * values.columns; ++i) {
     std::uint8_t* element = &bytes[byte_offset(i)];
     std::memcpy(&values.bytes[i * size], element, size);
@@ -54,6 +54,11 @@ HostMatrix PlacedTensor::read() const {
   EXPECT_EQ(std::ranges::count(bytes, GuardedBuffer::kPoison), std::ssize(bytes))
       << "written between the elements";
   return values;
+}
+
+HostMatrix PlacedTensor::read() const {
+  return read_elements(memory_, {view_.dtype, view_.shape[0], view_.shape[1]},
+                       [this](std::int64_t index) { return byte_offset(index); });
 }
 
 std::int64_t PlacedTensor::byte_offset(std::int64_t index) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <string_view>
 
 #include "nn/common/matrix.h"
@@ -28,6 +29,11 @@ inline constexpr std::array kOddPlacements{
     Placement{.name = "misaligned", .misalignment = 1},
     Placement{.name = "transposed", .transposed = true},
     Placement{.name = "reversed", .reversed = true}};
+
+/// Fills `values` from `memory`, and fails the test if anything but those elements has been
+/// written.
+reference::HostMatrix read_elements(const GuardedBuffer& memory, reference::HostMatrix values,
+                                    const std::function<std::int64_t(std::int64_t)>& byte_offset);
 
 /// A matrix on any device, with poison in its gaps and around it.
 class PlacedTensor {

@@ -6,6 +6,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "nn/placed_tensor.h"
+
 namespace griffin::test {
 namespace {
 
@@ -65,17 +67,8 @@ reference::HostMatrix StridedTensor::fill_randomly(std::uint64_t seed) {
 }
 
 reference::HostMatrix StridedTensor::read() const {
-  reference::HostMatrix values{view_.dtype, 1, view_.numel()};
-  const std::int64_t size = element_size(view_.dtype);
-  std::vector<std::uint8_t> bytes = memory_.read();
-  for (std::int64_t i = 0; i < values.columns; ++i) {
-    std::uint8_t* element = &bytes[byte_offset(i)];
-    std::memcpy(&values.bytes[i * size], element, size);
-    std::memset(element, GuardedBuffer::kPoison, size);
-  }
-  EXPECT_EQ(std::ranges::count(bytes, GuardedBuffer::kPoison), std::ssize(bytes))
-      << "written between the elements";
-  return values;
+  return read_elements(memory_, {view_.dtype, 1, view_.numel()},
+                       [this](std::int64_t index) { return byte_offset(index); });
 }
 
 std::int64_t broadcast_source(const Dims& shape, const Dims& whole, std::int64_t index) {
