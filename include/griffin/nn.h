@@ -11,5 +11,6 @@
 #include "griffin/nn/attention.h"
 #include "griffin/nn/dense.h"
 #include "griffin/nn/elementwise.h"
+#include "griffin/nn/paged_attention.h"
 #include "griffin/nn/reductions.h"
 #include "griffin/nn/shapes.h"

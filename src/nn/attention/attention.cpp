@@ -39,7 +39,9 @@ bool is_usable_in_place(const ConstTensorView& view) {
 template <class Void>
 class Staged {
  public:
-  Staged(const BasicTensorView<Void>& view, StreamView stream) : view_(view) {
+  Staged(const BasicTensorView<Void>& view, StreamView stream,
+         bool keeps_values = std::is_const_v<Void>)
+      : view_(view) {
     if (is_usable_in_place(view)) return;
     Dims padded = view.shape;
     padded[3] = padded_size(view.shape[3], view.dtype, view.device);
@@ -47,14 +49,13 @@ class Staged {
     memory_.emplace(kOperation, bytes, view.device, Workspace{}, stream);
     view_.data = memory_->data();
     view_.strides = contiguous_strides(padded);
-    if constexpr (std::is_const_v<Void>) {
-      if constexpr (core::kCudaBuilt) {
-        if (padded != view.shape)
-          attend::fill_with_zeros(memory_->data(), bytes, view.device, stream);
-      }
-      copy_strided(kOperation, view,
-                   {memory_->data(), view.dtype, view.shape, view_.strides, view.device}, stream);
+    if (!keeps_values) return;
+    if constexpr (core::kCudaBuilt) {
+      if (padded != view.shape)
+        attend::fill_with_zeros(memory_->data(), bytes, view.device, stream);
     }
+    copy_strided(kOperation, view,
+                 {memory_->data(), view.dtype, view.shape, view_.strides, view.device}, stream);
   }
 
   [[nodiscard]] auto rows() const {
@@ -92,6 +93,72 @@ void run(const Problem& problem, Device device, const Workspace& workspace, Stre
   attend::run_on_cpu(problem, workspace);
 }
 
+template <class Options>
+void set_options(Problem& problem, const Options& options, std::int64_t head_dim) {
+  problem.scale = options.scale.value_or(static_cast<float>(1 / std::sqrt(head_dim)));
+  problem.causal = options.causal;
+  problem.window =
+      attend::clamp_index(options.window.value_or(attend::kMostRows), attend::kMostRows);
+  problem.softcap = options.softcap.value_or(0);
+}
+
+/// [blocks, tokens, heads, dim], or that without blocks, as [blocks or 1, heads, tokens, dim].
+template <class Void>
+BasicTensorView<Void> heads_first(const BasicTensorView<Void>& view) {
+  const auto reorder = [](const Dims& dims) {
+    return Dims{dims.rank() == 4 ? dims[0] : 1, dims[-2], dims[-3], dims[-1]};
+  };
+  return {view.data, view.dtype, reorder(view.shape), reorder(view.strides), view.device};
+}
+
+void set_table(Problem& problem, const ConstTensorView& table, const Dims& cache) {
+  const std::int64_t columns = cache[0] == 0 ? 0 : std::min(table.shape[1], attend::kMostRows);
+  problem.shape.keys = attend::clamp_index(columns * cache[1], attend::kMostRows);
+  problem.table = {.data = problem.shape.keys == 0 ? nullptr : table.data,
+                   .sequence_stride = table.strides[0],
+                   .stride = table.strides[1],
+                   .is_int64 = table.dtype == DType::int64,
+                   .blocks = static_cast<int>(cache[0]),
+                   .block_size = static_cast<int>(cache[1])};
+}
+
+void run_ragged(const attend::RaggedOperands& call, const RaggedAttentionOptions& options,
+                const Workspace& workspace, StreamView stream) {
+  attend::check_arguments(call, options, workspace);
+  const ConstTensorView& q = call.q;
+  const auto sequences = static_cast<int>(call.query_starts.shape[0] - 1);
+  if (call.out.numel() == 0 || sequences == 0) return;
+
+  const Staged staged_q(heads_first(q), stream);
+  const Staged staged_k(heads_first(call.k), stream);
+  const Staged staged_v(heads_first(call.v), stream);
+  // A copy of out starts with its values, for the rows that belong to no sequence.
+  const Staged staged_out(heads_first(call.out), stream, true);
+  const auto tokens = static_cast<int>(q.shape[0]);
+  const int queries = attend::clamp_index(options.max_queries.value_or(tokens), tokens);
+  Problem problem{.shape = {.batch = sequences,
+                            .heads = static_cast<int>(q.shape[1]),
+                            .kv_heads = static_cast<int>(call.k.shape[-2]),
+                            .queries = queries,
+                            .keys = queries,
+                            .head_dim = padded_size(q.shape[2], q.dtype, q.device),
+                            .dtype = q.dtype,
+                            .value_dim = padded_size(call.v.shape[-1], q.dtype, q.device)},
+                  .q = staged_q.rows(),
+                  .k = staged_k.rows(),
+                  .v = staged_v.rows(),
+                  .out = staged_out.rows(),
+                  .ragged = {attend::KeyLengths::of(call.query_starts), tokens}};
+  set_options(problem, options, q.shape[2]);
+  if (call.block_table != nullptr) {
+    problem.key_lengths = attend::KeyLengths::of(*call.key_lengths);
+    set_table(problem, *call.block_table, call.k.shape);
+  }
+  run(problem, q.device, workspace, stream);
+  // There is no check_result, since a row that is left alone may hold NaN.
+  staged_out.deliver_to(heads_first(call.out), stream);
+}
+
 }  // namespace
 
 void attention(const ConstTensorView& q, const ConstTensorView& k, const ConstTensorView& v,
@@ -115,12 +182,8 @@ void attention(const ConstTensorView& q, const ConstTensorView& k, const ConstTe
                   .q = staged_q.rows(),
                   .k = staged_k.rows(),
                   .v = staged_v.rows(),
-                  .out = staged_out.rows(),
-                  .scale = options.scale.value_or(static_cast<float>(1 / std::sqrt(q.shape[3]))),
-                  .causal = options.causal,
-                  .softcap = options.softcap.value_or(0)};
-  if (options.window)
-    problem.window = static_cast<int>(std::min(*options.window, attend::kMostRows));
+                  .out = staged_out.rows()};
+  set_options(problem, options, q.shape[3]);
   if (options.mask) problem.mask = broadcast(*options.mask);
   if (options.key_lengths) problem.key_lengths = attend::KeyLengths::of(*options.key_lengths);
   run(problem, q.device, workspace, stream);
@@ -139,6 +202,28 @@ std::int64_t attention_workspace_size(std::int64_t batch, std::int64_t heads, st
       return attend::gpu_workspace_size(rows, padded_size(head_dim, dtype, device), device);
   }
   return attend::cpu_workspace_size(rows, static_cast<int>(head_dim));
+}
+
+void paged_attention(const ConstTensorView& q, const ConstTensorView& k_cache,
+                     const ConstTensorView& v_cache, const ConstTensorView& query_starts,
+                     const ConstTensorView& key_lengths, const ConstTensorView& block_table,
+                     const TensorView& out, const RaggedAttentionOptions& options,
+                     const Workspace& workspace, StreamView stream) {
+  run_ragged(
+      {"paged_attention", q, k_cache, v_cache, out, query_starts, &key_lengths, &block_table},
+      options, workspace, stream);
+}
+
+void ragged_attention(const ConstTensorView& q, const ConstTensorView& k, const ConstTensorView& v,
+                      const ConstTensorView& query_starts, const TensorView& out,
+                      const RaggedAttentionOptions& options, const Workspace& workspace,
+                      StreamView stream) {
+  run_ragged({"ragged_attention", q, k, v, out, query_starts}, options, workspace, stream);
+}
+
+std::int64_t ragged_attention_workspace_size(std::int64_t tokens, std::int64_t heads,
+                                             std::int64_t head_dim, DType dtype, Device device) {
+  return attention_workspace_size(1, heads, tokens, head_dim, dtype, device);
 }
 
 }  // namespace griffin::nn

@@ -3,6 +3,7 @@
 #include "core/cuda/runtime.h"
 #include "nn/attention/call.h"
 #include "nn/attention/cuda/launch.h"
+#include "nn/attention/paged_call.h"
 #include "nn/backends.h"
 #include "support/graph.h"
 
@@ -106,6 +107,17 @@ TEST_F(CudaAttention, AGraphReplaysOnNewQueriesAndKeyLengths) {
         EXPECT_EQ(call.take_mismatches(), "") << test.name << ", " << to_string(index_type);
       }
     }
+  }
+}
+
+TEST_F(CudaAttention, AGraphReplaysOnAnotherPagedBatch) {
+  PagedCall call({"paged", {{150, 300}, {1, 40}, {1, 200}}}, DType::bfloat16, kGpu);
+  const Graph graph([&](StreamView stream) { call.run({}, stream); });
+  for (const std::vector<SequenceSize>& sequences : std::vector<std::vector<SequenceSize>>{
+           {{1, 290}, {0, 0}, {1, 17}}, {{2, 9}, {100, 100}, {40, 280}}}) {
+    call.load(sequences);
+    graph.replay();
+    EXPECT_EQ(call.mismatches(), "");
   }
 }
 

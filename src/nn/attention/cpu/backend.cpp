@@ -1,4 +1,6 @@
+#include <array>
 #include <atomic>
+#include <vector>
 
 #include "core/cpu.h"
 #include "core/log.h"
@@ -29,31 +31,46 @@ Buffers buffers_at(float* memory, const ThreadLayout& layout) {
           .scores = memory + layout.scores};
 }
 
-/// A long cache is little work if it has few keys in it, or few in the window.
-Shape shape_in_use(const Problem& problem) {
-  Shape shape = problem.shape;
-  shape.keys = 0;
-  for (int batch = 0; batch < shape.batch; ++batch) {
-    const int length = problem.key_length(batch);
-    shape.keys = std::max(shape.keys, length - problem.key_begin(0, length));
+/// Sequences that take the same kernel, and a shape that bounds theirs.
+struct Pass {
+  std::vector<Sequence> sequences;
+  Shape shape;
+};
+
+/// Those that decode, and those that prefill. A long cache is little work if it has few keys in
+/// it, or few in the window.
+std::array<Pass, 2> sort_sequences(const Problem& problem) {
+  Shape empty = problem.shape;
+  empty.batch = empty.queries = empty.keys = 0;
+  std::array<Pass, 2> passes{Pass{{}, empty}, Pass{{}, empty}};
+  for (int batch = 0; batch < problem.shape.batch; ++batch) {
+    const Sequence sequence = problem.sequence(batch);
+    if (sequence.queries == 0) continue;
+    auto& [sequences, shape] = passes[sequence.queries * empty.group() > kMostDecodingRows ? 1 : 0];
+    sequences.push_back(sequence);
+    ++shape.batch;
+    shape.queries = std::max(shape.queries, sequence.queries);
+    shape.keys = std::max(shape.keys, sequence.length - problem.key_begin(0, sequence));
   }
-  return shape;
+  return passes;
 }
 
-/// Head after head, and each head's longest causal tile first.
-Task task_at(const Problem& problem, const CpuPlan& plan, std::int64_t index) {
-  const Shape& shape = problem.shape;
-  const auto tile = static_cast<int>(index / plan.splits);
-  Task task{.batch = tile / plan.row_tiles / shape.kv_heads,
-            .kv_head = tile / plan.row_tiles % shape.kv_heads,
-            .first_row = (plan.row_tiles - 1 - tile % plan.row_tiles) * plan.tile_rows,
-            .keys = {}};
-  task.rows = std::min(plan.tile_rows, shape.group_rows() - task.first_row);
-  task.length = problem.key_length(task.batch);
+/// Head after head, and each head's longest causal tile first. A tile past the end of a short
+/// sequence has no rows.
+Task task_at(const Problem& problem, const Pass& pass, const CpuPlan& plan, std::int64_t index) {
+  const Shape& shape = pass.shape;
+  const std::int64_t tile = index / plan.splits;
+  Task task{
+      .sequence = pass.sequences[tile / plan.row_tiles / shape.kv_heads],
+      .kv_head = static_cast<int>(tile / plan.row_tiles % shape.kv_heads),
+      .first_row = static_cast<int>(plan.row_tiles - 1 - tile % plan.row_tiles) * plan.tile_rows,
+      .keys = {}};
+  task.rows = std::min(plan.tile_rows, task.sequence.queries * shape.group() - task.first_row);
+  if (task.rows <= 0) return task;
   const int last_query = (task.first_row + task.rows - 1) / shape.group();
-  const int begin = problem.key_begin(task.first_row / shape.group(), task.length);
+  const int begin = problem.key_begin(task.first_row / shape.group(), task.sequence);
   const core::Range share =
-      core::share_of(problem.key_end(last_query, task.length) - begin, plan.splits,
+      core::share_of(problem.key_end(last_query, task.sequence) - begin, plan.splits,
                      index % plan.splits, plan.decoding ? kDecodingKeys : 1);
   task.keys = {begin + share.begin, begin + share.end};
   return task;
@@ -65,44 +82,34 @@ float* partial_at(float* partials, const Shape& shape, int splits, std::int64_t 
   return partials + slot * (kPartialHeader + shape.value_dim);
 }
 
-void deliver_decoded(const Problem& problem, int splits, const Task& task, std::int64_t index,
-                     const Buffers& buffers, float* partials) {
+void deliver_decoded(const Problem& problem, const Shape& shape, int splits, const Task& task,
+                     std::int64_t index, const Buffers& buffers, float* partials) {
   for (int row = 0; row < task.rows; ++row) {
     const float* acc = buffers.acc + row * buffers.pitch;
     if (splits == 1) {
-      write_result(problem, problem.group_row(task.batch, task.kv_head, row), acc, 1,
-                   buffers.totals[row]);
+      write_result(problem, task.place(problem, row), acc, 1, buffers.totals[row]);
       continue;
     }
-    float* partial = partial_at(partials, problem.shape, splits, index, row);
+    float* partial = partial_at(partials, shape, splits, index, row);
     partial[0] = buffers.maxima[row];
     partial[1] = buffers.totals[row];
     std::copy_n(acc, problem.shape.value_dim, partial + kPartialHeader);
   }
 }
 
-void merge_all(const Problem& problem, const CpuPlan& plan, float* partials) {
-  for (std::int64_t index = 0; index < plan.tasks(problem.shape); index += plan.splits) {
-    const Task task = task_at(problem, plan, index);
+void merge_all(const Problem& problem, const Pass& pass, const CpuPlan& plan, float* partials) {
+  for (std::int64_t index = 0; index < plan.tasks(pass.shape); index += plan.splits) {
+    const Task task = task_at(problem, pass, plan, index);
     for (int row = 0; row < task.rows; ++row) {
-      merge_splits(problem, problem.group_row(task.batch, task.kv_head, row),
-                   partial_at(partials, problem.shape, plan.splits, index, row), plan.splits);
+      merge_splits(problem, task.place(problem, row),
+                   partial_at(partials, pass.shape, plan.splits, index, row), plan.splits);
     }
   }
 }
 
-}  // namespace
-
-std::int64_t cpu_workspace_size(std::int64_t rows, int head_dim) {
-  const int threads = core::cpu_threads();
-  const ThreadLayout layout(rows <= kMostDecodingRows ? kMostDecodingRows : kMostTileRows,
-                            head_dim);
-  return scratch_bytes(layout, threads, most_cpu_partial_rows(threads), head_dim);
-}
-
-void run_on_cpu(const Problem& problem, const Workspace& workspace) {
-  const Shape& shape = problem.shape;
-  const CpuPlan plan = plan_cpu(shape_in_use(problem), core::cpu_threads());
+void run_pass(const Problem& problem, const Pass& pass, const Workspace& workspace) {
+  const Shape& shape = pass.shape;
+  const CpuPlan plan = plan_cpu(shape, core::cpu_threads());
   const CpuKernels& kernels = cpu_kernels();
   core::log_debug(kOperation, "cpu_{}_attention<{}>: {} threads, tiles of {} rows, {} splits",
                   plan.decoding ? "decoding" : "prefill", kernels.target, plan.threads,
@@ -121,17 +128,33 @@ void run_on_cpu(const Problem& problem, const Workspace& workspace) {
     const Buffers buffers = buffers_at(memory + std::int64_t{layout.floats} * thread, layout);
     cpu::InterruptPacer pacer;
     for (std::int64_t index = next++; index < plan.tasks(shape); index = next++) {
-      const Task task = task_at(problem, plan, index);
+      const Task task = task_at(problem, pass, plan, index);
+      if (task.rows <= 0) continue;
       pacer.add_work(task.rows * (task.keys.size() + 1) * shape.head_dim);
       if (plan.decoding) {
         kernels.decode(problem, task, buffers);
-        deliver_decoded(problem, plan.splits, task, index, buffers, partials);
+        deliver_decoded(problem, shape, plan.splits, task, index, buffers, partials);
       } else {
         kernels.prefill(problem, task, buffers);
       }
     }
   });
-  if (plan.splits > 1) merge_all(problem, plan, partials);
+  if (plan.splits > 1) merge_all(problem, pass, plan, partials);
+}
+
+}  // namespace
+
+std::int64_t cpu_workspace_size(std::int64_t rows, int head_dim) {
+  const int threads = core::cpu_threads();
+  const ThreadLayout layout(rows <= kMostDecodingRows ? kMostDecodingRows : kMostTileRows,
+                            head_dim);
+  return scratch_bytes(layout, threads, most_cpu_partial_rows(threads), head_dim);
+}
+
+void run_on_cpu(const Problem& problem, const Workspace& workspace) {
+  for (const Pass& pass : sort_sequences(problem)) {
+    if (!pass.sequences.empty()) run_pass(problem, pass, workspace);
+  }
 }
 
 }  // namespace griffin::nn::attend

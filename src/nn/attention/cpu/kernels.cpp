@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 
 #include "core/dtype.h"
@@ -94,15 +95,6 @@ HWY_INLINE void widen_row(const std::byte* source, int head_dim, float* HWY_REST
   for (; i < head_dim; ++i) row[i] = core::widen(elements[i]);
 }
 
-template <class Element>
-void widen_rows(const std::byte* from, std::int64_t stride, int head_dim, std::int64_t count,
-                float* rows, std::int64_t pitch) {
-  for (std::int64_t i = 0; i < count; ++i, from += stride, rows += pitch) {
-    if (head_dim % kLanes != 0) hn::Store(hn::Zero(kTag), kTag, rows + head_dim / kLanes * kLanes);
-    widen_row<Element>(from, head_dim, rows);
-  }
-}
-
 /// The keys or the values.
 struct Source {
   InputRows rows;
@@ -118,12 +110,39 @@ Source values_of(const Problem& problem) {
   return {problem.v, problem.shape.dtype, problem.shape.value_dim};
 }
 
+/// The addresses of the keys or values of one step, which a paged cache scatters.
+template <int kCount>
+using Addresses = std::array<const std::byte*, kCount>;
+
+/// Finds the task's rows from `first_key` on, and returns those that it found.
+std::span<const std::byte*> locate(const Problem& problem, const Task& task, const InputRows& rows,
+                                   std::int64_t first_key, std::span<const std::byte*> addresses) {
+  const auto count = static_cast<int>(
+      std::clamp<std::int64_t>(task.keys.end - first_key, 0, std::ssize(addresses)));
+  for (int i = 0; i < count;) {
+    const Position at =
+        problem.key_row(task.sequence, task.kv_head, static_cast<int>(first_key) + i);
+    const int end =
+        problem.is_paged() ? std::min(count, i + problem.table.block_size - at.index) : count;
+    for (const std::byte* row = rows[at]; i < end; ++i, row += rows.stride) addresses[i] = row;
+  }
+  return addresses.first(count);
+}
+
+template <class Element>
+void widen_rows(std::span<const std::byte*> from, int head_dim, float* rows, std::int64_t pitch) {
+  for (const std::byte* row : from) {
+    if (head_dim % kLanes != 0) hn::Store(hn::Zero(kTag), kTag, rows + head_dim / kLanes * kLanes);
+    widen_row<Element>(row, head_dim, rows);
+    rows += pitch;
+  }
+}
+
 /// Copies keys or values into float32 rows, padded with zeros to whole vectors.
-void fetch(const Source& source, Position first, std::int64_t count, float* rows,
+void fetch(const Source& source, std::span<const std::byte*> from, float* rows,
            std::int64_t pitch) {
   core::dispatch(kOperation, core::kFloatTypes, source.dtype, [&]<DType kType>(core::Tag<kType>) {
-    widen_rows<core::HostElement<kType>>(source.rows[first], source.rows.stride, source.size, count,
-                                         rows, pitch);
+    widen_rows<core::HostElement<kType>>(from, source.size, rows, pitch);
   });
 }
 
@@ -207,21 +226,17 @@ void weigh_panel(float* scores, std::int64_t keys, float* maxima, float* totals,
   }
 }
 
-Position position_of(const Problem& problem, const Task& task, int row) {
-  return problem.group_row(task.batch, task.kv_head, task.first_row + row);
-}
-
 /// Takes one panel through the fetched block of keys. `hid_values` says whether a panel has
 /// cleared some of the fetched values.
 void attend_panel(const Problem& problem, const Task& task, const Buffers& buffers, int first_row,
                   core::Range block, bool& hid_values) {
   const int value_dim = problem.shape.value_dim;
   const int rows = std::min(kPanel, task.rows - first_row);
-  const int first_query = position_of(problem, task, first_row).index;
-  const int last_query = position_of(problem, task, first_row + rows - 1).index;
+  const int first_query = task.position(problem, first_row).index;
+  const int last_query = task.position(problem, first_row + rows - 1).index;
   const core::Range keys{
-      std::max<std::int64_t>(block.begin, problem.key_begin(first_query, task.length)),
-      std::min<std::int64_t>(block.end, problem.key_end(last_query, task.length))};
+      std::max<std::int64_t>(block.begin, problem.key_begin(first_query, task.sequence)),
+      std::min<std::int64_t>(block.end, problem.key_end(last_query, task.sequence))};
   if (keys.size() <= 0) return;
   const std::int64_t skipped = (keys.begin - block.begin) * buffers.pitch;
   float* values = buffers.values + skipped;
@@ -231,10 +246,10 @@ void attend_panel(const Problem& problem, const Task& task, const Buffers& buffe
   if (problem.softcap > 0) cap_scores(buffers.scores, keys.size() * kPanel, problem.softcap);
 
   std::array<bool, kPrefillKeys> seen{};
-  if (problem.mask.exists() || problem.key_begin(last_query, task.length) > keys.begin ||
-      problem.key_end(first_query, task.length) < keys.end) {
+  if (problem.mask.exists() || problem.key_begin(last_query, task.sequence) > keys.begin ||
+      problem.key_end(first_query, task.sequence) < keys.end) {
     for (int row = 0; row < rows; ++row) {
-      hide_keys(problem, position_of(problem, task, first_row + row), task.length, keys,
+      hide_keys(problem, task.position(problem, first_row + row), task.sequence, keys,
                 buffers.scores + row, kPanel, seen.data());
     }
   }
@@ -268,25 +283,27 @@ void prefill(const Problem& problem, const Task& task, const Buffers& buffers) {
   std::fill_n(buffers.queries + (whole_rows - kPanel) * buffers.pitch, kPanel * buffers.pitch,
               0.0F);
   for (int row = 0; row < task.rows; ++row) {
-    read_query(problem, position_of(problem, task, row), buffers.queries + offset_of(row), kPanel);
+    read_query(problem, task.place(problem, row), buffers.queries + offset_of(row), kPanel);
   }
   cpu::InterruptPacer pacer;
   for (std::int64_t first_key = task.keys.begin; first_key < task.keys.end;
        first_key += kPrefillKeys) {
     pacer.add_work(whole_rows * kPrefillKeys * problem.shape.head_dim);
     const core::Range keys{first_key, std::min(first_key + kPrefillKeys, task.keys.end)};
-    const Position first{task.batch, task.kv_head, static_cast<int>(first_key)};
-    fetch(keys_of(problem), first, keys.size(), buffers.keys, buffers.pitch);
+    Addresses<kPrefillKeys> rows;
+    fetch(keys_of(problem), locate(problem, task, problem.k, first_key, rows), buffers.keys,
+          buffers.pitch);
     bool needs_values = true;
     for (int row = 0; row < task.rows; row += kPanel) {
       if (std::exchange(needs_values, false)) {
-        fetch(values_of(problem), first, keys.size(), buffers.values, buffers.pitch);
+        fetch(values_of(problem), locate(problem, task, problem.v, first_key, rows), buffers.values,
+              buffers.pitch);
       }
       attend_panel(problem, task, buffers, row, keys, needs_values);
     }
   }
   for (int row = 0; row < task.rows; ++row) {
-    write_result(problem, position_of(problem, task, row), buffers.acc + offset_of(row), kPanel,
+    write_result(problem, task.place(problem, row), buffers.acc + offset_of(row), kPanel,
                  buffers.totals[row]);
   }
 }
@@ -298,14 +315,15 @@ struct FloatRows {
   std::int64_t pitch;
 };
 
-FloatRows as_floats(const Source& source, Position first, std::int64_t count, float* buffer,
-                    std::int64_t pitch) {
-  if (source.dtype == DType::float32 && source.size % kLanes == 0) {
-    return {reinterpret_cast<const float*>(source.rows[first]),
-            source.rows.stride / std::int64_t{sizeof(float)}};
+/// Afterwards the addresses are those of float32 rows of whole vectors.
+void make_floats(const Source& source, std::span<const std::byte*> rows, float* buffer,
+                 std::int64_t pitch) {
+  if (source.dtype == DType::float32 && source.size % kLanes == 0) return;
+  fetch(source, rows, buffer, pitch);
+  for (const std::byte*& row : rows) {
+    row = reinterpret_cast<const std::byte*>(buffer);
+    buffer += pitch;
   }
-  fetch(source, first, count, buffer, pitch);
-  return {buffer, pitch};
 }
 
 /// One key's scores with kRows queries.
@@ -359,15 +377,15 @@ float weigh_row(float* scores, float& maximum, float& total) {
 /// accumulators = factor·accumulators + weights·values, over `vectors` vectors of a row, kCount at
 /// a time.
 template <int kCount = 8>
-void add_values(const float* weights, std::int64_t keys, FloatRows values, std::int64_t vectors,
-                float factor, float* acc) {
+void add_values(const float* weights, std::span<const std::byte*> values, std::int64_t vectors,
+                float factor, float* acc, std::int64_t column = 0) {
   for (; vectors >= kCount; vectors -= kCount) {
     Vector added[kCount];
     for (Vector& sum : added) sum = hn::Zero(kTag);
-    for (std::int64_t key = 0; key < keys; ++key) {
+    for (std::int64_t key = 0; key < std::ssize(values); ++key) {
       if (weights[key] == 0) continue;  // A hidden value may hold NaN.
       const Vector weight = hn::Set(kTag, weights[key]);
-      const float* value = values.data + key * values.pitch;
+      const float* value = reinterpret_cast<const float*>(values[key]) + column;
       for (int v = 0; v < kCount; ++v) {
         added[v] = hn::MulAdd(weight, hn::LoadU(kTag, value + v * kLanes), added[v]);
       }
@@ -376,10 +394,10 @@ void add_values(const float* weights, std::int64_t keys, FloatRows values, std::
     for (int v = 0; v < kCount; ++v, acc += kLanes) {
       hn::Store(hn::MulAdd(hn::Set(kTag, factor), hn::Load(kTag, acc), added[v]), kTag, acc);
     }
-    values.data += kCount * kLanes;
+    column += kCount * kLanes;
   }
   if constexpr (kCount > 1) {
-    if (vectors > 0) add_values<kCount / 2>(weights, keys, values, vectors, factor, acc);
+    if (vectors > 0) add_values<kCount / 2>(weights, values, vectors, factor, acc, column);
   }
 }
 
@@ -396,35 +414,37 @@ void decode(const Problem& problem, const Task& task, const Buffers& buffers) {
   init_accumulators(buffers, task.rows);
   std::fill_n(buffers.queries, task.rows * pitch, 0.0F);
   for (int row = 0; row < task.rows; ++row) {
-    read_query(problem, position_of(problem, task, row), buffers.queries + row * pitch, 1);
+    read_query(problem, task.place(problem, row), buffers.queries + row * pitch, 1);
   }
   cpu::InterruptPacer pacer;
   for (std::int64_t first_key = task.keys.begin; first_key < task.keys.end;
        first_key += kDecodingKeys) {
     pacer.add_work(task.rows * pitch * kDecodingKeys);
-    const std::int64_t count = std::min<std::int64_t>(kDecodingKeys, task.keys.end - first_key);
-    const Position first{task.batch, task.kv_head, static_cast<int>(first_key)};
-    const FloatRows keys = as_floats(keys_of(problem), first, count, buffers.keys, pitch);
+    Addresses<2 * kDecodingKeys> key_rows;
+    Addresses<kDecodingKeys> value_rows;
+    const std::span keys = locate(problem, task, problem.k, first_key, key_rows);
+    const std::span values = locate(problem, task, problem.v, first_key, value_rows);
+    const std::int64_t count = std::ssize(values);
+    make_floats(keys_of(problem), keys.first(count), buffers.keys, pitch);
     for (std::int64_t key = 0; key < count; ++key) {
       // The processor's own prefetching stops at each page, and idles while the accumulators are
       // taken.
-      prefetch_row(problem.v[first] + key * problem.v.stride, value_bytes);
-      if (first_key + kDecodingKeys + key < task.keys.end) {
-        prefetch_row(problem.k[first] + (kDecodingKeys + key) * problem.k.stride, key_bytes);
-      }
-      score_rows(keys.data + key * keys.pitch, {buffers.queries, pitch}, task.rows, shape.head_dim,
-                 buffers.scores + key);
+      prefetch_row(values[key], value_bytes);
+      if (kDecodingKeys + key < std::ssize(keys))
+        prefetch_row(keys[kDecodingKeys + key], key_bytes);
+      score_rows(reinterpret_cast<const float*>(keys[key]), {buffers.queries, pitch}, task.rows,
+                 shape.head_dim, buffers.scores + key);
     }
-    const FloatRows values = as_floats(values_of(problem), first, count, buffers.values, pitch);
+    make_floats(values_of(problem), values, buffers.values, pitch);
     for (int row = 0; row < task.rows; ++row) {
       float* scores = buffers.scores + std::int64_t{row} * kDecodingKeys;
       std::array<bool, kDecodingKeys> seen{};
       if (problem.softcap > 0) cap_scores(scores, count, problem.softcap);
       std::fill(scores + count, scores + kDecodingKeys, kHiddenScore);
-      hide_keys(problem, position_of(problem, task, row), task.length,
-                {first_key, first_key + count}, scores, 1, seen.data());
+      hide_keys(problem, task.position(problem, row), task.sequence, {first_key, first_key + count},
+                scores, 1, seen.data());
       const float factor = weigh_row(scores, buffers.maxima[row], buffers.totals[row]);
-      add_values(scores, count, values, core::ceil_div(shape.value_dim, kLanes), factor,
+      add_values(scores, values, core::ceil_div(shape.value_dim, kLanes), factor,
                  buffers.acc + row * pitch);
     }
   }

@@ -9,12 +9,22 @@ namespace griffin::nn::attend {
 
 /// Some of the rows that share a KV head, and some of their keys.
 struct Task {
-  int batch = 0;
+  Sequence sequence;
   int kv_head = 0;
   int first_row = 0;
   int rows = 0;
-  int length = 0;  ///< The keys that the sequence uses.
   core::Range keys;
+
+  /// Of one of the task's rows, within the sequence.
+  [[nodiscard]] Position position(const Problem& problem, int row) const {
+    return problem.group_row(sequence.batch, kv_head, first_row + row);
+  }
+
+  /// The same row, within q and out.
+  [[nodiscard]] Position place(const Problem& problem, int row) const {
+    const Position at = position(problem, row);
+    return problem.query_row(sequence, at.head, at.index);
+  }
 };
 
 /// One thread's buffers, as ThreadLayout places them.

@@ -35,13 +35,13 @@ void read_query(const Problem& problem, Position at, float* query, std::int64_t 
   });
 }
 
-void hide_keys(const Problem& problem, Position at, int length, core::Range keys, float* scores,
-               std::int64_t step, bool* seen) {
+void hide_keys(const Problem& problem, Position at, const Sequence& sequence, core::Range keys,
+               float* scores, std::int64_t step, bool* seen) {
   const auto in_block = [&](int key) {
     return std::clamp<std::int64_t>(key - keys.begin, 0, keys.size());
   };
-  const core::Range visible{in_block(problem.key_begin(at.index, length)),
-                            in_block(problem.key_end(at.index, length))};
+  const core::Range visible{in_block(problem.key_begin(at.index, sequence)),
+                            in_block(problem.key_end(at.index, sequence))};
   for (std::int64_t i = 0; i < visible.begin; ++i) scores[i * step] = kHiddenScore;
   for (std::int64_t i = visible.end; i < keys.size(); ++i) scores[i * step] = kHiddenScore;
   const Mask& mask = problem.mask;

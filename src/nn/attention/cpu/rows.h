@@ -16,8 +16,8 @@ void read_query(const Problem& problem, Position at, float* query, std::int64_t 
 
 /// Adds the mask to a query's scores for `keys`, and hides those that it does not see.
 /// If there is a mask, it sets `seen` for the others.
-void hide_keys(const Problem& problem, Position at, int length, core::Range keys, float* scores,
-               std::int64_t step, bool* seen);
+void hide_keys(const Problem& problem, Position at, const Sequence& sequence, core::Range keys,
+               float* scores, std::int64_t step, bool* seen);
 
 /// Writes accumulators / total, or zeros if the total is zero.
 void write_result(const Problem& problem, Position at, const float* acc, std::int64_t step,

@@ -5,6 +5,7 @@
 #include "core/cuda/launch.h"
 #include "core/partition.h"
 #include "core/scratch.h"
+#include "griffin/error.h"
 #include "nn/attention/backends.h"
 #include "nn/attention/cuda/kernels.h"
 #include "nn/common/cuda/hopper_code.h"
@@ -99,6 +100,9 @@ std::int64_t gpu_workspace_size(std::int64_t rows, int head_dim, Device device) 
 
 void run_on_gpu(const Problem& problem, Device device, const Workspace& workspace,
                 StreamView stream) {
+  if (problem.is_ragged()) {
+    throw Error(ErrorCode::unsupported, "attention: a GPU has no kernel for a ragged batch");
+  }
   const core::cuda::DeviceScope scope(kOperation, device);
   const core::GpuInfo& gpu = core::require_gpu(kOperation, device);
   const Shape& shape = problem.shape;
