@@ -8,7 +8,7 @@
 #include <array>
 
 #include "bench/registry.h"
-#include "cli/read/row.h"
+#include "cli/read/layout.h"
 #include "cli/read/values.h"
 #include "cli/size.h"
 #include "tune/family.h"

@@ -22,9 +22,18 @@ class BinaryReader : public Reader {
                  "it is text{}, but --input-format bin means packed rows of bytes",
                  base.empty() ? "" : fmt::format(" in {} that must be decoded first", base));
     }
-    if (options.has_point)
-      point_format_ = options.point_format ? *options.point_format : tell_point_format();
-    preamble_.row_size = point_size() + (options.has_scalar ? ec::kScalarSize : 0);
+    if (options.has_point) {
+      const std::uint8_t first = sample.empty() ? kEvenPrefix : *rest_.data();
+      point_format_ = options.point_format.value_or(format_of(&first));
+      point_size_ = ec::point_size(point_format_);
+      if (!options.point_format && !is_prefix_of(point_format_, first)) {
+        fail_at(input, options,
+                {0,
+                 "the point does not start with 02, 03 or 04, so its size is unknown; "
+                 "if the points are x-only, say so with --point-format"});
+      }
+    }
+    preamble_.row_size = point_size_ + (options.has_scalar ? ec::kScalarSize : 0);
     if (const std::int64_t size = input.size().value_or(0); size % preamble_.row_size != 0)
       fail_at(input, options, {size / preamble_.row_size, explain_rest(size % preamble_.row_size)});
   }
@@ -55,24 +64,7 @@ class BinaryReader : public Reader {
     rest_size_ = 0;
   }
 
-  [[nodiscard]] std::int64_t batch_size(const Portion& portion) const override {
-    return portion.lines * preamble_.row_size;
-  }
-
  private:
-  [[nodiscard]] std::int64_t point_size() const {
-    return options_.has_point ? ec::point_size(point_format_) : 0;
-  }
-
-  [[nodiscard]] ec::Format tell_point_format() const {
-    if (rest_size_ == 0) return ec::Format::compressed;
-    if (is_prefix_of(format_of(rest_.data()), *rest_.data())) return format_of(rest_.data());
-    fail_at(input_, options_,
-            {0,
-             "the point does not start with 02, 03 or 04, so its size is unknown; "
-             "if the points are x-only, say so with --point-format"});
-  }
-
   [[nodiscard]] std::string explain_rest(std::int64_t size) const {
     return fmt::format(
         "the last row has {} of its {} bytes; the input is cut off, or holds other rows", size,
@@ -87,23 +79,23 @@ class BinaryReader : public Reader {
       for (std::int64_t line = share.begin; line < share.end; ++line) {
         const std::uint8_t* const row = packed_.data() + line * preamble_.row_size;
         *batch.point(line) = kEvenPrefix;
-        std::copy_n(row, point_size(), batch.point(line) + (is_xonly ? 1 : 0));
+        std::copy_n(row, point_size_, batch.point(line) + (is_xonly ? 1 : 0));
         if (options_.has_scalar)
-          std::copy_n(row + point_size(), ec::kScalarSize, batch.scalar(line));
+          std::copy_n(row + point_size_, ec::kScalarSize, batch.scalar(line));
         if (!is_xonly && !is_prefix_of(point_format_, *row)) batch.lines[line] = Line::invalid;
       }
     });
     const auto invalid = std::find(batch.lines.begin(), batch.lines.end(), Line::invalid);
     if (invalid == batch.lines.end()) return;
     const char* const prefixes = point_format_ == ec::Format::compressed ? "02 or 03" : "04";
-    const Refusal why{
-        invalid - batch.lines.begin(),
-        fmt::format("a point of {} bytes must start with {}", point_size(), prefixes)};
+    const Refusal why{invalid - batch.lines.begin(),
+                      fmt::format("a point of {} bytes must start with {}", point_size_, prefixes)};
     (options_.marks_invalid ? batch.first_invalid : batch.refusal) = why;
     if (!options_.marks_invalid) batch.lines.erase(invalid, batch.lines.end());
   }
 
   ec::Format point_format_ = ec::Format::compressed;
+  std::int64_t point_size_ = 0;
   SecretBuffer packed_;
   SecretBuffer rest_;  ///< Bytes that have been read, but are in no batch yet.
   std::int64_t rest_size_ = 0;

@@ -201,16 +201,16 @@ bool is_short_value(std::string_view cell) {
 bool is_name(std::string_view cell) {
   // What a program prints for a value that it lacks or can't show: <NA>, \N or System.Byte[].
   const bool is_placeholder = cell.find_first_of("<([{\\") == 0 || cell.ends_with("[]");
-  const Words words = holds_long_value(cell) ? Words() : words_of(cell);
-  const bool is_seed_phrase = words.size() >= 12 && has_only(cell, " abcdefghijklmnopqrstuvwxyz");
   // As in "6e340b9c...17afa01d", which a narrow table shows of a key.
   const std::size_t digits = count_hex_digits(cell);
   const std::string_view rest = cell.substr(digits);
   const bool is_abridged =
       digits >= 8 || (digits > 0 && (rest.starts_with("..") || rest.starts_with("\u2026")));
-  if (!has_a_word(cell) || is_placeholder || is_seed_phrase || is_abridged ||
-      has_control_characters(cell) || holds_long_value(cell) || is_short_value(cell))
+  if (!has_a_word(cell) || is_placeholder || is_abridged || has_control_characters(cell) ||
+      holds_long_value(cell) || is_short_value(cell))
     return false;
+  const Words words = words_of(cell);
+  if (words.size() >= 12) return !has_only(cell, " abcdefghijklmnopqrstuvwxyz");  // A seed phrase.
   // As in "missing key" or "not_a_key", but not "Private key (do not share)".
   return words.size() > 3 ||
          count_among(words, "no not notakey bad invalid missing lost error err redacted pending") ==

@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "cli/read/row.h"
 #include "cli/shares.h"
 #include "cli/simd.h"
 
@@ -45,9 +44,11 @@ struct PieceParser {
   std::string_view lines;
   bool is_final;
   const Layout& layout;
-  const ReadOptions& options;
-  bool has_fast_path;
+  const Portion& portion;
   Batch& batch;
+  bool has_fast_path = portion.uses_fast_path && layout.fewest_columns == 1 && !layout.has_point &&
+                       !layout.kept && layout.separator == kNoSeparator &&
+                       layout.spelling != Spelling::dec;
   Masked masked{};
   Record record{};
 
@@ -63,7 +64,7 @@ struct PieceParser {
         piece.line += rows;
         if (piece.text.empty()) return;
       }
-      if (text.empty()) text = masked.assign(piece.text, options.spelling);
+      if (text.empty()) text = masked.assign(piece.text, layout.spelling);
       record.read(text.substr(text.size() - piece.text.size()), layout.separator, is_last);
       if (record.form == Form::unfinished) return;
       const Line kind = classify(piece);
@@ -87,15 +88,14 @@ struct PieceParser {
   }
 
   Fault decode(std::int64_t line) {
-    const auto digits = [&](const Choice& choice, Spelling spelling) {
-      return masked.original(digits_of(record[choice.column], spelling));
+    const auto digits = [&](const Operand& operand) {
+      return masked.original(digits_of(record[operand.column], operand.spelling));
     };
-    if (!has_width_of(record, layout) ||
-        (layout.point && !decode_point(digits(*layout.point, Spelling::hex), batch.point(line))))
+    if (!layout.has_width(record) ||
+        (layout.has_point && !decode_point(digits(layout.values.front()), batch.point(line))))
       return Fault::malformed;
-    if (!layout.scalar) return Fault::none;
-    const Spelling spelling = options.spelling;
-    return decode_scalar(digits(*layout.scalar, spelling), spelling, batch.scalar(line));
+    if (!layout.has_scalar) return Fault::none;
+    return decode_scalar(digits(layout.values.back()), layout.spelling, batch.scalar(line));
   }
 
   /// An ID may start with #. Under a header its line is a row, and otherwise it is counted.
@@ -104,28 +104,27 @@ struct PieceParser {
     if (layout.separator == kNoSeparator) return Line::skipped;
     const std::string_view comment = trim(record.text);
     record.split_comment(layout.separator);
-    const bool has_key =
-        holds_key_digits(comment) || is_well_formed(record, layout, options.spelling);
-    if (!has_width_of(record, layout) || is_furniture(record, layout) ||
+    const bool has_key = holds_key_digits(comment) || layout.is_well_formed(record);
+    if (!layout.has_width(record) || layout.is_furniture(record) ||
         (!has_key && (comment.starts_with("# ") || record.cells.size() == 1)))
       return Line::skipped;
-    const bool has_id =
-        layout.separator == kAmongWords
-            ? !comment.starts_with("# ") && is_scalar(record[0], options.spelling)
-            : !layout.holds_value(0) && (has_key || is_decimal(record[0].substr(1)));
+    const bool has_id = layout.separator == kAmongWords
+                            ? !comment.starts_with("# ") && is_scalar(record[0], layout.spelling)
+                            : !layout.holds_value(0) &&
+                                  (has_key || is_decimal(comment.substr(1, record[0].size() - 1)));
     return has_id && !layout.header.empty() ? take_row(piece) : Line::commented_row;
   }
 
   Line take_row(Piece& piece) {
     const Fault fault = decode(piece.line);
     const bool is_valid = fault == Fault::none;
-    if (!is_valid && is_furniture(record, layout)) return Line::skipped;
-    if (auto objection = find_objection(record, is_valid, masked, layout, options)) {
+    if (!is_valid && layout.is_furniture(record)) return Line::skipped;
+    if (auto objection = layout.find_objection(record, is_valid, masked)) {
       piece.refusal = {piece.line, std::move(*objection)};
       piece.doubts_layout = true;
     } else if (!is_valid && !piece.first_invalid) {
-      (options.marks_invalid ? piece.first_invalid : piece.refusal) =
-          Refusal{piece.line, explain_row(record, fault, layout, options)};
+      (layout.marks_invalid ? piece.first_invalid : piece.refusal) =
+          Refusal{piece.line, layout.explain_row(record, fault)};
     }
     if (layout.kept && !piece.refusal) keep_id(is_valid, piece);
     return is_valid ? Line::row : Line::invalid;
@@ -133,15 +132,20 @@ struct PieceParser {
 
   /// An ID goes to the same place as it has in the text, which no other thread uses.
   void keep_id(bool is_valid, Piece& piece) {
-    const Cell id = id_of(record, is_valid, layout, options.spelling);
-    if (is_valid && !piece.first_risky_id && layout.scalar && !layout.holds_value(*layout.kept) &&
-        risk_of(id.text) == Risk::whole_key) {
+    Cell id = *layout.kept < record.cells.size() ? record.cells[*layout.kept] : Cell{};
+    const Risk risk = risk_of(id.text);
+    // That of an invalid row is left out if it could be a key that has moved there.
+    if (!is_valid &&
+        (layout.has_width(record) ? risk > layout.id_risk
+                                  : risk != Risk::none || is_scalar(id.text, layout.spelling)))
+      id = {};
+    if (is_valid && !piece.first_risky_id && layout.has_scalar &&
+        !layout.holds_value(*layout.kept) && risk == Risk::whole_key) {
       piece.first_risky_id = {piece.line,
                               fmt::format("--keep-column copies {}, which here could be a {}",
-                                          layout.name_column(*layout.kept), options.scalar_name)};
+                                          layout.name_column(*layout.kept), layout.scalar_name)};
     }
-    const auto offset =
-        static_cast<std::uint32_t>(masked.original(record.text).data() - lines.data());
+    const auto offset = static_cast<std::uint32_t>(piece.text.data() - lines.data());
     char* const copy = batch.id_text.text() + offset;
     std::uint32_t size = 0;
     for (std::size_t i = 0; i < id.text.size(); ++i) {
@@ -155,48 +159,48 @@ struct PieceParser {
 
 }  // namespace
 
-Parsed parse_lines(std::string_view lines, bool is_final, const Layout& layout,
-                   const ReadOptions& options, const Portion& portion, Batch& batch) {
+bool parse_lines(Text& text, const Layout& layout, const Portion& portion, Batch& batch) {
+  const std::string_view lines = text.lines();
   std::vector<Piece> pieces = cut(lines, portion);
   std::int64_t slots = 0;
   std::size_t taken = 0;
   for (; taken < pieces.size() && slots < portion.lines + portion.lines / 32; ++taken)
     pieces[taken].line = std::exchange(slots, pieces[taken].end += slots);
-  Parsed parsed{.is_full = taken < pieces.size()};
+  const bool has_room = taken == pieces.size();
   pieces.resize(taken);
 
   batch.lines.resize(slots);
   batch.could_be_swapped = layout.could_be_swapped;
-  if (layout.point) batch.points.reserve(slots * kPointSlot);
-  if (layout.scalar) batch.scalars.reserve(slots * ec::kScalarSize, portion.device);
+  if (layout.has_point) batch.points.reserve(slots * kPointSlot);
+  if (layout.has_scalar) batch.scalars.reserve(slots * ec::kScalarSize, portion.device);
   if (layout.kept) {
     batch.id_text.reserve(std::ssize(lines));
     batch.id_places.resize(slots);
   }
-  const bool is_plain = portion.uses_fast_path && layout.fewest_columns == 1 && !layout.point &&
-                        !layout.kept && layout.separator == kNoSeparator &&
-                        options.spelling != Spelling::dec;
   for_each_share(std::ssize(pieces), kLeastPiecesAThread, [&](core::Range share) {
-    PieceParser parser{lines, is_final, layout, options, is_plain, batch};
+    PieceParser parser{lines, text.has_ended(), layout, portion, batch};
     for (std::int64_t i = share.begin; i < share.end; ++i) parser.parse(pieces[i]);
   });
 
+  batch.first_invalid = batch.first_risky_id = batch.refusal = std::nullopt;
+  std::size_t parsed = 0;
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     Piece& piece = pieces[i];
     // It started within a quoted cell, so what it made of its text is void.
     if (i > 0 && !pieces[i - 1].text.empty()) {
       piece = {{pieces[i - 1].text.begin(), piece.text.end()}, pieces[i - 1].line, piece.end};
-      PieceParser{lines, is_final, layout, options, is_plain, batch}.parse(piece);
+      PieceParser{lines, text.has_ended(), layout, portion, batch}.parse(piece);
     }
     if (!batch.first_invalid) batch.first_invalid = piece.first_invalid;
     if (!batch.first_risky_id) batch.first_risky_id = piece.first_risky_id;
-    parsed.size = piece.text.begin() - lines.begin();
+    parsed = piece.text.begin() - lines.begin();
     slots = piece.doubts_layout ? 0 : piece.line;
     batch.refusal = piece.refusal;
     if (batch.refusal) break;
   }
   batch.lines.resize(slots);
-  return parsed;
+  text.drop(parsed);
+  return has_room;
 }
 
 }  // namespace griffin::cli

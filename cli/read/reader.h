@@ -41,7 +41,9 @@ class Reader {
   virtual void select(core::Range bytes) = 0;
 
   /// The bytes of input that make a batch.
-  [[nodiscard]] virtual std::int64_t batch_size(const Portion& portion) const = 0;
+  [[nodiscard]] std::int64_t batch_size(const Portion& portion) const {
+    return options_.spelling == Spelling::bin ? portion.lines * preamble_.row_size : portion.bytes;
+  }
 
  protected:
   Input& input_;
@@ -50,14 +52,9 @@ class Reader {
 };
 
 /// Each reads as far as it must to know the layout, and throws if that is in doubt.
-std::unique_ptr<Reader> open_text(Input& input, const ReadOptions& options, const Portion& portion);
+std::unique_ptr<Reader> open_reader(Input& input, const ReadOptions& options,
+                                    const Portion& portion = {});
 std::unique_ptr<Reader> open_binary(Input& input, const ReadOptions& options);
-
-inline std::unique_ptr<Reader> open_reader(Input& input, const ReadOptions& options,
-                                           const Portion& portion = {}) {
-  return options.spelling == Spelling::bin ? open_binary(input, options)
-                                           : open_text(input, options, portion);
-}
 
 /// For messages, with `line` from 0.
 inline std::string name_line(const Input& input, const ReadOptions& options, std::int64_t line) {

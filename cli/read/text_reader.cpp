@@ -1,7 +1,5 @@
 #include "cli/read/formats.h"
 #include "cli/read/parser.h"
-#include "cli/read/row.h"
-#include "cli/read/text.h"
 #include "cli/simd.h"
 
 namespace griffin::cli {
@@ -17,17 +15,11 @@ class TextReader : public Reader {
  public:
   TextReader(Input& input, const ReadOptions& options, const Portion& portion)
       : Reader(input, options), text_(input), needs_text_(input.size().has_value()) {
-    try {
-      const std::int64_t most = std::clamp<std::int64_t>(portion.bytes, kScalarDigits, kHeadSize);
-      for (std::int64_t step = kFirstRead; !settle_layout(); step = std::min(2 * step, most))
-        text_.extend(std::min(step, most));
-    } catch (const LayoutError& error) {
-      skip(error.line.data() - head_.data());
-      fail_at(input, options, {preamble_.lines, error.cause});
-    }
-    skip(layout_.preamble_size);
+    const std::int64_t most = std::clamp<std::int64_t>(portion.bytes, kScalarDigits, kHeadSize);
+    for (std::int64_t step = kFirstRead; !settle_layout(); step = std::min(2 * step, most))
+      text_.extend(std::min(step, most));
     preamble_.size = text_.position();
-    preamble_.row_size = std::max<std::int64_t>(static_cast<std::int64_t>(layout_.row_size), 1);
+    preamble_.row_size = std::max<std::int64_t>(layout_.row_size, 1);
     preamble_.note = layout_.note;
     if (layout_.is_header_in_doubt) {
       preamble_.note += fmt::format(
@@ -39,12 +31,8 @@ class TextReader : public Reader {
 
   void read(Batch& batch, const Portion& portion) override {
     if (needs_text_) text_.extend(portion.bytes);
-    const std::string_view lines = text_.lines();
-    batch.first_invalid = batch.first_risky_id = batch.refusal = std::nullopt;
-    const Parsed parsed = parse_lines(lines, text_.has_ended(), layout_, options_, portion, batch);
-    text_.drop(parsed.size);
-    needs_text_ = !parsed.is_full;
-    batch.is_last = text_.has_ended() && !parsed.is_full;
+    needs_text_ = parse_lines(text_, layout_, portion, batch);
+    batch.is_last = text_.has_ended() && needs_text_;
     if (batch.is_last && text_.is_cut_off() && !batch.refusal)
       batch.refusal = {batch.size(), "the UTF-16 text ends within a character; it may be cut off"};
   }
@@ -55,10 +43,6 @@ class TextReader : public Reader {
       core::fail(input_.name(), "its quoted line breaks keep ranks from sharing it");
     text_.select(rows);
     needs_text_ = true;
-  }
-
-  [[nodiscard]] std::int64_t batch_size(const Portion& portion) const override {
-    return portion.bytes;
   }
 
  private:
@@ -74,15 +58,17 @@ class TextReader : public Reader {
     std::string_view lines = text_.lines();
     const bool is_cut = lines.size() > kHeadSize;
     if (is_cut) lines = lines.substr(0, end_of_line(lines, kHeadSize));
-    head_ = masked_.assign(lines, options_.spelling);
-    const std::optional<Layout> layout = find_layout(head_, is_cut || text_.has_ended(), options_);
-    if (!layout) return false;
-    if (!layout->point && !layout->scalar && is_cut) {  // It saw no row.
-      skip(layout->preamble_size);
-      return settle_layout();
+    lines = masked_.assign(lines, options_.spelling);
+    try {
+      const auto layout = find_layout(lines, is_cut || text_.has_ended(), options_);
+      if (!layout) return false;
+      layout_ = *layout;
+    } catch (const LayoutError& error) {
+      skip(error.line.data() - lines.data());
+      fail_at(input_, options_, {preamble_.lines, error.cause});
     }
-    layout_ = *layout;
-    return true;
+    skip(layout_.preamble_size);
+    return layout_.row_size > 0 || !is_cut || settle_layout();  // A row may be yet to come.
   }
 
   /// A place from `position` on where a row ends. A line may start within a quoted cell, but not
@@ -92,43 +78,42 @@ class TextReader : public Reader {
     if (position <= preamble_.size || position >= *input_.size())
       return std::clamp(position, preamble_.size, *input_.size());
     text_.select({position, *input_.size()});
-    std::string_view lines;
-    std::optional<std::size_t> end;
-    for (std::int64_t step = 4096; !end; step *= 2) {
+    for (std::int64_t step = 4096;; step *= 2) {
       text_.extend(step);
-      lines = text_.lines();
-      end = find_end_of_row(lines);
-      if (text_.has_ended() && end.value_or(lines.size()) == lines.size()) return *input_.size();
-      if (!end && lines.size() > kHeadSize) end = end_of_line(lines, 0);
+      const std::string_view lines = text_.lines();
+      const std::size_t first = end_of_line(lines, 0);
+      const std::size_t end = first + end_of_row(lines.substr(first));
+      if (end < lines.size() || (lines.size() > kHeadSize && !text_.has_ended())) {
+        text_.drop(end < lines.size() ? end : first);
+        return text_.position();
+      }
+      if (text_.has_ended()) return *input_.size();
     }
-    text_.drop(*end);
-    return text_.position();
   }
 
-  std::optional<std::size_t> find_end_of_row(std::string_view lines) {
-    const std::size_t first = end_of_line(lines, 0);
-    if (layout_.separator == kNoSeparator && !lines.empty()) return first;
-    const std::string_view rest = masked_.assign(lines.substr(first), options_.spelling);
+  /// Of the first well-formed one, or else of the lines.
+  std::size_t end_of_row(std::string_view lines) {
+    lines = masked_.assign(lines, options_.spelling);
     Record record;
-    for (std::size_t start = 0; start < rest.size(); start = end_of_line(rest, start)) {
-      record.read(rest.substr(start), layout_.separator, text_.has_ended());
-      if (record.form == Record::Form::cells && is_well_formed(record, layout_, options_.spelling))
-        return first + start + record.size;
+    for (std::size_t start = 0; start < lines.size(); start = end_of_line(lines, start)) {
+      record.read(lines.substr(start), layout_.separator, text_.has_ended());
+      if (record.form == Record::Form::cells && layout_.is_well_formed(record))
+        return start + record.size;
     }
-    return std::nullopt;
+    return lines.size();
   }
 
   Text text_;
   Masked masked_;
-  std::string_view head_;  ///< The masked text that the layout is found in.
   Layout layout_;
   bool needs_text_;  ///< A pipe's first rows are answered before more are waited for.
 };
 
 }  // namespace
 
-std::unique_ptr<Reader> open_text(Input& input, const ReadOptions& options,
-                                  const Portion& portion) {
+std::unique_ptr<Reader> open_reader(Input& input, const ReadOptions& options,
+                                    const Portion& portion) {
+  if (options.spelling == Spelling::bin) return open_binary(input, options);
   return std::make_unique<TextReader>(input, options, portion);
 }
 

@@ -65,7 +65,7 @@ TEST(Program, WrongUsageNamesTheOptionAndEndsWithStatus2) {
       {"pubkeys --max-memory=-1GB", "--max-memory"},
       {"multiply --scalar-file 2 --point " + kOne, "excludes"},
       {"multiply --point zz", "--point: give 66, 130 or 64 hex digits\n"},
-      {"multiply --point 02", "--point: the point must have 66, 130 or 64 hex digits, but has 2"},
+      {"multiply --point 02", "--point: the point has 2 digits, but must have 66"},
       {"multiply --scalar-file -", "cannot hold both"},
       {"pubkeys -o ''", "name is empty"},
       {"pubkeys --device foo", "--device: 'foo' is not auto, cpu, cuda, cuda:N or cuda:all"},

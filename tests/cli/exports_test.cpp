@@ -51,8 +51,10 @@ TEST_F(Exports, GiveTheirKeysUnaided) {
 
 TEST_F(Exports, SpacesSeparateAPointFromItsScalar) {
   const std::string point = public_key(keys_[1]);
-  EXPECT_THAT(folder_.run("griffin tweak", point + "  " + keys_[0]),
-              prints(tweaked(point, keys_[0]) + "\n"));
+  for (const char* comment : {"", " # first, of one"}) {
+    EXPECT_THAT(folder_.run("griffin tweak", point + "  " + keys_[0] + comment),
+                prints(tweaked(point, keys_[0]) + "\n"));
+  }
 }
 
 TEST_F(Exports, ADelimiterMayBeGiven) {

@@ -66,16 +66,16 @@ TEST_F(Input, AnythingButAKeyIsRefusedWithItsLineAndCause) {
       {a_ + b_, "the key has 128 digits"},
       {"0x", "the key is missing"},
       {"1.2E+63", "the key was rounded to a number"},
-      {"#VALUE!", "a spreadsheet's error mark"},
+      {"#VALUE!", "the key is a spreadsheet's error mark"},
       {"private_key", "the key is text, not digits"},
       {'"' + a_, "the key has a stray quote"},
       {"\"\"", "the key is missing"},
-      {"7," + a_, "the row has several columns"},
-      {a_ + ";", "the row has several columns"},
+      {"7," + a_, "the key has a separator in it"},
+      {a_ + ";", "the key has a separator in it"},
       {a_ + " " + b_, "the key has a space in it"},
       {a_ + "\xe2\x80\xa6", "the key has a character outside ASCII"},
-      {a_ + "#1", "digit 65 of the key is not a hex digit"},
-      {"-" + a_.substr(1), "digit 1 of the key is not"},
+      {a_ + "#1", "the key has a stray character at place 65"},
+      {"-" + a_.substr(1), "the key has a stray character at place 1"},
       {a_ + '\0', "the line holds control characters or binary data"}};
   for (const auto& [line, cause] : cases) {
     EXPECT_THAT(folder_.run("griffin pubkeys", join({b_, "", line, b_})),
@@ -100,9 +100,12 @@ TEST_F(Input, AnythingButAPairIsRefusedWithItsCause) {
       {"," + a_, "the point is missing"},
       {point_ + ",", "the scalar is missing"},
       {a_ + "," + point_, "column 2 holds a point, but the point must come first"},
-      {point_.substr(1) + "," + a_, "the point must have 66, 130 or 64 hex digits, but has 65"},
-      {"04" + point_.substr(2) + "," + a_, "a point of 66 digits must start with 02 or 03"},
-      {"06" + a_ + b_ + "," + a_, "a point of 130 digits must start with 04"},
+      {point_.substr(1) + "," + a_, "the point has 65 digits, but must have 66"},
+      {"04" + point_.substr(2) + "," + a_,
+       "the point has 66 digits, but must have 66 that start with 02 or 03"},
+      {"06" + a_ + b_ + "," + a_,
+       "the point has 130 digits, but must have 66 that start with 02 or 03, 130 that start with "
+       "04"},
       {point_ + "," + a_.substr(2), "the scalar has 62 digits"}};
   for (const auto& [line, cause] : cases) {
     EXPECT_THAT(folder_.run("griffin tweak", line), stops_with("line 1: " + cause));
@@ -115,7 +118,9 @@ TEST_F(Input, BrokenUtf16AndUtf32AreNamed) {
               stops_with("line 2: the UTF-16 text ends within a character",
                          public_keys({std::string(63, '0') + "c"})));
   EXPECT_THAT(folder_.run("griffin pubkeys", a_ + "\n" + utf16(b_, false)),
-              stops_with("line 2: the line is UTF-32, or UTF-16 in a file", public_keys({a_})));
+              stops_with("line 2: the line holds control characters or binary data, or is UTF-32, "
+                         "or UTF-16 in a file",
+                         public_keys({a_})));
   EXPECT_THAT(folder_.run("griffin pubkeys", "\xff\xfe" + utf16(utf16(a_, false), false)),
               stops_with("line 1: "));
 }
@@ -142,7 +147,7 @@ TEST_F(Input, ShortKeysAreReadAsTheyAreSaidToBeSpelt) {
       {"1.2E+63", "the key was rounded"},
       {"0x99", "the key is not a decimal number"},
       {"9a", "the key is not a decimal number"},
-      {"-1", "the key is not a decimal number"}};
+      {"-1", "the key has a stray character at place 1"}};
   for (const auto& [line, cause] : cases) {
     EXPECT_THAT(folder_.run("griffin pubkeys --input-format dec", line),
                 stops_with("line 1: " + cause));

@@ -236,7 +236,7 @@ TEST_F(Layout, AColumnIsChosenByNameOrPosition) {
       testing::Not(HasSubstr("S6c5")));
   expect_error({"1," + a_}, "there is no header", {.scalar_column = "key"});
   expect_error({"1," + a_}, "line 1: the row has no column 3", {.scalar_column = "3"});
-  expect_error({"key,key", a_ + "," + b_}, "columns 1 and 2 are both named",
+  expect_error({"key,key", a_ + "," + b_}, "more than one column is named \"key\"",
                {.scalar_column = "key"});
 }
 
@@ -318,6 +318,8 @@ TEST_F(Layout, NoRowVanishesAsAComment) {
               ElementsAre(a_, "commented", "commented", "commented", b_));
   EXPECT_THAT(read_file(join({a_ + ";a", "#VALEUR!;b", "####;c"}), marks).rows,
               ElementsAre(a_, "invalid", "commented"));
+  EXPECT_THAT(read_file(join({"al\t1\t" + a_, "\t#\tnote"}), marks).rows,
+              ElementsAre(a_, "commented"));
 }
 
 TEST_F(Layout, ErrorMarksAreToldFromComments) {
