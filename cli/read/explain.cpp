@@ -17,7 +17,7 @@ std::string explain_characters(std::string_view digits) {
   if (is_name(digits))
     return "is text, not digits; if the line is a title or a second header, start it with #";
   if (digits.find_first_of(",;|\t") != digits.npos)
-    return "has a separator in it, which the first row does not use";
+    return "has a separator in it; all rows must be separated alike";
   if (digits.find_first_of("\"'") != digits.npos) return "has a stray quote";
   if (!is_ascii(digits[good])) return "has a character outside ASCII";
   if (digits[good] == ' ') return "has a space in it, or text after it";

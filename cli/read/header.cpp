@@ -154,7 +154,7 @@ struct HeaderSearch : Head {
       const std::string_view below = next[column];
       if (std::ranges::count(candidates, column) > 0)
         return (holds_long_value(below) || is_rule(below)) &&
-               (is_label || is_scalar(key, spelling));
+               (is_label || key == "0" || is_scalar(key, spelling));
       return !first[column].empty() && !below.empty() &&
              is_short_number(first[column]) != is_short_number(below);
     });
