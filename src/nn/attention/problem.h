@@ -194,18 +194,6 @@ struct Problem {
     return std::max(std::min(position_of(query, sequence), sequence.length - reach) + reach, 0);
   }
 
-  // The same three for a dense problem, whose sequences differ only in length.
-
-  [[nodiscard]] GRIFFIN_HOST_DEVICE int position_of(int query, int length) const {
-    return position_of(query, {0, 0, shape.queries, length});
-  }
-  [[nodiscard]] GRIFFIN_HOST_DEVICE int key_begin(int query, int length) const {
-    return key_begin(query, {0, 0, shape.queries, length});
-  }
-  [[nodiscard]] GRIFFIN_HOST_DEVICE int key_end(int query, int length) const {
-    return key_end(query, {0, 0, shape.queries, length});
-  }
-
   /// GQA packing: a KV head's rows are counted query after query, so that the rows of a causal tile
   /// see nearly the same keys.
   [[nodiscard]] GRIFFIN_HOST_DEVICE Position group_row(int batch, int kv_head, int row) const {

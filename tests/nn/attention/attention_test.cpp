@@ -320,16 +320,19 @@ TEST_P(Attention, LogsItsKernelAndCopiesNoCommonLayout) {
   core::settings().check = false;  // It would copy the result, to read it.
   const bool on_hopper = device().is_cuda() && !GetParam().portable && runs_hopper_code(device());
   const std::string prompt = device().is_cpu() ? "cpu_prefill" : on_hopper ? "hopper" : "portable";
+  const std::string step = device().is_cpu() ? "cpu_decoding" : "decode";
   for (const Order order : {Order::tokens_first, Order::cache_slice}) {
-    for (const std::int64_t queries : {1, 20}) {
-      const AttentionCall call({.name = "", .shape = {2, 2, 2, queries, 20, 64}, .order = order},
-                               DType::bfloat16, device());
+    for (const std::int64_t queries : {1, device().is_cpu() ? 20 : 300}) {
+      const std::int64_t batch = device().is_cpu() ? 2 : 32;
+      const AttentionCall call(
+          {.name = "", .shape = {batch, 2, 2, queries, queries + 20, 64}, .order = order},
+          DType::bfloat16, device());
       core::settings().debug_log = true;
       testing::internal::CaptureStderr();
       call.run();
       const std::string log = testing::internal::GetCapturedStderr();
       core::settings().debug_log = false;
-      EXPECT_THAT(log, testing::HasSubstr((queries == 1 ? "decoding" : prompt) + "_attention"));
+      EXPECT_THAT(log, testing::HasSubstr((queries == 1 ? step : prompt) + "_attention"));
       EXPECT_THAT(log, testing::Not(testing::HasSubstr("copy_strided")));
     }
   }

@@ -1,6 +1,10 @@
 #include <cuda_runtime_api.h>
+#include <fmt/core.h>
+
+#include <random>
 
 #include "core/cuda/runtime.h"
+#include "core/partition.h"
 #include "nn/attention/call.h"
 #include "nn/attention/cuda/launch.h"
 #include "nn/attention/paged_call.h"
@@ -11,6 +15,7 @@ namespace griffin::test {
 namespace {
 
 using nn::attend::kOperation;
+using nn::attend::SplitPlan;
 using nn::attend::TileOrder;
 namespace attend = nn::attend;
 
@@ -30,7 +35,7 @@ attend::Rows<Byte> rows_of(const PlacedHeads& tensor) {
           view.strides[2] * bytes};
 }
 
-/// For a call with a scale and key lengths.
+/// For a call with a scale.
 attend::Problem problem_of(const AttentionCall& call) {
   const auto [batch, heads, kv_heads, queries, keys, size, value_dim] = call.host.shape;
   const auto narrow = [](std::int64_t value) { return static_cast<int>(value); };
@@ -44,7 +49,9 @@ attend::Problem problem_of(const AttentionCall& call) {
           .causal = call.options.causal,
           .window = narrow(call.options.window.value_or(attend::kMostRows)),
           .softcap = call.options.softcap.value_or(0),
-          .key_lengths = attend::KeyLengths::of(*call.options.key_lengths)};
+          .key_lengths = call.options.key_lengths
+                             ? attend::KeyLengths::of(*call.options.key_lengths)
+                             : attend::KeyLengths{}};
 }
 
 // With few blocks, each takes many tiles of different lengths, and the rings wrap in each.
@@ -62,7 +69,7 @@ TEST_F(CudaAttention, EveryHopperOrderMatchesFloat64) {
       for (const auto kind :
            {TileOrder::Kind::by_head, TileOrder::Kind::paired, TileOrder::Kind::longest_first}) {
         for (const int blocks : {1, 5}) {
-          attend::run_hopper(problem_of(call), {kind, 4, 3, blocks}, {});
+          attend::run_hopper(problem_of(call), {1, 270}, {kind, 4, 3, blocks}, {});
           EXPECT_EQ(call.take_mismatches(), "") << static_cast<int>(kind) << " on " << blocks;
         }
       }
@@ -70,26 +77,92 @@ TEST_F(CudaAttention, EveryHopperOrderMatchesFloat64) {
   }
 }
 
-TEST_F(CudaAttention, EveryPortablePlanMatchesFloat64) {
+TEST_F(CudaAttention, EverySplitPlanMatchesFloat64) {
+  using enum SplitPlan::Kernel;
+  constexpr int kMost = attend::kMostSplits;
   for (const DType dtype : {DType::float32, DType::bfloat16}) {
     for (const int size : {64, 120, 256}) {
       AttentionCall call({.name = "",
-                          .shape = {2, 2, 1, 8, 300, size},
+                          .shape = {2, 2, 1, 7, 300, size},
                           .causal = true,
                           .key_lengths = {299, 5},
                           .scale = 0.3F},
                          dtype, kGpu);
-      for (const bool decoding : {false, true}) {
-        for (const int splits : {1, decoding ? attend::kMostSplits : 3}) {
-          GuardedBuffer scratch(attend::partial_bytes(call.host.q.rows * splits, size), kGpu);
-          attend::run_portable(problem_of(call), {decoding, 1, splits},
-                               static_cast<std::byte*>(scratch.data()), {});
-          EXPECT_EQ(call.take_mismatches(), "") << decoding << " in " << splits;
-          std::ignore = scratch.read();
-        }
+      const int most_warps = attend::decode_tile(size).most_warps;
+      for (const SplitPlan& plan : {SplitPlan{portable_prefill, 1, 1},
+                                    {portable_prefill, 1, 3},
+                                    {portable_decode, 1, 1},
+                                    {portable_decode, 1, kMost},
+                                    {decode, 2, 1, 1},
+                                    {decode, 2, 1, most_warps},
+                                    {decode, 2, 3, 4},
+                                    {decode, 2, kMost, 2}}) {
+        if (plan.kernel == decode && dtype == DType::float32) continue;
+        GuardedBuffer scratch(attend::partial_bytes(call.host.q.rows * plan.splits, size), kGpu);
+        attend::run_splits(problem_of(call), {1, 7}, plan, static_cast<std::byte*>(scratch.data()),
+                           {});
+        EXPECT_EQ(call.take_mismatches(), "")
+            << static_cast<int>(plan.kernel) << " in " << plan.splits << " of " << plan.warps;
+        std::ignore = scratch.read();
       }
     }
   }
+}
+
+// The cost model gives most small calls to the decode kernel, so here each kernel is named.
+TEST_F(CudaAttention, EveryKernelTakesEveryOption) {
+  const core::cuda::DeviceScope scope(kOperation, kGpu);
+  std::mt19937 random(5);
+  const auto up_to = [&](int most) { return 1 + static_cast<int>(random() % most); };
+  int turn = 0;
+  for (const auto& [size, value_dim] : {std::pair{24, 32},
+                                        {64, 40},
+                                        {80, 80},
+                                        {96, 96},
+                                        {128, 128},
+                                        {192, 128},
+                                        {192, 192},
+                                        {256, 256}}) {
+    for (const int options : {0, 1 + turn % 3}) {
+      const int queries = up_to(200);
+      const int keys = up_to(400);
+      AttentionCase test{.name = "",
+                         .shape = {2, 2, 1, queries, keys, size, value_dim},
+                         .causal = up_to(3) > 1,
+                         .key_lengths = {keys, up_to(keys)},
+                         .scale = 0.2F};
+      if (options % 2 == 1) test.window = up_to(150);
+      if (options >= 2) test.softcap = 3;
+      AttentionCall call(test, up_to(2) == 1 ? DType::float16 : DType::bfloat16, kGpu);
+      SCOPED_TRACE(fmt::format("{} x {} x {}, options {}", queries, keys, size, options));
+      const attend::Problem problem = problem_of(call);
+      const auto tiles = [&](int rows) {
+        return static_cast<int>(core::ceil_div(2 * queries, rows));
+      };
+      for (const SplitPlan& plan :
+           {SplitPlan{SplitPlan::Kernel::portable_prefill,
+                      tiles(portable_tile(problem.shape, false).rows())},
+            {SplitPlan::Kernel::decode, tiles(attend::kDecodeRows), 1, 2}}) {
+        run_splits(problem, {1, queries}, plan, nullptr, {});
+        EXPECT_EQ(call.take_mismatches(), "") << static_cast<int>(plan.kernel);
+      }
+      if (!runs_hopper_code(kGpu)) continue;
+      run_hopper(problem, {1, queries},
+                 {TileOrder::Kind::by_head, 4, tiles(2 * attend::kHopperRows), 3}, {});
+      EXPECT_EQ(call.take_mismatches(), "");
+    }
+    ++turn;
+  }
+}
+
+// With no key lengths, TMA's zeros stand in for the rest of the last values.
+TEST_F(CudaAttention, HopperTakesShortTilesWithNoKeyLengths) {
+  if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "this GPU does not run sm_90a code";
+  const core::cuda::DeviceScope scope(kOperation, kGpu);
+  const AttentionCase test{.name = "", .shape = {3, 1, 1, 21, 149, 128}, .scale = 0.2F};
+  AttentionCall call(test, DType::bfloat16, kGpu);
+  run_hopper(problem_of(call), {1, 21}, {TileOrder::Kind::by_head, 3, 1, 1}, {});
+  EXPECT_EQ(call.take_mismatches(), "");
 }
 
 TEST_F(CudaAttention, AGraphReplaysOnNewQueriesAndKeyLengths) {

@@ -25,6 +25,16 @@ Problem problem_of(const Shape& shape) {
   return {shape, rows, rows, rows, {nullptr, 16, 16, 16}};
 }
 
+SplitPlan plan_of(const Shape& shape) {
+  return plan_splits(problem_of(shape), {1, shape.queries}, h100());
+}
+
+TileOrder order_of(const Shape& shape, bool causal) {
+  Problem problem = problem_of(shape);
+  problem.causal = causal;
+  return order_tiles(problem, {1, shape.queries}, h100());
+}
+
 std::vector<Shape> assorted_shapes() {
   std::vector<Shape> shapes;
   for (const int batch : {1, 3, 64}) {
@@ -68,17 +78,17 @@ TEST(AttentionPlan, EveryPortableTileFitsSm86) {
 
 TEST(AttentionPlan, DecodingReadsEachKeyHeadOnceAndFillsTheGpu) {
   const Shape shape{8, 32, 8, 1, 8192, 128, kType};
-  const PortablePlan plan = plan_portable(shape, h100());
-  EXPECT_TRUE(plan.decoding);
+  const SplitPlan plan = plan_of(shape);
+  EXPECT_EQ(plan.kernel, SplitPlan::Kernel::decode);
   EXPECT_EQ(plan.row_tiles, 1);
-  EXPECT_GE(plan.blocks(shape), 4 * h100().processors);
-  EXPECT_EQ(plan_portable({8, 32, 8, 1, 20, 128, kType}, h100()).splits, 1);
-  EXPECT_EQ(plan_portable({512, 32, 8, 1, 8192, 128, kType}, h100()).splits, 1);
+  EXPECT_GE(plan.blocks(shape) * plan.warps, 4 * h100().processors);
+  EXPECT_EQ(plan_of({8, 32, 8, 1, 20, 128, kType}).splits, 1);
+  EXPECT_EQ(plan_of({512, 32, 8, 1, 8192, 128, kType}).splits, 1);
 }
 
 TEST(AttentionPlan, SplitsStayWithinTheWorkspace) {
   for (const Shape& shape : assorted_shapes()) {
-    const int splits = plan_portable(shape, h100()).splits;
+    const int splits = plan_of(shape).splits;
     EXPECT_LE(splits, kMostSplits);
     EXPECT_TRUE(splits == 1 || shape.rows() * splits <= most_partial_rows(shape.rows(), h100()));
     for (const int threads : {1, 3, 64}) {
@@ -91,9 +101,11 @@ TEST(AttentionPlan, SplitsStayWithinTheWorkspace) {
 }
 
 TEST(AttentionPlan, HopperTakesPromptsOfAnyHeadSize) {
-  const auto suits = [](const Shape& shape) { return suits_hopper(problem_of(shape), h100()); };
+  const auto suits = [](const Shape& shape) {
+    return suits_hopper(problem_of(shape), {1, shape.queries}, h100());
+  };
   EXPECT_TRUE(suits({4, 16, 16, 4096, 4096, 128, kType}));
-  EXPECT_TRUE(suits({1, 32, 8, 100, 100, 64, DType::float16}));
+  EXPECT_TRUE(suits({1, 32, 8, 300, 300, 64, DType::float16}));
   EXPECT_TRUE(suits({4, 16, 16, 4096, 4096, 200, kType, 72}));
   EXPECT_FALSE(suits({4, 16, 16, 4096, 4096, 128, DType::float32}));
   EXPECT_FALSE(suits({8, 32, 8, 1, 8192, 128, kType}));
@@ -102,13 +114,13 @@ TEST(AttentionPlan, HopperTakesPromptsOfAnyHeadSize) {
 
   Problem expanded = problem_of({4, 16, 16, 4096, 4096, 128, kType});
   expanded.k.batch_stride = 0;
-  EXPECT_FALSE(suits_hopper(expanded, h100()));
+  EXPECT_FALSE(suits_hopper(expanded, {1, 4096}, h100()));
 }
 
 TEST(AttentionPlan, EveryTileIsDealtOnceAndEveryBlockGetsOne) {
   for (const Shape& shape : assorted_shapes()) {
     for (const bool causal : {false, true}) {
-      EXPECT_GT(std::ranges::min(loads_of(order_tiles(shape, causal, h100()))), 0);
+      EXPECT_GT(std::ranges::min(loads_of(order_of(shape, causal))), 0);
     }
   }
 }
@@ -117,7 +129,7 @@ TEST(AttentionPlan, CausalWorkIsBalanced) {
   for (const Shape& shape : {Shape{4, 16, 16, 4096, 4096, 128, kType},
                              {16, 12, 12, 1024, 1024, 64, kType},
                              {1, 32, 8, 2048, 2048, 64, kType}}) {
-    const std::vector<int> loads = loads_of(order_tiles(shape, true, h100()));
+    const std::vector<int> loads = loads_of(order_of(shape, true));
     EXPECT_LE(std::ranges::max(loads) * h100().processors,
               1.05 * std::reduce(loads.begin(), loads.end()));
   }

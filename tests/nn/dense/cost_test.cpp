@@ -34,13 +34,13 @@ TEST(FittedPlans, CoverTheProductAndFitTheBlock) {
       const std::vector<FittedPlan> plans = fitted_candidates(shape, capacity);
       ASSERT_FALSE(plans.empty());
       for (const FittedPlan& plan : plans) {
-        const ClusterOrder order = order_of(plan, shape);
+        const FittedGrid grid = grid_of(plan, shape);
         const std::int64_t height = std::int64_t{plan.tokens} * plan.sharers_of(Multicast::weights);
         const std::int64_t width = std::int64_t{plan.weight_rows} *
                                    plan.sharers_of(Multicast::input) / weight_count(shape.epilogue);
-        ASSERT_EQ(order.rows, core::ceil_div(shape.m, height));
-        ASSERT_EQ(order.columns, core::ceil_div(shape.n, width));
-        ASSERT_GE(order.band_rows, 1);
+        ASSERT_EQ(grid.along_tokens, core::ceil_div(shape.m, height));
+        ASSERT_EQ(grid.along_weights, core::ceil_div(shape.n, width));
+        ASSERT_LT(grid.x_is_tokens ? grid.along_weights : grid.along_tokens, 1 << 16);
         ASSERT_GT(capacity.clusters[plan.cluster()], 0);
         ASSERT_GE(plan.stages(), 2 * plan.turns());
         ASSERT_LE(plan.stages() * plan.stage_bytes(), kFittedRingBytes);

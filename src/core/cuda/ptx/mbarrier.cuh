@@ -75,16 +75,13 @@ __device__ __forceinline__ void cluster_sync_relaxed() {
   cluster_wait();
 }
 
-/// Likewise, but each thread then sees the others' writes.
-__device__ __forceinline__ void cluster_sync() {
-  cccl::barrier_cluster_arrive();
-  cluster_wait();
-}
-
-/// Every thread of the cluster calls it, after which all may use any block's new barriers.
+/// Every thread of the cluster calls it, after which all may use any block's new barriers. A
+/// cluster barrier that ordered all writes would cost a fence of half a microsecond.
 __device__ __forceinline__ void cluster_sync_after_init() {
   fence_mbarrier_init();
-  cluster_sync();
+  cluster_arrive_relaxed();
+  __syncthreads();
+  cluster_wait();
 }
 
 /// The address of the same shared memory in block `rank` of the cluster.
@@ -96,14 +93,15 @@ __device__ __forceinline__ std::uint32_t remote_address(const void* pointer, int
   return remote;
 }
 
-/// Reads from a `remote_address`.
-__device__ __forceinline__ float4 ld_remote(std::uint32_t address) {
-  float4 values;
-  asm volatile("ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [%4];"
-               : "=f"(values.x), "=f"(values.y), "=f"(values.z), "=f"(values.w)
-               : "r"(address)
-               : "memory");
-  return values;
+/// Has TMA copy this block's shared memory to a `remote_address`. The bytes count towards a barrier
+/// of the block that gets them.
+__device__ __forceinline__ void copy_to_remote(const void* source, int bytes, std::uint32_t address,
+                                               std::uint32_t barrier) {
+  asm volatile(
+      "cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], %2, "
+      "[%3];" ::"r"(address),
+      "r"(shared_address(source)), "r"(bytes), "r"(barrier)
+      : "memory");
 }
 
 /// Writes to a `remote_address`. The bytes count towards a barrier of the same block.

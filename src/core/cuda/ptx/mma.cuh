@@ -1,4 +1,4 @@
-/// Warp-level tensor-core instructions, and cp.async. All but stmatrix run from sm_80 up.
+/// Warp-level tensor-core instructions, and their loads. All but stmatrix run from sm_80 up.
 #pragma once
 
 #include <cstdint>
@@ -45,11 +45,39 @@ __device__ __forceinline__ void stmatrix(void* row, const std::uint32_t (&pairs)
       : "memory");
 }
 
+/// A read that the compiler does not move out of a loop, where it would hold registers.
+__device__ __forceinline__ uint4 ld_shared(const uint4& source) {
+  uint4 chunk;
+  asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(chunk.x), "=r"(chunk.y), "=r"(chunk.z), "=r"(chunk.w)
+               : "r"(shared_address(&source)));
+  return chunk;
+}
+
+/// Reads 16 bytes around L1, and has L2 fetch their whole line. If they don't exist, `chunk` keeps
+/// its value.
+__device__ __forceinline__ void ld_no_allocate(uint4& chunk, const void* address, bool exists) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.b32 p, %5, 0;"
+      "  @p ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+      : "+r"(chunk.x), "+r"(chunk.y), "+r"(chunk.z), "+r"(chunk.w)
+      : "l"(address), "r"(int{exists}));
+}
+
+/// The nearest that keeps a copy.
+enum class Cache : std::uint8_t { l1, l2 };
+
 /// Starts to copy 16 bytes to shared memory, or zeros unless the source `exists`.
+template <Cache kCache = Cache::l2>
 __device__ __forceinline__ void cp_async(uint4& destination, const void* source, bool exists) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(&destination)),
-               "l"(source), "r"(exists ? 16 : 0)
-               : "memory");
+#define GRIFFIN_CP_ASYNC(cache)                                                          \
+  asm volatile("cp.async." cache                                                         \
+               ".shared.global [%0], [%1], 16, %2;" ::"r"(shared_address(&destination)), \
+               "l"(source), "r"(exists ? 16 : 0)                                         \
+               : "memory")
+  if constexpr (kCache == Cache::l1) GRIFFIN_CP_ASYNC("ca");
+  if constexpr (kCache == Cache::l2) GRIFFIN_CP_ASYNC("cg");
+#undef GRIFFIN_CP_ASYNC
 }
 
 __device__ __forceinline__ void cp_async_commit() {

@@ -80,7 +80,7 @@ struct Float32Products {
 
 }  // namespace
 
-PortableKernel find_float32_kernel(int head_dim, bool decoding) {
+SplitKernel find_float32_kernel(int head_dim, bool decoding) {
   return find_portable_kernel<DType::float32, Float32Products>(head_dim, decoding);
 }
 

@@ -33,6 +33,11 @@ __device__ __forceinline__ float quad_sum(float value) {
   return value + __shfl_xor_sync(~0U, value, 2);
 }
 
+__device__ __forceinline__ float quad_maximum(float value) {
+  value = fmaxf(value, __shfl_xor_sync(~0U, value, 1));
+  return fmaxf(value, __shfl_xor_sync(~0U, value, 2));
+}
+
 /// The largest value in a row. Four chains keep the comparisons from waiting on each other.
 template <int kCount>
 __device__ __forceinline__ float row_maximum(const float (&values)[kCount], int half) {
@@ -42,9 +47,15 @@ __device__ __forceinline__ float row_maximum(const float (&values)[kCount], int 
     const float value = values[value_index(half, n)];
     chains[n % 4] = n < 4 ? value : fmaxf(chains[n % 4], value);
   }
-  float largest = fmaxf(fmaxf(chains[0], chains[1]), fmaxf(chains[2], chains[3]));
-  largest = fmaxf(largest, __shfl_xor_sync(~0U, largest, 1));
-  return fmaxf(largest, __shfl_xor_sync(~0U, largest, 2));
+  return quad_maximum(fmaxf(fmaxf(chains[0], chains[1]), fmaxf(chains[2], chains[3])));
+}
+
+/// Soft-capping, of scaled scores.
+template <int kCount>
+__device__ __forceinline__ void cap(float (&scores)[kCount], float softcap) {
+  const float inverse = 1 / softcap;
+#pragma unroll
+  for (float& score : scores) score = softcap * tanhf(score * inverse);
 }
 
 /// Hides a row's scores from column `end` on.

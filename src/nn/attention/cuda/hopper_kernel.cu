@@ -39,22 +39,20 @@ class Consumer {
     while (true) {
       bool has_acc = false;
 #pragma unroll 1
-      for (; has_more_keys(); has_acc = true) {
-        start_next_scores();
-        start_values(has_acc);
-        finish_scores<1>();
-        update_maxima<false>();
-        finish_values<false>();
-        if (grew_) rescale();
-        weigh();
+      for (;; has_acc = true) {
+#pragma unroll 1
+        for (; next_block_is_plain(); has_acc = true) step<Block::plain>(has_acc);
+        if (!has_more_keys()) break;
+        step<Block::masked>(has_acc);
       }
       const Position finished = tile_.first;
+      const int rows = tile_.rows;
       const float totals[2] = {totals_[0], totals_[1]};
       query_cursor_.advance();
       if (!L::kOverlapsTiles || tile_.is_last) {
         start_values(has_acc);
         finish_values<true>();
-        write(finished, totals);
+        write(finished, rows, totals);
         if (L::kOverlapsTiles || tile_.is_last) break;
         start_pipeline();
         continue;
@@ -63,11 +61,11 @@ class Consumer {
       start_next_scores();
       start_values(has_acc);
       finish_scores<1>();
-      update_maxima<true>();
+      update_maxima<Block::first>();
       finish_values<false>();
       totals_[0] = totals_[1] = 0;
       weigh();
-      write(finished, totals);
+      write(finished, rows, totals);
     }
     ptx::tma_store_wait<0>();
   }
@@ -76,11 +74,20 @@ class Consumer {
   using KeyCursor = typename L::KeyRing::Cursor;
   static constexpr int kKeys = L::kKeys;
 
+  /// Of a tile's keys. Most need no mask, and their loop is faster without the code for one.
+  enum class Block : std::uint8_t { first, masked, plain };
+
   /// Lazy rescaling: P may reach 2 to this power before O is rescaled, which then is rare.
   static constexpr float kHeadroom = 8;
 
-  [[nodiscard]] __device__ bool has_softcap() const { return arguments_.problem.softcap != 0; }
+  [[nodiscard]] __device__ bool has_softcap() const {
+    return L::kIsGeneral && arguments_.problem.softcap != 0;
+  }
   [[nodiscard]] __device__ bool has_more_keys() const { return first_key_ + kKeys < tile_.key_end; }
+
+  [[nodiscard]] __device__ bool next_block_is_plain() const {
+    return first_key_ + kKeys >= plain_begin_ && first_key_ + 2 * kKeys <= plain_end_;
+  }
 
   __device__ __forceinline__ void open_tile() {
     shared_.queries.wait_full(query_cursor_);
@@ -91,8 +98,12 @@ class Consumer {
     first_key_ = uniform(tile_.first_key) - kKeys;
     tile_.key_end = uniform(tile_.key_end);
     tile_.length = uniform(tile_.length);
-    tile_.first_begin = uniform(tile_.first_begin) + warp_ * kHopperWarpRows;
-    tile_.first_end = min(uniform(tile_.first_end) + warp_ * kHopperWarpRows, tile_.length);
+    tile_.first_begin = uniform(tile_.first_begin);
+    tile_.first_end = uniform(tile_.first_end);
+    plain_begin_ = tile_.first_begin + kHopperRows - 1;
+    plain_end_ = has_softcap() ? 0 : tile_.first_end;
+    tile_.first_begin += warp_ * kHopperWarpRows;
+    tile_.first_end = min(tile_.first_end + warp_ * kHopperWarpRows, tile_.length);
     tile_.is_last = __any_sync(~0U, tile_.is_last);
   }
 
@@ -102,10 +113,28 @@ class Consumer {
     shared_.keys.wait_full(cursor_);
     start_next_scores();
     finish_scores<0>();
-    update_maxima<true>();
+    update_maxima<Block::first>();
     totals_[0] = totals_[1] = 0;
     weigh();
     shared_.keys.wait_full(cursor_);
+  }
+
+  template <Block kBlock>
+  __device__ __forceinline__ void step(bool has_acc) {
+    start_next_scores();
+    start_values(has_acc);
+    finish_scores<1>();
+    update_maxima<kBlock>();
+    finish_values<false>();
+    if (grew_) rescale();
+    // On a causal diagonal, half the warps see none of the later keys. For narrow heads, the extra
+    // code costs more than it saves.
+    if (kBlock == Block::masked && L::kHeadDim >= 128 && !L::kIsGeneral &&
+        tile_.first_end + kHopperWarpRows - 1 <= first_key_ + kKeys / 2) {
+      weigh<kKeys / 2>();
+    } else {
+      weigh();
+    }
   }
 
   __device__ __forceinline__ void start_next_scores() {
@@ -161,17 +190,20 @@ class Consumer {
       hide_from(scores_.values, 1, min(end + quad_index() + 8, length));
     }
     const int begin = tile_.first_begin - first_key_;
-    if (begin + kHopperWarpRows > 1) {
+    if (L::kIsGeneral && begin + kHopperWarpRows > 1) {
       hide_before(scores_.values, 0, begin + quad_index());
       hide_before(scores_.values, 1, begin + quad_index() + 8);
     }
   }
 
   /// Brings the maxima up to the new scores.
-  template <bool kOpensTile>
+  template <Block kBlock>
   __device__ __forceinline__ void update_maxima() {
-    if (has_softcap()) cap_scores();
-    hide_unseen_keys();
+    constexpr bool kOpensTile = kBlock == Block::first;
+    if (kBlock != Block::plain) {
+      if (has_softcap()) cap_scores();
+      hide_unseen_keys();
+    }
     bool grew = false;
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
@@ -198,20 +230,23 @@ class Consumer {
 
   /// Turns the scores into weights. In one stretch of code, the additions and roundings fill the
   /// gaps between the exponentials.
+  template <int kSeen = kKeys>
   __device__ __forceinline__ void weigh() {
     const float origins[2] = {origin_for(maxima_[0]), origin_for(maxima_[1])};
 #pragma unroll
-    for (int i = 0; i < kKeys / 4; ++i) {
+    for (int i = 0; i < kSeen / 4; ++i) {
       const float first = power_of_two(fmaf(scores_.values[2 * i], scale_, -origins[i % 2]));
       const float second = power_of_two(fmaf(scores_.values[2 * i + 1], scale_, -origins[i % 2]));
       totals_[i % 2] += first + second;
       weights_.pairs[i] = round_pair<kType>(first, second);
     }
+#pragma unroll
+    for (int i = kSeen / 4; i < kKeys / 4; ++i) weights_.pairs[i] = 0;
     weights_.fence();
   }
 
   /// Sends out this warp's rows, without waiting for any other warp.
-  __device__ __forceinline__ void write(Position first, const float (&totals)[2]) {
+  __device__ __forceinline__ void write(Position first, int rows, const float (&totals)[2]) {
     auto& results = shared_.results[warp_];
     const float normalizers[2] = {normalizer_for(quad_sum(totals[0])),
                                   normalizer_for(quad_sum(totals[1]))};
@@ -237,7 +272,10 @@ class Consumer {
       }
       ptx::fence_proxy_async();
       __syncwarp();
-      if (ptx::elect_one()) results.store(arguments_.out, first, left, slabs_for(columns));
+      if (ptx::elect_one()) {
+        results.store(arguments_.out, first, rows - warp_ * kHopperWarpRows, left,
+                      slabs_for(columns));
+      }
       __syncwarp();  // Or ptxas takes the loop for divergent, and forgoes its uniform registers.
     }
   }
@@ -250,8 +288,10 @@ class Consumer {
   typename L::QueryRing::Cursor query_cursor_;
   KeyCursor cursor_;
   KeyCursor keys_at_;
-  QueryTile tile_;     ///< Its `first_begin` and `first_end` are of this warp's first query.
-  int first_key_ = 0;  ///< Of the block whose scores were started last.
+  QueryTile tile_;       ///< Its `first_begin` and `first_end` are of this warp's first query.
+  int first_key_ = 0;    ///< Of the block whose scores were started last.
+  int plain_begin_ = 0;  ///< The keys that all of the tile's queries see, uncapped.
+  int plain_end_ = 0;
 
   ptx::Accumulators<kKeys> scores_{};
   Weights<kKeys> weights_;
@@ -271,16 +311,17 @@ __global__ void __launch_bounds__(kThreads, 1)
   extern __shared__ __align__(1024) std::byte memory[];
   auto& shared = *reinterpret_cast<typename L::SharedMemory*>(memory);
   const int warp = ptx::warp_index();
-  if (threadIdx.x == 0) {
-    ptx::prefetch_tensor_map(arguments.q);
-    ptx::prefetch_tensor_map(arguments.k);
-    ptx::prefetch_tensor_map(arguments.v);
-    ptx::prefetch_tensor_map(arguments.out);
-    shared.queries.initialize(kConsumerWarps, 1);
-    shared.keys.initialize(kConsumerWarps, 1);
-    shared.ragged_values.initialize(1);
+  shared.queries.template initialize<kThreads / ptx::kWarpThreads>(warp, kConsumerWarps);
+  shared.keys.template initialize<kThreads / ptx::kWarpThreads>(warp, kConsumerWarps);
+  if (threadIdx.x == kThreads - 1) {
+    shared.short_values.initialize(1);
     for (ptx::MBarrier& read : shared.tile_read)
       read.initialize(kConsumerWarps * ptx::kWarpThreads);
+  } else if (threadIdx.x == kThreads - 1 - ptx::kWarpThreads) {
+    for (const HeadMaps* maps : {&arguments.q, &arguments.k, &arguments.v, &arguments.out}) {
+      ptx::prefetch_tensor_map(maps->whole);
+      ptx::prefetch_tensor_map(maps->piece);
+    }
   }
   ptx::cluster_sync_after_init();
   ptx::pdl_wait_then_launch_dependents();

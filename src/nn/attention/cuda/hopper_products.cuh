@@ -3,7 +3,7 @@
 
 #include "core/cuda/ptx/tma.cuh"
 #include "core/cuda/ptx/wgmma.cuh"
-#include "nn/attention/problem.h"
+#include "nn/attention/cuda/kernels.h"
 
 namespace griffin::nn::attend {
 
@@ -16,35 +16,42 @@ template <int kRows, int kSlabs>
 struct HeadTile {
   ptx::SwizzledTile<kRows> slabs[kSlabs];
 
-  /// Starts to copy `kCount` slabs of the rows from `first` on. Outside the tensor they are zeros.
-  template <int kCount = kSlabs>
-  __device__ void load(const CUtensorMap& map, Position first, ptx::MBarrier& full) {
+  /// Starts to copy a box of `kCount` slabs, from `first` on, to `row`. Outside the tensor it is
+  /// zeros.
+  template <int kCount>
+  __device__ void load(const CUtensorMap& map, Position first, int row, ptx::MBarrier& full) {
 #pragma unroll
     for (int slab = 0; slab < kCount; ++slab) {
-      ptx::tma_load(&slabs[slab], map, {slab * kSlabColumns, first.index, first.head, first.batch},
-                    full);
+      ptx::tma_load(slabs[slab].row(row), map,
+                    {slab * kSlabColumns, first.index, first.head, first.batch}, full);
     }
   }
 
-  /// Starts to copy `count` slabs out, to the columns from `left` on that lie inside the tensor.
-  __device__ void store(const CUtensorMap& map, Position first, int left, int count) const {
+  /// Starts to copy the first `rows` of `count` slabs out, to the columns from `left` on that lie
+  /// inside the tensor.
+  __device__ void store(const HeadMaps& maps, Position first, int rows, int left, int count) {
+    const bool is_whole = rows >= kRows;
+#pragma unroll 1
+    for (int row = 0; row < (is_whole ? 1 : rows); ++row) {
 #pragma unroll
-    for (int slab = 0; slab < count; ++slab) {
-      ptx::tma_store(&slabs[slab], map,
-                     {left + slab * kSlabColumns, first.index, first.head, first.batch});
+      for (int slab = 0; slab < count; ++slab) {
+        ptx::tma_store(slabs[slab].row(row), is_whole ? maps.whole : maps.piece,
+                       {left + slab * kSlabColumns, first.index + row, first.head, first.batch});
+      }
     }
     ptx::tma_store_commit();
   }
 
-  /// By a whole warp.
-  __device__ void clear_from(int row) {
+  /// By a whole warp, so that TMA and wgmma see it.
+  __device__ void clear(int row, int end) {
     constexpr int kRowChunks = ptx::SwizzledTile<kRows>::kRowChunks;
 #pragma unroll 1
-    for (row += ptx::lane_index() / kRowChunks; row < kRows;
-         row += ptx::kWarpThreads / kRowChunks) {
+    for (row += ptx::lane_index() / kRowChunks; row < end; row += ptx::kWarpThreads / kRowChunks) {
 #pragma unroll
       for (auto& slab : slabs) slab.chunks[row][ptx::lane_index() % kRowChunks] = {};
     }
+    ptx::fence_proxy_async();
+    __syncwarp();
   }
 
   /// What the `slice`th 16 columns add to a descriptor, which counts 16 bytes.

@@ -5,10 +5,12 @@
 
 namespace griffin::nn::attend {
 
-/// With several splits, `scratch` has `partial_bytes` for each row and split.
-void run_portable(const Problem& problem, const PortablePlan& plan, std::byte* scratch,
-                  StreamView stream);
+/// With several splits, `scratch` has `partial_bytes` for each split of the rows that are planned
+/// for: `served.most` of every sequence and head.
+void run_splits(const Problem& problem, QueryRange served, const SplitPlan& plan,
+                std::byte* scratch, StreamView stream);
 
-void run_hopper(const Problem& problem, const TileOrder& order, StreamView stream);
+void run_hopper(const Problem& problem, QueryRange served, const TileOrder& order,
+                StreamView stream);
 
 }  // namespace griffin::nn::attend

@@ -71,7 +71,7 @@ struct MmaProducts {
 
 }  // namespace
 
-PortableKernel find_mma_kernel(DType dtype, int head_dim, bool decoding) {
+SplitKernel find_mma_kernel(DType dtype, int head_dim, bool decoding) {
   return core::dispatch(kOperation, core::kHalfTypes, dtype, [&]<DType kType>(core::Tag<kType>) {
     return find_portable_kernel<kType, MmaProducts>(head_dim, decoding);
   });

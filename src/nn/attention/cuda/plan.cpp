@@ -1,7 +1,11 @@
 #include "nn/attention/cuda/plan.h"
 
+#include <bit>
+#include <numeric>
+
 #include "core/dtype.h"
 #include "core/partition.h"
+#include "nn/attention/cuda/cost.h"
 
 namespace griffin::nn::attend {
 namespace {
@@ -14,6 +18,12 @@ constexpr int kPrefillBlocks = 2;
 
 /// In prefill, partial results are large, and only this many keys repay writing them.
 constexpr int kLeastPrefillShare = 512;
+
+/// Of a block of the decode kernel, with split-KV.
+constexpr int kSplitWarps = 4;
+
+/// With fewer, Hopper's kernel is bound by the number of TMA loads.
+constexpr int kLeastPieceKeys = 8;
 
 /// The error of Hopper's tanh is absolute, so it grows with the cap.
 constexpr float kLargestHopperSoftcap = 256;
@@ -31,6 +41,69 @@ bool can_map(const Rows<Byte>& rows) {
   return least > 0 && most < std::int64_t{1} << 40;
 }
 
+bool decodes(const Shape& shape) { return shape.queries <= most_decoding_queries(shape); }
+
+Shape served_shape(const Problem& problem, QueryRange served) {
+  Problem part = problem;
+  part.shape.queries = served.most;
+  return shape_in_reach(part);
+}
+
+bool decode_can_serve(const Problem& problem) {
+  const auto is_int = [](std::int64_t stride) { return static_cast<int>(stride) == stride; };
+  return core::kHalfTypes.contains(problem.shape.dtype) && !problem.mask.exists() &&
+         is_int(problem.k.stride) && is_int(problem.v.stride) &&
+         (!problem.is_paged() || problem.table.block_size % kDecodeStrip == 0);
+}
+
+SplitPlan plan_portable(const Shape& shape, const core::GpuInfo& gpu) {
+  const bool decoding = decodes(shape);
+  const PortableTile tile = portable_tile(shape, decoding);
+  SplitPlan plan{
+      decoding ? SplitPlan::Kernel::portable_decode : SplitPlan::Kernel::portable_prefill,
+      static_cast<int>(ceil_div(shape.group_rows(), tile.rows()))};
+  const std::int64_t room = wanted_blocks(tile, decoding, gpu) / plan.blocks(shape);
+  plan.splits = core::workers_for(shape.keys, decoding ? tile.keys : kLeastPrefillShare,
+                                  static_cast<int>(std::clamp<std::int64_t>(room, 1, kMostSplits)));
+  return plan;
+}
+
+/// The warps of a block that has all of a tile's keys, where the GPU has `room` for each tile.
+int unsplit_warps(std::int64_t room, std::int64_t steps, const DecodeTile& tile) {
+  const auto power_of_two = [](std::int64_t most) {
+    return static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(most, 1, 64)));
+  };
+  // With several waves, long tiles are shared so that the last wave is short.
+  if (room <= 1) return std::min(power_of_two(steps / 8), kSplitWarps);
+  // Idle warps still help to merge.
+  const int useful = std::max(power_of_two(2 * steps - 1), kSplitWarps);
+  return std::min({power_of_two(room), useful, tile.most_warps});
+}
+
+SplitPlan plan_decode(const Shape& shape, bool causal, const core::GpuInfo& gpu) {
+  const DecodeTile tile = decode_tile(shape);
+  SplitPlan best{SplitPlan::Kernel::decode,
+                 static_cast<int>(ceil_div(shape.group_rows(), kDecodeRows))};
+  const std::int64_t room = std::int64_t{gpu.processors} * tile.most_warps / best.blocks(shape);
+  const std::int64_t steps = ceil_div(shape.keys, tile.keys);
+  best.warps = unsplit_warps(room, steps, tile);
+  const auto time = [&](const SplitPlan& plan) {
+    return decode_microseconds(shape, causal, plan, gpu.processors);
+  };
+  for (const std::int64_t warps : {room / 2, room, 2 * room}) {
+    const auto splits = static_cast<int>(
+        std::min({warps / kSplitWarps, ceil_div(steps, kSplitWarps), std::int64_t{kMostSplits}}));
+    const SplitPlan plan{best.kernel, best.row_tiles, splits, kSplitWarps};
+    if (splits > 1 && time(plan) < time(best)) best = plan;
+  }
+  return best;
+}
+
+double microseconds(const Shape& shape, bool causal, const SplitPlan& plan, int processors) {
+  return (plan.kernel == SplitPlan::Kernel::decode ? decode_microseconds : portable_microseconds)(
+      shape, causal, plan, processors);
+}
+
 }  // namespace
 
 Shape shape_in_reach(const Problem& problem) {
@@ -41,13 +114,28 @@ Shape shape_in_reach(const Problem& problem) {
   return shape;
 }
 
-PortablePlan plan_portable(const Shape& shape, const core::GpuInfo& gpu) {
-  PortablePlan plan{.decoding = shape.group_rows() <= kMmaRows};
-  const PortableTile tile = portable_tile(shape, plan.decoding);
-  plan.row_tiles = static_cast<int>(ceil_div(shape.group_rows(), tile.rows()));
-  const std::int64_t room = wanted_blocks(tile, plan.decoding, gpu) / plan.blocks(shape);
-  plan.splits = core::workers_for(shape.keys, plan.decoding ? tile.keys : kLeastPrefillShare,
-                                  static_cast<int>(std::clamp<std::int64_t>(room, 1, kMostSplits)));
+int most_ragged_tiles(const Problem& problem, QueryRange served, int query_rows, int tile_rows) {
+  const std::int64_t tokens = problem.ragged.tokens;
+  const std::int64_t sequences = std::min<std::int64_t>(problem.shape.batch, tokens / served.least);
+  const std::int64_t of_longest = ceil_div(std::int64_t{served.most} * query_rows, tile_rows);
+  return static_cast<int>(std::min(
+      sequences * of_longest, (tokens * query_rows + sequences * (tile_rows - 1)) / tile_rows));
+}
+
+SplitPlan plan_splits(const Problem& problem, QueryRange served, const core::GpuInfo& gpu) {
+  const Shape shape = served_shape(problem, served);
+  if (problem.is_ragged() && !decodes(shape)) return {SplitPlan::Kernel::portable_prefill, 1};
+  SplitPlan plan = plan_portable(shape, gpu);
+  if (decode_can_serve(problem)) {
+    const SplitPlan decode = plan_decode(shape, problem.causal, gpu);
+    if (decodes(shape) || microseconds(shape, problem.causal, decode, gpu.processors) <
+                              microseconds(shape, problem.causal, plan, gpu.processors)) {
+      plan = decode;
+    }
+  }
+  // The workspace is sized by the tokens, which may be fewer than the rows that are planned for.
+  plan.splits = static_cast<int>(std::clamp<std::int64_t>(
+      most_partial_rows(problem.rows(), gpu) / shape.rows(), 1, plan.splits));
   return plan;
 }
 
@@ -58,8 +146,13 @@ std::int64_t most_partial_rows(std::int64_t rows, const core::GpuInfo& gpu) {
   return std::min(rows * kMostSplits, gpu.processors * kResidentRows);
 }
 
-bool suits_hopper(const Problem& problem, const core::GpuInfo& gpu) {
-  const Shape& shape = problem.shape;
+int hopper_piece_keys(const Problem& problem) {
+  if (!problem.is_paged()) return kMmaRows;
+  return std::gcd(problem.table.block_size, kHopperTiles[hopper_tile_for(problem)].keys);
+}
+
+bool suits_hopper(const Problem& problem, QueryRange served, const core::GpuInfo& gpu) {
+  const Shape shape = served_shape(problem, served);
   if (!core::kHalfTypes.contains(shape.dtype) || problem.softcap > kLargestHopperSoftcap)
     return false;
   if (shape.head_dim == 0) return false;
@@ -68,19 +161,24 @@ bool suits_hopper(const Problem& problem, const core::GpuInfo& gpu) {
   if (!can_map(problem.q) || !can_map(problem.k) || !can_map(problem.v) || !can_map(problem.out)) {
     return false;
   }
-  // It is about twice as fast for a tile, but has neither split-KV nor GQA packing.
-  const PortablePlan portable = plan_portable(shape_in_reach(problem), gpu);
-  const std::int64_t tiles =
-      std::int64_t{shape.batch} * shape.heads * ceil_div(shape.queries, kHopperRows);
-  return !portable.decoding && ceil_div(tiles, gpu.processors) * portable.splits <=
-                                   2 * ceil_div(portable.blocks(shape), gpu.processors);
+  if (decodes(shape)) return false;
+  if (problem.is_ragged()) return hopper_piece_keys(problem) >= kLeastPieceKeys;
+  // It is the fastest for a full tile, but has neither split-KV nor GQA packing.
+  return hopper_microseconds(shape, problem.causal, gpu.processors) <=
+         microseconds(shape, problem.causal, plan_splits(problem, served, gpu), gpu.processors);
 }
 
-TileOrder order_tiles(const Shape& shape, bool causal, const core::GpuInfo& gpu) {
+TileOrder order_tiles(const Problem& problem, QueryRange served, const core::GpuInfo& gpu) {
+  const Shape& shape = problem.shape;
+  if (problem.is_ragged()) {
+    const int tiles = most_ragged_tiles(problem, served, 1, kHopperRows);
+    return {TileOrder::Kind::longest_first, shape.heads, tiles,
+            std::min(shape.heads * tiles, gpu.processors)};
+  }
   const int heads = shape.batch * shape.heads;
   const auto tiles = static_cast<int>(ceil_div(shape.queries, kHopperRows));
   const int blocks = std::min(heads * tiles, gpu.processors);
-  if (!causal) return {TileOrder::Kind::by_head, heads, tiles, blocks};
+  if (!problem.causal) return {TileOrder::Kind::by_head, heads, tiles, blocks};
   // Longest first balances best, but has every head's keys and values in use at once.
   const std::int64_t cached_rows =
       gpu.l2_cache / 2 / (element_size(shape.dtype) * (shape.head_dim + shape.value_dim));

@@ -13,8 +13,8 @@
 
 #include "core/cuda/ptx/mma.cuh"
 #include "nn/attention/cuda/fragments.cuh"
-#include "nn/attention/cuda/kernels.h"
-#include "nn/common/cuda/pdl_launch.cuh"
+#include "nn/attention/cuda/ragged_tiles.cuh"
+#include "nn/attention/cuda/split_results.cuh"
 
 namespace griffin::nn::attend {
 
@@ -38,6 +38,7 @@ struct SharedRows {
 template <DType kDType, int kHeadDim, bool kDecoding>
 struct PortableLayout {
   static constexpr DType kType = kDType;
+  static constexpr bool kIsDecoding = kDecoding;
   static constexpr PortableTile kTile = portable_tile(kType, kHeadDim, kDecoding);
   static constexpr int kThreads = kTile.warps * ptx::kWarpThreads;
   static constexpr int kRows = kTile.rows();
@@ -61,13 +62,13 @@ struct PortableLayout {
 };
 
 /// Starts a group of copies into kCount rows, with zeros from row `count` and column `head_dim` on.
-template <class Layout, int kCount, class RowAt>
+template <class Layout, int kCount, bool kUnrolled = true, class RowAt>
 __device__ __forceinline__ void start_copies(typename Layout::Tile rows, int count, int head_dim,
                                              RowAt row_at) {
   constexpr int kAcross = std::min(Layout::kChunks, Layout::kThreads);
   constexpr int kDown = Layout::kThreads / kAcross;
   const int own_row = threadIdx.x / kAcross;
-#pragma unroll
+#pragma unroll(kUnrolled ? kCount / kDown : 1)
   for (int step = 0; step < kCount / kDown; ++step) {
     const int row = own_row + step * kDown;
     const std::byte* source = row_at(own_row, step * kDown);
@@ -102,41 +103,36 @@ class PortableBlock {
  public:
   using Tile = typename Layout::Tile;
 
-  __device__ __forceinline__ PortableBlock(const PortableArguments& arguments,
+  __device__ __forceinline__ PortableBlock(const SplitArguments& arguments,
                                            typename Layout::Memory& memory)
       : arguments_(arguments),
         problem_(arguments.problem),
         queries_{memory.queries},
         keys_{memory.keys},
         values_{memory.values},
-        seen_in_(memory.seen_in) {
-    const PortablePlan& plan = arguments.plan;
-    const int tile = blockIdx.x / plan.splits;
-    split_ = blockIdx.x % plan.splits;
-    first_row_ = (plan.row_tiles - 1 - tile % plan.row_tiles) * Layout::kRows;  // Longest first.
-    kv_head_ = tile / plan.row_tiles % problem_.shape.kv_heads;
-    batch_ = tile / plan.row_tiles / problem_.shape.kv_heads;
-    row_count_ = min(Layout::kRows, problem_.shape.group_rows() - first_row_);
-    cuda::pdl_sync_after(split_, first_row_, kv_head_, batch_, row_count_);
-    length_ = problem_.key_length(batch_);
-  }
+        seen_in_(memory.seen_in) {}
 
   __device__ __forceinline__ void run() {
+    if (!find_tile()) return;
     // Splits share the keys that are in use, however long the cache is.
     const int tile_begin = key_begin(0);
     const int tile_end = key_end(row_count_ - 1);
-    const int splits = arguments_.plan.splits;
+    const int splits = arguments_.splits;
     const int share = ((tile_end - tile_begin + kKeys - 1) / kKeys + splits - 1) / splits * kKeys;
-    const int begin = tile_begin + split_ * share;
+    const int begin = tile_begin + place_.split * share;
     const int end = min(begin + share, tile_end);
     const int all_see_from = key_begin(row_count_ - 1);
     const int all_see_until = key_end(0);
     const int head_dim = problem_.shape.head_dim;
     const int value_dim = problem_.shape.value_dim;
 
-    start_copies<Layout, Layout::kRows>(
-        queries_, begin < end ? row_count_ : 0, head_dim,
-        [&](int own_row, int offset) { return problem_.q[position(own_row + offset)]; });
+    const std::byte* const first_query = problem_.q[problem_.query_row(sequence_, 0, 0)];
+    start_copies<Layout, Layout::kRows>(queries_, begin < end ? row_count_ : 0, head_dim,
+                                        [&](int own_row, int offset) {
+                                          const Position query = position(own_row + offset);
+                                          return first_query + query.head * problem_.q.head_stride +
+                                                 query.index * problem_.q.stride;
+                                        });
     start_block(keys_, problem_.k, head_dim, begin, end);
     start_block(values_, problem_.v, value_dim, begin, end);
     for (int key = threadIdx.x; key < kKeys; key += Layout::kThreads) seen_in_[key] = -1;
@@ -170,6 +166,7 @@ class PortableBlock {
       start_block(values_, problem_.v, value_dim, first_key + kKeys, end);
     }
     ptx::cp_async_wait<0>();
+    cuda::pdl_launch_dependents();
 #pragma unroll
     for (int own = 0; own < kOwnRows; ++own) {
       write(acc[own / 2], own, maxima[own], quad_sum(totals[own]));
@@ -185,18 +182,55 @@ class PortableBlock {
   }
   static __device__ int tile_row(int own) { return warp_row() + 8 * own + quad_index(); }
 
+  /// Returns whether the block has any rows.
+  __device__ __forceinline__ bool find_tile() {
+    place_ = place_in_grid(arguments_, Layout::kRows);
+    cuda::compute_now(place_.batch, place_.kv_head, place_.first_row, place_.split);
+    if (!arguments_.holds_next) cuda::pdl_launch_dependents();
+    cuda::pdl_wait();
+    if (!Layout::kIsDecoding && problem_.is_ragged()) {
+      // The grid has one tile for each KV head of a made-up sequence, whose index is the rank.
+      const RaggedTiles::Tile tile = RaggedTiles().find<Layout::kRows>(
+          problem_, arguments_.served, problem_.shape.group(), place_.batch);
+      if (tile.batch == problem_.shape.batch) return false;
+      place_.batch = tile.batch;
+      place_.first_row = tile.index * Layout::kRows;
+    }
+    sequence_ = problem_.sequence(place_.batch);
+    row_count_ = rows_in_tile(arguments_, sequence_, place_, Layout::kRows);
+    return row_count_ > 0;
+  }
+
   __device__ Position position(int row) const {
-    return problem_.group_row(batch_, kv_head_, first_row_ + row);
+    return problem_.group_row(place_.batch, place_.kv_head, place_.first_row + row);
   }
   __device__ int key_begin(int row) const {
-    return problem_.key_begin(position(row).index, length_);
+    return problem_.key_begin(position(row).index, sequence_);
   }
-  __device__ int key_end(int row) const { return problem_.key_end(position(row).index, length_); }
+  __device__ int key_end(int row) const { return problem_.key_end(position(row).index, sequence_); }
 
   __device__ __forceinline__ void start_block(Tile rows, const InputRows& source, int width,
                                               int first_key, int end) const {
+    if (problem_.is_paged()) return start_paged_block(rows, source, width, first_key, end);
     start_copies<Layout, kKeys>(rows, end - first_key, width, [&](int own_row, int offset) {
-      return source[{batch_, kv_head_, first_key + own_row}] + offset * source.stride;
+      return source[problem_.query_row(sequence_, place_.kv_head, first_key + own_row)] +
+             offset * source.stride;
+    });
+  }
+
+  /// Each lane looks up a key or two in the block table, for its whole warp.
+  __device__ __forceinline__ void start_paged_block(Tile rows, const InputRows& source, int width,
+                                                    int first_key, int end) const {
+    const auto look_up = [&](int key) {
+      return reinterpret_cast<std::uintptr_t>(
+          source[key < end ? problem_.key_row(sequence_, place_.kv_head, key) : Position{}]);
+    };
+    const std::uintptr_t first = look_up(first_key + ptx::lane_index());
+    const std::uintptr_t second =
+        kKeys > ptx::kWarpThreads ? look_up(first_key + ptx::kWarpThreads + ptx::lane_index()) : 0;
+    start_copies<Layout, kKeys, false>(rows, end - first_key, width, [&](int own_row, int offset) {
+      return reinterpret_cast<const std::byte*>(
+          __shfl_sync(~0U, offset < ptx::kWarpThreads ? first : second, own_row + offset));
     });
   }
 
@@ -206,12 +240,8 @@ class PortableBlock {
       scores[i / (kKeys / 2)][i % (kKeys / 2)] *= problem_.scale;
     }
     if (problem_.softcap == 0) return;
-    const float inverse = 1 / problem_.softcap;
 #pragma unroll
-    for (int i = 0; i < Layout::kStrips * kKeys / 2; ++i) {
-      float& score = scores[i / (kKeys / 2)][i % (kKeys / 2)];
-      score = problem_.softcap * tanhf(score * inverse);
-    }
+    for (auto& strip : scores) cap(strip, problem_.softcap);
   }
 
   __device__ __forceinline__ void hide_before_window(typename Layout::Scores& scores,
@@ -227,7 +257,7 @@ class PortableBlock {
 #pragma unroll
     for (int own = 0; own < kOwnRows; ++own) {
       const Position at = position(tile_row(own));
-      const int end = tile_row(own) < row_count_ ? problem_.key_end(at.index, length_) : 0;
+      const int end = tile_row(own) < row_count_ ? problem_.key_end(at.index, sequence_) : 0;
       hide_from(scores[own / 2], own % 2, end - first_key);
       if (!mask.exists()) continue;
       const int own_key = first_key + 2 * quad_lane();
@@ -276,53 +306,35 @@ class PortableBlock {
     for (int n = 0; n < kAccumulators / 2; ++n) acc[value_index(half, n)] *= factor;
   }
 
-  template <DType kType, int kAccumulators>
-  __device__ __forceinline__ void store(void* row, const float (&acc)[kAccumulators], int half,
-                                        float factor) const {
-#pragma unroll
-    for (int i = 2 * half; i < kAccumulators; i += 4) {
-      const int column = Products::acc_column(i);
-      if (column < problem_.shape.value_dim) {
-        store_pair<kType>(row, column, acc[i] * factor, acc[i + 1] * factor);
-      }
-    }
-  }
-
   template <int kAccumulators>
   __device__ __forceinline__ void write(const float (&acc)[kAccumulators], int own, float maximum,
                                         float total) const {
     if (tile_row(own) >= row_count_) return;
-    const Position at = position(tile_row(own));
-    const int splits = arguments_.plan.splits;
-    if (splits == 1) {
-      return store<Layout::kType>(problem_.out[at], acc, own % 2, normalizer_for(total));
-    }
-    const Shape& shape = problem_.shape;
-    const int row = (at.batch * shape.heads + at.head) * shape.queries + at.index;
-    const std::int64_t slot = std::int64_t{row} * splits + split_;
-    store<DType::float32>(arguments_.partials.acc + slot * shape.value_dim, acc, own % 2, 1);
-    if (quad_lane() == 0) {
-      store_pair<DType::float32>(arguments_.partials.statistics + 2 * slot, 0, maximum, total);
-    }
+    const RowResult<Layout::kType> result(arguments_, sequence_, position(tile_row(own)),
+                                          place_.split);
+    result.write(maximum, total, quad_lane() == 0, [&](auto write_pair) {
+#pragma unroll
+      for (int i = own % 2 * 2; i < kAccumulators; i += 4) {
+        const int column = Products::acc_column(i);
+        if (column < problem_.shape.value_dim) write_pair(column, acc[i], acc[i + 1]);
+      }
+    });
   }
 
-  const PortableArguments& arguments_;
+  const SplitArguments& arguments_;
   const Problem& problem_;
   const Tile queries_;
   const Tile keys_;
   const Tile values_;
   int* const seen_in_;
-  int batch_;
-  int kv_head_;
-  int first_row_;
+  TilePlace place_;
+  Sequence sequence_;
   int row_count_;
-  int split_;
-  int length_;
 };
 
 template <class Layout, template <class> class Products>
 __global__ void __launch_bounds__(Layout::kThreads)
-    portable_attention(const __grid_constant__ PortableArguments arguments) {
+    portable_attention(const __grid_constant__ SplitArguments arguments) {
   extern __shared__ __align__(128) std::byte portable_memory[];
   PortableBlock<Layout, Products<Layout>>(
       arguments, *reinterpret_cast<typename Layout::Memory*>(portable_memory))
@@ -330,7 +342,7 @@ __global__ void __launch_bounds__(Layout::kThreads)
 }
 
 template <DType kType, template <class> class Products, int kHeadDim = 64>
-PortableKernel find_portable_kernel(int head_dim, bool decoding) {
+SplitKernel find_portable_kernel(int head_dim, bool decoding) {
   if constexpr (kHeadDim < kLargestHeadDim) {
     if (head_dim > kHeadDim)
       return find_portable_kernel<kType, Products, 2 * kHeadDim>(head_dim, decoding);

@@ -8,25 +8,37 @@
 
 namespace griffin::nn::cuda {
 
-/// A kernel of `launch_with_pdl` calls this before it touches global memory. It launches its
-/// dependents before it waits, so a GEMV can load its weights during all the small kernels that
-/// precede it.
-__device__ __forceinline__ void pdl_sync() {
+/// As those of `ptx`, and nothing off Hopper.
+__device__ __forceinline__ void pdl_launch_dependents() {
 #if GRIFFIN_HOPPER_CODE
   ptx::pdl_launch_dependents();
+#endif
+}
+
+__device__ __forceinline__ void pdl_wait() {
+#if GRIFFIN_HOPPER_CODE
   ptx::pdl_wait();
 #endif
 }
 
-/// Keeps the compiler from putting off the arithmetic behind `value`.
-template <class Value>
-__device__ __forceinline__ void compute_now(Value& value) {
+/// A kernel of `launch_with_pdl` calls this before it touches global memory. It launches its
+/// dependents before it waits, so a GEMV can load its weights during all the small kernels that
+/// precede it.
+__device__ __forceinline__ void pdl_sync() {
+  pdl_launch_dependents();
+  pdl_wait();
+}
+
+/// Keeps the compiler from putting off the arithmetic behind these values.
+template <class Value, class... Others>
+__device__ __forceinline__ void compute_now(Value& value, Others&... others) {
   if constexpr (sizeof value == 4) {
     asm volatile("" : "+r"(value));
   } else {
     asm volatile("" : "+l"(value));
   }
   if constexpr (std::is_pointer_v<Value>) __builtin_assume(__isGlobal(value));
+  (compute_now(others), ...);
 }
 
 /// As `pdl_sync`, once these integers and global addresses are worked out. That is much of a tiny

@@ -36,16 +36,17 @@ class Ring {
     }
   };
 
-  /// By one thread, before `cluster_sync_after_init`.
-  __device__ void initialize(int consumer_warps, int cluster) {
-    for (int index = 0; index < kStages; ++index)
-      initialize_stage(index, 1, consumer_warps * cluster);
-  }
-
-  /// Or by a thread for each stage. Each of the `producers` acquires it for its own bytes.
-  __device__ void initialize_stage(int index, int producers, int releases) {
-    full_[index].initialize(producers);
-    empty_[index].initialize(releases);
+  /// By `kWarps` whole warps, before `cluster_sync_after_init`. A warp takes 35 ns for each
+  /// barrier, however many of its lanes help, so the warps share them. A stage is filled by
+  /// `producers`, each of which acquires it for its own bytes, and is empty after `releases`.
+  template <int kWarps>
+  __device__ void initialize(int warp, int releases, int producers = 1, int stages = kStages) {
+    if (!ptx::elect_one()) return;
+#pragma unroll 1
+    for (int index = warp; index < stages; index += kWarps) {
+      full_[index].initialize(producers);
+      empty_[index].initialize(releases);
+    }
   }
 
   __device__ Stage& operator[](Cursor at) { return stages_[at.index]; }
@@ -57,10 +58,11 @@ class Ring {
     return full_[at.index];
   }
 
-  /// For a producer that has more to do than TMA: it waits for an empty stage, fills it, and
-  /// commits.
-  __device__ void wait_empty(Cursor at) { empty_[at.index].wait_or_trap(at.phase ^ 1); }
-  __device__ void commit(Cursor at) { full_[at.index].arrive(); }
+  /// The same, for a producer that arrives at the full barrier by itself.
+  __device__ ptx::MBarrier& wait_empty(Cursor at) {
+    empty_[at.index].wait_or_trap(at.phase ^ 1);
+    return full_[at.index];
+  }
 
   /// The producer's tail: it waits until every stage is empty, so that the block outlives remote
   /// arrivals at its barriers. If any consumer hangs, this wait traps.

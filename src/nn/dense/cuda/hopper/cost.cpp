@@ -11,12 +11,14 @@
 #include <mutex>
 #include <tuple>
 
+#include "core/smooth_maximum.h"
 #include "nn/dense/cuda/gemv.h"
 
 namespace griffin::nn::hopper {
 namespace {
 
 using core::ceil_div;
+using core::smooth_maximum;
 
 /// One kernel's.
 struct Costs {
@@ -100,12 +102,6 @@ struct Work {
   double tile_area = 0;
 };
 
-double smooth_maximum(std::initializer_list<double> bounds) {
-  double sum = 0;
-  for (const double bound : bounds) sum += bound * bound * bound * bound;
-  return std::sqrt(std::sqrt(sum));
-}
-
 double weight_bytes(const GemmShape& shape) {
   return 2.0 * weight_count(shape.epilogue) * static_cast<double>(shape.n) *
          static_cast<double>(shape.k);
@@ -138,7 +134,7 @@ double at_most(std::int64_t size, int tile) {
 }
 
 Work work_of(const FittedPlan& plan, const GemmShape& shape, const Capacity& capacity) {
-  const int clusters = order_of(plan, shape).count();
+  const int clusters = grid_of(plan, shape).count();
   const int wave = capacity.clusters[plan.cluster()];
   const auto waves = static_cast<double>(ceil_div(clusters, wave));
   const auto steps = static_cast<double>(ceil_div(plan.k_tiles(shape), plan.splits));

@@ -1,7 +1,7 @@
 /// The fitted GEMM's epilogue. Accumulators go to shared memory as float32, a row a token,
-/// whichever way round wgmma had them. One short loop then serves every tile: it adds up the
-/// cluster's partial results in a fixed order, and writes whole rows. Use it only under `#if
-/// GRIFFIN_HOPPER_CODE`.
+/// whichever way round wgmma had them. With split-K, TMA then sends each block its share of the
+/// rows. One short loop serves every tile: it adds up the partial results in a fixed order, and
+/// writes whole rows. Use it only under `#if GRIFFIN_HOPPER_CODE`.
 #pragma once
 
 #include <cstring>
@@ -18,7 +18,9 @@ struct FittedBlock {
   __device__ explicit FittedBlock(const FittedArguments& arguments) {
     const FittedPlan& plan = arguments.plan;
     const int rank = ptx::cccl::get_sreg_cluster_ctarank();
-    const TileCoord cluster = arguments.order[ptx::cccl::get_sreg_clusterid_x()];
+    const int x = ptx::cccl::get_sreg_clusterid_x();
+    const int y = blockIdx.y;
+    const TileCoord cluster = arguments.x_is_tokens ? TileCoord{x, y} : TileCoord{y, x};
     sharer = rank & (plan.sharers - 1);
     split = rank >> plan.sharers / 2;
     const auto tile = [&](int position, Multicast operand) {
@@ -38,12 +40,39 @@ struct FittedBlock {
   int steps;
 };
 
-/// A block's partial results: one tile for each turn. The pitches avoid bank conflicts.
+/// A block's partial results: one tile for each turn. After them comes its inbox, with its share of
+/// the rows of each other split's tiles.
 struct PartialTiles {
-  __device__ PartialTiles(const FittedPlan& plan, void* memory)
+  __device__ PartialTiles(const FittedArguments& arguments, void* memory)
       : values(static_cast<float*>(memory)),
-        pitch(plan.swapped ? plan.strips() * kStripRows + 4 : plan.weight_rows | 8),
-        size(pitch * (plan.swapped ? plan.tokens : plan.strips() * kStripRows)) {}
+        pitch(arguments.plan.partial_pitch()),
+        size(pitch * arguments.plan.partial_rows()),
+        share(pitch * arguments.split_rows),
+        turns(arguments.plan.turns()) {}
+
+  /// From `values` to where split `own` finds its share of a tile of `split`.
+  [[nodiscard]] __device__ int offset_of(int own, int split, int turn) const {
+    if (split == own) return turn * size + own * share;
+    return turns * size + ((split > own ? split - 1 : split) * turns + turn) * share;
+  }
+
+  /// What a split gets of one tile. The last may get less than the others, or nothing.
+  [[nodiscard]] __device__ int bytes_for(int split) const {
+    return max(min(share, size - split * share), 0) * sizeof(float);
+  }
+
+  /// By a whole warp, once every block of the cluster has stored its tiles.
+  __device__ __forceinline__ void send(const FittedPlan& plan, const FittedBlock& block, int to,
+                                       ptx::MBarrier& inbox) const {
+    if (to >= plan.splits || to == block.split || bytes_for(to) == 0 || !ptx::elect_one()) return;
+    const int rank = to * plan.sharers + block.sharer;
+#pragma unroll 1
+    for (int turn = 0; turn < turns; ++turn) {
+      ptx::copy_to_remote(values + offset_of(to, to, turn), bytes_for(to),
+                          ptx::remote_address(values + offset_of(to, block.split, turn), rank),
+                          ptx::remote_address(&inbox, rank));
+    }
+  }
 
   /// A warp's accumulators, whose first is at `a_row` of wgmma's A.
   template <int kN>
@@ -74,6 +103,8 @@ struct PartialTiles {
   float* values;
   int pitch;
   int size;
+  int share;  ///< Of a tile, for each split.
+  int turns;
 };
 
 /// The splits divide a tile's tokens. A thread keeps to one group of features, and goes down the
@@ -83,7 +114,7 @@ class FittedEpilogue {
  public:
   __device__ FittedEpilogue(const FittedArguments& arguments, const FittedBlock& block,
                             const PartialTiles& partials, int thread)
-      : arguments_(arguments), sharer_(block.sharer), tile_size_(partials.size) {
+      : arguments_(arguments), partials_(partials), split_(block.split) {
     const int pass_row = __umulhi(thread, arguments.groups_reciprocal);
     const int feature = thread * kFeatureGroup - pass_row * arguments.features;
     const int row = block.split * arguments.split_rows + pass_row;
@@ -93,7 +124,7 @@ class FittedEpilogue {
     token_ = block.first_token + row;
     const bool has_work = pass_row < arguments.pass_rows && column_ < arguments.out.columns;
     rows_left_ = has_work ? min(tokens, (block.split + 1) * arguments.split_rows) - row : 0;
-    sums_ = partials.values + row * partials.pitch + feature;
+    sums_ = partials.values + pass_row * partials.pitch + feature;
     sums_step_ = arguments.pass_rows * partials.pitch;
     out_ = cuda::row_of<Element>(arguments.out, token_) + column_;
     cuda::compute_now(rows_left_);
@@ -111,24 +142,6 @@ class FittedEpilogue {
 #pragma unroll 1
     for (int row = 0; row < rows_left_; row += arguments_.pass_rows)
       ptx::prefetch_l2(residual_at(row));
-  }
-
-  /// Adds up the cluster's partial results for this thread's rows, into its own first tile.
-  __device__ __forceinline__ void reduce_splits() const {
-    const int count = arguments_.plan.splits * arguments_.plan.turns();
-#pragma unroll 1
-    for (int half = 0; half < weight_count(arguments_.epilogue); ++half) {
-      float* const sums = sums_ + half * arguments_.features;
-      if (count <= 2) {
-        reduce<8, 2>(sums, count);
-      } else if (count <= 4) {
-        reduce<4, 4>(sums, count);
-      } else if (count <= 8) {
-        reduce<2, 8>(sums, count);
-      } else {
-        reduce<1, 2 * kLargestFittedCluster>(sums, count);
-      }
-    }
   }
 
   __device__ __forceinline__ void finish() {
@@ -207,60 +220,28 @@ class FittedEpilogue {
   /// From `left` further into the tile. A row that the thread lacks repeats its first.
   __device__ __forceinline__ Batch load_sums(int left) const {
     const auto at = [&](int i) { return sums_ + left + (has_row(i) ? i * sums_step_ : 0); };
+    const int first = partials_.offset_of(split_, 0, 0);
     Batch sums;
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
-      const float4 vector = *reinterpret_cast<const float4*>(at(i));
+      const float4 vector = *reinterpret_cast<const float4*>(at(i) + first);
       std::memcpy(&sums.values[kFeatureGroup * i], &vector, sizeof(vector));
     }
-    if (arguments_.plan.splits == 1 && arguments_.plan.turns() == 2) {
+    const int alternates = partials_.turns - 1;
+#pragma unroll 4
+    for (int tile = 1; tile < arguments_.plan.splits << alternates; ++tile) {
+      const int offset = partials_.offset_of(split_, tile >> alternates, tile & alternates);
 #pragma unroll
-      for (int i = 0; i < kBatch; ++i)
-        add(sums, i, *reinterpret_cast<const float4*>(at(i) + tile_size_));
+      for (int i = 0; i < kBatch; ++i) {
+        add(sums, i, *reinterpret_cast<const float4*>(at(i) + offset));
+      }
     }
     return sums;
   }
 
-  /// With the loads of kRows rows of up to kMost partial results in flight together. They are
-  /// counted through the turns and then the splits.
-  template <int kRows, int kMost>
-  __device__ __forceinline__ void reduce(float* sums, int count) const {
-    const int alternates = arguments_.plan.turns() - 1;
-    const int stride = arguments_.pass_rows;
-    std::uint32_t sources[kMost];
-#pragma unroll
-    for (int j = 0; j < kMost; ++j) {
-      const int split = min(j, count - 1) >> alternates;
-      sources[j] = ptx::remote_address(sums + (j & alternates) * tile_size_,
-                                       split * arguments_.plan.sharers + sharer_);
-    }
-#pragma unroll 1
-    for (int row = 0, offset = 0; row < rows_left_;
-         row += kRows * stride, offset += kRows * sums_step_) {
-      float4 loaded[kRows][kMost] = {};
-#pragma unroll
-      for (int i = 0; i < kRows * kMost; ++i) {
-        if (row + i / kMost * stride >= rows_left_ || i % kMost >= count) continue;
-        loaded[i / kMost][i % kMost] =
-            ptx::ld_remote(sources[i % kMost] + (offset + i / kMost * sums_step_) * sizeof(float));
-      }
-#pragma unroll
-      for (int i = 0; i < kRows; ++i) {
-        if (row + i * stride >= rows_left_) break;
-        float4 total = loaded[i][0];
-#pragma unroll
-        for (int j = 1; j < kMost; ++j) {
-          const float4 next = loaded[i][j];
-          total = {total.x + next.x, total.y + next.y, total.z + next.z, total.w + next.w};
-        }
-        *reinterpret_cast<float4*>(sums + offset + i * sums_step_) = total;
-      }
-    }
-  }
-
   const FittedArguments& arguments_;
-  int sharer_;
-  int tile_size_;
+  const PartialTiles& partials_;
+  int split_;
   int column_;
   int sums_step_;
   uint2 bias_{};

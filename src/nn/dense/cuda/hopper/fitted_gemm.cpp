@@ -53,33 +53,40 @@ void run_gemm(const Gemm& gemm, const FittedPlan& plan, StreamView stream) {
   const bool is_gated = shape.epilogue == Epilogue::swiglu;
   const int features = plan.weight_rows / weight_count(shape.epilogue);
   const int groups = features / kFeatureGroup;
+  const FittedGrid grid = grid_of(plan, shape);
   const auto map_of = [&](const ConstMatrix& matrix, int rows, Multicast operand) {
     return make_operand_maps(gemm.operation, matrix, 0, rows / plan.sharers_of(operand),
                              streams_weights(shape) ? Read::exact : Read::ahead);
   };
+  const int k_tiles = plan.k_tiles(shape);
   const FittedArguments arguments{
-      .input = map_of(gemm.input, plan.tokens, Multicast::input),
-      .weight = map_of(gemm.weight.matrix, features, Multicast::weights),
-      .gate = is_gated ? map_of(gemm.gate.matrix, features, Multicast::weights) : OperandMaps{},
-      .bias = gemm.bias,
-      .residual = gemm.residual,
-      .out = gemm.out,
+      // Each stage has barriers to set up, so there are no more than it will use.
+      .stages = static_cast<int>(std::min<std::int64_t>(
+          plan.stages(), core::round_up(core::ceil_div(k_tiles, plan.splits), 2))),
+      .releases = kFittedConsumerThreads / 32 / plan.turns() * plan.sharers,
       .plan = plan,
-      .order = order_of(plan, shape),
-      .stages = plan.stages(),
-      .steps = plan.k_tiles(shape) / plan.splits,
-      .longer_splits = plan.k_tiles(shape) % plan.splits,
+      .steps = k_tiles / plan.splits,
+      .longer_splits = k_tiles % plan.splits,
       .features = features,
+      .x_is_tokens = grid.x_is_tokens,
+      .epilogue = shape.epilogue,
+      .streams_weights = streams_weights(shape),
+      .weights_are_final = gemm.weight.is_final && (!is_gated || gemm.gate.is_final),
+      .out = gemm.out,
       .groups_reciprocal = static_cast<std::uint32_t>(core::ceil_div(1LL << 32, groups)),
       .pass_rows = kFittedConsumerThreads / groups,
       .split_rows = static_cast<int>(
           core::ceil_div(std::min<std::int64_t>(plan.tokens, shape.m), plan.splits)),
-      .epilogue = shape.epilogue,
-      .streams_weights = streams_weights(shape),
-      .weights_are_final = gemm.weight.is_final && (!is_gated || gemm.gate.is_final)};
+      .bias = gemm.bias,
+      .residual = gemm.residual,
+      .input = map_of(gemm.input, plan.tokens, Multicast::input),
+      .weight = map_of(gemm.weight.matrix, features, Multicast::weights),
+      .gate = is_gated ? map_of(gemm.gate.matrix, features, Multicast::weights) : OperandMaps{}};
   const std::string name = fmt::format("hopper_fitted_gemm<{}, {}, {}x{}>", to_string(shape.dtype),
                                        name_of(shape.epilogue), plan.tokens, plan.weight_rows);
-  core::cuda::Launch launch = launch_of(gemm.operation, arguments.order.count(), plan.cluster());
+  core::cuda::Launch launch = launch_of(
+      gemm.operation, grid.x_is_tokens ? grid.along_tokens : grid.along_weights, plan.cluster());
+  launch.grid.y = grid.x_is_tokens ? grid.along_weights : grid.along_tokens;
   launch.kernel = name;
   launch.stream = stream;
   launch.pdl = true;

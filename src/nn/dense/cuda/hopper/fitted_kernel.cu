@@ -23,12 +23,14 @@ using OperandRing = Ring<std::byte, kMostFittedStages>;
 struct SharedMemory {
   ptx::SwizzledTile<kFittedRingBytes / kRowBytes> operands;
   OperandRing ring;
+  ptx::MBarrier inbox;
 };
 
 static_assert(sizeof(SharedMemory) == kFittedSharedBytes);
 
 #if GRIFFIN_HOPPER_CODE
 
+constexpr int kStartBarrier = 0;
 constexpr int kConsumersBarrier = 1;
 
 /// Loads every other k-tile of one operand, from `turn` on.
@@ -53,11 +55,16 @@ __device__ __forceinline__ void produce(const FittedArguments& arguments, const 
   const bool has_rows = top < rows_left;
   const CUtensorMap& first = maps.for_box(rows_left - top, box_rows);
   const CUtensorMap& second = arguments.weight.for_box(rows_left - top, box_rows);
-  ptx::prefetch_tensor_map(first);
-  if (is_gated) ptx::prefetch_tensor_map(second);
+  if (ptx::elect_one()) {
+    ptx::prefetch_tensor_map(first);
+    if (is_gated) ptx::prefetch_tensor_map(second);
+  }
   const std::uint16_t ranks = ((1 << sharers) - 1) << block.split * sharers;
   const ptx::CachePolicy policy(is_weights && arguments.streams_weights);
 
+  ptx::named_barrier_sync<kFittedThreads>(kStartBarrier);
+  if (plan.sharers > 1) ptx::cluster_wait();
+  if (!ptx::elect_one()) return;
   // Prefetching weights that are not final into L2 would be safe, but delays the loads after it.
   if (!is_weights || !arguments.weights_are_final) ptx::pdl_wait();
   OperandRing::Cursor cursor{.index = turn};
@@ -159,12 +166,13 @@ __device__ __forceinline__ void with_width(int width, const Visit& visit) {
 
 template <DType kType>
 __device__ __forceinline__ void consume(const FittedArguments& arguments, const FittedBlock& block,
-                                        SharedMemory& shared, int consumer) {
+                                        SharedMemory& shared, int warp) {
   const FittedPlan& plan = arguments.plan;
-  const Assignment own(plan, consumer);
-  const PartialTiles partials(plan, &shared.operands);
+  const Assignment own(plan, warp / ptx::kWarpgroupWarps);
+  const PartialTiles partials(arguments, &shared.operands);
   FittedEpilogue<core::cuda::Element<kType>> epilogue(
       arguments, block, partials, threadIdx.x - (kFittedThreads - kFittedConsumerThreads));
+  if (plan.sharers > 1) ptx::cluster_wait();
   ptx::pdl_wait();
   epilogue.prepare();
   if (own.has_two_strips) {
@@ -176,15 +184,20 @@ __device__ __forceinline__ void consume(const FittedArguments& arguments, const 
       multiply<kType, 1, width()>(arguments, block, own, shared, partials);
     });
   }
-  if (plan.splits == 1) {
-    ptx::named_barrier_sync<kFittedConsumerThreads>(kConsumersBarrier);
-  } else {
-    ptx::cluster_sync();
-    epilogue.reduce_splits();
+  if (plan.splits > 1) ptx::fence_proxy_async();
+  ptx::named_barrier_sync<kFittedConsumerThreads>(kConsumersBarrier);
+  if (plan.splits > 1) {
+    if (threadIdx.x == kFittedThreads - 1) {
+      shared.inbox.arrive_expect_tx((plan.splits - 1) * plan.turns() *
+                                    partials.bytes_for(block.split));
+    }
+    ptx::cluster_sync_relaxed();
+    partials.send(plan, block, warp, shared.inbox);
+    shared.inbox.wait(0);  // A trap here would cap the consumers at the producers' registers.
     ptx::cluster_arrive_relaxed();
   }
   epilogue.finish();
-  // Its shared memory has to outlive the other splits' reads.
+  // Its shared memory has to outlive the copies to the other splits.
   if (plan.splits > 1) ptx::cluster_wait();
 }
 
@@ -198,23 +211,23 @@ __global__ void __launch_bounds__(kFittedThreads, 1)
   auto& shared = *reinterpret_cast<SharedMemory*>(memory);
   const FittedPlan& plan = arguments.plan;
   const int warp = ptx::warp_index();
-  if (threadIdx.x < arguments.stages) {
-    const int warps = 2 * ptx::kWarpgroupWarps / plan.turns();
-    shared.ring.initialize_stage(threadIdx.x, 2, warps * plan.sharers);
-  }
-  const FittedBlock block(arguments);
-  ptx::fence_mbarrier_init();
-  __syncthreads();
-  if (plan.sharers > 1) ptx::cluster_sync_relaxed();
-
+  // The last block to start ends last, so every instruction before its first load counts. The
+  // consumers set up the barriers while the producers work out their boxes.
   if (warp < ptx::kWarpgroupWarps) {
     ptx::setmaxnreg_dec<40>();
-    if (ptx::elect_one()) {
-      produce(arguments, block, shared, warp < 2 ? Multicast::input : Multicast::weights, warp % 2);
-    }
+    if (plan.sharers > 1) ptx::cluster_arrive_relaxed();
+    produce(arguments, FittedBlock(arguments), shared,
+            warp < 2 ? Multicast::input : Multicast::weights, warp % 2);
   } else {
+    const int own_warp = warp - ptx::kWarpgroupWarps;
+    shared.ring.initialize<2 * ptx::kWarpgroupWarps>(own_warp, arguments.releases, 2,
+                                                     arguments.stages);
+    if (threadIdx.x == kFittedThreads - 1) shared.inbox.initialize(1);
+    ptx::fence_mbarrier_init();
+    if (plan.sharers > 1) ptx::cluster_arrive_relaxed();
+    ptx::named_barrier_sync<kFittedThreads>(kStartBarrier);
     ptx::setmaxnreg_inc<232>();
-    consume<kType>(arguments, block, shared, warp / ptx::kWarpgroupWarps - 1);
+    consume<kType>(arguments, FittedBlock(arguments), shared, own_warp);
   }
 #else
   __trap();

@@ -14,27 +14,29 @@ inline constexpr int kFittedSharedBytes = 227 << 10;
 /// The adjacent results that a thread finishes.
 inline constexpr int kFeatureGroup = 4;
 
+/// What a producer needs comes first: each line of it is a miss in the constant cache.
 struct FittedArguments {
-  // A box is a block's share of a tile's rows in that matrix, by kTileK.
-  OperandMaps input;
-  OperandMaps weight;
-  OperandMaps gate;
-  const void* bias;
-  ConstMatrix residual;
-  Matrix out;
-  FittedPlan plan;
-  ClusterOrder order;
   int stages;
+  int releases;  ///< Of a stage, by the warps of all the blocks that share it.
+  FittedPlan plan;
   int steps;  ///< The k-tiles of a split. The first `longer_splits` take one more.
   int longer_splits;
-  int features;  ///< Of a tile's results.
+  int features;      ///< Of a tile's results.
+  bool x_is_tokens;  ///< As in FittedGrid.
+  Epilogue epilogue;
+  bool streams_weights;  ///< Whether L2 should evict them first.
+  bool weights_are_final;
+  Matrix out;
   /// 2^32 over the groups in `features`, rounded up, to divide by them.
   std::uint32_t groups_reciprocal;
   int pass_rows;   ///< The tokens that the consumers finish side by side.
   int split_rows;  ///< The tokens that each split finishes.
-  Epilogue epilogue;
-  bool streams_weights;  ///< Whether L2 should evict them first.
-  bool weights_are_final;
+  const void* bias;
+  ConstMatrix residual;
+  // A box is a block's share of a tile's rows in that matrix, by kTileK.
+  OperandMaps input;
+  OperandMaps weight;
+  OperandMaps gate;
 };
 
 using FittedKernel = void (*)(FittedArguments);

@@ -90,15 +90,21 @@ bool is_valid(const FittedPlan& plan, const GemmShape& shape) {
   }
   if (plan.sharers != 1 && plan.sharers != 2 && plan.sharers != 4) return false;
   if (plan.splits < 1 || plan.cluster() > kLargestFittedCluster) return false;
+  // A block holds its own partial results, and the other splits' for its share of the tokens.
+  const std::int64_t rows =
+      plan.partial_rows() + (plan.splits - 1) * ceil_div(plan.tokens, plan.splits);
+  if (rows * plan.turns() * plan.partial_pitch() * std::int64_t{sizeof(float)} > kFittedRingBytes)
+    return false;
   return token_clusters(plan, shape) * weight_clusters(plan, shape) <=
          std::numeric_limits<int>::max() / kLargestFittedCluster;
 }
 
-ClusterOrder order_of(const FittedPlan& plan, const GemmShape& shape) {
-  const auto rows = static_cast<int>(token_clusters(plan, shape));
-  const int height = plan.tokens * plan.sharers_of(Multicast::weights);
-  return {rows, static_cast<int>(weight_clusters(plan, shape)),
-          std::min(rows, kBandHeight / height)};
+FittedGrid grid_of(const FittedPlan& plan, const GemmShape& shape) {
+  constexpr int kLongestY = 65535;
+  const auto tokens = static_cast<int>(token_clusters(plan, shape));
+  const auto weights = static_cast<int>(weight_clusters(plan, shape));
+  const bool has_fewer_tokens = shape.m <= shape.n * weight_count(shape.epilogue);
+  return {tokens, weights, tokens > kLongestY || (has_fewer_tokens && weights <= kLongestY)};
 }
 
 std::vector<FittedPlan> fitted_candidates(const GemmShape& shape, const Capacity& capacity) {

@@ -58,6 +58,15 @@ struct FittedPlan {
     return std::min(room / stage_bytes(), kMostFittedStages) / turns() * turns();
   }
 
+  /// A tile of partial results has a row of float32 for each token. The pitch avoids bank
+  /// conflicts.
+  [[nodiscard]] constexpr int partial_pitch() const {
+    return swapped ? strips() * kStripRows + 4 : weight_rows | 8;
+  }
+  [[nodiscard]] constexpr int partial_rows() const {
+    return swapped ? tokens : strips() * kStripRows;
+  }
+
   /// Every consumer of every split gets at least one. Those beyond K read as zeros.
   [[nodiscard]] constexpr int k_tiles(const GemmShape& shape) const {
     return std::max(static_cast<int>(core::ceil_div(shape.k, kTileK)), splits * turns());
@@ -69,8 +78,16 @@ struct FittedPlan {
 /// Whether the kernel can run it.
 bool is_valid(const FittedPlan& plan, const GemmShape& shape);
 
-/// Its rows are along the tokens.
-ClusterOrder order_of(const FittedPlan& plan, const GemmShape& shape);
+/// The clusters of a launch. Its x runs along the smaller operand, which then stays in L2.
+struct FittedGrid {
+  int along_tokens;
+  int along_weights;
+  bool x_is_tokens;
+
+  [[nodiscard]] constexpr int count() const { return along_tokens * along_weights; }
+};
+
+FittedGrid grid_of(const FittedPlan& plan, const GemmShape& shape);
 
 /// What the choice of a plan depends on, of the GPU.
 struct Capacity {

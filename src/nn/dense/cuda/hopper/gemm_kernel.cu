@@ -201,13 +201,14 @@ __global__ void __launch_bounds__(L::kThreads, 1)
   extern __shared__ __align__(1024) std::byte memory[];
   auto& shared = *reinterpret_cast<typename L::SharedMemory*>(memory);
   const int warp = ptx::warp_index();
-  if (threadIdx.x == 0) {
+  shared.ring.template initialize<L::kThreads / ptx::kWarpThreads>(
+      warp, L::kWarpsOnATile * arguments.multicast.size());
+  if (threadIdx.x == L::kThreads - 1) {
     ptx::prefetch_tensor_map(arguments.input.whole);
     ptx::prefetch_tensor_map(arguments.first_half.whole);
     ptx::prefetch_tensor_map(arguments.second_half.whole);
     ptx::prefetch_tensor_map(arguments.out);
     if (arguments.rows % L::kM != 0) ptx::prefetch_tensor_map(arguments.input.ragged);
-    shared.ring.initialize(L::kWarpsOnATile, arguments.multicast.size());
     if (L::kMaySplit && arguments.splits > 1) {
       shared.split.initialize(BlockShare<L>(arguments).split, arguments.splits);
     }

@@ -285,14 +285,12 @@ __global__ void __launch_bounds__(kThreads, 1)
 #if GRIFFIN_HOPPER_CODE
   extern __shared__ __align__(1024) std::byte memory[];
   auto& shared = *reinterpret_cast<SharedMemory<kOctets>*>(memory);
-  if (threadIdx.x == 0) {
-    shared.weights.initialize(kWarps, 1);
-    shared.input.initialize(kWarps, 1);
-    shared.reduction.initialize(kWarps * ptx::kWarpThreads);
-    ptx::fence_proxy_async();
-  }
-  __syncthreads();
   const int warp = ptx::warp_index();
+  shared.weights.template initialize<kWarps + 2>(warp, kWarps);
+  shared.input.template initialize<kWarps + 2>(warp, kWarps);
+  if (threadIdx.x == kThreads - 1) shared.reduction.initialize(kWarps * ptx::kWarpThreads);
+  ptx::fence_mbarrier_init();
+  __syncthreads();
   if (warp < kWarps) return Consumer<Element, kOctets>(arguments, shared).run();
   if (!ptx::elect_one()) return;
   if (warp == kWarps) return produce_weights(arguments, shared.weights);
