@@ -29,7 +29,7 @@ readonly mebibytes_per_job=5000
 # Usage: racecheck_skips SUITE
 # racecheck looks only within a launch, and loses track of launches that several threads make. The
 # tests of host memory, and the 26M rows of every grid, repeat the others' kernels. It also reports
-# hazards inside cuBLASLt's kernels, which serve the portable matrix products.
+# hazards inside cuBLASLt's kernels (nvjet), which serve the portable matrix products.
 racecheck_skips() {
   echo -n ':*SeveralThreads*'
   case $1 in
@@ -98,6 +98,7 @@ execute() {
     memcheck | racecheck)
       wrapper=(compute-sanitizer --tool "$step" --error-exitcode 1 --report-api-errors no
         --require-cuda-init no --launch-timeout 120)
+      if [[ $step == racecheck ]]; then wrapper+=(--kernel-name-exclude kns=nvjet); fi
       ;;
   esac
   "${wrapper[@]}" "$folder/${suite}_tests" --gtest_filter="$(paste -sd: "$logs/$1.tests")"

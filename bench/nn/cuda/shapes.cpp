@@ -31,6 +31,7 @@ struct Outcome {
   double operations = 0;
   double ours = 0;  ///< Seconds, as are the peer's.
   double peer = 0;
+  double own_kernel = 0;  ///< Of a `linear` on Hopper, were it never left to cuBLASLt.
 
   [[nodiscard]] double ratio() const { return peer / ours; }
 };
@@ -86,15 +87,26 @@ BasicTensorView<Void> view_of(const nn::BasicMatrix<Void>& matrix, Device device
   return {matrix.data, matrix.dtype, {matrix.rows, matrix.columns}, device};
 }
 
+Layer layer_of(OperandPool& pool, const nn::GemmShape& shape, const nn::hopper::Choice& choice) {
+  return
+      [=, &pool, processors = device_info(pool.device()).processors](int turn, StreamView stream) {
+        const core::cuda::DeviceScope scope(kOperation, pool.device());
+        nn::hopper::run_choice(pool.product(shape, turn), choice, processors, stream);
+      };
+}
+
 /// `products` are those of turn 0.
 Outcome race(OperandPool& pool, const Layer& ours, const Layer& peer,
-             const std::vector<nn::Gemm>& products) {
+             const std::vector<nn::Gemm>& products, const Layer& own_kernel = {}) {
   const nn::GemmShape shape = products.front().shape();
+  std::vector<Layer> layers{ours, peer};
   pool.verify("Griffin", ours, products);
   pool.verify("cuBLASLt", peer, products, kPeerSlack);
-  const std::vector<double> seconds = pool.time({ours, peer}, shape, kRounds);
+  if (own_kernel) pool.verify("Griffin's own kernel", layers.emplace_back(own_kernel), products);
+  const std::vector<double> seconds = pool.time(layers, shape, kRounds);
   const int weights = weight_count(shape.epilogue) + static_cast<int>(products.size()) - 1;
-  return {shape, operations_of(shape, weights), seconds[0], seconds[1]};
+  return {shape, operations_of(shape, weights), seconds[0], seconds[1],
+          own_kernel ? seconds[2] : 0};
 }
 
 Outcome race_linear(OperandPool& pool, const nn::GemmShape& shape) {
@@ -105,7 +117,9 @@ Outcome race_linear(OperandPool& pool, const nn::GemmShape& shape) {
     nn::linear(view_of(gemm.input, device), view_of(gemm.weight.matrix, device), std::nullopt,
                view_of(gemm.out, device), {}, pool.workspace(), stream);
   };
-  return race(pool, ours, cublaslt_layer(pool, product), {product(0)});
+  const auto candidates = nn::cuda::hopper_candidates(product(0));
+  return race(pool, ours, cublaslt_layer(pool, product), {product(0)},
+              candidates.empty() ? Layer{} : layer_of(pool, shape, candidates.front().choice));
 }
 
 /// One product for the gate and the weight, and one fused pass over its sums.
@@ -158,14 +172,6 @@ Outcome race_mlp(OperandPool& pool, const nn::GemmShape& shape) {
   return race(pool, ours, peer, {up, down});
 }
 
-Layer layer_of(OperandPool& pool, const nn::GemmShape& shape, const nn::hopper::Choice& choice) {
-  return
-      [=, &pool, processors = device_info(pool.device()).processors](int turn, StreamView stream) {
-        const core::cuda::DeviceScope scope(kOperation, pool.device());
-        nn::hopper::run_choice(pool.product(shape, turn), choice, processors, stream);
-      };
-}
-
 /// Every candidate is timed once. The fastest few then race the choice afresh, so that the best is
 /// not merely the luckiest.
 Outcome sweep(OperandPool& pool, const nn::GemmShape& shape,
@@ -200,6 +206,9 @@ void run_shapes(Device device, const Report& report) {
       outcome = (is_mlp ? race_mlp : race_linear)(pool, draw_shape(random, epilogue, !is_mlp));
     }
     report_outcomes("shapes", name, "cuBLASLt", outcomes, report);
+    if (outcomes.empty() || outcomes.front().own_kernel == 0) continue;
+    for (Outcome& outcome : outcomes) outcome.ours = outcome.own_kernel;
+    report_outcomes("shapes", "linear on Griffin's kernels alone", "cuBLASLt", outcomes, report);
   }
 }
 

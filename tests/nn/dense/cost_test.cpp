@@ -56,7 +56,8 @@ TEST(GemmCost, ChoosesTheFirstOfItsRankingAndTuningCanNameIt) {
     for (const Candidate& candidate : ranked) {
       ASSERT_TRUE(std::isfinite(candidate.nanoseconds) && candidate.nanoseconds > 0);
     }
-    const tuning::Values values = values_of(choose_kernel(shape, WeightLayout::out_in, kH200));
+    const tuning::Values values =
+        values_of(choose_kernel(shape, WeightLayout::out_in, kH200).choice);
     EXPECT_EQ(values, values_of(ranked.front().choice));
     if (!is_steered_by(values)) continue;
     const auto named = tuned_choice(shape, WeightLayout::out_in, values, kH200.processors());
@@ -66,15 +67,28 @@ TEST(GemmCost, ChoosesTheFirstOfItsRankingAndTuningCanNameIt) {
 
 TEST(GemmCost, OnlyThePersistentKernelReadsTransposedWeights) {
   for (const GemmShape& shape : drawn_shapes()) {
-    EXPECT_TRUE(std::holds_alternative<Plan>(choose_kernel(shape, WeightLayout::in_out, kH200)));
+    EXPECT_TRUE(
+        std::holds_alternative<Plan>(choose_kernel(shape, WeightLayout::in_out, kH200).choice));
   }
 }
 
 TEST(GemmCost, SplitsADeepProductWithFewResults) {
   const Choice choice =
-      choose_kernel({40, 256, 32768, DType::bfloat16}, WeightLayout::out_in, kH200);
+      choose_kernel({40, 256, 32768, DType::bfloat16}, WeightLayout::out_in, kH200).choice;
   ASSERT_TRUE(std::holds_alternative<FittedPlan>(choice));
   EXPECT_GE(std::get<FittedPlan>(choice).splits, 4);
+}
+
+TEST(GemmCost, LeavesOnlyShortPlainProductsOfManyTokensToCublaslt) {
+  const auto loses = [](const GemmShape& shape) {
+    return loses_to_cublaslt(shape, choose_kernel(shape, WeightLayout::out_in, kH200), kH200);
+  };
+  EXPECT_TRUE(loses({130, 64, 16384, DType::bfloat16}));
+  EXPECT_TRUE(loses({179, 320, 26112, DType::bfloat16}));
+  EXPECT_FALSE(loses({179, 320, 26112, DType::bfloat16, Epilogue::silu}));
+  EXPECT_FALSE(loses({100, 320, 26112, DType::bfloat16}));
+  EXPECT_FALSE(loses({200, 256, 256, DType::bfloat16}));
+  EXPECT_FALSE(loses({8192, 8192, 8192, DType::bfloat16}));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "core/cuda/runtime.h"
 #include "nn/backends.h"
+#include "nn/dense/cuda/cublaslt_library.h"
 #include "nn/dense/cuda/hopper/gemm.h"
 #include "nn/dense/gemm_case.h"
 
@@ -72,6 +73,18 @@ TEST_F(CudaFittedGemm, DrawnPlansMatchFloat64) {
         if (is_valid(plan, shape)) check(product, plan, ++tried % 2 == 0);
       }
     }
+  }
+}
+
+TEST_F(CudaFittedGemm, LeavesAClassThatItLosesToCublaslt) {
+  if (!nn::cuda::cublaslt_is_present("test")) GTEST_SKIP() << "cuBLASLt is missing";
+  const GemmCase product({130, 64, 16384, DType::bfloat16}, kGpu, {.bias = true});
+  for (const bool is_final : {false, true}) {
+    product.check(kDense, [&](nn::Gemm gemm) {
+      synchronize(kGpu);
+      gemm.weight.is_final = is_final;
+      EXPECT_EQ(nn::run_gemm(gemm, nullptr, {}), is_final) << "only Griffin's kernels return true";
+    });
   }
 }
 

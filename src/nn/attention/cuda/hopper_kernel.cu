@@ -20,9 +20,12 @@ constexpr int kThreads = (ptx::kWarpgroupWarps + kConsumerWarps) * ptx::kWarpThr
 
 #if GRIFFIN_HOPPER_CODE
 
-/// Three warpgroups start with 168 registers a thread, and the producer's gives most away.
-constexpr int kProducerRegisters = 40;
-constexpr int kConsumerRegisters = 232;
+/// Three warpgroups start with 168 registers a thread, and the producer's gives most away. It keeps
+/// more where its loads have many slabs.
+template <class L>
+constexpr int kProducerRegisters = L::kKeySlabs > 2 ? 56 : 40;
+template <class L>
+constexpr int kConsumerRegisters = (3 * 168 - kProducerRegisters<L>) / 2;
 
 template <DType kType, class L>
 class Consumer {
@@ -327,10 +330,10 @@ __global__ void __launch_bounds__(kThreads, 1)
   ptx::pdl_wait_then_launch_dependents();
 
   if (warp < ptx::kWarpgroupWarps) {
-    ptx::setmaxnreg_dec<kProducerRegisters>();
+    ptx::setmaxnreg_dec<kProducerRegisters<L>>();
     if (warp == 0) Producer<L>(arguments, shared).run();
   } else {
-    ptx::setmaxnreg_inc<kConsumerRegisters>();
+    ptx::setmaxnreg_inc<kConsumerRegisters<L>>();
     Consumer<kType, L>(arguments, shared, warp - ptx::kWarpgroupWarps).run();
   }
 #else

@@ -127,8 +127,9 @@ class Producer {
 
   __device__ __forceinline__ KeyBlock locate(const Sequence& sequence, int kv_head, int key) const {
     const int rows = min(max(sequence.length - key, 0), L::kKeys);
-    const int top = ptx::lane_index() * arguments_.piece_keys;
-    return {top < rows ? problem_.key_row(sequence, kv_head, key + top) : Position{}, rows};
+    // A lane with no piece still reads an entry of the block table that exists.
+    const int own_key = min(key + ptx::lane_index() * arguments_.piece_keys, sequence.length - 1);
+    return {problem_.key_row(sequence, kv_head, max(own_key, 0)), rows};
   }
 
   /// Starts the copies of the first `rows` of a tile, and tells `full` to expect them. The rest of

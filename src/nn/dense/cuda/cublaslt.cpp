@@ -3,6 +3,7 @@
 #include "core/cuda/runtime.h"
 #include "core/fail.h"
 #include "core/log.h"
+#include "core/scratch.h"
 
 namespace griffin::nn::cuda {
 namespace {
@@ -73,8 +74,8 @@ CublasProduct::CublasProduct(const Gemm& gemm, const Axis& batch, std::int64_t w
   if (gemm.bias != nullptr) set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, gemm.bias);
 }
 
-std::vector<cublasLtMatmulAlgo_t> CublasProduct::algorithms(int most,
-                                                            SplitKReduction reduction) const {
+std::vector<cublasLtMatmulHeuristicResult_t> CublasProduct::suggestions(
+    int most, SplitKReduction reduction) const {
   cublasLtMatmulPreferenceOpaque_t preference{};
   library_.check(operation_, "cublasLtMatmulPreferenceInit",
                  library_.cublasLtMatmulPreferenceInit_internal(&preference, sizeof preference));
@@ -104,24 +105,41 @@ std::vector<cublasLtMatmulAlgo_t> CublasProduct::algorithms(int most,
     core::fail(operation_, "cuBLASLt has no algorithm for a {} product of {}x{}x{}",
                to_string(out_.dtype), out_.rows, out_.columns, input_.columns);
   }
-  std::vector<cublasLtMatmulAlgo_t> found(count);
-  for (int i = 0; i < count; ++i) found[i] = results[i].algo;
+  results.resize(count);
+  return results;
+}
+
+std::vector<cublasLtMatmulAlgo_t> CublasProduct::algorithms(int most,
+                                                            SplitKReduction reduction) const {
+  std::vector<cublasLtMatmulAlgo_t> found;
+  for (const auto& suggestion : suggestions(most, reduction)) found.push_back(suggestion.algo);
   return found;
 }
 
+void CublasProduct::run_first_suggestion(Device device, StreamView stream) const {
+  const cublasLtMatmulHeuristicResult_t first = suggestions(1, SplitKReduction::float32).front();
+  const auto bytes = static_cast<std::int64_t>(first.workspaceSize);
+  const core::Scratch workspace(operation_, bytes, device, Workspace{}, stream);
+  run(first.algo, workspace.data(), bytes, stream);
+}
+
 void CublasProduct::run(const cublasLtMatmulAlgo_t& algorithm, void* workspace,
+                        StreamView stream) const {
+  run(algorithm, workspace, workspace_bytes_, stream);
+}
+
+void CublasProduct::run(const cublasLtMatmulAlgo_t& algorithm, void* workspace, std::int64_t bytes,
                         StreamView stream) const {
   core::log_debug(operation_, "cublasLtMatmul: {} {}x{}x{}", to_string(out_.dtype), out_.rows,
                   out_.columns, input_.columns);
   const float one = 1;
   const float residual_scale = residual_ != nullptr ? 1 : 0;
-  library_.check(
-      operation_, "cublasLtMatmul",
-      library_.cublasLtMatmul(library_.handle(operation_), &description_, &one, weight_.data,
-                              &weight_layout_, input_.data, &input_layout_, &residual_scale,
-                              residual_ != nullptr ? residual_ : out_.data, &residual_layout_,
-                              out_.data, &out_layout_, &algorithm, workspace, workspace_bytes_,
-                              core::cuda::native(stream)));
+  library_.check(operation_, "cublasLtMatmul",
+                 library_.cublasLtMatmul(
+                     library_.handle(operation_), &description_, &one, weight_.data,
+                     &weight_layout_, input_.data, &input_layout_, &residual_scale,
+                     residual_ != nullptr ? residual_ : out_.data, &residual_layout_, out_.data,
+                     &out_layout_, &algorithm, workspace, bytes, core::cuda::native(stream)));
   core::cuda::check_completion(operation_, "cublasLtMatmul", stream);
 }
 

@@ -32,7 +32,15 @@ class CublasProduct {
   /// `workspace` has `workspace_bytes`.
   void run(const cublasLtMatmulAlgo_t& algorithm, void* workspace, StreamView stream) const;
 
+  /// With float32 reductions. It borrows a workspace only if that algorithm needs one.
+  void run_first_suggestion(Device device, StreamView stream) const;
+
  private:
+  [[nodiscard]] std::vector<cublasLtMatmulHeuristicResult_t> suggestions(
+      int most, SplitKReduction reduction) const;
+  void run(const cublasLtMatmulAlgo_t& algorithm, void* workspace, std::int64_t bytes,
+           StreamView stream) const;
+
   std::string_view operation_;
   const CublasLibrary& library_;
   ConstMatrix input_;

@@ -7,7 +7,7 @@
 #include "core/tuning/store.h"
 #include "nn/common/cuda/hopper_code.h"
 #include "nn/dense/cuda/backend.h"
-#include "nn/dense/cuda/cublaslt_library.h"
+#include "nn/dense/cuda/cublaslt.h"
 #include "nn/dense/cuda/gemv.h"
 #include "nn/dense/cuda/hopper/tuned_plan.h"
 #include "nn/dense/cuda/portable_gemm.h"
@@ -19,7 +19,8 @@ namespace {
 /// One of Hopper's kernels, or else an algorithm of cuBLASLt. With neither, the portable GEMV.
 struct Route {
   std::optional<hopper::Choice> choice{};
-  int algorithm = 0;  ///< Among those that cuBLASLt suggests, from 1.
+  int algorithm = 0;        ///< Among those that cuBLASLt suggests, from 1.
+  bool has_scratch = true;  ///< None is set aside for a product that Hopper's kernels could take.
 };
 
 bool runs_on_hopper_kernel(std::string_view operation, const GemmShape& shape) {
@@ -44,8 +45,14 @@ Route choose_route(const Gemm& gemm, const tuning::Values& tuned, int processors
   if (const std::optional<Route> route = tuned_route(gemm, tuned, processors)) return *route;
   const GemmShape shape = gemm.shape();
   if (runs_on_hopper_kernel(gemm.operation, shape)) {
-    return {hopper::choose_kernel(shape, gemm.weight.layout,
-                                  hopper::capacity_of(gemm.operation, gemm.device))};
+    const hopper::Capacity& capacity = hopper::capacity_of(gemm.operation, gemm.device);
+    const hopper::Candidate best = hopper::choose_kernel(shape, gemm.weight.layout, capacity);
+    // Only Griffin's kernels load final weights while the kernel before them still runs.
+    if (!gemm.weight.is_final && gemm.residual.data == nullptr &&
+        hopper::loses_to_cublaslt(shape, best, capacity) && cublaslt_is_present(gemm.operation)) {
+      return {.algorithm = 1, .has_scratch = false};
+    }
+    return {best.choice};
   }
   if (shape.k > 0 && suits_gemv(gemm)) {
     // Unlike the GEMMs, it takes any N.
@@ -72,6 +79,8 @@ bool run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch,
   const Route route = choose_route(gemm, tuned, processors);
   if (route.choice) {
     hopper::run_choice(gemm, *route.choice, processors, stream);
+  } else if (!route.has_scratch) {
+    CublasProduct(gemm).run_first_suggestion(gemm.device, stream);
   } else if (route.algorithm != 0) {
     run_portable_gemm(gemm, route.algorithm, scratch, stream);
   } else {

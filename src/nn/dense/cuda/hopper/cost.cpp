@@ -31,6 +31,7 @@ struct Costs {
   double l2_weights;
   double memory_share;  ///< Of its peak.
   double rereading;     ///< The share by which memory slows if several blocks read each weight.
+  double idle;          ///< Likewise, times the share of SMs that have no block.
   double latency;       ///< Of a load, over which the ring's stages are in flight.
   // For each wave.
   double wave;
@@ -45,43 +46,45 @@ struct Costs {
   double written;  ///< For a thousand results of the whole product.
 };
 
-constexpr Costs kFittedCosts{.launch = 1080,
-                             .product = 77.5,
-                             .step = 98,
-                             .issued_row = 1.08,
-                             .l2_input = 0.108,
-                             .l2_weights = 0.0859,
-                             .memory_share = 0.938,
-                             .rereading = 0.197,
-                             .latency = 554,
-                             .wave = 744,
-                             .block = 13.6,
-                             .cluster_member = 66.6,
-                             .partial_result = 19.6,
-                             .staged = 10.8,
-                             .finished = 9.74,
-                             .activated = 47.1,
-                             .exchanged = 126,
-                             .written = 0.28};
+constexpr Costs kFittedCosts{.launch = 796,
+                             .product = 77.9,
+                             .step = 86.6,
+                             .issued_row = 1.07,
+                             .l2_input = 0.113,
+                             .l2_weights = 0.0894,
+                             .memory_share = 0.937,
+                             .rereading = 0.225,
+                             .idle = 0.338,
+                             .latency = 854,
+                             .wave = 932,
+                             .block = 4.95,
+                             .cluster_member = 42.9,
+                             .partial_result = 56.5,
+                             .staged = 21.9,
+                             .finished = 32.8,
+                             .activated = 49,
+                             .exchanged = 135,
+                             .written = 0.294};
 
-constexpr Costs kPersistentCosts{.launch = 1570,
-                                 .product = 75.6,
-                                 .step = 156,
-                                 .issued_row = 0.992,
-                                 .l2_input = 0.0499,
-                                 .l2_weights = 0.106,
-                                 .memory_share = 0.891,
-                                 .rereading = 0.084,
-                                 .latency = 1060,
-                                 .wave = 304,
-                                 .block = 8.67,
-                                 .cluster_member = 8.74,
-                                 .partial_result = 14.8,
-                                 .staged = 1.6,
-                                 .finished = 1.2,
-                                 .activated = 2.31,
-                                 .exchanged = 27.4,
-                                 .written = 0.0811};
+constexpr Costs kPersistentCosts{.launch = 1670,
+                                 .product = 77.6,
+                                 .step = 164,
+                                 .issued_row = 0.877,
+                                 .l2_input = 0.0612,
+                                 .l2_weights = 0.107,
+                                 .memory_share = 0.882,
+                                 .rereading = 0.0265,
+                                 .idle = 0.0505,
+                                 .latency = 1050,
+                                 .wave = 301,
+                                 .block = 3.9,
+                                 .cluster_member = 4.57,
+                                 .partial_result = 40.7,
+                                 .staged = 0.381,
+                                 .finished = 0.332,
+                                 .activated = 0.911,
+                                 .exchanged = 32,
+                                 .written = 0.177};
 
 /// What the busiest block does, and all of them together.
 struct Work {
@@ -111,12 +114,13 @@ double nanoseconds(const Costs& costs, const Work& work, const GemmShape& shape,
                    const Capacity& capacity) {
   const double l2_step = work.input_rows * costs.l2_input + work.weight_rows * costs.l2_weights;
   const double memory = weight_bytes(shape) / (costs.memory_share * capacity.bytes_per_ns);
+  const double slowing = (work.rereads_weights ? costs.rereading : 0) +
+                         costs.idle * (1 - work.blocks / capacity.processors());
   const double mainloop =
       smooth_maximum({work.products * costs.product, work.steps * costs.step,
                       work.steps * (work.input_rows + work.weight_rows) * costs.issued_row,
                       work.tiles * work.split_steps * l2_step * kRowBytes / 1024,
-                      memory * (work.rereads_weights ? 1 + costs.rereading : 1),
-                      work.steps * costs.latency / work.stages});
+                      memory * (1 + slowing), work.steps * costs.latency / work.stages});
   const double finishing =
       costs.finished + (shape.epilogue != Epilogue::none ? costs.activated : 0);
   const double exchanged =
@@ -185,12 +189,12 @@ Work work_of(const Plan& plan, const GemmShape& shape) {
 }
 
 double gemv_nanoseconds(const GemmShape& shape, const Capacity& capacity) {
-  constexpr double kLaunch = 1190;
-  constexpr double kStrip = 368;
-  constexpr double kToken = 8.62;
-  constexpr double kStep = 206;
-  constexpr double kMemory = 0.794;  // Of the time at its peak. The steps account for the rest.
-  constexpr double kRow = 21.8;
+  constexpr double kLaunch = 1590;
+  constexpr double kStrip = 263;
+  constexpr double kToken = 26.5;
+  constexpr double kStep = 290;
+  constexpr double kMemory = 0.75;  // Of the time at its peak. The steps account for the rest.
+  constexpr double kRow = 5.19;
   // As gemv_kernel.cu: a block's rows go in strips of 16, and K in steps of 1024.
   const std::int64_t rows =
       core::round_up(ceil_div(shape.n, capacity.processors()), 8) * weight_count(shape.epilogue);
@@ -240,19 +244,39 @@ std::vector<Candidate> rank_candidates(const GemmShape& shape, WeightLayout layo
   return candidates;
 }
 
-Choice choose_kernel(const GemmShape& shape, WeightLayout layout, const Capacity& capacity) {
+Candidate choose_kernel(const GemmShape& shape, WeightLayout layout, const Capacity& capacity) {
   // Ranking takes up to 0.2 ms, which is longer than a small product.
   constexpr std::size_t kRemembered = 4096;
   using Key =
       std::tuple<std::int64_t, std::int64_t, std::int64_t, Epilogue, WeightLayout, Capacity>;
   static std::mutex mutex;
-  static auto& chosen = *new std::map<Key, Choice>;  // A static object may make a call at exit.
+  static auto& chosen = *new std::map<Key, Candidate>;  // A static object may make a call at exit.
   const Key key{shape.m, shape.n, shape.k, shape.epilogue, layout, capacity};
-  const std::scoped_lock lock(mutex);
+  std::unique_lock lock(mutex);
   if (const auto known = chosen.find(key); known != chosen.end()) return known->second;
-  if (chosen.size() == kRemembered) chosen.clear();
-  const std::vector<Candidate> candidates = all_candidates(shape, layout, capacity);
-  return chosen[key] = std::ranges::min(candidates, {}, &Candidate::nanoseconds).choice;
+  lock.unlock();
+  const Candidate best =
+      std::ranges::min(all_candidates(shape, layout, capacity), {}, &Candidate::nanoseconds);
+  lock.lock();
+  if (chosen.size() >= kRemembered) chosen.clear();
+  return chosen[key] = best;
+}
+
+bool loses_to_cublaslt(const GemmShape& shape, const Candidate& best, const Capacity& capacity) {
+  constexpr std::int64_t kMostWinningRows = 128;
+  // From here on the GPU is at its power limit, where Griffin's plans do better.
+  constexpr double kLong = 200e3;
+  constexpr double kTiny = 5e3;
+  // What may be spent beyond the bound, by a kernel that is level with cuBLASLt's.
+  constexpr double kFactor = 1.1;
+  constexpr double kStartAndEnd = 3500;
+  if (shape.epilogue != Epilogue::none || shape.m <= kMostWinningRows) return false;
+  const double products = weight_bytes(shape) / 2 * static_cast<double>(shape.m) / (64 * 64 * 64);
+  const double bound =
+      std::max(products * kFittedCosts.product / capacity.processors(),
+               weight_bytes(shape) / (kFittedCosts.memory_share * capacity.bytes_per_ns));
+  return best.nanoseconds < kLong &&
+         best.nanoseconds > std::max(kFactor * bound + kStartAndEnd, kTiny);
 }
 
 }  // namespace griffin::nn::hopper

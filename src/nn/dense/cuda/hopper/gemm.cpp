@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
-#include <mutex>
 
 #include "core/cuda/launch.h"
 #include "core/partition.h"
@@ -81,35 +79,15 @@ void launch(const Gemm& gemm, const Pass& pass, int first_column, const LaunchPa
                      kernel.function, arguments_for(gemm, pass, first_column, launched));
 }
 
-/// A cluster lies within one GPC, and their sizes vary by card. Every tile's kernel fills an SM, so
-/// any one gives the answer.
-int resident_large_clusters(const Gemm& gemm) {
-  static std::mutex mutex;
-  static std::map<int, int> of_device;
-  const std::scoped_lock lock(mutex);
-  int& clusters = of_device[gemm.device.index()];
-  if (clusters == 0) {
-    const GemmKernel kernel =
-        find_gemm_kernel(gemm.operation, DType::bfloat16, Epilogue::none, kTiles[0]);
-    clusters =
-        core::cuda::resident_clusters({.operation = gemm.operation,
-                                       .kernel = "hopper_gemm",
-                                       .grid = kLargestCluster,
-                                       .block = static_cast<unsigned>(thread_count(kTiles[0])),
-                                       .shared_bytes = kernel.shared_bytes,
-                                       .cluster = kLargestCluster},
-                                      reinterpret_cast<const void*>(kernel.function));
-  }
-  return clusters;
-}
-
 }  // namespace
 
 void run_gemm(const Gemm& gemm, const Plan& plan, StreamView stream, int most_large_clusters) {
   int as_planned = plan.blocks;
   if (plan.cluster_shape.size() == kLargestCluster) {
-    as_planned = kLargestCluster * std::min({plan.blocks / kLargestCluster,
-                                             resident_large_clusters(gemm), most_large_clusters});
+    as_planned = kLargestCluster *
+                 std::min({plan.blocks / kLargestCluster,
+                           capacity_of(gemm.operation, gemm.device).clusters[kLargestCluster],
+                           most_large_clusters});
   }
   launch(gemm, plan, 0, {plan.cluster_shape, {0, as_planned}}, stream);
   launch(gemm, plan, 0, {ClusterShape{2, 1}, {as_planned, plan.blocks}}, stream);
