@@ -27,14 +27,20 @@ declare -rA tests_per_job=([portable]=1000 [racecheck]=6 [memcheck]=16 [tests]=4
 readonly mebibytes_per_job=5000
 
 # Usage: racecheck_skips SUITE
-# racecheck looks only within a launch, and loses track of launches that several threads make. The
-# tests of host memory, and the 26M rows of every grid, repeat the others' kernels. It also reports
-# hazards inside cuBLASLt's kernels (nvjet), which serve the portable matrix products.
+# racecheck is slow, looks only within a launch, and loses track of launches that several threads
+# make. So it leaves out the tests that repeat the others' kernels with more rows, other memory or
+# other plans. It also reports hazards inside cuBLASLt's kernels, which serve the portable and the
+# batched matrix products.
 racecheck_skips() {
   echo -n ':*SeveralThreads*'
   case $1 in
-    ec) echo ':EcWorkers.*:*_pageable:*_pinned:*EveryBlockAndGrid*' ;;
-    nn) echo ':*portable*' ;;
+    ec)
+      echo -n ':EcWorkers.*:*_pageable:*_pinned:*EveryBlockAndGrid*:EcMemory.*'
+      echo ':*HundredThousand*:*WritesEveryRow*:EcTuning.EveryWindow*'
+      ;;
+    nn) echo ':*portable*:BroadcastMatmul.*:CudaBroadcast.*:GemmTuning.*:*Fitted*DrawnPlans*' ;;
+    nn_row) echo ':*portable*' ;;
+    models) echo ':*AsAWholePassWould*:*AfterStoppingEarly*' ;;
   esac
 }
 
@@ -45,6 +51,7 @@ list_tests() {
   local filter=$gpu_tests
   if [[ $1 != tests && $2 == cli ]]; then return; fi
   if [[ $1 != tests ]]; then filter+='-*Large*'; fi
+  if [[ $1 == portable ]]; then filter+=':*/cuda_portable'; fi # There, /cuda is the same test.
   if [[ $1 == racecheck ]]; then filter+=$(racecheck_skips "$2"); fi
   "$folder/$2_tests" --gtest_list_tests --gtest_filter="$filter" |
     awk '/^[^ ]/ { suite = $1 } /^  / { print suite $1 }'
@@ -98,7 +105,6 @@ execute() {
     memcheck | racecheck)
       wrapper=(compute-sanitizer --tool "$step" --error-exitcode 1 --report-api-errors no
         --require-cuda-init no --launch-timeout 120)
-      if [[ $step == racecheck ]]; then wrapper+=(--kernel-name-exclude kns=nvjet); fi
       ;;
   esac
   "${wrapper[@]}" "$folder/${suite}_tests" --gtest_filter="$(paste -sd: "$logs/$1.tests")"

@@ -83,11 +83,10 @@ TEST(GemmCost, LeavesOnlyShortPlainProductsOfManyTokensToCublaslt) {
   const auto loses = [](const GemmShape& shape) {
     return loses_to_cublaslt(shape, choose_kernel(shape, WeightLayout::out_in, kH200), kH200);
   };
-  EXPECT_TRUE(loses({130, 64, 16384, DType::bfloat16}));
-  EXPECT_TRUE(loses({179, 320, 26112, DType::bfloat16}));
-  EXPECT_FALSE(loses({179, 320, 26112, DType::bfloat16, Epilogue::silu}));
-  EXPECT_FALSE(loses({100, 320, 26112, DType::bfloat16}));
-  EXPECT_FALSE(loses({200, 256, 256, DType::bfloat16}));
+  EXPECT_TRUE(loses({530, 4608, 256, DType::bfloat16}));
+  EXPECT_FALSE(loses({530, 4608, 256, DType::bfloat16, Epilogue::silu}));
+  EXPECT_FALSE(loses({100, 32000, 256, DType::bfloat16}));
+  EXPECT_FALSE(loses({530, 256, 4608, DType::bfloat16}));
   EXPECT_FALSE(loses({8192, 8192, 8192, DType::bfloat16}));
 }
 

@@ -48,6 +48,17 @@ TEST_F(CudaFittedGemm, EveryWidthMatchesFloat64) {
   }
 }
 
+TEST_F(CudaFittedGemm, SplitsAndMulticastMatchFloat64) {
+  const GemmCase product({50, 72, 520, DType::bfloat16}, kGpu);
+  check(product, {.swapped = true, .tokens = 56, .weight_rows = 40, .sharers = 2, .splits = 3});
+  check(product, {.swapped = false, .tokens = 128, .weight_rows = 72, .splits = 2});
+  check(product, {.swapped = true,
+                  .tokens = 16,
+                  .weight_rows = 128,
+                  .sharers = 4,
+                  .multicast = hopper::Multicast::weights});
+}
+
 // Some K wrap the longest ring, and some are shorter than the splits need.
 TEST_F(CudaFittedGemm, DrawnPlansMatchFloat64) {
   std::mt19937 random(17);
@@ -76,9 +87,9 @@ TEST_F(CudaFittedGemm, DrawnPlansMatchFloat64) {
   }
 }
 
-TEST_F(CudaFittedGemm, LeavesAClassThatItLosesToCublaslt) {
+TEST_F(CudaFittedGemm, LeavesALargeProductThatItLosesToCublaslt) {
   if (!nn::cuda::cublaslt_is_present("test")) GTEST_SKIP() << "cuBLASLt is missing";
-  const GemmCase product({130, 64, 16384, DType::bfloat16}, kGpu, {.bias = true});
+  const GemmCase product({530, 4608, 256, DType::bfloat16}, kGpu, {.bias = true});
   for (const bool is_final : {false, true}) {
     product.check(kDense, [&](nn::Gemm gemm) {
       synchronize(kGpu);

@@ -266,17 +266,18 @@ bool loses_to_cublaslt(const GemmShape& shape, const Candidate& best, const Capa
   constexpr std::int64_t kMostWinningRows = 128;
   // From here on the GPU is at its power limit, where Griffin's plans do better.
   constexpr double kLong = 200e3;
-  constexpr double kTiny = 5e3;
+  // With fewer results for each SM, its first suggestion is often far from its best.
+  constexpr std::int64_t kLeastResults = 128 * 128;
   // What may be spent beyond the bound, by a kernel that is level with cuBLASLt's.
   constexpr double kFactor = 1.1;
   constexpr double kStartAndEnd = 3500;
   if (shape.epilogue != Epilogue::none || shape.m <= kMostWinningRows) return false;
+  if (shape.m * shape.n < kLeastResults * capacity.processors()) return false;
   const double products = weight_bytes(shape) / 2 * static_cast<double>(shape.m) / (64 * 64 * 64);
   const double bound =
       std::max(products * kFittedCosts.product / capacity.processors(),
                weight_bytes(shape) / (kFittedCosts.memory_share * capacity.bytes_per_ns));
-  return best.nanoseconds < kLong &&
-         best.nanoseconds > std::max(kFactor * bound + kStartAndEnd, kTiny);
+  return best.nanoseconds < kLong && best.nanoseconds > kFactor * bound + kStartAndEnd;
 }
 
 }  // namespace griffin::nn::hopper

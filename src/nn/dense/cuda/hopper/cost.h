@@ -27,9 +27,9 @@ std::vector<Candidate> rank_candidates(const GemmShape& shape, WeightLayout layo
 /// The first of those. Recent choices are remembered.
 Candidate choose_kernel(const GemmShape& shape, WeightLayout layout, const Capacity& capacity);
 
-/// Whether the product is of the class where cuBLASLt's first suggestion beats the `best` on
-/// average: short plain ones, of many tokens, that no plan brings near the tensor cores' or the
-/// memory's bound.
+/// Whether the product is of the class where cuBLASLt's first suggestion beats the `best`: short
+/// plain ones that fill the GPU, and that no plan brings near the tensor cores' or the memory's
+/// bound.
 bool loses_to_cublaslt(const GemmShape& shape, const Candidate& best, const Capacity& capacity);
 
 }  // namespace griffin::nn::hopper

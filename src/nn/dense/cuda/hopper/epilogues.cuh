@@ -98,8 +98,13 @@ __device__ __forceinline__ void activate(Epilogue epilogue, ptx::Accumulators<kC
   if (epilogue == Epilogue::none) return;
   if (epilogue == Epilogue::gelu_erf) return apply([](float x) { return cuda::gelu<Element>(x); });
   if (epilogue == Epilogue::gelu_tanh) return apply([](float x) { return cuda::gelu_tanh(x); });
-  if (epilogue == Epilogue::relu) return apply([](float x) { return cuda::relu(x); });
-  apply([](float x) { return cuda::silu(x); });
+  // A branch of its own for ReLU would put a jump, and a miss in the instruction cache, before
+  // GELU.
+  apply([is_relu = epilogue == Epilogue::relu](float x) {
+    float smooth = cuda::silu(x);
+    asm("" : "+f"(smooth));
+    return is_relu ? cuda::relu(x) : smooth;
+  });
 }
 
 /// The results of kColumns columns, `left` into the tile. A gate fills the left half of the tile,
