@@ -1,151 +1,18 @@
-/// Batch arithmetic on secp256k1.
+/// Batch arithmetic on secp256k1, and the jobs that wallets and indexers make of it.
 ///
 /// Every operand is a contiguous uint8 tensor with one big-endian value a row, at any alignment.
 /// A bad row fails alone: its result is all zero bytes, and its status says why.
 ///
+/// Where a row is a group of values, `offsets` is an int64 tensor of [rows + 1] that runs from 0 to
+/// the number of values. Row i has those from offsets[i] up to offsets[i + 1].
+///
 /// With operands on a GPU, a call is queued on `stream` and returns at once. With operands on the
 /// host it returns when the results are there, whichever device computed them.
 ///
-/// By default no branch and no memory address depends on a scalar. SECURITY.md has the promise.
+/// By default no branch and no memory address depends on a secret. SECURITY.md has the promise.
 #pragma once
 
-#include <cstdint>
-#include <memory>
-#include <string>
-#include <vector>
-
-#include "griffin/buffer.h"
-#include "griffin/device.h"
-#include "griffin/stream.h"
-#include "griffin/tensor.h"
-
-namespace griffin::ec {
-
-/// SEC 1 compressed or uncompressed, or BIP 340 x-only (which, as an input, means an even y).
-enum class Format : std::uint8_t { compressed, uncompressed, xonly };
-
-inline constexpr std::int64_t kScalarSize = 32;
-
-constexpr std::int64_t point_size(Format format) {
-  return format == Format::compressed ? 33 : format == Format::uncompressed ? 65 : 32;
-}
-
-/// The byte written to `status` for each row. A row with two faults reports its point.
-enum class Status : std::uint8_t {
-  ok = 0,
-  invalid_scalar = 1,  ///< From the group order n up; or zero, except as a tweak.
-  invalid_point = 2,   ///< A wrong prefix, a coordinate from p up, or not on the curve.
-  infinity = 3,        ///< The result is the point at infinity, which has no encoding.
-};
-
-/// The cause in words, for an error message.
-std::string to_string(Status status);
-
-inline constexpr int kNarrowestWindow = 4;
-inline constexpr int kWidestWindow = 26;  ///< Nine windows instead of ten would take 120 GB.
-
-/// The bytes of the table of multiples of G for a window in that range.
-std::int64_t table_size(int window);
-
-/// How a variable-time call's table of multiples of G is sized.
-struct TableOptions {
-  /// Bits of the scalar that one table entry covers at most, from 4 to 26. Wider is faster, but
-  /// takes more memory and time to build. 0 picks the fastest for the batch that fits.
-  int window = 0;
-  /// A cap in bytes on the table plus a call's scratch. 0 leaves it to the free memory.
-  std::int64_t max_memory = 0;
-};
-
-namespace detail {
-struct Table;
-}
-
-/// Precomputed multiples of G. Keep one to spare many variable-time calls from building their own.
-/// The first of those builds it; a constant-time call takes only its devices. It holds nothing
-/// secret, so copies share it, and so may threads and streams.
-class KeyTable {
- public:
-  /// `expected_rows` is the total over all the calls that will use the table.
-  KeyTable(Device device, std::int64_t expected_rows, const TableOptions& options = {});
-
-  /// For calls that `devices` share: each holds a table of its own, once however often it is
-  /// listed.
-  KeyTable(const std::vector<Device>& devices, std::int64_t expected_rows,
-           const TableOptions& options = {});
-
-  /// Builds it now, so that the first variable-time call need not wait.
-  void build() const;
-
-  [[nodiscard]] const std::vector<Device>& devices() const;
-  [[nodiscard]] int window() const;         ///< On the first device.
-  [[nodiscard]] std::int64_t size() const;  ///< In bytes, on the first device.
-
- private:
-  friend struct detail::Table;
-  std::shared_ptr<const detail::Table> table_;
-};
-
-/// Which results of a call on host operands are computed again with libsecp256k1. A mismatch
-/// throws. Operands on a GPU never visit the host, so they cannot be verified.
-enum class Verify : std::uint8_t { none, sample, all };
-
-struct WorkerStats {
-  std::int64_t rows = 0;
-  bool failed = false;
-};
-
-/// Where the time of a call on host operands went, in seconds. On a GPU the stages overlap, so
-/// they add up to more than `total`.
-struct Stats {
-  double table = 0;
-  double prepare = 0;  ///< Copies between pageable and pinned memory.
-  double upload = 0;
-  double compute = 0;
-  double download = 0;
-  double verify = 0;
-  double total = 0;
-  std::int64_t verified_rows = 0;
-  std::vector<WorkerStats> workers{};  ///< One for each of `Options::devices`, if it lists several.
-  std::int64_t invalid_rows = 0;       ///< Those whose status is not ok.
-};
-
-struct Options {
-  Format format = Format::compressed;
-  /// What computes on host operands: by default the devices of `table`, or else the CPU. Each entry
-  /// is a worker that takes chunks of rows. If one fails, the others finish its chunks.
-  std::vector<Device> devices{};
-  /// False selects faster kernels, whose time and memory addresses depend on the scalars. Whoever
-  /// shares the machine may recover the scalars from that, so use it only for public ones.
-  bool constant_time = true;
-  /// Without one, a variable-time `public_keys` or `tweak_add` builds its own, by `table_options`.
-  const KeyTable* table = nullptr;
-  TableOptions table_options{};
-  Verify verify = Verify::sample;
-  /// If set, the call adds its times to it.
-  Stats* stats = nullptr;
-};
-
-/// out[i] = scalars[i]·G.
-/// scalars: [rows, 32]; out: [rows, point_size(options.format)]; status: [rows].
-void public_keys(const ConstTensorView& scalars, const TensorView& out, const TensorView& status,
-                 const Options& options = {}, const Workspace& workspace = {},
-                 StreamView stream = {});
-
-/// out[i] = scalars[i]·points[i].
-/// points: [rows, 33, 65 or 32], the width giving their format. Either operand may be a single
-/// value with no row dimension, such as [32], which then serves every row.
-void multiply(const ConstTensorView& points, const ConstTensorView& scalars, const TensorView& out,
-              const TensorView& status, const Options& options = {},
-              const Workspace& workspace = {}, StreamView stream = {});
-
-/// out[i] = points[i] + scalars[i]·G, with the shapes of `multiply`. Zero is a valid tweak.
-void tweak_add(const ConstTensorView& points, const ConstTensorView& scalars, const TensorView& out,
-               const TensorView& status, const Options& options = {},
-               const Workspace& workspace = {}, StreamView stream = {});
-
-/// The bytes of workspace that serve any of the three, in either mode, for up to `rows` rows in
-/// `device`'s memory. A table built for the call is not part of it. Several devices take no
-/// workspace.
-std::int64_t workspace_size(std::int64_t rows, Device device, const Options& options = {});
-
-}  // namespace griffin::ec
+#include "griffin/ec/points.h"
+#include "griffin/ec/signatures.h"
+#include "griffin/ec/types.h"
+#include "griffin/ec/wallet.h"

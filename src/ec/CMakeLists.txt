@@ -1,11 +1,13 @@
 griffin_add_library(ec NO_HOPPER_CODE
   SOURCES api.cpp
-          ops/multiply.cpp ops/public_keys.cpp ops/reference.cpp ops/tweak_add.cpp
-          cpu/backend.cpp cpu/constant_time/kernels.cpp cpu/constant_time/scan.cpp cpu/table.cpp
-          cpu/variable_time/kernels.cpp cuda/shape.cpp
+          ops/multiply.cpp ops/public_keys.cpp ops/reference.cpp ops/sum_points.cpp
+          ops/tweak_add.cpp
+          cpu/backend.cpp cpu/constant_time/kernels.cpp cpu/constant_time/scan.cpp cpu/groups.cpp
+          cpu/table.cpp cpu/variable_time/kernels.cpp cuda/shape.cpp
           run/call.cpp run/choices.cpp run/chunks.cpp run/engine.cpp run/key_table.cpp run/plan.cpp
-          run/route.cpp run/table.cpp run/tuning_case.cpp run/verify.cpp run/workers.cpp
-  CUDA_SOURCES cuda/backend.cpp cuda/decode.cu cuda/table.cu
+          run/route.cpp run/scan.cpp run/scan_keys.cpp run/shapes.cpp run/table.cpp
+          run/tuning_case.cpp run/verify.cpp run/workers.cpp
+  CUDA_SOURCES cuda/backend.cpp cuda/decode.cu cuda/gather.cu cuda/groups.cu cuda/table.cu
                cuda/constant_time/multiplier.cpp cuda/constant_time/normalize.cu
                cuda/constant_time/variable_base.cu
                cuda/variable_time/fixed_base.cu cuda/variable_time/multiplier.cpp
@@ -22,7 +24,7 @@ endif()
 
 # Limbs belong in general registers: vectorising their copies only adds store-forwarding stalls.
 set_source_files_properties(
-  cpu/constant_time/kernels.cpp cpu/table.cpp cpu/variable_time/kernels.cpp
+  cpu/constant_time/kernels.cpp cpu/groups.cpp cpu/table.cpp cpu/variable_time/kernels.cpp
   PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 # Adds .cu files that include ops/row_step.h to a target. Without CUDA they are compiled as C++.
@@ -33,3 +35,6 @@ function(griffin_add_row_steps target)
     set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CXX)
   endif()
 endfunction()
+
+griffin_add_row_steps(griffin_ec ops/derive_children.cu ops/ecdsa.cu ops/scan_round.cu
+  ops/silent_payment_tweaks.cu ops/taproot_output_keys.cu ops/verify_schnorr.cu)

@@ -1,5 +1,6 @@
 griffin_add_tests(ec NO_HOPPER_CODE
-  SOURCES support/call.cpp support/numbers.cpp support/oracle.cpp
+  SOURCES support/call.cpp support/job_call.cpp support/numbers.cpp support/oracle.cpp
+          jobs/keys_test.cpp jobs/running_test.cpp jobs/scan_test.cpp jobs/signatures_test.cpp
           arguments_test.cpp memory_test.cpp plan_test.cpp results_test.cpp vectors_test.cpp
           chunks_test.cpp interrupt_test.cpp residue_test.cpp verify_test.cpp workers_test.cpp
           constant_time/memcheck_test.cpp ops/new_operation_test.cpp
@@ -7,7 +8,7 @@ griffin_add_tests(ec NO_HOPPER_CODE
           cuda/shape_test.cpp tuning_test.cpp
   CUDA_SOURCES constant_time/gpu_leaks_test.cpp graph_test.cpp math/probes.cu
                cuda/block_inverse_probe.cu cuda/block_inverse_test.cpp cuda/table_test.cpp
-  LINK griffin::ec PkgConfig::secp256k1 PkgConfig::gmp nlohmann_json::nlohmann_json)
+  LINK griffin_ec_reference PkgConfig::gmp nlohmann_json::nlohmann_json)
 griffin_add_row_steps(ec_tests ops/keys_from_seeds.cu)
 
 # The promise is about the optimised code, and assertions branch on secrets.

@@ -11,7 +11,7 @@
 #include "core/cpu.h"
 #include "core/descriptor.h"
 #include "core/interrupt.h"
-#include "ec/support/call.h"
+#include "ec/support/job_call.h"
 
 namespace griffin::test {
 namespace {
@@ -142,6 +142,22 @@ TEST_F(EcResidue, NoCallLeavesAKeyInMemory) {
     expect_no_residue("multiply", [&] { ec::multiply(points, scalars, out, status, options); });
     expect_no_residue("tweak_add", [&] { ec::tweak_add(points, scalars, out, status, options); });
   }
+}
+
+TEST_F(EcResidue, NoScanLeavesItsKeyInMemory) {
+  Ledger ledger({0, 1}, 50);
+  ledger.open();
+  ledger.pay(0);
+  MemorySearch search;
+  const InvertedKey key = draw_key(51);  // The ledger has left copies of its own.
+  ScanCall call(ledger, kCpu);
+  call.options.verify = ec::Verify::all;
+  Bytes secret(ec::kScalarSize);
+  spell(key, secret);
+  call.scan_key.data = secret.data();
+  call.run();
+  core::wipe(secret.data(), std::ssize(secret));
+  EXPECT_THAT(search.find(key), testing::IsEmpty());
 }
 
 TEST_F(EcResidue, NoInterruptedCallLeavesAKeyInMemory) {

@@ -27,7 +27,7 @@ class Pipeline {
     // Only the columns in pageable memory keep their width here.
     Columns staged = job.columns;
     for (Column& column : staged.list) {
-      if (column.width > 0 && Gpu::is_pinned(job.operation, column.data)) column.width = 0;
+      if (column.bytes(rows) > 0 && Gpu::is_pinned(job.operation, column.data)) column.width = 0;
     }
     const auto is_bulky = [&](const Column& column) { return column.bytes(rows) > rows; };
     chunking_ = job.choose_chunks(std::ranges::any_of(staged.list, is_bulky));
@@ -40,14 +40,14 @@ class Pipeline {
     } else {
       for (Column& column : staged.list) column.width = 0;
     }
-    const Columns first = job.columns.slice(rows_of(0));
-    staged.rows = first.rows;
+    const Columns largest = job.columns.largest_slice(chunking_.rows, chunking_.rows);
+    staged = staged.largest_slice(chunking_.rows, chunking_.rows);
     auto* memory = static_cast<std::byte*>(job.scratch.data);
     for (int i = 0; i < chunking_.in_flight(rows); ++i, memory += chunking_.buffer_size) {
       Slot& slot = slots_.emplace_back(job.operation);
       if (staged.packed_size() > 0) slot.staging.emplace(job.operation, staged.packed_size());
       slot.staged = staged.packed_into(slot.staging ? slot.staging->data() : nullptr);
-      slot.on_device = first.packed_into(memory);
+      slot.on_device = largest.packed_into(memory);
     }
     kernel_scratch_ = {memory, job.scratch.size - chunking_.scratch_size(rows), device()};
     log_debug(job.operation, "{} chunks of {} rows, {}", chunks(), chunking_.rows,
@@ -139,7 +139,7 @@ class Pipeline {
         tasks.copy(column.data, leaving.list[i].data, column.bytes(leaving.rows));
         tasks.prefault(coming.list[i].data, column.bytes(coming.rows));
       } else if (coming.rows > 0) {
-        tasks.copy(coming.list[i].data, column.data, column.bytes(coming.rows));
+        tasks.copy(coming.list[i].data, column.data, coming.list[i].bytes(coming.rows));
       }
     }
     tasks.run();
@@ -159,15 +159,16 @@ class Pipeline {
   void start(std::int64_t chunk) {
     Slot& slot = slot_of(chunk);
     Columns host = job_.columns.slice(rows_of(chunk));
+    Columns on_device = host;
     for (std::size_t i = 0; i < host.list.size(); ++i) {
       if (void* const staged = slot.staged.list[i].data) host.list[i].data = staged;
+      on_device.list[i].data = slot.on_device.list[i].data;
     }
-    slot.on_device.rows = host.rows;
     const auto transfer = [&](bool outputs, const Columns& from, const Columns& to,
                               StreamView stream) {
       for (std::size_t i = 0; i < from.list.size(); ++i) {
         const Column& column = from.list[i];
-        if (column.is_output != outputs || column.width == 0) continue;
+        if (column.is_output != outputs || column.bytes(from.rows) == 0) continue;
         Gpu::copy(job_.operation, device(), column.data, to.list[i].data, column.bytes(from.rows),
                   stream);
       }
@@ -175,17 +176,17 @@ class Pipeline {
 
     const Scope scope(job_.operation, device());
     slot.upload.start.record(upload_stream());
-    transfer(false, host, slot.on_device, upload_stream());
+    transfer(false, host, on_device, upload_stream());
     slot.upload.end.record(upload_stream());
 
     slot.upload.end.wait(job_.stream);
     slot.compute.start.record(job_.stream);
-    job_.queue(slot.on_device, kernel_scratch_);
+    job_.queue(on_device, kernel_scratch_);
     slot.compute.end.record(job_.stream);
 
     slot.compute.end.wait(download_stream());
     slot.download.start.record(download_stream());
-    transfer(true, slot.on_device, host, download_stream());
+    transfer(true, on_device, host, download_stream());
     slot.download.end.record(download_stream());
   }
 

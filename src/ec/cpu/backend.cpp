@@ -1,4 +1,4 @@
-// Deals a multiplication's rows to the CPU's threads in batches, for either family of kernels.
+// Deals a step's rows to the CPU's threads in batches, for either family of kernels.
 #include "ec/cpu/backend.h"
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include "core/secret.h"
 #include "core/wipe_guard.h"
 #include "ec/cpu/constant_time/kernels.h"
+#include "ec/cpu/groups.h"
 #include "ec/cpu/variable_time/kernels.h"
 
 namespace griffin::ec::cpu {
@@ -96,12 +97,42 @@ tuning::Values variable_time_settings(Form form, std::int64_t rows, Device /*dev
           {knob::kThreads, batching.threads}};
 }
 
+/// Groups differ in size, so threads take short runs of them as they come.
+template <class RunRows>
+void run_groups(std::int64_t rows, RunRows run_rows) {
+  std::atomic<std::int64_t> next_row = 0;
+  core::run_workers(core::workers_for(rows, kGroupBatch, core::cpu_threads()), [&](int /*worker*/) {
+    core::with_wiped_stack([&] {
+      for (std::int64_t first = 0; (first = next_row.fetch_add(kGroupBatch)) < rows;) {
+        core::check_interrupt();
+        const core::Range run{first, std::min(rows, first + kGroupBatch)};
+        with_best_chains([&](auto chains) { run_rows(chains, run); });
+      }
+    });
+  });
+}
+
+void sum_groups(const Summation& job, const Context& /*context*/) {
+  run_groups(job.rows, [&](auto chains, core::Range rows) {
+    sum_rows_variable_time<decltype(chains)>(job, rows);
+  });
+}
+
+void match_groups(const Matching& job, const Context& /*context*/) {
+  run_groups(job.rows,
+             [&](auto chains, core::Range rows) { match_rows<decltype(chains)>(job, rows); });
+}
+
 constexpr Multiplier kConstantTime{.scratch_need = batches_scratch_need<constant_time::kRowBytes>,
-                                   .run = run_constant_time};
+                                   .run = run_constant_time,
+                                   .sum = sum_groups,
+                                   .match = match_groups};
 
 constexpr Multiplier kVariableTime{.reads_table = true,
                                    .scratch_need = batches_scratch_need<variable_time::kRowBytes>,
                                    .run = run_variable_time,
+                                   .sum = sum_groups,
+                                   .match = match_groups,
                                    .settings = variable_time_settings};
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include "ec/math/big_endian.h"
 #include "ec/math/group.h"
 #include "ec/math/powers.h"
-#include "griffin/ec.h"
+#include "griffin/ec/types.h"
 
 namespace griffin::ec {
 

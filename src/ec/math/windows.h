@@ -15,7 +15,7 @@
 
 #include "ec/math/group.h"
 #include "ec/math/uint256.h"
-#include "griffin/ec.h"
+#include "griffin/ec/types.h"
 
 namespace griffin::ec {
 

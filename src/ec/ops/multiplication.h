@@ -7,7 +7,7 @@
 #include "core/host_device.h"
 #include "core/partition.h"
 #include "ec/math/encoding.h"
-#include "griffin/ec.h"
+#include "griffin/ec/types.h"
 
 namespace griffin::ec {
 

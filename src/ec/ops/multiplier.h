@@ -1,4 +1,5 @@
-/// What a back end gives the operations: a family of kernels for every form of multiplication.
+/// What a back end gives the operations: a family of kernels for every form of multiplication,
+/// and those for groups of points.
 #pragma once
 
 #include <cstdint>
@@ -18,6 +19,8 @@ struct ScratchNeed {
 };
 
 struct Context;
+struct Matching;
+struct Summation;
 
 struct Multiplier {
   /// Whether k·G reads the table that is planned for the call. If not, none is built.
@@ -30,6 +33,10 @@ struct Multiplier {
   /// The CPU's returns with the results. It checks for interrupts, and wipes its stack and scratch.
   /// A GPU's queues its kernels, on the current device. Its caller wipes the scratch.
   void (*run)(const Multiplication& job, const Context& context);
+
+  // These two take no scratch, and are the same in both of a back end's families.
+  void (*sum)(const Summation& job, const Context& context);   ///< In variable time.
+  void (*match)(const Matching& job, const Context& context);  ///< In constant time.
 
   /// What `run` makes of `tuned` with that many bytes of scratch. Null if it has no knobs.
   tuning::Values (*settings)(Form form, std::int64_t rows, Device device, std::int64_t scratch,
@@ -48,6 +55,8 @@ struct Context {
   [[nodiscard]] Device device() const { return scratch.device; }
 
   void multiply(const Multiplication& job) const { multiplier.run(job, *this); }
+  void sum(const Summation& job) const { multiplier.sum(job, *this); }
+  void match(const Matching& job) const { multiplier.match(job, *this); }
 };
 
 inline constexpr TableView kNoTable{nullptr, WindowLayout(kNarrowestWindow)};

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "core/columns.h"
+#include "ec/ops/groups.h"
 #include "ec/ops/multiplier.h"
 
 namespace griffin::ec {
@@ -21,13 +22,19 @@ struct ColumnSpec {
     point,
     status,
     bytes,
+    message,  ///< Bytes of any one length.
+    integer,  ///< int32 or int64.
+    offsets,  ///< Of the column whose role is `groups`.
   };
 
   enum class Role : std::uint8_t {
     input,
     broadcast,  ///< An input of which one row may serve all.
+    groups,     ///< An input with any number of values a row.
+    list,       ///< An input with any number of values, which all rows share.
     output,
-    temporary,  ///< Passes values between steps, in the scratch of the device that computes.
+    temporary,         ///< Passes values between steps, in the scratch of the device that computes.
+    shared_temporary,  ///< One value for all rows. These come last.
   };
 
   std::string_view name;  ///< As the public function calls it.
@@ -39,12 +46,22 @@ struct ColumnSpec {
 
   [[nodiscard]] constexpr std::int64_t width(Format format) const {
     if (type == Type::point) return point_size(format);
+    if (type == Type::integer || type == Type::offsets) return sizeof(std::int64_t);
     return type == Type::scalar ? kScalarSize : type == Type::status ? 1 : size;
+  }
+
+  /// Whether a row's bytes depend on the call, beyond its formats.
+  [[nodiscard]] constexpr bool is_unbounded() const {
+    return type == Type::message || role == Role::groups || role == Role::list;
   }
 
   /// With no memory yet.
   [[nodiscard]] core::Column column(Format format) const {
-    return {.width = width(format), .is_output = role >= Role::output, .is_secret = is_secret};
+    return {.width = width(format),
+            .is_output = role >= Role::output,
+            .is_secret = is_secret,
+            .is_shared = role == Role::shared_temporary,
+            .has_end = type == Type::offsets};
   }
 };
 
@@ -67,7 +84,21 @@ class Job : public core::Columns {
   }
   [[nodiscard]] Format format(int points) const { return *format_of_width(list[points].width); }
 
-  /// k·G, on columns by their index.
+  [[nodiscard]] Groups groups(int values, int offsets) const {
+    const core::Column& column = list[values];
+    core::Range held{0, column.count};
+    if (column.offsets != nullptr) held = {column.offsets[0], column.offsets[rows]};
+    return {column.row(0), column.width, static_cast<const std::int64_t*>(list[offsets].data),
+            held};
+  }
+
+  /// The sums of groups, on columns by their index.
+  [[nodiscard]] Summation summation(int points, int offsets, int out, int status) const {
+    return {rows,        groups(points, offsets), format(points), format(out),
+            output(out), statuses(status)};
+  }
+
+  /// k·G.
   [[nodiscard]] Multiplication fixed_base(int scalars, int out, int status) const {
     return {.form = Form::fixed_base,
             .out_format = format(out),

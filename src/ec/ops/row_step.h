@@ -25,9 +25,10 @@ __global__ void __launch_bounds__(kRowStepThreads) row_step_kernel(std::int64_t 
 #endif
 
 /// Runs or queues `step(row)` for every row. `step` is trivially copyable, and its call operator is
-/// GRIFFIN_HOST_DEVICE.
+/// GRIFFIN_HOST_DEVICE. `least_share` rows repay waking one of the CPU's threads.
 template <class Step>
-void run_row_step([[maybe_unused]] const Context& context, std::int64_t rows, Step step) {
+void run_row_step([[maybe_unused]] const Context& context, std::int64_t rows, Step step,
+                  std::int64_t least_share = 1024) {
 #if GRIFFIN_WITH_CUDA
   if (context.device().is_cuda()) {
     return core::cuda::launch({.operation = context.operation,
@@ -38,13 +39,12 @@ void run_row_step([[maybe_unused]] const Context& context, std::int64_t rows, St
                               row_step_kernel<Step>, rows, step);
   }
 #endif
-  constexpr std::int64_t kLeastShare = 1024;
-  const int workers = core::workers_for(rows, kLeastShare, core::cpu_threads());
+  const int workers = core::workers_for(rows, least_share, core::cpu_threads());
   core::run_workers(workers, [&](int worker) {
     const core::Range share = core::share_of(rows, workers, worker);
     core::with_wiped_stack([&] {
       for (std::int64_t row = share.begin; row < share.end; ++row) {
-        if (row % kLeastShare == 0) core::check_interrupt();
+        if (row % 1024 == 0) core::check_interrupt();
         step(row);
       }
     });

@@ -8,6 +8,7 @@
 #include "core/gpu.h"
 #include "core/stopwatch.h"
 #include "ec/run/engine.h"
+#include "ec/run/shapes.h"
 #include "ec/run/workers.h"
 
 namespace griffin::ec {
@@ -15,13 +16,21 @@ namespace {
 
 using core::fail;
 
+using Type = ColumnSpec::Type;
+using Role = ColumnSpec::Role;
 using Views = std::vector<std::optional<ConstTensorView>>;
 
 struct Operand {
   std::string_view name;
   ConstTensorView view;
   bool written = false;
+  DType dtype = DType::uint8;  ///< What it must be.
 };
+
+DType dtype_for(const ColumnSpec& spec, const ConstTensorView& view) {
+  if (spec.type == Type::integer && view.dtype == DType::int32) return DType::int32;
+  return spec.type == Type::integer || spec.type == Type::offsets ? DType::int64 : DType::uint8;
+}
 
 void check_options(std::string_view operation, const Options& options) {
   if (options.format > Format::xonly) {
@@ -66,11 +75,13 @@ void check_memory(const Operation& which, const Views& views, const Workspace& w
   std::vector<Operand> operands;
   for (std::size_t i = 0; i < views.size(); ++i) {
     const ColumnSpec& spec = which.columns[i];
-    if (views[i]) operands.push_back({spec.name, *views[i], spec.role == ColumnSpec::Role::output});
+    if (!views[i]) continue;
+    operands.push_back(
+        {spec.name, *views[i], spec.role == Role::output, dtype_for(spec, *views[i])});
   }
   for (const Operand& operand : operands) {
     core::check_view(operation, operand.name, operand.view);
-    core::check_dtype(operation, operand.name, operand.view, DType::uint8);
+    core::check_dtype(operation, operand.name, operand.view, operand.dtype);
     core::check_contiguous(operation, operand.name, operand.view);
     core::check_same_device(operation, operand.name, operand.view, operands[0].name,
                             operands[0].view.device);
@@ -87,60 +98,14 @@ void check_memory(const Operation& which, const Views& views, const Workspace& w
   }
 }
 
-Format format_of(std::string_view operation, std::string_view name, const Dims& shape) {
-  if (shape.rank() == 1 || shape.rank() == 2) {
-    if (const std::optional<Format> format = format_of_width(shape[-1])) return *format;
-  }
-  fail(operation,
-       "{} has shape {}, but must have [rows, width] or [width], with a width of 33, 65 or 32",
-       name, to_string(shape));
-}
-
-/// A column of single bytes has no dimension for them.
-Dims shape_of(const core::Column& column, std::int64_t rows) {
-  if (column.width == 1) return column.is_shared ? Dims{} : Dims{rows};
-  return column.is_shared ? Dims{column.width} : Dims{rows, column.width};
-}
-
-/// Checks an input's rank, but not yet its rows.
-core::Column to_column(std::string_view operation, const ColumnSpec& spec,
-                       const ConstTensorView& view, Format format) {
-  const bool is_input = spec.role != ColumnSpec::Role::output;
-  if (is_input && spec.type == ColumnSpec::Type::point) {
-    format = format_of(operation, spec.name, view.shape);
-  }
-  core::Column column = spec.column(format);
-  column.data = const_cast<void*>(view.data);
-  if (!is_input || view.shape.rank() == shape_of(column, 0).rank()) return column;
-
-  column.is_shared = spec.role == ColumnSpec::Role::broadcast;
-  const Dims one_row = shape_of(column, 0);
-  if (view.shape.rank() == one_row.rank()) return column;
-  fail(operation, "{} has shape {}, but must have [rows{}]{}", spec.name, to_string(view.shape),
-       column.width == 1 ? "" : fmt::format(", {}", column.width),
-       column.is_shared ? " or " + to_string(one_row) : "");
-}
-
-core::Columns make_columns(const Operation& operation, const Views& views, Format format) {
-  core::Columns columns;
-  std::optional<std::int64_t> rows;  // Those of the first operand that has any.
-  for (std::size_t i = 0; i < views.size(); ++i) {
-    const core::Column& column = columns.list.emplace_back(
-        views[i] ? to_column(operation.name, operation.columns[i], *views[i], format)
-                 : core::Column{});
-    if (rows || !views[i] || column.is_shared) continue;
-    rows = views[i]->shape.rank() > 0 ? views[i]->shape[0] : 1;
-  }
-  columns.rows = rows.value_or(0);
-  for (std::size_t i = 0; i < views.size(); ++i) {
-    if (!views[i]) continue;
-    core::check_shape(operation.name, operation.columns[i].name, *views[i],
-                      shape_of(columns.list[i], columns.rows));
-  }
-  return columns;
-}
-
 }  // namespace
+
+void refuse_xonly(std::string_view operation, std::string_view name,
+                  const ConstTensorView& points) {
+  if (points.shape.rank() > 0 && points.shape[-1] == point_size(Format::xonly)) {
+    fail(operation, "{} has 32 bytes a value, but must be public keys of 33 or 65", name);
+  }
+}
 
 std::vector<Device> choose_workers(std::string_view operation, Device operands,
                                    const Options& options) {
@@ -178,7 +143,7 @@ void call(const Operation& operation, const Views& operands, const Options& opti
   Stats& stats = options.stats != nullptr && home.is_cpu() ? *options.stats : unwanted;
   const core::Stopwatch total(stats.total);
   if (workers.size() > 1) return run_on_workers(operation, columns, workers, options, stats);
-  const Route route{&operation, home, workers.front(), timing_of(operation, options)};
+  const Route route{&operation, home, workers.front(), timing_of(operation, options), &columns};
   if (route.is_pipelined() && core::gpu::is_capturing(operation.name, route.compute, stream)) {
     fail(operation.name, "a call on host operands waits for the GPU, so a graph cannot capture it");
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "ec/ops/operation.h"
-#include "griffin/ec.h"
+#include "griffin/ec/types.h"
 
 namespace griffin::ec {
 
@@ -14,6 +14,9 @@ namespace griffin::ec {
 /// The first is never left out.
 void call(const Operation& operation, const std::vector<std::optional<ConstTensorView>>& operands,
           const Options& options, const Workspace& workspace = {}, StreamView stream = {});
+
+/// For a point whose parity matters, and which may well be a private key if it has 32 bytes.
+void refuse_xonly(std::string_view operation, std::string_view name, const ConstTensorView& points);
 
 /// Checks `options`, and returns the devices that compute.
 std::vector<Device> choose_workers(std::string_view operation, Device operands,

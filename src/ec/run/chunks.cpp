@@ -30,8 +30,12 @@ std::int64_t resident_threads(const Route& route) {
 /// With room for the widest formats, since a workspace is sized before they are known.
 Chunking chunks_of(const Route& route, std::int64_t chunk_rows) {
   core::Columns widest{chunk_rows};
-  for (const ColumnSpec& spec : route.operation->operands()) {
-    widest.list.push_back(spec.column(Format::uncompressed));
+  const std::span<const ColumnSpec> specs = route.operation->operands();
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    widest.list.push_back(specs[i].column(Format::uncompressed));
+    if (!specs[i].is_unbounded() || route.columns == nullptr) continue;
+    // A worker's chunk may start anywhere, but it lies within two that start at multiples.
+    widest.list[i] = route.columns->largest_slice(2 * chunk_rows, chunk_rows).list[i];
   }
   return {chunk_rows, widest.packed_size()};
 }

@@ -6,7 +6,7 @@
 #include "core/scratch.h"
 #include "ec/run/plan.h"
 #include "ec/run/route.h"
-#include "griffin/ec.h"
+#include "griffin/ec/types.h"
 
 namespace griffin::ec {
 

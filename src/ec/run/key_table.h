@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "ec/run/plan.h"
-#include "griffin/ec.h"
+#include "griffin/ec/types.h"
 
 namespace griffin::ec {
 

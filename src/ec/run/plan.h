@@ -8,7 +8,7 @@
 
 #include "ec/math/windows.h"
 #include "ec/ops/multiplier.h"
-#include "griffin/ec.h"
+#include "griffin/ec/types.h"
 
 namespace griffin::ec::knob {
 

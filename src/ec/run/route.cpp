@@ -25,6 +25,32 @@ core::Columns temporaries_for(const Route& route, std::int64_t rows) {
   return temporaries;
 }
 
+/// With little scratch, fewer rows go through the steps together, down to this many.
+std::int64_t fewest_rows(const Route& route, const core::Columns& temporaries) {
+  if (temporaries.list.empty()) return temporaries.rows;
+  return std::min<std::int64_t>(temporaries.rows, route.compute.is_cpu() ? 1 << 10 : 1 << 16);
+}
+
+ScratchNeed need_beside(const Route& route, const core::Columns& temporaries) {
+  const tuning::Values& tuned = route.tuned(temporaries.rows, Operands::plain);
+  ScratchNeed most;
+  for (const Form form : route.operation->forms) {
+    const auto [least, best] =
+        route.multiplier().scratch_need(form, temporaries.rows, route.compute, tuned);
+    most = {std::max(most.least, least), std::max(most.best, best)};
+  }
+  return {temporaries.packed_size() + most.least, temporaries.packed_size() + most.best};
+}
+
+core::Columns temporaries_within(const Route& route, std::int64_t rows, std::int64_t scratch) {
+  core::Columns temporaries = temporaries_for(route, rows);
+  const std::int64_t fewest = fewest_rows(route, temporaries);
+  while (temporaries.rows > fewest && need_beside(route, temporaries).best > scratch) {
+    temporaries.rows = std::max(fewest, temporaries.rows / 2);
+  }
+  return temporaries;
+}
+
 }  // namespace
 
 Timing timing_of(const Operation& operation, const Options& options) {
@@ -50,20 +76,17 @@ const tuning::Values& Route::tuned(std::int64_t rows, Operands where) const {
 }
 
 ScratchNeed steps_scratch_need(const Route& route, std::int64_t rows) {
-  const core::Columns temporaries = temporaries_for(route, rows);
-  const tuning::Values& tuned = route.tuned(temporaries.rows, Operands::plain);
-  ScratchNeed most;
-  for (const Form form : route.operation->forms) {
-    const auto [least, best] =
-        route.multiplier().scratch_need(form, temporaries.rows, route.compute, tuned);
-    most = {std::max(most.least, least), std::max(most.best, best)};
-  }
-  return {temporaries.packed_size() + most.least, temporaries.packed_size() + most.best};
+  core::Columns temporaries = temporaries_for(route, rows);
+  const ScratchNeed need = need_beside(route, temporaries);
+  if (temporaries.list.empty()) return need;
+  temporaries.rows = fewest_rows(route, temporaries);
+  return {need_beside(route, temporaries).least, need.best};
 }
 
 void run_steps(const Route& route, const core::Columns& columns, const TableView& table,
                const Workspace& scratch, StreamView stream) {
-  const core::Columns temporaries = temporaries_for(route, columns.rows).packed_into(scratch.data);
+  const core::Columns temporaries =
+      temporaries_within(route, columns.rows, scratch.size).packed_into(scratch.data);
   const std::int64_t taken = temporaries.packed_size();
   const core::WipeGuard guard(scratch.data, route.compute.is_cpu() ? taken : 0);
   const Context context{.operation = route.operation->name,

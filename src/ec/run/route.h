@@ -18,6 +18,8 @@ struct Route {
   Device operands;
   Device compute;  ///< The same, unless the operands are on the host.
   Timing timing;
+  /// The call's, if there is one. Groups and messages take room that no spec tells.
+  const core::Columns* columns = nullptr;
 
   [[nodiscard]] bool is_pipelined() const { return operands != compute; }
   [[nodiscard]] const Multiplier& multiplier() const;

@@ -7,7 +7,7 @@
 
 #include "ec/math/windows.h"
 #include "ec/run/plan.h"
-#include "griffin/ec.h"
+#include "griffin/ec/types.h"
 
 namespace griffin::ec {
 

@@ -71,7 +71,7 @@ void run_on_workers(const Operation& operation, const core::Columns& columns,
     const Device device = devices[index];
     const auto start = [&, index, device, threads = threads_for(device, devices)] {
       omp_set_num_threads(threads);
-      const Route route{&operation, Device::cpu(), device, timing_of(operation, options)};
+      const Route route{&operation, Device::cpu(), device, timing_of(operation, options), &columns};
       const auto rows = static_cast<std::int64_t>(
           std::ceil(static_cast<double>(columns.rows) * share_of_one(device, devices)));
       const auto state = std::make_shared<WorkerState>(route, columns, rows, options, times[index]);

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "ec/ops/operation.h"
-#include "griffin/ec.h"
+#include "griffin/ec/types.h"
 
 namespace griffin::ec {
 

@@ -12,7 +12,7 @@
 
 #include "core/cuda/event.h"
 #include "core/gpu.h"
-#include "ec/support/call.h"
+#include "ec/support/job_call.h"
 
 namespace griffin::test {
 namespace {
@@ -55,7 +55,28 @@ Batch leak_batch(Operation operation) {
   return batch;
 }
 
-// The program that the profiler runs, for the test below.
+/// Transactions of two outputs, none of them the wallet's, since matches are public.
+Ledger leak_ledger() {
+  Ledger ledger({0, 1, 2});
+  for (int i = 0; i < 11; ++i) ledger.open();
+  while (std::ssize(ledger.tweaks) < kLeakRows * 33) ledger.tweaks = ledger.tweaks + ledger.tweaks;
+  ledger.tweaks.resize(std::size_t{kLeakRows} * 33);
+  ledger.outputs = random_bytes(std::int64_t{kLeakRows} * 64, 1);
+  ledger.offsets.clear();
+  for (std::int64_t i = 0; i <= kLeakRows; ++i) ledger.offsets.push_back(2 * i);
+  return ledger;
+}
+
+// The programs that the profiler runs, for the tests below.
+TEST(EcLeaksProfilee, DISABLED_ScansWithEachPattern) {
+  ScanCall call(leak_ledger(), kCuda);
+  for (const Pattern pattern : kPatterns) {
+    const Bytes keys = scalars_of(pattern, 3 + static_cast<unsigned>(pattern));
+    copy({keys.data(), DType::uint8, {ec::kScalarSize}}, call.scan_key);
+    ASSERT_THAT(call.run().outputs, testing::IsEmpty());
+  }
+}
+
 TEST(EcLeaksProfilee, DISABLED_RunsEachPattern) {
   const auto run_patterns = [](Operation operation, const Route& route) {
     const Batch batch = leak_batch(operation);
@@ -78,13 +99,16 @@ constexpr std::array kCounters{"smsp__inst_executed.sum",
                                "sm__sass_sectors_mem_global.sum", "sm__sass_sectors_mem_local.sum",
                                "smsp__sass_l1tex_pipe_lsu_wavefronts_mem_shared.sum"};
 
-Counts profile_patterns() {
+/// Of the kernels whose names contain one of `kernels`, which are separated by |.
+Counts profile(std::string_view profilee, std::string_view kernels) {
   const std::string command = fmt::format(
-      "ncu --csv --print-units base --kernel-name regex:_time_ --metrics {} '{}' "
-      "--gtest_also_run_disabled_tests --gtest_filter='EcLeaksProfilee.*' 2>&1",
-      fmt::join(kCounters, ","), std::filesystem::read_symlink("/proc/self/exe").string());
+      "ncu --csv --print-units base --kernel-name 'regex:{}' --metrics {} '{}' "
+      "--gtest_also_run_disabled_tests --gtest_filter='EcLeaksProfilee.*{}' 2>&1",
+      kernels, fmt::join(kCounters, ","), std::filesystem::read_symlink("/proc/self/exe").string(),
+      profilee);
   std::FILE* const pipe = popen(command.c_str(), "r");  // NOLINT(cert-env33-c)
-  const std::regex row(R"re((\w+_time_\w+).*"([a-z0-9_]+\.sum)","[^"]*","([\d,]+)"\s*$)re");
+  const std::regex row(
+      R"re((\w+_time_\w+|row_step_kernel<[^"]*?\w+>).*"([a-z0-9_]+\.sum)","[^"]*","([\d,]+)"\s*$)re");
   Counts counts;
   std::string others;
   std::array<char, 2048> line{};
@@ -105,7 +129,7 @@ Counts profile_patterns() {
 TEST_F(CudaEcLeaks, CountersOfLargeBatchesAgreeInConstantTimeAlone) {
   int agreeing_series = 0;
   int variable_time_leaks = 0;
-  for (const auto& [key, values] : profile_patterns()) {
+  for (const auto& [key, values] : profile("RunsEachPattern", "_time_")) {
     const auto& [kernel, counter] = key;
     fmt::print("{} {}: {}\n", kernel, counter, fmt::join(values, " "));
     ASSERT_EQ(values.size() % kPatterns.size(), 0);
@@ -123,42 +147,35 @@ TEST_F(CudaEcLeaks, CountersOfLargeBatchesAgreeInConstantTimeAlone) {
   EXPECT_GT(variable_time_leaks, 0);
 }
 
+TEST_F(CudaEcLeaks, CountersOfALargeScanAgree) {
+  const Counts counts = profile("ScansWithEachPattern", "_time_|row_step");
+  for (const auto& [key, values] : counts) {
+    fmt::print("{} {}: {}\n", key.first, key.second, fmt::join(values, " "));
+    ASSERT_EQ(values.size() % kPatterns.size(), 0);
+    const auto later = values.begin() + std::ssize(values) / std::ssize(kPatterns);
+    EXPECT_TRUE(std::equal(later, values.end(), values.begin())) << key.first << ", " << key.second;
+  }
+  // Both multiplications, normalising, hashing, matching, and marking the paid rows.
+  EXPECT_EQ(counts.size(), 6 * kCounters.size());
+}
+
+constexpr int kTimedCalls = 1000;
+constexpr int kTimedBatches = 16;  // Even ones are fixed.
+
 /// Welch's t for the times of one fixed scalar against random ones, in random order, as in dudect
 /// (Reparaz, Balasch and Verbauwhede, 2017).
-double fixed_against_random(Operation operation, const Route& route) {
-  constexpr int kCalls = 1000;
-  constexpr int kBatches = 16;  // Even ones are fixed.
-  std::vector<GuardedBuffer> batches;
-  for (unsigned i = 0; i < kBatches; ++i) {
-    batches.emplace_back(
-        i % 2 == 0 ? scalars_of(Pattern::equal, 0) : scalars_of(Pattern::random, i),
-        route.operands);
-  }
-  const Batch batch = leak_batch(operation);
-  Call call(batch, route);
-  const ec::KeyTable table(route.compute, 1, {.window = 16});
-  call.options.table = &table;
-  Buffer workspace(ec::workspace_size(kLeakRows, route.compute), route.compute);
-
+double fixed_against_random(std::string_view name,
+                            const std::function<double(unsigned)>& time_batch) {
   std::mt19937 random(4);
   std::vector<std::pair<double, unsigned>> times;
-  core::cuda::Event start("test");
-  core::cuda::Event end("test");
-  for (int i = 0; i < kCalls; ++i) {
-    const unsigned which = random() % kBatches;
-    const Dims shape{kLeakRows, ec::kScalarSize};
-    copy(batches[which].view(DType::uint8, shape), call.scalars.view(shape));
-    call.run(workspace);  // The host queues the timed call meanwhile, so its pace does not show.
-    start.record({});
-    call.run(workspace);
-    end.record({});
-    end.synchronize();
-    times.emplace_back(end.seconds_since(start), which % 2);
+  for (int i = 0; i < kTimedCalls; ++i) {
+    const unsigned which = random() % kTimedBatches;
+    times.emplace_back(time_batch(which), which % 2);
   }
 
   // The slowest are interruptions, whose variance would hide a leak.
   std::ranges::sort(times);
-  times.resize(kCalls * 9 / 10);
+  times.resize(kTimedCalls * 9 / 10);
   std::array<double, 2> count{};
   std::array<double, 2> mean{};
   std::array<double, 2> squares{};
@@ -169,13 +186,56 @@ double fixed_against_random(Operation operation, const Route& route) {
   }
   const auto variance_of_mean = [&](int i) { return squares[i] / (count[i] - 1) / count[i]; };
   const double t = (mean[0] - mean[1]) / std::sqrt(variance_of_mean(0) + variance_of_mean(1));
-  fmt::print("{}, {}: fixed {:.3f} us, random {:.3f} us, t = {:.1f}\n",
-             definition_of(operation).name, route.name, 1e6 * mean[0], 1e6 * mean[1], t);
+  fmt::print("{}: fixed {:.3f} us, random {:.3f} us, t = {:.1f}\n", name, 1e6 * mean[0],
+             1e6 * mean[1], t);
   return std::abs(t);
 }
 
+double seconds_of(const std::function<void()>& work) {
+  core::cuda::Event start("test");
+  core::cuda::Event end("test");
+  start.record({});
+  work();
+  end.record({});
+  end.synchronize();
+  return end.seconds_since(start);
+}
+
+double fixed_against_random(Operation operation, const Route& route) {
+  std::vector<GuardedBuffer> batches;
+  for (unsigned i = 0; i < kTimedBatches; ++i) {
+    batches.emplace_back(
+        i % 2 == 0 ? scalars_of(Pattern::equal, 0) : scalars_of(Pattern::random, i),
+        route.operands);
+  }
+  const Batch batch = leak_batch(operation);
+  Call call(batch, route);
+  const ec::KeyTable table(route.compute, 1, {.window = 16});
+  call.options.table = &table;
+  Buffer workspace(ec::workspace_size(kLeakRows, route.compute), route.compute);
+  const std::string name = fmt::format("{}, {}", definition_of(operation).name, route.name);
+  return fixed_against_random(name, [&](unsigned which) {
+    const Dims shape{kLeakRows, ec::kScalarSize};
+    copy(batches[which].view(DType::uint8, shape), call.scalars.view(shape));
+    call.run(workspace);  // The host queues the timed call meanwhile, so its pace does not show.
+    return seconds_of([&] { call.run(workspace); });
+  });
+}
+
+constexpr double kThreshold = 4.5;  // Chance exceeds it once in 100,000 times.
+
+TEST_F(CudaEcLeaks, TimesOfALargeScanAgree) {
+  std::vector<Bytes> keys;
+  for (unsigned i = 0; i < kTimedBatches; ++i) keys.push_back(random_bytes(32, i % 2 == 0 ? 0 : i));
+  ScanCall call(leak_ledger(), kCuda);
+  const auto time_scan = [&](unsigned which) {
+    copy({keys[which].data(), DType::uint8, {ec::kScalarSize}}, call.scan_key);
+    return seconds_of([&] { call.run(); });
+  };
+  EXPECT_LT(fixed_against_random("scan_silent_payments", time_scan), kThreshold);
+}
+
 TEST_F(CudaEcLeaks, TimesOfLargeBatchesAgreeInConstantTimeAlone) {
-  constexpr double kThreshold = 4.5;  // Chance exceeds it once in 100,000 times.
   for (const Operation operation : kOperations) {
     EXPECT_LT(fixed_against_random(operation, kCuda), kThreshold);
   }

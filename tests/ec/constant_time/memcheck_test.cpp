@@ -4,7 +4,8 @@
 
 #include "ec/cpu/backend.h"
 #include "ec/cpu/constant_time/kernels.h"
-#include "ec/support/call.h"
+#include "ec/cpu/groups.h"
+#include "ec/support/job_call.h"
 
 namespace griffin::test {
 namespace {
@@ -77,6 +78,57 @@ TEST_P(EcMemcheck, FollowsASharedScalar) {
     batch.shared_scalar = true;
     expect_verdict(Example(batch), ec::Format::compressed, ec::Verify::sample);
   }
+}
+
+TEST_P(EcMemcheck, FollowsAScanUpToItsMatches) {
+  for (const std::vector<std::uint32_t>& labels : {std::vector<std::uint32_t>{}, {0, 3, 8}}) {
+    Ledger ledger(labels);
+    for (int i = 0; i < 4; ++i) {
+      ledger.open();
+      ledger.add_stranger();
+      for (int k = i - 2; k >= 0; --k) ledger.pay(k, k == 1 ? 3 : ec::kNoLabel);
+    }
+    ScanCall call(ledger, route());
+    call.options.verify = ec::Verify::all;
+    VALGRIND_MAKE_MEM_UNDEFINED(call.scan_key.data, ec::kScalarSize);
+    const unsigned before = VALGRIND_COUNT_ERRORS;
+    ec::Payments payments = call.run();
+    const unsigned reports = VALGRIND_COUNT_ERRORS - before;
+    EXPECT_EQ(reports == 0, route().constant_time) << reports << " reports";
+
+    for (auto& tweak : payments.tweaks) {
+      Bytes secret_bits(tweak.size());
+      EXPECT_EQ(VALGRIND_GET_VBITS(tweak.data(), secret_bits.data(), tweak.size()), 1);
+      EXPECT_THAT(secret_bits, testing::Contains(0xff)) << "a spending tweak was declassified";
+      VALGRIND_MAKE_MEM_DEFINED(tweak.data(), tweak.size());
+    }
+    EXPECT_TRUE(secp::listed(payments) == ledger.expected());
+  }
+}
+
+TEST_P(EcMemcheck, FollowsTheNativeFieldThroughLabels) {
+  if (!route().constant_time || route().portable) GTEST_SKIP() << "it takes no route";
+  Bytes candidate = points_of({5}, ec::Format::uncompressed);
+  const Bytes outputs = points_of({9, 12}, ec::Format::xonly);
+  const Bytes seven = points_of({7}, ec::Format::compressed);
+  ec::LabelPoint label{ec::load_big_endian(&seven[1]), seven[0] & 1U};
+  VALGRIND_MAKE_MEM_UNDEFINED(candidate.data(), candidate.size());
+  VALGRIND_MAKE_MEM_UNDEFINED(&label, sizeof(label));
+  const std::array<std::int64_t, 2> offsets{0, 2};
+  const ec::Status status = ec::Status::ok;
+  ec::Match match = ec::kNoMatch;
+  const unsigned before = VALGRIND_COUNT_ERRORS;
+  ec::cpu::match_rows<ec::cpu::NativeLimbs>({1,
+                                             {outputs.data(), 32, offsets.data(), {0, 2}},
+                                             ec::Format::xonly,
+                                             candidate.data(),
+                                             &status,
+                                             &label,
+                                             1,
+                                             &match},
+                                            {0, 1});
+  EXPECT_EQ(VALGRIND_COUNT_ERRORS, before);
+  EXPECT_EQ(match, ec::match_of(1, 1));
 }
 
 // Valgrind runs adcx and adox, but leaves them out of CPUID, so no public call gets here under it.

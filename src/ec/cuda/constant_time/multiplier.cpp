@@ -9,6 +9,7 @@
 #include "ec/cuda/backend.h"
 #include "ec/cuda/constant_time/passes.h"
 #include "ec/cuda/decode.h"
+#include "ec/cuda/groups.h"
 #include "ec/math/field32.h"
 
 namespace griffin::ec::cuda::constant_time {
@@ -92,6 +93,9 @@ void queue_passes(const Multiplication& job, const Context& context) {
 
 }  // namespace
 
-constinit const Multiplier kMultiplier{.scratch_need = scratch_need, .run = queue_passes};
+constinit const Multiplier kMultiplier{.scratch_need = scratch_need,
+                                       .run = queue_passes,
+                                       .sum = launch_sums,
+                                       .match = launch_matching};
 
 }  // namespace griffin::ec::cuda::constant_time

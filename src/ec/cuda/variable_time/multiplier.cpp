@@ -5,6 +5,7 @@
 
 #include "core/gpu.h"
 #include "ec/cuda/decode.h"
+#include "ec/cuda/groups.h"
 #include "ec/cuda/variable_time/kernels.h"
 
 namespace griffin::ec::cuda::variable_time {
@@ -60,6 +61,8 @@ tuning::Values passes_settings(Form form, std::int64_t rows, Device device, std:
 constinit const Multiplier kMultiplier{.reads_table = true,
                                        .scratch_need = passes_scratch_need,
                                        .run = queue_passes,
+                                       .sum = launch_sums,
+                                       .match = launch_matching,
                                        .settings = passes_settings};
 
 void run_with_windows(const Multiplication& job, const Context& context, SignedWindows windows) {
