@@ -1,18 +1,15 @@
 #!/usr/bin/env python3
 """Derives a million child keys from an extended public key, as BIP 32 defines them.
 
-Child i of key K with chain code c is K + t*G, where t is the first half of HMAC-SHA512(c, K, i).
-Python does the hashing, and one call of griffin.ec.tweak_add does all the curve arithmetic.
+One call of griffin.ec.derive_children does the hashing and the curve arithmetic.
 """
 
 import argparse
 import hashlib
-import hmac
 import time
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 import griffin
 
@@ -61,39 +58,29 @@ def decode(text: str) -> ExtendedKey:
     return ExtendedKey(int.from_bytes(data[9:13]), data[13:45], data[45:78])
 
 
-def hash_children(parent: ExtendedKey, indices: range) -> NDArray[np.uint8]:
-    """A row for each child: its tweak, then its chain code."""
-    keyed = hmac.new(parent.chain_code, parent.key, "sha512")
-    digests = bytearray()
-    for index in indices:
-        child = keyed.copy()
-        child.update(index.to_bytes(4))
-        digests += child.digest()
-    return np.frombuffer(digests, np.uint8).reshape(-1, 64)
-
-
 def check_vectors(device: str) -> None:
     for parent, child in zip(map(decode, VECTORS[::2]), map(decode, VECTORS[1::2]), strict=True):
-        digests = hash_children(parent, range(child.index, child.index + 1))
-        keys = griffin.ec.tweak_add(parent.key, digests[:, :32], device=device)
-        if (keys.tobytes(), digests[0, 32:].tobytes()) != (child.key, child.chain_code):
+        key, chain_code = griffin.ec.derive_children(
+            parent.key, parent.chain_code, child.index, return_chain_codes=True, device=device
+        )
+        if (key.tobytes(), chain_code.tobytes()) != (child.key, child.chain_code):
             raise SystemExit(f"child {child.index} differs from the BIP's")
     print(f"{len(VECTORS) // 2} derivations agree with the BIP's test vectors")
 
 
 def derive(parent: ExtendedKey, count: int, device: str) -> None:
     start = time.perf_counter()
-    digests = hash_children(parent, range(count))
-    hashed = time.perf_counter()
     # The BIP skips a child that is invalid, which happens less than once in 2**127.
-    keys, valid = griffin.ec.tweak_add(parent.key, digests[:, :32], device=device, return_mask=True)
-    done = time.perf_counter()
+    keys, valid = griffin.ec.derive_children(
+        parent.key, parent.chain_code, range(count), device=device, return_mask=True
+    )
+    seconds = time.perf_counter() - start
 
     if not valid.any():
         raise ValueError("the extended key is not on the curve")
     for index in np.flatnonzero(valid)[:3]:
         print(f"{index}: {keys[index].tobytes().hex()}")
-    print(f"{valid.sum():,} keys: hashing {hashed - start:.3f} s, the curve {done - hashed:.3f} s")
+    print(f"{valid.sum():,} keys in {seconds:.3f} s")
 
 
 def main() -> None:

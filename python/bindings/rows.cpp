@@ -1,91 +1,29 @@
 #include "rows.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
 
 #include "fail.h"
-#include "griffin/ec.h"
+#include "griffin/ec/points.h"
 #include "numpy.h"
 
 namespace griffin::python {
 namespace {
 
 constexpr std::int64_t kRowsBetweenSignalChecks = 4096;
+constexpr std::int64_t kXonly = point_size(ec::Format::xonly);
+constexpr std::int64_t kCompressed = point_size(ec::Format::compressed);
+constexpr std::int64_t kUncompressed = point_size(ec::Format::uncompressed);
 
 bool is_list(nb::handle object) {
   return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyRange_Check(object.ptr());
 }
 
-/// Python's or NumPy's, but not an array of one element. Newer NumPy's have `__dlpack__` too.
-bool is_integer(nb::handle object) {
-  if (PyIndex_Check(object.ptr()) == 0 || is_plain_numpy(object)) return false;
-  return !nb::hasattr(object, "__dlpack__") ||
-         nb::isinstance(object, nb::module_::import_("numbers").attr("Integral"));
-}
-
-/// The contents of bytes, a bytearray or the like, where they lie.
-class Bytes {
- public:
-  explicit Bytes(nb::handle object) {
-    if (PyObject_GetBuffer(object.ptr(), &buffer_, PyBUF_ND) != 0) PyErr_Clear();
-  }
-  Bytes(const Bytes&) = delete;
-  Bytes& operator=(const Bytes&) = delete;
-  ~Bytes() { PyBuffer_Release(&buffer_); }
-
-  [[nodiscard]] bool valid() const {
-    return buffer_.obj != nullptr && buffer_.itemsize == 1 && buffer_.ndim == 1;
-  }
-  [[nodiscard]] const std::uint8_t* data() const { return static_cast<std::uint8_t*>(buffer_.buf); }
-  [[nodiscard]] std::int64_t size() const { return buffer_.len; }
-
- private:
-  Py_buffer buffer_{};
-};
-
-/// A byte at a time. `memcpy` would leave a whole key in a vector register, which a signal or the
-/// dynamic linker then saves on the stack.
-void copy_secret(volatile std::uint8_t* to, const std::uint8_t* from, std::int64_t size,
-                 std::int64_t step = 1) {
-  for (std::int64_t i = 0; i < size; ++i) to[i] = from[i * step];
-}
-
-/// `int.to_bytes` would leave a copy that nobody can wipe. An integer that does not fit becomes a
-/// scalar that is out of range, so that it fails its row like any other.
-void write_scalar(nb::handle integer, std::uint8_t* bytes) {
-#if PY_VERSION_HEX >= 0x030D0000
-  const auto needed =
-      PyLong_AsNativeBytes(integer.ptr(), bytes, ec::kScalarSize,
-                           Py_ASNATIVEBYTES_BIG_ENDIAN | Py_ASNATIVEBYTES_UNSIGNED_BUFFER |
-                               Py_ASNATIVEBYTES_REJECT_NEGATIVE);
-  if (needed >= 0 && needed <= ec::kScalarSize) return;
-#else
-  auto* const value = reinterpret_cast<PyLongObject*>(integer.ptr());
-  if (_PyLong_AsByteArray(value, bytes, ec::kScalarSize, /*little_endian=*/0, /*is_signed=*/0) == 0)
-    return;
-#endif
-  PyErr_Clear();
-  std::memset(bytes, 0xFF, ec::kScalarSize);
-}
-
-/// For the int that `__index__` has just made, which would else be freed with the key in it.
-void wipe_if_unshared(nb::handle integer) {
-  if (Py_REFCNT(integer.ptr()) != 1) return;
-  const auto bits = nb::cast<std::int64_t>(integer.attr("bit_length")());
-  const std::int64_t digits = (bits + PyLong_SHIFT - 1) / PyLong_SHIFT;
-  explicit_bzero(reinterpret_cast<char*>(integer.ptr()) + PyLong_Type.tp_basicsize,
-                 digits * PyLong_Type.tp_itemsize);
-}
-
-/// Points have the width of the first.
-std::int64_t point_width(nb::handle values) {
-  if (nb::len(values) > 0) {
-    const Bytes first(values[0]);
-    for (const auto format : {ec::Format::uncompressed, ec::Format::xonly}) {
-      if (first.size() == point_size(format)) return first.size();
-    }
-  }
-  return point_size(ec::Format::compressed);
+bool is_one_value(nb::handle object) {
+  PyObject* const pointer = object.ptr();
+  return PyBytes_Check(pointer) || PyByteArray_Check(pointer) || PyMemoryView_Check(pointer) ||
+         PyUnicode_Check(pointer) || is_integer(object);
 }
 
 }  // namespace
@@ -99,15 +37,15 @@ std::uint8_t* Rows::WipedBuffer::append(std::int64_t width) {
 }
 
 bool Rows::is_plain(nb::handle object) {
-  PyObject* const pointer = object.ptr();
-  return is_list(object) || is_integer(object) || PyBytes_Check(pointer) ||
-         PyByteArray_Check(pointer) || PyMemoryView_Check(pointer);
+  return !is_plain_numpy(object) &&
+         (is_list(object) || is_one_value(object) || ArrowColumn::is_one(object));
 }
 
-Rows::Rows(const char* operation, Kind kind, nb::handle object, Call& call)
+Rows::Rows(const char* operation, const Spec& spec, nb::handle object, Call& call, bool tolerant)
     : operation_(operation),
-      kind_(kind),
-      view_(is_plain(object) ? encode(object) : gather(call.input(name(), object))) {}
+      spec_(spec),
+      tolerant_(tolerant),
+      view_(is_plain(object) ? encode(object) : gather(call.input(spec.name, object))) {}
 
 /// Any other array that is not contiguous is left for the library to refuse.
 ConstTensorView Rows::gather(const ConstTensorView& array) {
@@ -128,48 +66,137 @@ ConstTensorView Rows::gather(const ConstTensorView& array) {
   return copy_.view(DType::uint8, array.shape);
 }
 
-ConstTensorView Rows::encode(nb::handle object) {
-  const nb::object values = is_list(object) ? nb::borrow(object) : nb::make_tuple(object);
-  const auto rows = static_cast<std::int64_t>(nb::len(values));
-  const std::int64_t width = kind_ == Kind::scalars ? ec::kScalarSize : point_width(values);
-  copy_ = Buffer(rows * width);
+template <class Visit>
+void Rows::for_each_cell(const Visit& visit) const {
   std::int64_t row = 0;
-  for (const nb::handle value : values) {
+  const auto take = [&](const Cell& cell) {
     if (row % kRowsBetweenSignalChecks == 0) check_signals();
-    if (row++ == rows) break;
-    encode_value(value, row - 1, width);
+    visit(row++, cell);
+  };
+  if (arrow_) {
+    return arrow_->for_each(
+        [&](std::optional<ArrowColumn::Value> value) { take(Cell(value, arrow_->is_text())); });
+  }
+  for (const nb::handle value : list_) {
+    if (row == size_) break;
+    take(Cell(value));
   }
   // A signal handler or an `__index__` may have changed it, or let another thread do so.
-  if (row != rows) fail(operation_, "{} changed its length while it was read", name());
-  return copy_.view(DType::uint8, is_list(object) ? Dims{rows, width} : Dims{width});
+  if (row != size_ || row != static_cast<std::int64_t>(nb::len(list_))) {
+    fail(operation_, "{} changed its length while it was read", spec_.name);
+  }
 }
 
-void Rows::encode_value(nb::handle value, std::int64_t row, std::int64_t width) {
-  std::uint8_t* const to = copy_.append(width);
-  const bool scalar = kind_ == Kind::scalars;
-  if (scalar && PyLong_Check(value.ptr())) return write_scalar(value, to);
+ConstTensorView Rows::encode(nb::handle object) {
+  const bool is_single = !is_list(object) && is_one_value(object);
+  if (is_single || is_list(object)) {
+    list_ = is_single ? nb::make_tuple(object) : nb::borrow(object);
+    size_ = static_cast<std::int64_t>(nb::len(list_));
+  } else {
+    size_ = arrow_.emplace(operation_, spec_.name, object).size();
+    if (const auto packed = arrow_->packed()) {
+      return {packed->data(), DType::uint8, {size_, std::ssize(*packed) / size_}};
+    }
+  }
 
-  if (const Bytes bytes(value); bytes.valid()) {
-    if (bytes.size() != width) {
-      fail(operation_, "row {} of {} has {} bytes, but must have {}", row, name(), bytes.size(),
-           scalar || row > 0 ? std::to_string(width) : "33, 65 or 32");
-    }
-    return copy_secret(to, bytes.data(), width);
+  const std::int64_t width = choose_width();
+  copy_ = Buffer(offsets_.empty() ? size_ * width : offsets_.back());
+  for_each_cell([&](std::int64_t row, const Cell& cell) {
+    const std::int64_t size = offsets_.empty() ? width : offsets_[row + 1] - offsets_[row];
+    encode_cell(row, cell, copy_.append(size), size);
+  });
+  if (!their_rows_.empty()) compress_the_rest();
+
+  if (!offsets_.empty()) return copy_.view(DType::uint8, {offsets_.back()});
+  if (spec_.kind == Kind::integers)
+    return copy_.view(DType::int64, is_single ? Dims{} : Dims{size_});
+  return copy_.view(DType::uint8, is_single ? Dims{width} : Dims{size_, width});
+}
+
+bool Rows::is_point_size(std::int64_t size) const {
+  const bool takes_xonly = spec_.kind == Kind::points || spec_.kind == Kind::ecdsa_keys;
+  if (!takes_xonly && spec_.kind != Kind::full_points) return false;
+  return size == kCompressed || size == kUncompressed || (size == kXonly && takes_xonly);
+}
+
+std::int64_t Rows::choose_width() {
+  if (spec_.kind == Kind::scalars) return ec::kScalarSize;
+  if (spec_.kind == Kind::integers) return sizeof(std::int64_t);
+  if (spec_.kind == Kind::bytes) return spec_.size;
+
+  const bool any_size = spec_.kind == Kind::messages;
+  std::optional<std::int64_t> common;
+  bool mixed = false;
+  if (any_size) offsets_.push_back(0);
+  for_each_cell([&](std::int64_t /*row*/, const Cell& cell) {
+    if (any_size) offsets_.push_back(offsets_.back() + cell.size());
+    if (!any_size && !is_point_size(cell.size())) return;
+    mixed = mixed || common.value_or(cell.size()) != cell.size();
+    common = cell.size();
+  });
+  if (!mixed) offsets_.clear();
+  return mixed ? kCompressed : common.value_or(kCompressed);
+}
+
+void Rows::encode_cell(std::int64_t row, const Cell& cell, std::uint8_t* to, std::int64_t width) {
+  const bool is_null = cell.type() == Cell::Type::null;
+  if (!is_null && (spec_.kind == Kind::integers || cell.type() == Cell::Type::other)) {
+    if (spec_.kind == Kind::integers && cell.write_int64(to)) return;
+    if (spec_.kind == Kind::scalars && cell.write_scalar(to)) return;
+    const char* const wanted = spec_.kind == Kind::integers  ? "int"
+                               : spec_.kind == Kind::scalars ? "int, bytes or hex"
+                                                             : "bytes or hex";
+    throw nb::type_error(fmt::format("{}: row {} of {} is of type {}, but must be {}", operation_,
+                                     row, spec_.name, cell.type_name(), wanted)
+                             .c_str());
   }
-  // Such as one of NumPy's integers.
-  if (scalar && PyIndex_Check(value.ptr()) != 0) {
-    const nb::object integer = nb::steal(PyNumber_Index(value.ptr()));
-    if (integer.is_valid()) {
-      write_scalar(integer, to);
-      return wipe_if_unshared(integer);
-    }
-    if (PyErr_ExceptionMatches(PyExc_Exception) == 0) throw nb::python_error();  // Such as Ctrl-C.
-    PyErr_Clear();
+  if (!is_null && cell.size() == width && cell.write(to)) return;
+  if (width == kCompressed && is_point_size(cell.size()) && encode_as_compressed(row, cell, to))
+    return;
+  std::fill_n(to, width, 0);
+  if (!tolerant_) refuse(row, cell, width);
+  faults_.push_back({row, is_null ? ec::Status::missing : ec::Status::malformed});
+}
+
+bool Rows::encode_as_compressed(std::int64_t row, const Cell& cell, std::uint8_t* to) {
+  if (cell.size() == kXonly) {
+    to[0] = 2;
+    return cell.write(to + 1);
   }
-  throw nb::type_error(fmt::format("{}: row {} of {} is of type {}, but must be {}", operation_,
-                                   row, name(), Py_TYPE(value.ptr())->tp_name,
-                                   scalar ? "int or bytes" : "bytes")
-                           .c_str());
+  std::array<std::uint8_t, kUncompressed> point{};
+  if (!cell.write(point.data())) return false;
+  if (spec_.kind == Kind::ecdsa_keys && point[0] == 6 + point.back() % 2) point[0] = 4;
+  uncompressed_.insert(uncompressed_.end(), point.begin(), point.end());
+  their_rows_.push_back(row);
+  return true;
+}
+
+/// The library does it, since a y must be checked before it is dropped. A wrong one gives zeros.
+void Rows::compress_the_rest() {
+  const std::int64_t count = std::ssize(their_rows_);
+  std::vector<std::uint8_t> compressed(count * kCompressed);
+  std::vector<std::uint8_t> status(count);
+  run_interruptibly([&](const WithoutGil& /*released*/) {
+    ec::convert({uncompressed_.data(), DType::uint8, {count, kUncompressed}},
+                ec::Format::compressed, {compressed.data(), DType::uint8, {count, kCompressed}},
+                {status.data(), DType::uint8, {count}});
+  });
+  for (std::int64_t i = 0; i < count; ++i) {
+    std::copy_n(&compressed[i * kCompressed], kCompressed,
+                static_cast<std::uint8_t*>(copy_.data()) + their_rows_[i] * kCompressed);
+  }
+}
+
+void Rows::refuse(std::int64_t row, const Cell& cell, std::int64_t width) {
+  if (cell.type() == Cell::Type::null) fail(operation_, "row {} of {} is null", row, spec_.name);
+  if (cell.size() == width || is_point_size(cell.size())) {
+    fail(operation_, "row {} of {} is text that is not pairs of hex digits", row, spec_.name);
+  }
+  const std::string wanted = is_point_size(kXonly)        ? "33, 65 or 32"
+                             : is_point_size(kCompressed) ? "33 or 65"
+                                                          : std::to_string(width);
+  fail(operation_, "row {} of {} has {}{} bytes, but must have {}", row, spec_.name,
+       cell.type() == Cell::Type::hex ? "the hex digits of " : "", cell.size(), wanted);
 }
 
 }  // namespace griffin::python

@@ -79,3 +79,14 @@ def test_bip32_example():
     assert "1: 03501e454bf00751f24b1b489aa925215d66af2234e3891c3b21a52bedb3cd711c" in done.stdout
     assert "5,000 keys" in done.stdout
     assert "checksum" in run(sys.executable, BIP32, "xpub" + "6" * 107).stderr
+
+
+def test_silent_payments_example():
+    example = BIP32.with_name("silent_payments.py")
+    done = run(sys.executable, example, "--transactions", "100", "--device", "cpu")
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.splitlines()[1:] == [
+        "transaction 0, output 1: no label",
+        "transaction 50, output 101: label 1",
+        "transaction 99, output 199: no label",
+    ]

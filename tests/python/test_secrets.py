@@ -92,6 +92,8 @@ def test_the_search_finds_a_copy():
         "ec.multiply(point, key)",
         "ec.multiply(point, key, constant_time=False)",
         "ec.tweak_add([bytes(point)], [key])",
+        "ec.public_keys([text[:64]])",
+        "ec.scan_silent_payments([point], [point[1:]], [0, 1], key, point, [0, 1], verify='all')",
         "ec.public_keys([key, 0])",
         "ec.public_keys([key, 'text'])",
         "ec.public_keys([key, b'short'])",
