@@ -121,7 +121,7 @@ std::vector<Axis> curve_axes(const Subject& subject) {
     axes = {fixed_axis(ec::knob::kBlockThreads, {128, 256, 384}), grid, depth};
   }
   if (operation_of(subject.part) == &ec::kMultiply) {
-    axes.push_back(fixed_axis(ec::knob::kPointWindow, {3, 4}));
+    axes.push_back(fixed_axis(ec::knob::kPointWindow, {3, 4, 5}));
   }
   return axes;
 }

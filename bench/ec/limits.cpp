@@ -41,11 +41,9 @@ Count decoding(const Shape& shape) {
   return Count{1, 2} + (shape.point_format == ec::Format::uncompressed ? Count{} : Count{13, 253});
 }
 
-Count count_variable_base(const Shape& shape, int window) {
+Count count_variable_base(bool is_wnaf, int window) {
   const int digits = (ec::kHalfBits + window - 1) / window;
-  const double additions = shape.shared_scalar && !shape.constant_time
-                               ? 2.0 * ec::kHalfBits / (window + 2)
-                               : 2 * digits - 1;
+  const double additions = is_wnaf ? 2.0 * ec::kHalfBits / (window + 2) : 2 * digits - 1;
   return additions * kMixedAddition + (digits - 1) * window * kDoubling +
          ec::SignedWindows{true, window}.multiples() * kOddMultiple + kNormalization;
 }
@@ -64,15 +62,14 @@ void take_steps(double count, Step step) {
 int point_operands(const Shape& shape) { return shape.operation == &ec::kTweakAdd ? 1 : 0; }
 
 Count count_on_cpu(const Shape& shape, int window) {
-  int point_window = shape.shared_scalar ? ec::cpu::variable_time::kWnafWindow
-                                         : ec::cpu::variable_time::kPointWindows.window;
+  int point_window = ec::cpu::variable_time::kPointWindows.window;
   if (shape.constant_time) {
     window = ec::cpu::constant_time::kWindow;
     point_window = ec::cpu::constant_time::kPointWindow;
   }
   return decoding(shape) +
          (shape.operation == &ec::kMultiply
-              ? count_variable_base(shape, point_window)
+              ? count_variable_base(!shape.constant_time, point_window)
               : (ec::WindowLayout(window).count() + point_operands(shape) - 1) * kAffineAddition);
 }
 
@@ -88,7 +85,8 @@ double multiply_adds_on_gpu(const Shape& shape, int window) {
   };
   return in_multiply_adds(decoding(shape)) +
          (shape.operation == &ec::kMultiply
-              ? in_multiply_adds(count_variable_base(shape, point_window))
+              ? in_multiply_adds(
+                    count_variable_base(shape.shared_scalar && !shape.constant_time, point_window))
               : fixed_base_multiply_adds(ec::WindowLayout(window).count() + point_operands(shape)));
 }
 

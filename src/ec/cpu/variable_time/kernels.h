@@ -10,11 +10,8 @@
 
 namespace griffin::ec::cpu::variable_time {
 
-/// For a scalar a row. 26 windows cover a half, against 33 with four bits: worth the larger table.
-inline constexpr SignedWindows kPointWindows{.glv = true, .window = 5};
-
-/// For a shared scalar. Eight more multiples cost as much as the six additions they save.
-inline constexpr int kWnafWindow = 4;
+/// Of the wNAF. Eight more multiples would cost as much as the six additions they save.
+inline constexpr SignedWindows kPointWindows{.glv = true, .window = 4};
 
 inline constexpr std::int64_t kRowBytes = sizeof(Row<Field64<PortableLimbs, Timing::variable>>);
 

@@ -1,10 +1,13 @@
 /// k·P in variable time: the GLV endomorphism (Gallant, Lambert and Vanstone, 2001) halves the
-/// doublings, and the halves are read in signed windows, or for a shared scalar as a wNAF. The odd
+/// doublings, and the halves are read as wNAFs, which skip their runs of zeros. The odd
 /// multiples of P share one z, as in libsecp256k1's ecmult, so that all additions are mixed. One
 /// thread computes a batch's rows in turn, in Jacobian coordinates, and inverts once for them all.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
+#include <cstdlib>
 #include <span>
 
 #include "core/interrupt.h"
@@ -15,6 +18,48 @@
 
 namespace griffin::ec::cpu::variable_time {
 
+/// The digits of an odd half's wNAF that are not zero, from the lowest up.
+class WnafDigits {
+ public:
+  static constexpr int kEnd = 2 * kHalfBits;
+
+  WnafDigits(const ShortScalar& odd, int window)
+      : digit(low_digit(odd.words[0], window)), window_(window) {
+    // The digit clears two bits or more, and without them a half fits.
+    const Words<kShortWords> w = half(half(odd - ShortScalar::from(digit))).words;
+    rest_ = static_cast<__int128>(Unsigned{w[3]} << 96 | Unsigned{w[2]} << 64 |
+                                  Unsigned{w[1]} << 32 | w[0]);
+  }
+
+  void advance() {
+    if (rest_ == 0) {
+      bit = kEnd;
+      return;
+    }
+    const auto low = static_cast<std::uint64_t>(rest_);
+    const int zeros = low != 0 ? std::countr_zero(low)
+                               : 64 + std::countr_zero(static_cast<std::uint64_t>(rest_ >> 64));
+    rest_ >>= zeros;
+    bit += 2 + zeros;
+    digit = low_digit(static_cast<Word>(rest_), window_);
+    rest_ = (rest_ - digit) >> 2;
+  }
+
+  int digit;
+  int bit = 0;  ///< Of that digit, or kEnd after the last.
+
+ private:
+  using Unsigned = unsigned __int128;
+
+  /// The low `window + 1` bits as a signed number.
+  static int low_digit(Word bits, int window) {
+    return static_cast<std::int32_t>(bits << (31 - window)) >> (31 - window);
+  }
+
+  int window_;
+  __int128 rest_;  ///< What is left from two bits above the digit.
+};
+
 /// Either recoding, spelled out, so that one copy of the multiplication loop serves both.
 class StepList {
  public:
@@ -23,6 +68,23 @@ class StepList {
     windows_ = recoding.windows();
     size_ = recoding.size();
     for (int i = 0; i < size_; ++i) steps_[i] = recoding[i];
+  }
+
+  /// The steps of `WnafRecoding`. That goes a bit at a time, which is too slow for every row.
+  void assign_wnaf(const Uint256& k, int window) {
+    const std::array<ShortScalar, 2> halves = glv_split(k);
+    std::array<WnafDigits, 2> digits{WnafDigits(halves[0], window), WnafDigits(halves[1], window)};
+    windows_ = {.glv = true, .window = window};
+    size_ = 0;
+    for (int below = 0; std::min(digits[0].bit, digits[1].bit) != WnafDigits::kEnd;) {
+      const bool times_lambda = digits[1].bit < digits[0].bit;
+      WnafDigits& next = digits[times_lambda ? 1 : 0];
+      steps_[size_++] = {{static_cast<Word>(std::abs(next.digit)) / 2, next.digit < 0},
+                         times_lambda,
+                         next.bit - below};
+      below = next.bit;
+      next.advance();
+    }
   }
 
   [[nodiscard]] SignedWindows windows() const { return windows_; }
@@ -35,15 +97,11 @@ class StepList {
   int size_ = 0;
 };
 
-inline void recode(const Uint256& k, bool shared, SignedWindows windows, StepList& steps) {
-  using Container = Words<WnafRecoding<Word*>::kContainerWords>;
-  Container words;
-  if (shared) {
-    WnafRecoding<Container>::write_variable_time(k, kWnafWindow, words);
-    steps.assign(WnafRecoding(kWnafWindow, words));
-  } else {
-    steps.assign(RegularRecoding(k, windows, words));
-  }
+/// Without GLV, which only a benchmark asks for, the windows are regular.
+inline void recode(const Uint256& k, SignedWindows windows, StepList& steps) {
+  if (windows.glv) return steps.assign_wnaf(k, windows.window);
+  Words<RegularRecoding<Word*>::kContainerWords> words;
+  steps.assign(RegularRecoding(k, windows, words));
 }
 
 template <class Field>
@@ -67,7 +125,7 @@ template <class Field>
     const auto row = static_cast<std::int64_t>(i);
     if (i % 64 == 63) core::check_interrupt();  // A tuned batch can take half a second.
     const Uint256 k = load_big_endian(job.scalars[row]);
-    if (i == 0 || !job.scalars.is_shared()) recode(k, job.scalars.is_shared(), windows, steps);
+    if (i == 0 || !job.scalars.is_shared()) recode(k, windows, steps);
     if (i == 0 || !job.points.is_shared()) {
       valid_point = decode(job.points[row], job.point_format, point);
     }
