@@ -234,7 +234,8 @@ void run_scan(std::uint32_t label_count, const Column& tweaks, Column outputs, D
                        device, ours, std::ssize(sample), peer, Clock::host);
 
   std::vector<secp::Payment> expected;
-  for (auto found = each.rbegin(); found != each.rend(); ++found) expected.push_back(found->at(0));
+  for (const auto& found : each) expected.push_back(found.at(0));
+  std::ranges::sort(expected);
   if (secp::listed(payments) != expected) {
     core::fail(ErrorCode::check_failed, record.benchmark,
                "the payments differ from libsecp256k1's");

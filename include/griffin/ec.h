@@ -12,6 +12,7 @@
 /// By default no branch and no memory address depends on a secret. SECURITY.md has the promise.
 #pragma once
 
+#include "griffin/ec/extended_key.h"
 #include "griffin/ec/points.h"
 #include "griffin/ec/signatures.h"
 #include "griffin/ec/types.h"

@@ -1,5 +1,5 @@
 griffin_add_library(ec NO_HOPPER_CODE
-  SOURCES api.cpp
+  SOURCES api.cpp extended_key.cpp
           ops/multiply.cpp ops/public_keys.cpp ops/reference.cpp ops/sum_points.cpp
           ops/tweak_add.cpp
           cpu/backend.cpp cpu/constant_time/kernels.cpp cpu/constant_time/scan.cpp cpu/groups.cpp

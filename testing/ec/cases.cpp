@@ -46,7 +46,7 @@ std::vector<View> Column::group(const Column& offsets, std::int64_t row) const {
 
 Bytes Case::expected(std::int64_t row) const {
   Row result = reference(inputs, row);
-  result.bytes.resize(std::accumulate(widths.begin(), widths.end(), std::size_t{0}) - 1);
+  result.bytes.resize(std::accumulate(widths.begin(), widths.end(), std::int64_t{0}) - 1);
   result.bytes.push_back(static_cast<std::uint8_t>(result.status));
   return result.bytes;
 }

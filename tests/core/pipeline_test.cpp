@@ -1,6 +1,7 @@
 // The pipeline's schedule, on a simulated GPU.
 #include <gmock/gmock.h>
 
+#include <numeric>
 #include <stdexcept>
 #include <thread>
 
@@ -143,6 +144,49 @@ TEST(Pipeline, StopsAtTheChunkAfterAnInterrupt) {
   EXPECT_THROW(job.run(), core::Interrupted);
   EXPECT_EQ(job.finished_rows, PipelineCase::kChunkRows);
   job.expect_nothing_left();
+}
+
+TEST(Pipeline, MovesGroupsOfAnySize) {
+  constexpr std::int64_t kRows = 1037;
+  SimulatedGpu gpu(1);
+  std::vector<std::int64_t> offsets{0};
+  std::vector<std::uint8_t> values;
+  std::vector<std::uint8_t> expected;
+  for (std::int64_t row = 0; row < kRows; ++row) {
+    // One chunk has no value at all, and a later one has the most.
+    const std::int64_t size = row / 100 == 2 ? 0 : row == 777 ? 5001 : row % 4;
+    values.insert(values.end(), size, row % 100);
+    offsets.push_back(std::ssize(values));
+    expected.push_back(size * (row % 100));
+  }
+  std::vector<std::uint8_t> sums(kRows);
+  const core::Columns columns{kRows,
+                              {{.data = values.data(), .width = 1, .offsets = offsets.data()},
+                               {.data = offsets.data(), .width = 8, .has_end = true},
+                               {.data = sums.data(), .width = 1, .is_output = true}}};
+  const core::cuda::Chunking chunking{100, columns.largest_slice(100, 100).packed_size()};
+  std::vector<std::uint8_t> scratch(chunking.scratch_size(kRows));
+  const auto queue = [](const core::Columns& chunk, const Workspace& /*scratch*/) {
+    SimulatedGpu::launch({}, [chunk] {
+      const auto* const bounds = static_cast<const std::int64_t*>(chunk.list[1].data);
+      const auto at = [&](std::int64_t row) {
+        return chunk.list[0].row(0) + (bounds[row] - bounds[0]);
+      };
+      for (std::int64_t row = 0; row < chunk.rows; ++row) {
+        *chunk.list[2].row(row) = std::accumulate(at(row), at(row + 1), 0);
+      }
+    });
+  };
+  const core::cuda::PipelineJob job{"test",
+                                    columns,
+                                    {scratch.data(), std::ssize(scratch), Device::cpu()},
+                                    {},
+                                    [&](bool /*pageable*/) { return chunking; },
+                                    queue,
+                                    [](core::Range /*rows*/) {}};
+  core::cuda::Pipeline<SimulatedGpu>(job).run();
+  EXPECT_EQ(sums, expected);
+  EXPECT_EQ(gpu.pageable_copies, 0);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@ griffin_add_tests(ec NO_HOPPER_CODE
           arguments_test.cpp memory_test.cpp plan_test.cpp results_test.cpp vectors_test.cpp
           chunks_test.cpp interrupt_test.cpp residue_test.cpp verify_test.cpp workers_test.cpp
           constant_time/memcheck_test.cpp ops/new_operation_test.cpp
-          math/field_test.cpp math/group_test.cpp math/scalar_test.cpp
+          math/field_test.cpp math/group_test.cpp math/mod_n_test.cpp math/scalar_test.cpp
           cuda/shape_test.cpp tuning_test.cpp
   CUDA_SOURCES constant_time/gpu_leaks_test.cpp graph_test.cpp math/probes.cu
                cuda/block_inverse_probe.cu cuda/block_inverse_test.cpp cuda/table_test.cpp

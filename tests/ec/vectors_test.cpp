@@ -105,6 +105,25 @@ TEST_P(EcVectors, NoblePrivateKeys) {
   EXPECT_GE(count, 45);
 }
 
+// tests/python/test_ec_vectors.py takes BIP 32, 86, 340 and 352 through the whole jobs.
+TEST_P(EcVectors, Bip32ExtendedKeysAreReadOnlyIfPublicAndValid) {
+  std::ifstream file = open("bip32.mediawiki");
+  std::array<int, 2> counts{};
+  for (std::string line; std::getline(file, line);) {
+    const std::vector<std::string> words = split(line, ' ');
+    const auto key = std::ranges::find(words, 111, &std::string::size);
+    if (key == words.end() || !line.starts_with('*')) continue;
+    const bool valid = line.starts_with("** ext pub");
+    ++counts[valid ? 1 : 0];
+    if (valid) {
+      EXPECT_NO_THROW(ec::parse_extended_key(*key)) << line;
+    } else {
+      EXPECT_THAT([&] { ec::parse_extended_key(*key); }, fails_as(ErrorCode::invalid_data)) << line;
+    }
+  }
+  EXPECT_EQ(counts, (std::array{33, 17}));
+}
+
 TEST_P(EcVectors, Bip340Keys) {
   std::ifstream file = open("bip340-test-vectors.csv");
   std::string line;

@@ -36,22 +36,68 @@ GRIFFIN_HOST_DEVICE constexpr Words<5> fold_factor() {
   return {0x2fc9bebf, 0x402da173, 0x50b75fc4, 0x45512319, 0x00000001};
 }
 
-/// The same residue in M words, which must hold it: what lies above 2^256 comes down by the factor.
-template <int M, std::size_t N>
-GRIFFIN_HOST_DEVICE Words<M> fold(const std::array<Word, N>& wide) {
-  constexpr int kHigh = static_cast<int>(N) - kWords;
-  Words<kHigh> high;
-  GRIFFIN_UNROLL
-  for (int i = 0; i < kHigh; ++i) high[i] = wide[kWords + i];
-  const Words<kHigh + 5> product = wide_product(high, fold_factor());
-  Words<M> sum;
-  CarryChain chain;
-  GRIFFIN_UNROLL
-  for (int i = 0; i < M; ++i) {
-    sum[i] = chain.add(i < kWords ? wide[i] : 0, i < kHigh + 5 ? product[i] : 0);
+/// Schoolbook multiplication in limbs of either width. `Pair` holds two of them.
+template <class Limb, class Pair>
+class Schoolbook {
+ public:
+  /// The folds leave 386 bits, then 260, and then less than 2n.
+  GRIFFIN_HOST_DEVICE static Uint256 multiply(const Uint256& a, const Uint256& b) {
+    Limbs<512> wide{};
+    add_product(wide, to_limbs(a), to_limbs(b));
+    const Limbs<257> folded = fold<257>(fold<260>(fold<386>(wide)));
+    Uint256 low;
+    GRIFFIN_UNROLL
+    for (int i = 0; i < kWords; ++i)
+      low[i] = static_cast<Word>(folded[32 * i / kBits] >> 32 * i % kBits);
+    return reduce(low, static_cast<Word>(folded.back()));
   }
-  return sum;
-}
+
+ private:
+  static constexpr int kBits = 8 * sizeof(Limb);
+  static constexpr std::size_t kLow = 256 / kBits;
+
+  template <std::size_t kLength>
+  using Limbs = std::array<Limb, (kLength + kBits - 1) / kBits>;
+
+  template <std::size_t N>
+  GRIFFIN_HOST_DEVICE static Limbs<32 * N> to_limbs(const std::array<Word, N>& words) {
+    Limbs<32 * N> limbs{};
+    GRIFFIN_UNROLL
+    for (std::size_t i = 0; i < N; ++i) limbs[32 * i / kBits] |= Limb{words[i]} << 32 * i % kBits;
+    return limbs;
+  }
+
+  /// sum += a·b, which must fit.
+  template <std::size_t N, std::size_t A, std::size_t B>
+  GRIFFIN_HOST_DEVICE static void add_product(std::array<Limb, N>& sum,
+                                              const std::array<Limb, A>& a,
+                                              const std::array<Limb, B>& b) {
+    GRIFFIN_UNROLL
+    for (std::size_t i = 0; i < A; ++i) {
+      Pair column = 0;
+      GRIFFIN_UNROLL
+      for (std::size_t j = i; j < N; ++j) {
+        column = (column >> kBits) + sum[j] + (j - i < B ? Pair{a[i]} * b[j - i] : 0);
+        sum[j] = static_cast<Limb>(column);
+      }
+    }
+  }
+
+  /// The same residue in fewer bits: what lies above 2^256 comes down by the factor.
+  template <std::size_t kLength, std::size_t N>
+  GRIFFIN_HOST_DEVICE static Limbs<kLength> fold(const std::array<Limb, N>& wide) {
+    Limbs<kLength> sum{};
+    std::array<Limb, N - kLow> high;
+    GRIFFIN_UNROLL
+    for (std::size_t i = 0; i < kLow; ++i) sum[i] = wide[i];
+    GRIFFIN_UNROLL
+    for (std::size_t i = kLow; i < N; ++i) high[i - kLow] = wide[i];
+    add_product(sum, high, to_limbs(fold_factor()));
+    return sum;
+  }
+};
+
+using InWords = Schoolbook<Word, std::uint64_t>;
 
 /// As `safegcd::combine`, modulo n.
 GRIFFIN_HOST_DEVICE safegcd::Number combine(std::int32_t s, const safegcd::Number& x,
@@ -74,11 +120,13 @@ GRIFFIN_HOST_DEVICE safegcd::Number combine(std::int32_t s, const safegcd::Numbe
 
 }  // namespace detail
 
-/// For any 256-bit numbers. The folds leave 386 bits, then 260, and then less than 2n.
+/// For any 256-bit numbers.
 GRIFFIN_HOST_DEVICE Uint256 multiply(const Uint256& a, const Uint256& b) {
-  using detail::fold;
-  const Words<9> w = fold<9>(fold<10>(fold<13>(wide_product(a, b))));
-  return reduce({w[0], w[1], w[2], w[3], w[4], w[5], w[6], w[7]}, w[8]);
+#ifdef __CUDA_ARCH__
+  return detail::InWords::multiply(a, b);
+#else
+  return detail::Schoolbook<std::uint64_t, unsigned __int128>::multiply(a, b);
+#endif
 }
 
 /// 1/a, or 0 for 0, by the division steps of safegcd.h.

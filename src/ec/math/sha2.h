@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "ec/math/uint256.h"
 
@@ -34,9 +35,7 @@ class Sha2 {
     State working = state;
     GRIFFIN_NO_UNROLL
     for (int first = 0; first < kRounds; first += 16) {
-      if (first > 0) extend(block);
-      GRIFFIN_UNROLL
-      for (int i = 0; i < 16; ++i) working = round(working, block[i] + constant(first + i));
+      take_rounds(working, block, first, std::make_integer_sequence<int, 16>());
     }
     GRIFFIN_UNROLL
     for (int i = 0; i < 8; ++i) state[i] += working[i];
@@ -85,15 +84,21 @@ class Sha2 {
     return rotated(x, a) ^ rotated(x, b) ^ x >> shift;
   }
 
-  /// Replaces sixteen words of the message schedule by the next sixteen.
-  GRIFFIN_HOST_DEVICE static void extend(Block& w) {
-    GRIFFIN_UNROLL
-    for (int i = 0; i < 16; ++i) {
-      const W early = w[(i + 1) % 16];
-      const W late = w[(i + 14) % 16];
-      w[i] += w[(i + 9) % 16] + (kWide ? spread(early, 1, 8, 7) + spread(late, 19, 61, 6)
-                                       : spread(early, 7, 18, 3) + spread(late, 17, 19, 10));
-    }
+  /// The word of the message schedule that comes sixteen after word i.
+  GRIFFIN_HOST_DEVICE static W next_word(const Block& w, int i) {
+    const W early = w[(i + 1) % 16];
+    const W late = w[(i + 14) % 16];
+    return w[i] + w[(i + 9) % 16] +
+           (kWide ? spread(early, 1, 8, 7) + spread(late, 19, 61, 6)
+                  : spread(early, 7, 18, 3) + spread(late, 17, 19, 10));
+  }
+
+  /// Folds, since a host compiler need not unroll a loop this long.
+  template <int... kIndices>
+  GRIFFIN_HOST_DEVICE static void take_rounds(State& s, Block& w, int first,
+                                              std::integer_sequence<int, kIndices...> /*indices*/) {
+    if (first > 0) ((w[kIndices] = next_word(w, kIndices)), ...);
+    ((s = round(s, w[kIndices] + constant(first + kIndices))), ...);
   }
 
   GRIFFIN_HOST_DEVICE static State round(const State& s, W input) {

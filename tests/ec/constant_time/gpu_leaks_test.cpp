@@ -108,7 +108,7 @@ Counts profile(std::string_view profilee, std::string_view kernels) {
       profilee);
   std::FILE* const pipe = popen(command.c_str(), "r");  // NOLINT(cert-env33-c)
   const std::regex row(
-      R"re((\w+_time_\w+|row_step_kernel<[^"]*?\w+>).*"([a-z0-9_]+\.sum)","[^"]*","([\d,]+)"\s*$)re");
+      R"re((\w+_time_\w+|row_step_kernel).*"([a-z0-9_]+\.sum)","[^"]*","([\d,]+)"\s*$)re");
   Counts counts;
   std::string others;
   std::array<char, 2048> line{};
@@ -155,8 +155,8 @@ TEST_F(CudaEcLeaks, CountersOfALargeScanAgree) {
     const auto later = values.begin() + std::ssize(values) / std::ssize(kPatterns);
     EXPECT_TRUE(std::equal(later, values.end(), values.begin())) << key.first << ", " << key.second;
   }
-  // Both multiplications, normalising, hashing, matching, and marking the paid rows.
-  EXPECT_EQ(counts.size(), 6 * kCounters.size());
+  // Both multiplications, normalising, matching, and the row steps, which include the hash.
+  EXPECT_EQ(counts.size(), 5 * kCounters.size());
 }
 
 constexpr int kTimedCalls = 1000;

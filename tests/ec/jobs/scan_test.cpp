@@ -128,7 +128,7 @@ TEST_P(EcLongScan, FindsPaymentsInALargeBatch) {
   EXPECT_TRUE(secp::listed(call.run()) == expected);
 }
 
-TEST(EcScanLimit, StopsAtTheBipsLimit) {
+TEST(EcScanLimit, StopsALargeTransactionAtTheBipsLimit) {
   Ledger ledger({});
   ledger.open();
   for (int k = 0; k <= ec::kMostPaymentsPerTransaction; ++k) ledger.pay(k);
