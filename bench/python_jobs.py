@@ -47,7 +47,7 @@ def tagged(tag: str) -> Callable[[bytes], bytes]:
 
 def key_jobs() -> Iterator[Job]:
     keys, (code,), tap_tweak = random_keys(), noise(32, 1), tagged("TapTweak")
-    parent, children = PublicKey(keys[0]), range(4 * ROWS)
+    parent = PublicKey(keys[0])
 
     def derive(index: int) -> bytes:
         digest = hmac.digest(code, keys[0] + index.to_bytes(4), "sha512")
@@ -61,12 +61,16 @@ def key_jobs() -> Iterator[Job]:
     def add(group: list[bytes]) -> bytes:
         return bytes(PublicKey.combine_keys([PublicKey(key) for key in group]).format())
 
-    yield Job(
-        "derive_children",
-        lambda: ec.derive_children(keys[0], code, children).tobytes(),
-        lambda: b"".join(map(derive, children)),
-        len(children),
-    )
+    def derive_job(rows: int) -> Job:
+        return Job(
+            "derive_children",
+            lambda: ec.derive_children(keys[0], code, range(rows)).tobytes(),
+            lambda: b"".join(map(derive, range(rows))),
+            rows,
+        )
+
+    yield derive_job(4 * ROWS)
+    yield derive_job(32 * ROWS)  # It repays a wider table.
     yield Job(
         "taproot_output_keys",
         lambda: ec.taproot_output_keys(keys).tobytes(),

@@ -9,13 +9,14 @@ import argparse
 import hashlib
 import secrets
 import time
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from griffin import ec
 
-Rows = NDArray[np.uint8]
+Rows: TypeAlias = NDArray[np.uint8]
 
 ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 LABELS = (0, 1)  # 0 is for change, so a wallet always scans for it.

@@ -64,7 +64,8 @@ void ArrowColumn::read_array(nb::handle object) {
   const nb::object capsules = object.attr("__arrow_c_array__")();
   format_ = contents_of<Schema>(capsules[0], "arrow_schema")->format;
   auto* const given = contents_of<Chunk>(capsules[1], "arrow_array");
-  std::memcpy(static_cast<void*>(&chunks_.emplace_back()), given, sizeof(Chunk));
+  std::memcpy(static_cast<void*>(&chunks_.emplace_back()), static_cast<void*>(given),
+              sizeof(Chunk));
   given->release = nullptr;  // That is how the interface moves one.
 }
 

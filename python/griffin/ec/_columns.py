@@ -4,8 +4,6 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
-import numpy as np
-
 from .._types import Array
 
 
@@ -38,6 +36,8 @@ def _pandas_array(operand: Any) -> Any:  # noqa: ANN401
 
 def values(operand: Any) -> object:  # noqa: ANN401
     """Bytes are never copied here, since they may be secret."""
+    import numpy as np  # Importing griffin loads no framework.
+
     if type(operand) is not np.ndarray:
         if isinstance(operand, np.void):
             return values(np.asarray(operand))
@@ -58,6 +58,8 @@ def values(operand: Any) -> object:  # noqa: ANN401
 
 def integers(operand: Any) -> object:  # noqa: ANN401
     """Those of the host become int64, or a list if some are null."""
+    import numpy as np
+
     if isinstance(operand, range) and max(abs(operand.start), abs(operand.stop)) < 2**62:
         return np.arange(operand.start, operand.stop, operand.step, dtype=np.int64)
     if type(operand) is not np.ndarray:

@@ -4,9 +4,6 @@ import operator
 from collections.abc import Iterable
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .. import _native
 from .._types import AnyArray, Array, Error
 from ._calls import Format, KeyTable, Verify, finish, settings
@@ -14,11 +11,11 @@ from ._columns import Integers, Scalars, Values, integers, values
 
 
 class Payments(NamedTuple):
-    """What a scan found: an element for each match, in the order of the outputs."""
+    """NumPy arrays with an element for each match, in the order of the outputs."""
 
-    outputs: NDArray[np.int64]  # Indices into the scan's outputs.
-    labels: NDArray[np.int64]  # One of the scan's labels, or -1 for none.
-    tweaks: NDArray[np.uint8]  # (n, 32). Each, plus the private spend key, is its output's key.
+    outputs: AnyArray  # int64 indices into the scan's outputs.
+    labels: AnyArray  # int64: one of the scan's labels, or -1 for none.
+    tweaks: AnyArray  # uint8, (n, 32). Each, plus the private spend key, is its output's key.
 
 
 def derive_children(
