@@ -10,7 +10,9 @@ griffin_configure(griffin
   SOURCES arguments.cpp bench_command.cpp curve_command.cpp devices_command.cpp main.cpp output.cpp
           size.cpp tune_command.cpp
           curve/calculator.cpp curve/formatter.cpp curve/input_guard.cpp curve/plan.cpp
-          curve/progress.cpp curve/shared_operands.cpp curve/source.cpp curve/stages.cpp mpi/ranks.cpp
+          curve/progress.cpp curve/shared_operands.cpp curve/sink.cpp curve/source.cpp curve/stages.cpp
+          jobs/derive.cpp jobs/old_output.cpp jobs/ranges.cpp jobs/scan.cpp jobs/table_layout.cpp
+          jobs/table_parser.cpp jobs/table_reader.cpp jobs/table_work.cpp mpi/ranks.cpp
   LINK griffin::ec griffin_bench griffin_reader griffin_tune CLI11::CLI11 ${CMAKE_DL_LIBS})
 set_target_properties(griffin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -8,6 +8,7 @@
 #include <array>
 
 #include "bench/registry.h"
+#include "cli/jobs/ranges.h"
 #include "cli/read/layout.h"
 #include "cli/read/values.h"
 #include "cli/size.h"
@@ -27,6 +28,13 @@ Under mpirun, the ranks share each FILE and write one OUT, each with the GPU of 
 Secret keys: by default the arithmetic takes constant time. --variable-time is faster, but another
 user, program or virtual machine on the same CPU or GPU may then be able to recover the scalars.
 Use it only for public ones.)";
+
+constexpr const char* kJobNotes =
+    R"(Values are hex, with or without 0x. A column is a name in the header, or a position from 1. With
+positions alone, a file has a header only if --header says so. A row that cannot be read stops the
+run with exit status 1, unless --on-invalid is mark.
+
+Under mpirun, the ranks share each FILE and write one OUT, each with the GPU of its local rank.)";
 
 /// An option whose value is one of the `names` of an enumeration, given in its order.
 template <class Enum, class Target>
@@ -113,7 +121,21 @@ void check_together(const CurveCommand& command) {
     throw UsageError("--column and --point-column both give the point's column");
   }
   if (command.scalar_file == "-" && std::ranges::count(command.inputs, "-") > 0) {
-    throw UsageError("--scalar-file: standard input cannot hold both the scalar and the points");
+    throw UsageError(
+        command.is_job()
+            ? "--scan-key-file: standard input cannot hold both the key and the rows"
+            : "--scalar-file: standard input cannot hold both the scalar and the points");
+  }
+  const auto& columns = command.job.columns;
+  const auto is_name = [](const std::optional<std::string>& column) {
+    return column && !is_decimal(*column);
+  };
+  if (command.is_job() && command.has_header == false &&
+      (std::ranges::any_of(columns, is_name) || is_name(command.keep_column))) {
+    throw UsageError("--no-header leaves columns no names; give their positions");
+  }
+  if (command.options.allow_high_s && command.job.scheme != Scheme::ecdsa) {
+    throw UsageError("--allow-high-s is for --scheme ecdsa");
   }
 }
 
@@ -127,32 +149,21 @@ void add_shared_operands(CLI::App& app, CurveCommand& command) {
       ->excludes(scalar);
 }
 
-void add_file_options(CLI::App& app, CurveCommand& command) {
-  const auto add_column = [&app](const char* flag, std::optional<std::string>& column,
-                                 const char* description) {
-    const auto check = [](const std::string& text) {
-      const bool is_void = text.find_first_not_of("0 ") == std::string::npos;
-      return std::string(is_void ? "give a name, or a position from 1" : "");
-    };
-    return add_optional(app, flag, column, description)->type_name("NAME|N")->check(check);
+CLI::Option* add_column(CLI::App& app, const char* flag, std::optional<std::string>& column,
+                        const char* description) {
+  const auto check = [](const std::string& text) {
+    const bool is_void = text.find_first_not_of("0 ") == std::string::npos;
+    return std::string(is_void ? "give a name, or a position from 1" : "");
   };
-  CLI::Option* column = add_column(
-      "--column", command.column,
-      "The key's column. By default the one that the header names, or the only one that can be it");
-  if (command.operation != Operation::pubkeys) {
-    column->description("The column of a row's only operand, or else of its scalar");
-    add_column("--point-column", command.point_column,
-               "The point's column. By default the one that the header names, or the first")
-        ->excludes("--point");
-    add_column("--scalar-column", command.scalar_column, "The scalar's column")
-        ->excludes("--scalar-file")
-        ->excludes(column);
-    add_named<ec::Format>(
-        app, "--point-format", command.point_format, {"compressed", "uncompressed", "xonly"},
-        "Of the points in a bin input. By default its first byte tells, unless they are x-only")
-        ->excludes("--point");
-  }
-  add_column("--keep-column", command.keep_column,
+  return add_optional(app, flag, column, description)->type_name("NAME|N")->check(check);
+}
+
+/// For every command that reads rows from files.
+void add_table_options(CLI::App& app, CurveCommand& command) {
+  app.add_option("FILE", command.inputs, "Each with its own header. Standard input if absent or -")
+      ->type_name("")
+      ->check(check_path);
+  add_column(app, "--keep-column", command.keep_column,
              "Copy this column before each result, as quoted CSV");
   const auto set_delimiter = [&command](const std::string& text) {
     command.delimiter = text.size() == 1 ? text[0] : '\t';
@@ -169,43 +180,53 @@ void add_file_options(CLI::App& app, CurveCommand& command) {
          "--no-header", [&command] { command.has_header = false; },
          "No line is a header or a title")
       ->excludes(header);
-  add_choice(
-      app, "--input-format", command.input_format, {"hex64", "hex", "dec", "bin"},
-      "Scalars of exactly 64 hex digits, of up to 64, in decimal, or packed big-endian rows");
-  add_choice(app, "--output-format", command.output_format, {"hex", "bin"},
-             "Lines of hex, or packed rows");
   add_choice(app, "--on-invalid", command.on_invalid, {"stop", "mark"},
              "End the run at an invalid row, or print `invalid` for it");
 }
 
-void add_curve_options(CLI::App& app, CurveCommand& command) {
+/// For every command whose results are points.
+void add_point_options(CLI::App& app, CurveCommand& command) {
+  add_choice(app, "--format", command.options.format, {"compressed", "uncompressed", "xonly"},
+             "How results are written");
+  add_choice(app, "--output-format", command.output_format, {"hex", "bin"},
+             "Lines of hex, or packed rows");
+}
+
+void add_file_options(CLI::App& app, CurveCommand& command) {
+  CLI::Option* column = add_column(
+      app, "--column", command.column,
+      "The key's column. By default the one that the header names, or the only one that can be it");
+  if (command.operation != Operation::pubkeys) {
+    column->description("The column of a row's only operand, or else of its scalar");
+    add_column(app, "--point-column", command.point_column,
+               "The point's column. By default the one that the header names, or the first")
+        ->excludes("--point");
+    add_column(app, "--scalar-column", command.scalar_column, "The scalar's column")
+        ->excludes("--scalar-file")
+        ->excludes(column);
+    add_named<ec::Format>(
+        app, "--point-format", command.point_format, {"compressed", "uncompressed", "xonly"},
+        "Of the points in a bin input. By default its first byte tells, unless they are x-only")
+        ->excludes("--point");
+  }
+  add_choice(
+      app, "--input-format", command.input_format, {"hex64", "hex", "dec", "bin"},
+      "Scalars of exactly 64 hex digits, of up to 64, in decimal, or packed big-endian rows");
+}
+
+void add_run_options(CLI::App& app, CurveCommand& command) {
   ec::Options& options = command.options;
-  app.footer(kCurveNotes);
-  app.add_option("FILE", command.inputs, "Each with its own header. Standard input if absent or -")
-      ->type_name("")
-      ->check(check_path);
   app.add_option("-o,--output", command.output, "Write here, replacing the file only on success")
       ->type_name("OUT")
       ->check(check_path);
-  if (command.operation != Operation::pubkeys) add_shared_operands(app, command);
-  add_file_options(app, command);
-  add_choice(app, "--format", options.format, {"compressed", "uncompressed", "xonly"},
-             "How results are written");
   app.add_option("--device", command.device,
                  "One, or several with commas between them. The default, auto, is whichever "
                  "finishes sooner")
       ->type_name("auto|cpu|cuda:N|cuda:all")
       ->check(check_devices);
-  CLI::Option* constant_time =
-      app.add_flag("--constant-time")->description("The default: safe for secret keys");
-  app.add_flag_callback(
-         "--variable-time", [&options] { options.constant_time = false; },
-         "Faster, but only for scalars that are public")
-      ->excludes(constant_time);
-  if (command.operation != Operation::multiply) {
-    app.add_option(
-           "--window", options.table_options.window,
-           "With --variable-time: bits a table entry covers, 4 to 26. By default the fastest")
+  if (command.operation != Operation::multiply && command.operation != Operation::scan) {
+    app.add_option("--window", options.table_options.window,
+                   "In variable time: bits a table entry covers, 4 to 26. By default the fastest")
         ->type_name("BITS")
         ->check(CLI::Range(ec::kNarrowestWindow, ec::kWidestWindow).description(""));
   }
@@ -220,6 +241,90 @@ void add_curve_options(CLI::App& app, CurveCommand& command) {
   add_choice(app, "--verify", options.verify, {"none", "sample", "all"},
              "Which results libsecp256k1 computes again");
   app.add_flag("--stats", command.stats, "Print each stage's time to standard error");
+}
+
+void add_curve_options(CLI::App& app, CurveCommand& command) {
+  ec::Options& options = command.options;
+  app.footer(kCurveNotes);
+  if (command.operation != Operation::pubkeys) add_shared_operands(app, command);
+  add_file_options(app, command);
+  add_table_options(app, command);
+  add_point_options(app, command);
+  CLI::Option* constant_time =
+      app.add_flag("--constant-time")->description("The default: safe for secret keys");
+  app.add_flag_callback(
+         "--variable-time", [&options] { options.constant_time = false; },
+         "Faster, but only for scalars that are public")
+      ->excludes(constant_time);
+  add_run_options(app, command);
+}
+
+void add_derive_options(CLI::App& app, CurveCommand& command) {
+  app.add_option("--xpub-file", command.inputs.front(),
+                 "Holds the extended public key. - is standard input")
+      ->type_name("PATH")
+      ->check(check_path)
+      ->required();
+  app.add_option_function<std::string>(
+         "--path", [&command](const std::string& text) { parse_path(text, command.job); },
+         "Below that key, with an index or a range at each level, as in 0/0-199999")
+      ->type_name("PATH")
+      ->required();
+  add_point_options(app, command);
+  const auto set_taproot = [&command] {
+    command.job.taproot = true;
+    command.options.format = ec::Format::xonly;
+  };
+  app.add_flag_callback("--taproot", set_taproot, "Print BIP 86's x-only output keys instead")
+      ->excludes("--format");
+  add_run_options(app, command);
+}
+
+/// `columns` has a flag and a description for each that the job reads, in its order.
+void add_job_options(CLI::App& app, CurveCommand& command,
+                     const std::vector<std::pair<const char*, const char*>>& columns) {
+  app.footer(kJobNotes);
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    add_column(app, columns[i].first, command.job.columns.at(i), columns[i].second)->required();
+  }
+  add_table_options(app, command);
+  if (command.operation == Operation::recover) add_point_options(app, command);
+  add_run_options(app, command);
+}
+
+void add_verify_options(CLI::App& app, CurveCommand& command) {
+  add_named<Scheme>(app, "--scheme", command.job.scheme, {"schnorr", "ecdsa"}, "BIP 340, or ECDSA")
+      ->required();
+  app.add_flag("--allow-high-s", command.options.allow_high_s,
+               "ECDSA: accept an s above half the group order");
+  add_job_options(
+      app, command,
+      {{"--key-column", "Public keys, of 66, 130 or 64 digits"},
+       {"--message-column,--digest-column", "Messages in hex, or for ECDSA digests of 64 digits"},
+       {"--signature-column", "Signatures of 128 digits: r and then s"}});
+}
+
+void add_scan_options(CLI::App& app, CurveCommand& command) {
+  add_optional(app, "--scan-key-file", command.scalar_file, "Holds the private scan key, in hex")
+      ->type_name("PATH")
+      ->check(check_path)
+      ->required();
+  const auto check_full_point = [](const std::string& point) {
+    const bool is_full = is_point(point) && digits_of(point).size() != kScalarDigits;
+    return std::string(is_full ? "" : "give the public key, in 66 or 130 hex digits");
+  };
+  add_optional(app, "--spend-key", command.point, "The public spend key")
+      ->type_name("HEX")
+      ->check(check_full_point)
+      ->required();
+  app.add_option_function<std::string>(
+         "--labels", [&command](const std::string& text) { parse_labels(text, command.job); },
+         "Labels to look for, as in 1,5-9. Label 0, for change, always is")
+      ->type_name("LIST");
+  add_job_options(app, command,
+                  {{"--tweak-column",
+                    "Each transaction's tweak. Successive rows with one tweak are one transaction"},
+                   {"--outputs-column,--output-column", "Any number of its x-only outputs"}});
 }
 
 void add_bench_options(CLI::App& app, BenchCommand& command) {
@@ -290,6 +395,11 @@ std::optional<Command> parse_arguments(int argc, const char* const* argv) {
   CurveCommand pubkeys{.operation = Operation::pubkeys};
   CurveCommand multiply{.operation = Operation::multiply};
   CurveCommand tweak{.operation = Operation::tweak};
+  const ec::Options in_public{.constant_time = false};
+  CurveCommand derive{.operation = Operation::derive, .options = in_public};
+  CurveCommand verify{.operation = Operation::verify, .options = in_public};
+  CurveCommand recover{.operation = Operation::recover, .options = in_public};
+  CurveCommand scan{.operation = Operation::scan};
   BenchCommand bench;
   TuneCommand tune;
   const DevicesCommand devices;
@@ -298,6 +408,17 @@ std::optional<Command> parse_arguments(int argc, const char* const* argv) {
   add_curve_options(add("multiply", "Print k*P for each row P,k (point,scalar)", multiply),
                     multiply);
   add_curve_options(add("tweak", "Print P + k*G for each row P,k (point,scalar)", tweak), tweak);
+  add_derive_options(add("derive", "Print the public children of an xpub (BIP 32)", derive),
+                     derive);
+  add_verify_options(
+      add("verify", "Print valid or invalid for each signature; fail if any is invalid", verify),
+      verify);
+  add_job_options(
+      add("recover", "Print the public key of each ECDSA signature", recover), recover,
+      {{"--digest-column", "Digests of 64 digits"},
+       {"--signature-column", "Signatures of 130 digits: r, s, and a recovery id from 00 to 03"}});
+  add_scan_options(
+      add("scan", "Print output,label,tweak for each silent payment to you (BIP 352)", scan), scan);
   add_bench_options(add("bench", "Time the kernels beside peers and hardware limits", bench),
                     bench);
   add_tune_options(add("tune", "Find the fastest settings for this machine", tune), tune);
@@ -311,7 +432,7 @@ std::optional<Command> parse_arguments(int argc, const char* const* argv) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
-  if (!chosen) throw UsageError("name a command: pubkeys, multiply, tweak, bench, tune or devices");
+  if (!chosen) throw UsageError("name a command, such as pubkeys, derive, verify or bench");
   if (const auto* curve = std::get_if<CurveCommand>(&*chosen)) check_together(*curve);
   return chosen;
 }

@@ -1,5 +1,5 @@
-// griffin pubkeys, multiply and tweak. While one batch is read and parsed, the one before it is
-// calculated, and the one before that formatted and written.
+// The curve's commands. While one batch is read and parsed, the one before it is calculated, and
+// the one before that formatted and written.
 #include <fmt/format.h>
 #include <omp.h>
 
@@ -7,7 +7,6 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <random>
 
 #include "cli/commands.h"
 #include "cli/curve/calculator.h"
@@ -16,7 +15,11 @@
 #include "cli/curve/ledger.h"
 #include "cli/curve/pipeline.h"
 #include "cli/curve/progress.h"
+#include "cli/curve/sink.h"
 #include "cli/curve/source.h"
+#include "cli/curve/work.h"
+#include "cli/jobs/derive.h"
+#include "cli/jobs/table_work.h"
 #include "cli/messages.h"
 #include "cli/output.h"
 #include "core/cpu.h"
@@ -27,31 +30,12 @@
 namespace griffin::cli {
 namespace {
 
-struct Item {
-  Batch batch;
-  SecretBuffer results;
-  std::optional<double> share_read;
-};
-
 /// Ranks that share an affinity mask would each take all of its cores.
 void share_threads(const Seat& seat) {
   if (std::getenv("OMP_NUM_THREADS") != nullptr) return;
   constexpr double kRoundingError = 1e-6;
   const double cores = std::floor(omp_get_num_procs() * seat.core_share + kRoundingError);
   omp_set_num_threads(std::max(static_cast<int>(cores), 1));
-}
-
-/// The options that decide the output or guard the keys. Devices and tables may differ by rank.
-std::string spell_binding_options(const CurveCommand& command) {
-  const auto number = [](auto choice) { return static_cast<int>(choice); };
-  return fmt::format(
-      "{} {} {} {} {} {} {} {} {}\n{}\n{}\n{}\n{}", number(command.operation),
-      number(command.input_format), command.point_format ? number(*command.point_format) : -1,
-      number(command.output_format), number(command.options.format), number(command.on_invalid),
-      command.options.constant_time, command.delimiter.value_or('\n'),
-      command.has_header ? number(*command.has_header) : -1, command.column.value_or(""),
-      command.point_column.value_or(""), command.scalar_column.value_or(""),
-      command.keep_column.value_or(""));
 }
 
 /// The library names its own function and field, which the user knows as an option.
@@ -62,6 +46,38 @@ std::string in_terms_of_options(std::string_view message) {
   return fmt::format("--max-memory is {}", message.substr(field + kField.size()));
 }
 
+/// pubkeys, multiply and tweak.
+class KeyWork : public Work {
+ public:
+  KeyWork(const CurveCommand& command, const SharedOperands& shared, Plan& plan, bool guards_input)
+      : command_(command),
+        shared_(shared),
+        calculator_(command, shared, plan),
+        formatter_(command) {
+    if (guards_input) guard_.emplace(command);
+  }
+
+  std::unique_ptr<Reader> open(Input& input) override {
+    return open_reader(input, read_options(command_));
+  }
+
+  void calculate(Item& item) override {
+    if (guard_) guard_->check(item.batch, shared_.scalar());
+    calculator_.calculate(item.batch, item.results);
+  }
+
+  Formatted format(const Item& item) override {
+    return formatter_.format(item.batch, item.results);
+  }
+
+ private:
+  const CurveCommand& command_;
+  const SharedOperands& shared_;
+  std::optional<InputGuard> guard_;
+  Calculator calculator_;
+  Formatter formatter_;
+};
+
 class CurveRun {
  public:
   CurveRun(const CurveCommand& command, const Ranks& ranks, Stages& stages)
@@ -71,28 +87,31 @@ class CurveRun {
         plan_(command, ranks.seat(), stages),
         shared_(command, ranks),
         input_size_(measure_inputs(command.inputs, ranks)),
-        calculator_(command, shared_, plan_),
-        formatter_(command) {}
+        work_(command.is_job()
+                  ? make_table_work(command, shared_, plan_)
+                  : std::make_unique<KeyWork>(command, shared_, plan_, ranks.is_first())) {}
 
-  /// Returns the first line of --stats. After a refusal, the rows before it have been written.
-  std::string process_inputs() {
-    if (ranks_.is_first()) guard_.emplace(command_);
+  /// After a refusal, the rows before it have been written.
+  Summary process_inputs() {
     for (const std::string& path : command_.inputs) process(path);
-    timed(stages_.write, [&] { commit(); });
+    commit();
     // The rank that had the first invalid row speaks for all.
-    if (first_invalid_) print_message("marked " + describe_invalid_rows());
+    if (first_invalid_)
+      print_message((gives_verdicts() ? "found " : "marked ") + describe_invalid_rows());
     if (total_.rows == 0 && ranks_.is_first())
       print_message("warning: " + name_inputs() + " holds no rows");
-    return plan_.describe();
+    return {plan_.describe(), total_.rows,
+            gives_verdicts() && total_.invalid > 0 ? kFailure : kSuccess};
   }
 
-  [[nodiscard]] std::int64_t rows() const { return total_.rows; }
-
  private:
+  [[nodiscard]] bool gives_verdicts() const { return command_.operation == Operation::verify; }
+
   void process(const std::string& path) {
-    source_.emplace(path, read_options(command_), ranks_);
-    if (!output_) {
-      open_output();
+    source_.emplace(path, read_options(command_), ranks_, *work_);
+    if (!sink_) {
+      sink_.emplace(command_, ranks_, stages_, input_size_.value_or(0),
+                    ranks_.is_alone() ? "" : shared_.public_bytes());
       const std::int64_t rows = source_->estimate_rows(input_size_.value_or(0));
       if (rows > 0) plan_.update(rows, 1);
     }
@@ -100,8 +119,7 @@ class CurveRun {
     source_->divide(plan_.portion());
 
     Ledger ledger(ranks_);
-    std::optional<Progress> progress(std::in_place, output_->is_terminal() || !ranks_.is_first(),
-                                     start_);
+    std::optional<Progress> progress(std::in_place, sink_->hides_progress(), start_);
     Pipeline<Item>::run(
         {.produce = [&](Item& item) { return read(item); },
          .transform = [&](Item& item) { calculate(item); },
@@ -120,45 +138,6 @@ class CurveRun {
 
   [[nodiscard]] std::string name_inputs() const {
     return command_.inputs.size() == 1 ? source_->input().name() : "the input";
-  }
-
-  void open_output() {
-    const auto open = [&](std::optional<SharedDraft> draft) {
-      const bool is_secret = command_.operation == Operation::multiply;
-      output_.emplace(command_.output, is_secret ? Secrecy::owner_only : Secrecy::none, draft);
-    };
-    if (ranks_.is_alone()) return open(std::nullopt);
-
-    const std::uint32_t draft = agree_with_first_rank();
-    if (ranks_.is_first()) open(SharedDraft{draft, true});
-    ranks_.wait_for_all();
-    if (!ranks_.is_first()) open(SharedDraft{draft, false});
-  }
-
-  /// Ranks that differ would write parts of different results. Returns the number of their draft.
-  std::uint32_t agree_with_first_rank() {
-    struct Intent {
-      std::size_t files;
-      std::size_t options;
-      std::size_t operand;
-      std::uint32_t draft;
-    };
-    const std::hash<std::string> hash;
-    const std::string files = fmt::format("{}\n{}\n{}", fmt::join(command_.inputs, "\n"),
-                                          input_size_.value_or(0), command_.output);
-    const Intent own{hash(files), hash(spell_binding_options(command_)),
-                     hash(shared_.public_bytes()), std::random_device()()};
-    // Ranks meet here once each has started CUDA.
-    const Intent first = timed(stages_.start_up, [&] { return ranks_.gather(own).front(); });
-    const auto require = [&](bool agrees, std::string_view difference) {
-      if (agrees) return;
-      core::fail("MPI", "ranks share one job, but rank {} has {} than rank 0", ranks_.seat().rank,
-                 difference);
-    };
-    require(own.files == first.files, "other files");
-    require(own.options == first.options, "other options");
-    require(own.operand == first.operand, "another --point or scalar");
-    return first.draft;
   }
 
   bool read(Item& item) {
@@ -184,18 +163,17 @@ class CurveRun {
     const std::int64_t rows = item.batch.is_dense()
                                   ? item.batch.size()
                                   : std::count(lines.begin(), lines.end(), Line::row);
+    item.result_bytes = 0;
     if (rows == 0) return;
-    if (guard_) guard_->check(item.batch, shared_.scalar());
     rows_calculated_ += rows;
     plan_.update(rows_calculated_, item.batch.refusal ? 1 : item.share_read);
-    calculator_.calculate(item.batch, item.results);
+    work_->calculate(item);
   }
 
   /// Returns the rows so far, on all ranks.
   std::int64_t write(const Item& item, Ledger& ledger) {
     const Batch& batch = item.batch;
-    Formatted formatted =
-        timed(stages_.format, [&] { return formatter_.format(batch, item.results); });
+    Formatted formatted = timed(stages_.format, [&] { return work_->format(item); });
     formatted.tally.warnings =
         batch.first_risky_id && batch.first_risky_id->line < batch.size() ? 1 : 0;
     const Tally before = ledger.enter(formatted.tally, batch.is_last && !batch.refusal);
@@ -204,10 +182,7 @@ class CurveRun {
     };
     if (formatted.tally.warnings > 0 && total_.warnings + before.warnings == 0)
       print_message("warning: " + explain(*batch.first_risky_id));
-    timed(stages_.write, [&] {
-      ranks_.is_alone() ? output_->write(formatted.text)
-                        : output_->write_at(total_.bytes + before.bytes, formatted.text);
-    });
+    sink_->write(total_.bytes + before.bytes, formatted.text);
     if (batch.refusal) throw Error(explain(*batch.refusal));
     if (batch.first_invalid && total_.invalid + before.invalid == 0)
       first_invalid_ = explain(*batch.first_invalid);
@@ -233,14 +208,13 @@ class CurveRun {
 
   void commit() {
     // What should have fed the pipe may have failed.
-    if (total_.rows == 0 && output_->replaces_data())
+    if (total_.rows == 0 && gives_verdicts())
+      core::fail(name_inputs(), "it holds no signature to verify");
+    if (total_.rows == 0 && sink_->replaces_data())
       core::fail(name_inputs(), "it holds no rows, so {} is left as it was", command_.output);
-    if (first_invalid_ && total_.invalid == total_.rows)
+    if (first_invalid_ && total_.invalid == total_.rows && !gives_verdicts())
       core::fail(name_inputs(), "no row is valid: {}", describe_invalid_rows());
-    if (!ranks_.is_first()) output_->flush();
-    ranks_.wait_for_all();
-    if (ranks_.is_first()) output_->commit();
-    ranks_.wait_for_all();  // A rank that leaves removes the draft.
+    sink_->commit();
   }
 
   const CurveCommand& command_;
@@ -249,11 +223,9 @@ class CurveRun {
   Plan plan_;
   SharedOperands shared_;
   std::optional<std::int64_t> input_size_;
-  std::optional<InputGuard> guard_;  ///< On the first rank.
+  std::unique_ptr<Work> work_;
   std::optional<Source> source_;
-  std::optional<Output> output_;
-  Calculator calculator_;
-  Formatter formatter_;
+  std::optional<Sink> sink_;
   Progress::Clock::time_point start_ = Progress::Clock::now();
   std::int64_t bytes_done_ = 0;  ///< In the files before this one.
   std::int64_t rows_calculated_ = 0;
@@ -271,11 +243,10 @@ int run(const CurveCommand& command) {
     share_threads(ranks.seat());
   }
   try {
-    const auto [plan, rows] = timed(stages.total, [&] {
+    const auto [plan, rows, status] = timed(stages.total, [&] {
       return core::with_wiped_stack([&] {
-        CurveRun curve(command, ranks, stages);
-        const std::string description = curve.process_inputs();
-        return std::pair(description, curve.rows());
+        if (command.operation == Operation::derive) return derive(command, ranks, stages);
+        return CurveRun(command, ranks, stages).process_inputs();
       });
     });
     if (command.stats && ranks.is_first()) {
@@ -285,7 +256,7 @@ int run(const CurveCommand& command) {
                                          counted(core::cpu_threads(), "thread"));
       fmt::print(stderr, "{} rows on {}{}\n{}", rows, where, plan, describe(stages, rows));
     }
-    return kSuccess;
+    return status;
   } catch (const FailedElsewhere&) {
     return kFailure;
   } catch (const ClosedPipe&) {

@@ -96,14 +96,10 @@ void Calculator::call(const ConstTensorView& points, const std::uint8_t* scalars
                                           : bytes_view(shared_.scalar(), {kScalarSize});
   const TensorView out(results.data(), DType::uint8, {rows, point_size(options.format)});
   const TensorView status_view(status.data(), DType::uint8, {rows});
-  switch (command_.operation) {
-    case Operation::pubkeys:
-      return ec::public_keys(scalar_view, out, status_view, options);
-    case Operation::multiply:
-      return ec::multiply(points, scalar_view, out, status_view, options);
-    case Operation::tweak:
-      return ec::tweak_add(points, scalar_view, out, status_view, options);
-  }
+  if (command_.operation == Operation::pubkeys)
+    return ec::public_keys(scalar_view, out, status_view, options);
+  const auto function = command_.operation == Operation::multiply ? ec::multiply : ec::tweak_add;
+  function(points, scalar_view, out, status_view, options, {}, {});
 }
 
 /// Half of all scalars pass for an x, so swapped columns put about half of the points off the

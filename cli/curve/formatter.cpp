@@ -16,7 +16,8 @@ bool is_formula(std::string_view id) {
   return !id.empty() && std::string_view("=+-@\t\r\n").find(id.front()) != std::string_view::npos;
 }
 
-/// With its quotes and the comma after it.
+}  // namespace
+
 std::int64_t quoted_size(std::string_view id) {
   return std::ssize(id) + std::count(id.begin(), id.end(), '"') + (is_formula(id) ? 4 : 3);
 }
@@ -27,8 +28,6 @@ char* quote(std::string_view id, char* out) {
   for (const char character : id) out = std::fill_n(out, character == '"' ? 2 : 1, character);
   return std::copy_n("\",", 2, out);
 }
-
-}  // namespace
 
 Formatted Formatter::format(const Batch& batch, const SecretBuffer& results) {
   const auto view = [](const SecretBuffer& buffer, std::int64_t size) {
@@ -90,6 +89,10 @@ void Formatter::spell(const Batch& batch, const SecretBuffer& results, core::Ran
 }
 
 char* Formatter::spell_results(const SecretBuffer& results, core::Range lines, char* out) const {
+  if (result_size_ == 0) {
+    for (std::int64_t i = 0; i < lines.size(); ++i) out = std::ranges::copy(kVerdict, out).out;
+    return out;
+  }
   const std::span bytes(results.data() + lines.begin * result_size_, lines.size() * result_size_);
   if (is_binary_) return std::copy(bytes.begin(), bytes.end(), out);
   simd::encode_hex_lines(bytes, result_size_, out);

@@ -55,21 +55,29 @@ bool holds_any(const Batch& batch, const ReadOptions& options, bool with_points,
 
 }  // namespace
 
-InputGuard::InputGuard(const CurveCommand& command)
-    : command_(command), input_(read_options(command)) {
+bool could_have_fed_a_pipe(const CurveCommand& command) {
   const std::string& path = command.output;
   const std::optional<struct stat> old = regular_file(path, STDOUT_FILENO);
-  if (!old) return;
+  if (!old) return false;
   std::vector<std::string> inputs = command.inputs;
   if (command.scalar_file) inputs.push_back(*command.scalar_file);
+  bool is_piped = false;
   for (const std::string& input : inputs) {
     const std::optional<struct stat> file = regular_file(input, STDIN_FILENO);
-    is_piped_ = is_piped_ || !file;
+    is_piped = is_piped || !file;
     if (file && file->st_dev == old->st_dev && file->st_ino == old->st_ino) {
       core::fail(path == "-" ? "standard output" : path,
                  "this file is also an input, which would be lost");
     }
   }
+  return is_piped;
+}
+
+InputGuard::InputGuard(const CurveCommand& command)
+    : command_(command), input_(read_options(command)), is_piped_(could_have_fed_a_pipe(command)) {
+  const std::string& path = command.output;
+  const std::optional<struct stat> old = regular_file(path, STDOUT_FILENO);
+  if (!old) return;
   if (path == "-" || !core::AtomicFile::can_replace(path) || access(path.c_str(), R_OK) != 0)
     return;
 

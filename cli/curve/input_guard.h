@@ -11,6 +11,10 @@
 
 namespace griffin::cli {
 
+/// Whether the output is a file that exists, and some input is a pipe. Throws if it is an input
+/// file.
+bool could_have_fed_a_pipe(const CurveCommand& command);
+
 /// Keeps the output from replacing a file that holds the input. A pipe hides where its rows came
 /// from, so the old file's contents are compared with them, in constant time.
 class InputGuard {

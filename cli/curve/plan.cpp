@@ -30,13 +30,17 @@ constexpr std::int64_t kGpuLines = 1 << 19;
 /// would save few additions.
 constexpr std::int64_t kDefaultCpuMemory = 256 << 20;
 
+bool multiplies_points(Operation operation) {
+  return operation == Operation::multiply || operation > Operation::derive;
+}
+
 bool repays_starting_cuda(const CurveCommand& command, std::int64_t rows) {
   const bool constant_time = command.options.constant_time;
   const int window = constant_time ? 0 : command.options.table_options.window;
   const double table = window == 0 ? 0 : static_cast<double>(ec::table_size(window));
-  const double rate = command.operation == Operation::multiply ? kVariableBaseRate
-                      : constant_time                          ? kConstantTimeFixedBaseRate
-                                                               : kFixedBaseRate;
+  const double rate = multiplies_points(command.operation) ? kVariableBaseRate
+                      : constant_time                      ? kConstantTimeFixedBaseRate
+                                                           : kFixedBaseRate;
   return table / kTableRate + static_cast<double>(rows) / rate >
          kCudaStartSeconds * core::cpu_threads();
 }

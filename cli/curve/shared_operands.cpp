@@ -9,7 +9,7 @@ namespace griffin::cli {
 SharedOperands::SharedOperands(const CurveCommand& command, const Ranks& ranks) {
   if (command.point) decode_point(digits_of(*command.point), point_.emplace().data());
   if (command.scalar_file == "-" && !ranks.is_alone()) {
-    core::fail("--scalar-file",
+    core::fail(command.is_job() ? "--scan-key-file" : "--scalar-file",
                "only one MPI rank gets standard input; give a file that all can reach");
   }
   const bool is_binary = command.input_format == Spelling::bin;
@@ -28,7 +28,7 @@ void SharedOperands::read_scalar(const std::string& path, Spelling spelling) {
     for (std::int64_t line = 0; line < batch.size(); ++line) {
       if (batch.lines[line] != Line::row) continue;
       const std::string source = name_line(input, options, first + line);
-      if (scalar() != nullptr) core::fail(source, "a second scalar, but --scalar-file takes one");
+      if (scalar() != nullptr) core::fail(source, "a second scalar, but the file must hold one");
       scalar_.reserve(ec::kScalarSize);
       std::copy_n(batch.scalar(line), ec::kScalarSize, scalar_.data());
       scalar_source_ = source;
@@ -41,14 +41,14 @@ void SharedOperands::read_scalar(const std::string& path, Spelling spelling) {
 }
 
 std::string SharedOperands::public_bytes() const {
-  if (point_) return {point_->begin(), point_->end()};
-  if (scalar() == nullptr) return "";
+  std::string bytes = point_ ? std::string(point_->begin(), point_->end()) : "";
+  if (scalar() == nullptr) return bytes;
   std::array<std::uint8_t, ec::point_size(ec::Format::compressed)> key{};
   std::uint8_t status = 0;
   ec::public_keys(ConstTensorView(scalar(), DType::uint8, {1, ec::kScalarSize}),
                   TensorView(key.data(), DType::uint8, {1, std::ssize(key)}),
                   TensorView(&status, DType::uint8, {1}));
-  return {key.begin(), key.end()};
+  return bytes.append(key.begin(), key.end());
 }
 
 ReadOptions read_options(const CurveCommand& command) {

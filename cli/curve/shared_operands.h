@@ -21,7 +21,7 @@ class SharedOperands {
   [[nodiscard]] const std::uint8_t* point() const { return point_ ? point_->data() : nullptr; }
   [[nodiscard]] const std::uint8_t* scalar() const { return scalar_.data(); }
 
-  /// For ranks to compare: the point, or the scalar's public key, so that no secret is sent.
+  /// For ranks to compare: the point, and the scalar's public key, so that no secret is sent.
   [[nodiscard]] std::string public_bytes() const;
 
   /// For messages: the scalar's file and line.

@@ -32,8 +32,8 @@ std::optional<std::int64_t> measure_inputs(const std::vector<std::string>& paths
   return has_pipe || total == 0 ? std::nullopt : std::optional(total);
 }
 
-Source::Source(const std::string& path, const ReadOptions& options, const Ranks& ranks)
-    : ranks_(ranks), options_(options), input_(path), reader_(open_reader(input_, options_)) {
+Source::Source(const std::string& path, const ReadOptions& options, const Ranks& ranks, Work& work)
+    : ranks_(ranks), options_(options), input_(path), reader_(work.open(input_)) {
   if (!ranks.is_alone() && !input_.size() && input_.position() > 0) refuse_to_share(path);
 }
 

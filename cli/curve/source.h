@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/curve/work.h"
 #include "cli/mpi/ranks.h"
 #include "cli/read/reader.h"
 
@@ -20,7 +21,7 @@ std::optional<std::int64_t> measure_inputs(const std::vector<std::string>& paths
 /// batch, which are dealt to them in turn.
 class Source {
  public:
-  Source(const std::string& path, const ReadOptions& options, const Ranks& ranks);
+  Source(const std::string& path, const ReadOptions& options, const Ranks& ranks, Work& work);
 
   [[nodiscard]] const Input& input() const { return input_; }
   [[nodiscard]] const Preamble& preamble() const { return reader_->preamble(); }

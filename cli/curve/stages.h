@@ -27,6 +27,13 @@ struct Stages {
   double total = 0;
 };
 
+/// How a run ended, if not by an error.
+struct Summary {
+  std::string plan;  ///< The first line of --stats.
+  std::int64_t rows = 0;
+  int status = 0;
+};
+
 /// A table of the stages that ran, which ends by naming the bottleneck.
 std::string describe(const Stages& stages, std::int64_t rows);
 

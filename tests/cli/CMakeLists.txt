@@ -1,8 +1,8 @@
 griffin_add_tests(cli
   SOURCES boundaries_test.cpp commands_test.cpp curve_test.cpp doubts_test.cpp exports_test.cpp
-          input_test.cpp layout_test.cpp oracle.cpp output_test.cpp program.cpp ranks_test.cpp
-          reading.cpp secrets_test.cpp tune_test.cpp
-  LINK griffin_bench griffin_reader hwy::hwy PkgConfig::secp256k1)
+          input_test.cpp jobs_test.cpp layout_test.cpp oracle.cpp output_test.cpp program.cpp
+          ranks_test.cpp reading.cpp secrets_test.cpp tune_test.cpp
+  LINK griffin_bench griffin_ec_reference griffin_reader hwy::hwy)
 
 # The reader under Valgrind. It sees what `pread` brings in, to mark the keys undefined.
 add_executable(reader_ctime)

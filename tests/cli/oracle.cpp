@@ -20,14 +20,6 @@ void require(int succeeded) {
   if (succeeded != 1) throw std::logic_error("libsecp256k1 refused the test's input");
 }
 
-Bytes bytes_of(const std::string& hex) {
-  Bytes bytes;
-  for (std::size_t i = 0; i < hex.size(); i += 2) {
-    bytes.push_back(std::stoi(hex.substr(i, 2), nullptr, 16));
-  }
-  return bytes;
-}
-
 secp256k1_pubkey parse(const std::string& hex) {
   const Bytes bytes = bytes_of(hex.size() == 64 ? "02" + hex : hex);
   secp256k1_pubkey point;
@@ -46,6 +38,14 @@ std::string spell(const secp256k1_pubkey& point, const std::string& format) {
 }
 
 }  // namespace
+
+Bytes bytes_of(const std::string& hex) {
+  Bytes bytes;
+  for (std::size_t i = 0; i < hex.size(); i += 2) {
+    bytes.push_back(std::stoi(hex.substr(i, 2), nullptr, 16));
+  }
+  return bytes;
+}
 
 std::vector<std::string> random_keys(int count, unsigned seed) {
   std::mt19937_64 random(seed);

@@ -1,6 +1,7 @@
 /// What the program should print, by libsecp256k1. Every value is in hex.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,8 @@ inline const std::string kOffTheCurve = "02" + std::string(63, '0') + "5";
 
 /// A widely published key, in wallet import format.
 inline const std::string kWif = "5HueCGU8rMjxEXxiPuD5BDku4MkFqeZyd4dZ1jvhTVqvbTLvyTJ";
+
+std::vector<std::uint8_t> bytes_of(const std::string& hex);
 
 std::vector<std::string> random_keys(int count, unsigned seed = 1);
 

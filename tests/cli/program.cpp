@@ -60,6 +60,15 @@ std::string Folder::read(const std::string& name) const {
   return contents.str();
 }
 
+// The variables let Open MPI run as root and with more ranks than cores, and keep it quiet.
+std::string launch_ranks(int ranks) {
+  return "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
+         "OMPI_MCA_rmaps_base_oversubscribe=1 "
+         "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_orte_execute_quiet=1 "
+         "OMP_NUM_THREADS=1 mpirun -n " +
+         std::to_string(ranks) + " ";
+}
+
 std::string join(const std::vector<std::string>& lines, const std::string& ending) {
   std::string text;
   for (const std::string& line : lines) text += line + ending;

@@ -43,6 +43,9 @@ class Folder {
   std::string root_;
 };
 
+/// What goes before a command, for MPI to start that many.
+std::string launch_ranks(int ranks);
+
 /// Each line followed by `ending`.
 std::string join(const std::vector<std::string>& lines, const std::string& ending = "\n");
 

@@ -21,18 +21,9 @@ class Ranks : public DeviceTest {
     folder_.write("out", "old\n");
   }
 
-  /// The variables let Open MPI run as root and with more ranks than cores, and keep it quiet.
-  static std::string launch(int ranks) {
-    return "OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
-           "OMPI_MCA_rmaps_base_oversubscribe=1 "
-           "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_orte_execute_quiet=1 "
-           "OMP_NUM_THREADS=1 mpirun -n " +
-           std::to_string(ranks) + " ";
-  }
-
   [[nodiscard]] Outcome run(int ranks, const std::string& arguments) const {
     // These ranks end by themselves, so Open MPI need not wait before it kills them.
-    return folder_.run("OMPI_MCA_odls_base_sigkill_timeout=0 " + launch(ranks) + "griffin " +
+    return folder_.run("OMPI_MCA_odls_base_sigkill_timeout=0 " + launch_ranks(ranks) + "griffin " +
                        arguments + " --device " + to_string(device()));
   }
 
@@ -89,8 +80,8 @@ TEST_P(Ranks, DivideTheCoresOfAMaskThatTheyShare) {
   folder_.write("keys", join(keys_));
   std::string mask = join(cores, ",");
   mask.pop_back();
-  const Outcome outcome = folder_.run(launch(2) + "env -u OMP_NUM_THREADS taskset -c " + mask +
-                                      " griffin pubkeys keys -o out --stats --device cpu");
+  const Outcome outcome = folder_.run(launch_ranks(2) + "env -u OMP_NUM_THREADS taskset -c " +
+                                      mask + " griffin pubkeys keys -o out --stats --device cpu");
   EXPECT_THAT(outcome.err,
               HasSubstr("the first with " + std::to_string(cores.size() / 2) + " thread"));
 }
@@ -125,10 +116,10 @@ TEST_P(Ranks, ARankThatFailsOrIsKilledLeavesNoOutput) {
     eval "$2"; wait $pid)";
   folder_.write("../script", script);
   folder_.write("keys", join(std::vector(1000, join(keys_)), ""));
-  EXPECT_THAT(folder_.run(launch(2) + "bash ../script 1 'prlimit --fsize=1 --pid $pid'"),
+  EXPECT_THAT(folder_.run(launch_ranks(2) + "bash ../script 1 'prlimit --fsize=1 --pid $pid'"),
               stops_with("File too large"));
   expect_no_output();
-  EXPECT_NE(folder_.run(launch(2) + "bash ../script 0 'kill -KILL $pid'").status, 0);
+  EXPECT_NE(folder_.run(launch_ranks(2) + "bash ../script 0 'kill -KILL $pid'").status, 0);
   expect_no_output();
 }
 
@@ -136,8 +127,9 @@ TEST_P(Ranks, RefuseWhatTheyCannotShare) {
   folder_.write("keys", join(keys_));
   EXPECT_THAT(run(2, "pubkeys -o out"), stops_with("standard input: MPI ranks cannot share it"));
   EXPECT_THAT(run(2, "pubkeys keys"), stops_with("standard output: MPI ranks cannot share it"));
-  EXPECT_THAT(folder_.run(launch(1) + "griffin pubkeys keys -o a : -n 1 griffin pubkeys keys -o b"),
-              stops_with("other files"));
+  EXPECT_THAT(
+      folder_.run(launch_ranks(1) + "griffin pubkeys keys -o a : -n 1 griffin pubkeys keys -o b"),
+      stops_with("other files"));
   EXPECT_THAT(run(2, "tweak keys -o out --scalar-file -"),
               stops_with("--scalar-file: only one MPI rank gets standard input"));
   expect_no_output();
@@ -151,7 +143,7 @@ TEST_P(Ranks, MustAgreeOnOptionsAndSharedOperands) {
   folder_.write("../other", keys_[0]);
   const auto run_pair = [&](const std::string& first, const std::string& second) {
     const std::string command = "griffin multiply keys -o out ";
-    return folder_.run("OMPI_MCA_odls_base_sigkill_timeout=0 " + launch(1) + command + first +
+    return folder_.run("OMPI_MCA_odls_base_sigkill_timeout=0 " + launch_ranks(1) + command + first +
                        " : -n 1 " + command + second);
   };
   const std::string one = "--scalar-file ../one";
