@@ -77,7 +77,8 @@ Cell::Cell(nb::handle object) : object_(object) {
     type_ = Type::null;
   } else if (PyObject_GetBuffer(pointer, &buffer_, PyBUF_ND) != 0) {
     PyErr_Clear();
-  } else if (buffer_.itemsize == 1 && buffer_.ndim == 1) {
+  } else if ((buffer_.itemsize == 1 && buffer_.ndim == 1) ||
+             std::string_view(type_name()) == "numpy.void") {
     type_ = Type::bytes;
     value_ = {static_cast<const std::uint8_t*>(buffer_.buf), static_cast<std::size_t>(buffer_.len)};
   }

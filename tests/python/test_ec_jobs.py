@@ -150,6 +150,7 @@ def column_forms(values):
         np.array(values, object),
         np.array(values, f"S{size}"),
         np.array(values, f"V{size}"),
+        list(np.array(values, f"V{size}")),
         np.array(values, f"S{size}").repeat(2)[::2],
         fixed,
         pa.array(values[:1] + values, pa.binary(size))[1:],
