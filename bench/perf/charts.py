@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
+from .page import DrawnShapes, case_name
 from .records import Record, digits
 
 WIDTH = 11  # Inches.
@@ -66,15 +67,19 @@ def panels(count: int, columns: int, height: float) -> tuple[Figure, list[Axes]]
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 
-def bar_rows(labels: Sequence[str], notes: Sequence[str]) -> tuple[Figure, Axes]:
-    """Room for a horizontal bar at each of 0, 1, ..., between a label and a note."""
-    figure, (axes,) = panels(1, 1, 1.1 + 0.23 * len(labels))
+def label_rows(axes: Axes, labels: Sequence[str], notes: Sequence[str]) -> None:
+    """Makes room for a horizontal bar at each of 0, 1, ..., between a label and a note."""
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.grid(axis="y", visible=False)
     axes.tick_params(axis="y", length=0, pad=6)
     for row, note in enumerate(notes):
         axes.text(1.01, row, note, va="center", transform=axes.get_yaxis_transform())
+
+
+def bar_rows(labels: Sequence[str], notes: Sequence[str]) -> tuple[Figure, Axes]:
+    figure, (axes,) = panels(1, 1, 1.1 + 0.23 * len(labels))
+    label_rows(axes, labels, notes)
     return figure, axes
 
 
@@ -91,7 +96,8 @@ def beside_peers(records: Sequence[Record]) -> Figure | None:
         lead = f", {digits(case.rate / max(case.peers.values()))}x" if case.peers else ""
         return f"{digits(case.rate)} {case.unit}{lead}"
 
-    figure, axes = bar_rows([case.key for case in cases], [note(case) for case in cases])
+    labels = [f"{case.benchmark}: {case_name(case)}" for case in cases]
+    figure, axes = bar_rows(labels, [note(case) for case in cases])
     shares = [case.rate / ceiling_of(case) for case in cases]
     axes.barh(range(len(cases)), shares, height=0.7, color=OURS, alpha=0.55, label="Griffin")
     axes.axvline(1, color="black", linewidth=1, label="ceiling")
@@ -110,7 +116,26 @@ def beside_peers(records: Sequence[Record]) -> Figure | None:
     return figure
 
 
-def overview(records: Sequence[Record]) -> Figure | None:
+def add_drawn_shapes(figure: Figure, drawn: Sequence[DrawnShapes]) -> None:
+    """A second panel, under a figure's only one."""
+    heights = [figure.get_figheight(), 0.9 + 0.23 * len(drawn)]
+    figure.set_figheight(sum(heights))
+    grid = figure.add_gridspec(2, 1, height_ratios=[heights[0] - 1, heights[1] - 0.8])
+    figure.axes[0].set_subplotspec(grid[0])
+    axes = figure.add_subplot(grid[1])
+    notes = [f"mean {row.mean:.2f}x, worst {row.worst:.2f}x" for row in drawn]
+    label_rows(axes, [row.operator for row in drawn], notes)
+    rows = range(len(drawn))
+    axes.barh(rows, [row.mean for row in drawn], height=0.7, color=OURS, alpha=0.55)
+    axes.plot([row.worst for row in drawn], rows, "|", color="black", markersize=11)
+    axes.axvline(1, color=OTHERS[0], linewidth=1)
+    axes.set_title("Newly drawn shapes")
+    axes.set_xlabel(
+        "Times the best peer. The bar is the geometric mean, and the tick the worst case"
+    )
+
+
+def overview(records: Sequence[Record], drawn: Sequence[DrawnShapes] = ()) -> Figure | None:
     """The largest case of each benchmark that has a peer, or the first of equals."""
 
     def extent(case: Record) -> float:
@@ -120,6 +145,8 @@ def overview(records: Sequence[Record]) -> Figure | None:
     figure = beside_peers([max(cases, key=extent) for cases in groups])
     if figure is not None:
         figure.axes[0].set_title(records[0].machine)
+        if drawn:
+            add_drawn_shapes(figure, drawn)
     return figure
 
 

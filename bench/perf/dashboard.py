@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from . import PerfError, charts
 from .history import baselines_of
+from .page import drawn_shapes, short_name
 from .records import Record, digits, file_stem
 
 HEAD = """<!DOCTYPE html>
@@ -130,7 +131,8 @@ def write_dashboard(baselines: Path, results: Path) -> None:
     for history in histories:
         machine = history[-1][0].machine
         links.append(f'<a href="#{file_stem(machine)}">{escape(machine)}</a>')
-        if svg := charts.to_svg(partial(charts.overview, history[-1])):
+        drawn = drawn_shapes(baselines, short_name(history[-1][0]))
+        if svg := charts.to_svg(partial(charts.overview, history[-1], drawn)):
             (results / f"{file_stem(machine)}.svg").write_text(svg, encoding="utf-8")
     page = results / "dashboard.html"
     sections = "".join(map(_section, histories))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from . import PerfError
@@ -14,6 +15,29 @@ OPERATOR_UNITS = ("FLOP/s", "B/s")  # The curve's cases count keys, rows and the
 # These vary one setting. The dashboard shows them.
 SWEEPS = ("windows", "batch_sizes", "multiply_variants", "inversions")
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.S)
+DRAWN_ROW = re.compile(
+    r"^\| ([^|]+) \| (H\d+) \| \d+ \| \**([\d.]+)\** \| \**([\d.]+)\** \| \d+% \|$", re.M
+)
+
+
+@dataclass(frozen=True)
+class DrawnShapes:
+    """An operator's speed over its peer's."""
+
+    operator: str
+    mean: float
+    worst: float
+
+
+def drawn_shapes(folder: Path, card: str) -> list[DrawnShapes]:
+    """No baseline holds these, since each run draws other shapes. The page's own table does."""
+    path = folder.parent / PAGE_NAME
+    rows = DRAWN_ROW.findall(path.read_text(encoding="utf-8")) if path.exists() else []
+    return [
+        DrawnShapes(operator.replace("`", ""), float(mean), float(worst))
+        for operator, on, mean, worst in rows
+        if on == card
+    ]
 
 
 def shown_baselines(folder: Path) -> list[Baseline]:

@@ -3,7 +3,7 @@ from dataclasses import replace
 from made_up import BASELINE, KEYS, MATMUL, at_speed
 
 from bench.perf import ROOT
-from bench.perf.page import write_page
+from bench.perf.page import drawn_shapes, write_page
 from bench.perf.records import write_csv
 
 EMPTY_PAGE = "".join(
@@ -14,6 +14,14 @@ EMPTY_PAGE = "".join(
 
 def test_the_committed_page_is_up_to_date():
     assert write_page(ROOT / "docs/perf-baseline", only_check=True)
+
+
+def test_the_picture_shows_the_pages_drawn_shapes():
+    rows = drawn_shapes(ROOT / "docs/perf-baseline", "H200")
+    assert {"swiglu_mlp", "ffn", "attention"} < {row.operator for row in rows}
+    picture = (ROOT / "docs/speed.svg").read_text()
+    for row in rows:
+        assert f"mean {row.mean:.2f}x, worst {row.worst:.2f}x" in picture
 
 
 def test_a_new_baseline_rewrites_the_page(perf, tmp_path):
