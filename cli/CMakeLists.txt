@@ -11,8 +11,9 @@ griffin_configure(griffin
           size.cpp tune_command.cpp
           curve/calculator.cpp curve/formatter.cpp curve/input_guard.cpp curve/plan.cpp
           curve/progress.cpp curve/shared_operands.cpp curve/sink.cpp curve/source.cpp curve/stages.cpp
-          jobs/derive.cpp jobs/old_output.cpp jobs/ranges.cpp jobs/scan.cpp jobs/table_layout.cpp
-          jobs/table_parser.cpp jobs/table_reader.cpp jobs/table_work.cpp mpi/ranks.cpp
+          jobs/derive.cpp jobs/old_output.cpp jobs/ranges.cpp jobs/scan.cpp jobs/scatter_guard.cpp
+          jobs/table_layout.cpp jobs/table_parser.cpp jobs/table_reader.cpp jobs/table_work.cpp
+          mpi/ranks.cpp
   LINK griffin::ec griffin_bench griffin_reader griffin_tune CLI11::CLI11 ${CMAKE_DL_LIBS})
 set_target_properties(griffin PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -94,6 +94,7 @@ class CurveRun {
   /// After a refusal, the rows before it have been written.
   Summary process_inputs() {
     for (const std::string& path : command_.inputs) process(path);
+    work_->finish(ranks_);
     commit();
     // The rank that had the first invalid row speaks for all.
     if (first_invalid_)

@@ -6,6 +6,7 @@
 
 #include "cli/curve/formatter.h"
 #include "cli/jobs/table_batch.h"
+#include "cli/mpi/ranks.h"
 #include "cli/read/reader.h"
 
 namespace griffin::cli {
@@ -28,6 +29,9 @@ class Work {
   virtual void calculate(Item& item) = 0;
 
   virtual Formatted format(const Item& item) = 0;
+
+  /// On every rank, after the last input. It throws if the results must not be kept.
+  virtual void finish(const Ranks& /*ranks*/) {}
 };
 
 }  // namespace griffin::cli

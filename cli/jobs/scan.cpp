@@ -3,8 +3,8 @@
 #include "cli/jobs/scan.h"
 
 #include <algorithm>
-#include <unordered_map>
 
+#include "cli/jobs/scatter_guard.h"
 #include "cli/simd.h"
 #include "core/fail.h"
 #include "core/wipe_guard.h"
@@ -13,22 +13,6 @@ namespace griffin::cli {
 namespace {
 
 constexpr std::int64_t kOutputSize = point_size(ec::Format::xonly);
-
-/// The first row that holds one output of a transaction whose other outputs came earlier, with
-/// other rows between them. Scanned apart, a second payment in it would be missed.
-std::optional<std::int64_t> find_stray_row(const TableBatch& batch,
-                                           const std::vector<std::int64_t>& first_rows) {
-  const Field& outputs = batch.fields[1];
-  std::unordered_map<std::string_view, std::int64_t> seen;
-  for (const std::int64_t row : std::span(first_rows).first(first_rows.size() - 1)) {
-    if (outputs[row].size() != kOutputSize) continue;
-    const std::span<const std::uint8_t> tweak = batch.fields[0][row];
-    const std::string_view key(reinterpret_cast<const char*>(tweak.data()), tweak.size());
-    const std::int64_t earlier = seen.try_emplace(key, row).first->second;
-    if (!std::ranges::equal(outputs[earlier], outputs[row])) return row;
-  }
-  return std::nullopt;
-}
 
 class ScanWork : public TableWork {
  public:
@@ -50,6 +34,7 @@ class ScanWork : public TableWork {
              command_.job.labels, plan_.options(), batch.fields[1].bytes);
     const core::WipeGuard guard(payments.tweaks.data(),
                                 std::ssize(payments.tweaks) * ec::kScalarSize);
+    note_transactions(batch, width, payments.outputs);
     judge(batch);
     spell(payments, item);
   }
@@ -59,6 +44,8 @@ class ScanWork : public TableWork {
     tally.bytes = item.result_bytes;
     return {{item.results.text(), static_cast<std::size_t>(item.result_bytes)}, tally};
   }
+
+  void finish(const Ranks& ranks) override { scatter_guard_.check(ranks); }
 
  private:
   ec::Payments scan(const ConstTensorView& tweaks, std::span<const std::uint32_t> labels,
@@ -83,16 +70,23 @@ class ScanWork : public TableWork {
     }
   }
 
-  void judge(TableBatch& batch) const {
-    const std::optional<std::int64_t> stray = find_stray_row(batch, first_rows_);
+  /// `paid` are indices of outputs, in order.
+  void note_transactions(const TableBatch& batch, std::int64_t width,
+                         const std::vector<std::int64_t>& paid) {
+    const std::span<const std::uint8_t> outputs = batch.fields[1].bytes;
+    auto next = paid.begin();
     for (std::size_t i = 0; i < status_.size(); ++i) {
-      if (first_rows_[i] == stray) {
-        batch.lines.resize(batch.row_lines[*stray]);
-        batch.refusal = {
-            batch.size(),
-            "this tweak came before, with other rows between; sort the rows by transaction"};
-        return;
-      }
+      const auto first = next;
+      while (next != paid.end() && *next < offsets_[i + 1]) ++next;
+      scatter_guard_.add(
+          std::span(tweaks_).subspan(i * width, width),
+          outputs.subspan(offsets_[i] * kOutputSize, (offsets_[i + 1] - offsets_[i]) * kOutputSize),
+          next != first);
+    }
+  }
+
+  void judge(TableBatch& batch) const {
+    for (std::size_t i = 0; i < status_.size(); ++i) {
       for (std::int64_t row = first_rows_[i];
            status_[i] != ec::Status::ok && row < first_rows_[i + 1]; ++row) {
         if (!reject(batch, row, status_[i], spec_.options.marks_invalid)) return;
@@ -127,6 +121,7 @@ class ScanWork : public TableWork {
 
   ConstTensorView scan_key_;
   ConstTensorView spend_key_;
+  ScatterGuard scatter_guard_;
   // A transaction each. The last two also have an end.
   std::vector<std::uint8_t> tweaks_;
   std::vector<std::int64_t> first_rows_;

@@ -15,6 +15,9 @@ namespace {
 /// What the vector decoder takes at least.
 constexpr std::size_t kShortestDecoded = 32;
 
+/// As SQL, JSON or Python write a list, or with nothing but spaces.
+constexpr std::string_view kListMarks = " \t,;|{}[]\"";
+
 bool decode_digits(std::string_view digits, std::uint8_t* bytes) {
   const std::size_t size = digits.size() / 2;
   if (size >= kShortestDecoded) return simd::decode_hex(digits.data(), {bytes, size});
@@ -63,8 +66,9 @@ void TableParser::parse(std::string_view text, bool is_final, const TableSpec& s
     const std::int64_t line = rows_.size();
     if (record.form == Record::Form::unfinished) return;
     if (record.form == Record::Form::too_long || record.form == Record::Form::open_quote) {
-      rows_.refusal = {line, record.form == Record::Form::too_long ? "the line is longer than 1 MB"
-                                                                   : "a quote is not closed"};
+      rows_.refusal = {line, record.form == Record::Form::too_long
+                                 ? "the line is longer than 1 MB"
+                                 : "a quote is not closed, or holds hex on several lines"};
       return;
     }
     Line kind = classify(record);
@@ -88,7 +92,8 @@ void TableParser::parse(std::string_view text, bool is_final, const TableSpec& s
 }
 
 Line TableParser::classify(Record& record) const {
-  if (record.form == Record::Form::blank) return Line::skipped;
+  // It may be a row of NULLs, which matters where results are matched to rows by their order.
+  if (record.form == Record::Form::blank) return spec_->has_groups ? Line::skipped : Line::empty;
   if (record.form == Record::Form::cells)
     return is_decoration(record, *layout_) ? Line::skipped : Line::row;
   if (!holds_key_digits(record.text)) return Line::skipped;
@@ -105,6 +110,12 @@ std::string TableParser::take_row(const Record& record) {
                        layout_->header.empty() ? "first row" : "header", layout_->width);
   }
   for (std::size_t i = 0; i < spec_->fields.size(); ++i) {
+    if (spec_->fields[i].is_list && could_run_on(record, i)) {
+      return fmt::format(
+          "column {} could hold another {}; put the list in quotes, or name each column in a "
+          "header",
+          layout_->columns[i] + 2, spec_->fields[i].what);
+    }
     std::string fault = take_field(record[layout_->columns[i]], spec_->fields[i], rows_.fields[i]);
     if (fault.empty()) continue;
     const bool may_be_header = layout_->header.empty() && !holds_key_digits(record.text);
@@ -113,9 +124,16 @@ std::string TableParser::take_row(const Record& record) {
   return "";
 }
 
+bool TableParser::could_run_on(const Record& record, std::size_t field) const {
+  const std::size_t next = layout_->columns[field] + 1;
+  const bool is_named = !layout_->header.empty() || std::ranges::count(layout_->columns, next) > 0;
+  if (is_named && record.cells.size() <= layout_->width) return false;
+  const std::string_view cell = record[next];
+  const std::string_view digits = digits_of(cell.substr(0, cell.find_first_of(kListMarks)));
+  return std::ranges::count(spec_->fields[field].sizes, digits.size() / 2) > 0 && is_hex(digits);
+}
+
 std::string TableParser::take_field(std::string_view cell, const FieldSpec& spec, Field& field) {
-  // As SQL, JSON or Python write a list, or with nothing but spaces.
-  constexpr std::string_view kListMarks = " \t,;|{}[]\"";
   std::string fault = spec.is_list ? "" : take_value(cell, spec, field);
   for (std::size_t end = 0, start = 0;
        spec.is_list && fault.empty() &&

@@ -29,6 +29,9 @@ class TableParser {
  private:
   [[nodiscard]] Line classify(Record& record) const;
 
+  /// Whether the separator may have cut a list, whose other values would then go unread.
+  [[nodiscard]] bool could_run_on(const Record& record, std::size_t field) const;
+
   // Each returns what is wrong, or nothing.
   std::string take_row(const Record& record);
   std::string take_field(std::string_view cell, const FieldSpec& spec, Field& field);

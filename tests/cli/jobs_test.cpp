@@ -68,9 +68,13 @@ class Jobs : public DeviceTest {
     return folder_.run("griffin " + arguments + " --device " + to_string(device()), input);
   }
 
+  [[nodiscard]] bool has_mpi() const {
+    return folder_.run("type mpirun && test -e \"$(type -p griffin)-mpi.so\"").status == 0;
+  }
+
   /// Three ranks must write what one process prints. Their parts are a few rows each.
   void expect_same_under_mpi(const std::string& arguments) const {
-    if (folder_.run("type mpirun && test -e \"$(type -p griffin)-mpi.so\"").status != 0) return;
+    if (!has_mpi()) return;
     const Outcome alone = run(arguments);
     const Outcome shared =
         folder_.run("OMPI_MCA_odls_base_sigkill_timeout=0 " + launch_ranks(3) + "griffin " +
@@ -187,8 +191,57 @@ TEST_P(Jobs, ScanRowsOfTransactionsOrOfOutputs) {
   EXPECT_THAT(folder_.run("(head -n 3 rows; sleep 0.3; tail -n +4 rows) | griffin " + command),
               prints(expected));
   expect_same_under_mpi(command + " rows");
-  EXPECT_THAT(folder_.run("sed -n 3p rows >> rows && griffin " + command + " rows -o found"),
-              stops_with("line 33: this tweak came before"));
+}
+
+TEST_P(Jobs, ScanMissesNoPaymentInSilence) {
+  const secp::Wallet wallet(bytes_of(random_keys(1, 5)[0]), bytes_of(public_key(kOne)), {0});
+  const std::vector<std::string> secrets = random_keys(2, 6);
+  const std::string tweak = public_key(secrets[0]);
+  const auto output = [&](int k) { return to_hex(wallet.output_for(bytes_of(tweak), k, -1)); };
+  const std::string header = "tweak,outputs\n";
+  const std::string first = tweak + "," + output(0) + "\n";
+  const std::string second = public_key(secrets[0], "uncompressed") + "," + output(1) + "\n";
+  const std::string both = tweak + "," + output(0) + " " + output(1) + "\n";
+  const std::string unpaid = public_key(secrets[1]) + "," + kOne + "\n";
+  const std::string command = scan_command(wallet);
+  const auto expect_refusal = [&](const std::string& line) {
+    const Outcome outcome = folder_.run(line + " -o found --device " + to_string(device()));
+    EXPECT_NE(outcome.status, 0) << line;
+    EXPECT_THAT(outcome.err, HasSubstr("are not adjacent")) << line;
+    EXPECT_NE(folder_.run("test -e found").status, 0) << line;
+  };
+
+  // In one batch, in two, in two files, and on two ranks.
+  folder_.write("rows", header + second + times(5, unpaid) + first);
+  expect_refusal("griffin " + command + " rows");
+  expect_refusal("(head -n 4 rows; sleep 0.3; tail -n +5 rows) | griffin " + command);
+  folder_.write("a", header + first);
+  folder_.write("b", header + second);
+  expect_refusal("griffin " + command + " a b");
+  folder_.write("b", header + both);
+  expect_refusal("griffin " + command + " a b");
+  if (has_mpi()) {
+    expect_refusal("OMPI_MCA_odls_base_sigkill_timeout=0 " + launch_ranks(3) + "griffin " +
+                   command + " rows");
+  }
+
+  // Exports that overlap lose nothing, and nor do scattered rows that pay others.
+  const Outcome once = run(command + " b");
+  ASSERT_EQ(std::ranges::count(once.out, '\n'), 2);
+  EXPECT_THAT(run(command, header + unpaid + both + unpaid + both), prints(once.out + once.out));
+
+  // Lists that the separator has cut.
+  const std::string by_position =
+      command.substr(0, command.find(" --tweak-column")) + " --tweak-column 1 --outputs-column 2";
+  for (const std::string& rows : {fmt::format("{} {} {}\n", tweak, kOne, output(0)),
+                                  fmt::format("{},{{{},{}}}\n", tweak, kOne, output(0))}) {
+    EXPECT_THAT(run(by_position, rows), stops_with("column 3 could hold another output"));
+  }
+  EXPECT_THAT(run(command, fmt::format("tweak,outputs,note\n{},{},{},\n", tweak, kOne, output(0))),
+              stops_with("column 3 could hold another output"));
+  const std::string with_txid = both.substr(0, both.size() - 1) + "," + kOne + "\n";
+  EXPECT_THAT(run(command, "tweak,outputs,txid\n" + with_txid), prints(once.out));
+  EXPECT_EQ(run(by_position + " --keep-column 3", with_txid).status, 0);
 }
 
 TEST(JobFiles, AreReadAsPeopleSaveThem) {
@@ -209,6 +262,8 @@ TEST(JobFiles, AreReadAsPeopleSaveThem) {
   }
   EXPECT_THAT(folder.run("cat" + verify, "Report, 2026\n" + table),
               stops_with("skipped 1 line above the header", "valid\nvalid\n", 0));
+  EXPECT_THAT(folder.run("sed '2a ,,,,,'" + verify, table),
+              stops_with("skipped 1 empty line among the rows", "valid\nvalid\n", 0));
 }
 
 TEST(JobFiles, KeepCellsThatRunOverLinesWholeOnEveryThread) {
@@ -240,6 +295,8 @@ TEST(JobFiles, GetAMessageThatNamesTheCause) {
        "the signature must have 128 hex digits, but has 64"},
       {kSchnorr, "id,key,digest,schnorr,r,e\nBig, Al" + row,
        "line 2: it has 7 columns, but the header has 6"},
+      {kSchnorr, "id,key,digest,schnorr\n\"" + kOne + "\n" + kOne + "\",,,\n",
+       "hex on several lines"},
       {kSchnorr, "", "it holds no signature to verify"},
       {"derive --xpub-file - --path 0", kXpub.substr(0, 110) + "x", "checksum is wrong"},
       {"derive --xpub-file - --path 0", kXpub.substr(1), "111 characters, but this has 110"},
