@@ -7,6 +7,7 @@
 
 #include "batch.h"
 #include "bindings.h"
+#include "fail.h"
 #include "numpy.h"
 
 namespace griffin::python {
@@ -70,6 +71,9 @@ Outcome verify_schnorr(nb::handle keys, nb::handle messages, nb::handle signatur
               settings);
   return batch.run([&](const TensorView& status, StreamView stream) {
     if (const auto& offsets = batch.message_offsets()) {
+      // The library would blame the offsets, which the caller never gave.
+      if (const std::int64_t rows = offsets->numel() - 1; rows != status.numel())
+        fail("verify_schnorr", "messages has {} rows, but keys has {}", rows, status.numel());
       return ec::verify_schnorr(batch[0], batch[1], *offsets, batch[2], status, batch.options, {},
                                 stream);
     }

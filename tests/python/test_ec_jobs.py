@@ -183,6 +183,15 @@ def test_integer_columns():
         assert status.tolist() == [0, Status.MISSING, Status.INVALID_INDEX, Status.INVALID_INDEX]
 
 
+def test_records_in_a_mapped_file(tmp_path):
+    records = np.memmap(
+        tmp_path / "rows", [("key", "S33"), ("code", "V32"), ("i", ">u4")], "w+", shape=6
+    )
+    records["key"], records["code"], records["i"] = KEYS, HASHES, range(6)
+    children = ec.derive_children(records["key"], records["code"], records["i"])
+    assert rows_of(children) == rows_of(ec.derive_children(KEYS, HASHES, range(6)))
+
+
 def test_a_fixed_size_arrow_column_is_read_where_it_lies():
     pa = pytest.importorskip("pyarrow")
     memory = array_of(KEYS)
@@ -250,6 +259,7 @@ def test_one_row_serves_all():
         (lambda: ec.verify_ecdsa(KEYS[0], HASHES[0], bytes(71)), "71 bytes, but must have 64"),
         (lambda: ec.verify_schnorr(KEYS[0], "hello", bytes(64)), "messages is text that is not"),
         (lambda: ec.verify_schnorr(KEYS, HASHES[:5], bytes(64)), r"messages has shape \[5, 32\]"),
+        (lambda: ec.verify_schnorr(KEYS, [b"", b"a"], bytes(64)), "messages has 2 rows, but keys"),
         (lambda: ec.recover(HASHES[0], bytes(65)), "row 0: the signature's r, s or recovery id"),
         (lambda: ec.silent_payment_tweaks(KEYS, [0, 6], [bytes(36)] * 6), "outpoints has shape"),
         (lambda: ec.scan_silent_payments([], [], [0], 0, KEYS[0]), "scan_key is not a private"),

@@ -39,7 +39,7 @@ def values(operand: Any) -> object:  # noqa: ANN401
     import numpy as np  # Importing griffin loads no framework.
 
     if type(operand) is not np.ndarray:
-        if isinstance(operand, np.void):
+        if isinstance(operand, np.void | np.memmap):
             return values(np.asarray(operand))
         held = _pandas_array(operand)
         if held is None:
@@ -64,7 +64,7 @@ def integers(operand: Any) -> object:  # noqa: ANN401
         return np.arange(operand.start, operand.stop, operand.step, dtype=np.int64)
     if type(operand) is not np.ndarray:
         is_arrow = hasattr(operand, "__arrow_c_array__") or hasattr(operand, "__arrow_c_stream__")
-        if not is_arrow and _pandas_array(operand) is None:
+        if not (is_arrow or isinstance(operand, np.memmap)) and _pandas_array(operand) is None:
             return operand
         operand = np.asarray(operand)
     if operand.dtype.kind == "f" and np.isnan(operand).any():  # It is how nulls come out.

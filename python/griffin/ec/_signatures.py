@@ -20,7 +20,8 @@ def verify_schnorr(
     """A boolean a row: whether it is a valid signature by BIP 340.
 
     keys: (n, 32), or full points, of which only x counts. messages: of any lengths, and hex if they
-    are strings. signatures: (n, 64). An invalid key or signature gives False, and raises nothing.
+    are strings. signatures: (n, 64). An invalid key or signature gives False. A null or a value of
+    the wrong length raises, unless `return_status` is set.
     """
     options = settings(device, verify, return_status, table=table)
     _, status, _ = _native.verify_schnorr(
@@ -43,7 +44,8 @@ def verify_ecdsa(
     """A boolean a row: whether it is a valid ECDSA signature.
 
     digests: (n, 32). signatures: (n, 64), r and then s, not DER. As in libsecp256k1, an s above
-    half the group order fails unless it is allowed. An invalid key or signature gives False.
+    half the group order fails unless it is allowed. An invalid key or signature gives False. A null
+    or a value of the wrong length raises, unless `return_status` is set.
     """
     options = settings(device, verify, return_status, table=table)
     _, status, _ = _native.verify_ecdsa(
