@@ -6,7 +6,8 @@ nanobind_add_module(griffin_python NB_SUPPRESS_WARNINGS NOMINSIZE PROTECT_STACK)
 target_compile_options(griffin_python PRIVATE -O2)
 griffin_configure(griffin_python
   SOURCES bindings/call.cpp bindings/ec.cpp bindings/models.cpp bindings/module.cpp
-          bindings/nn.cpp bindings/numpy.cpp bindings/rows.cpp bindings/tuning.cpp
+          bindings/nn.cpp bindings/numpy.cpp bindings/ragged.cpp bindings/rows.cpp
+          bindings/tuning.cpp
   LINK griffin::ec griffin::models griffin::nn)
 set_target_properties(griffin_python PROPERTIES OUTPUT_NAME _native)
 set_source_files_properties(bindings/module.cpp PROPERTIES

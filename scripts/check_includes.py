@@ -41,6 +41,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "src/nn/elementwise/": NN,
     "src/nn/reductions/": NN,
     "src/nn/attention/": NN,
+    "src/nn/sampling/": NN | {"src/nn/reductions/"},
     "src/nn/dense/": NN | {"src/nn/elementwise/"},
     "src/models/io/": MODELS,
     "src/models/arch/": MODELS,

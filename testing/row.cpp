@@ -91,6 +91,13 @@ Row silu_mul(const Values& gate, const Values& up, DType dtype) {
   });
 }
 
+Row gelu_tanh_mul(const Values& gate, const Values& up, DType dtype) {
+  const Row activated = gelu_tanh(gate, DType::float32);
+  return each(gate, dtype, [&](std::size_t i) {
+    return Value{activated[i].exact * up[i], activated[i].tolerance * std::abs(up[i])};
+  });
+}
+
 Row rope(const Values& x, std::int64_t position, std::span<const float> frequencies, DType dtype,
          bool interleaved) {
   Row row = copied(x);

@@ -21,6 +21,7 @@ Row gelu(const Values& x, DType dtype);
 Row gelu_tanh(const Values& x, DType dtype);
 Row add(const Values& x, const Values& y, DType dtype);
 Row silu_mul(const Values& gate, const Values& up, DType dtype);
+Row gelu_tanh_mul(const Values& gate, const Values& up, DType dtype);
 
 /// One head, of which a pair turns for each frequency. The angle is a float32 product by
 /// definition.

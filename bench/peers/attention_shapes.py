@@ -78,6 +78,31 @@ def draw(source: random.Random) -> Case:
     )
 
 
+def graph_timer(
+    call: Callable[[int], object], calls: int, before: Callable[[], object] = lambda: None
+) -> Timer:
+    """Gives the mean time of `call(turn)` in a replay, which follows an untimed `before()`."""
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    # torch.cuda.graph would also collect garbage, which takes longer than all the rest.
+    with torch.cuda.stream(stream):
+        graph.capture_begin()
+        for turn in range(calls):
+            call(turn)
+        graph.capture_end()
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+
+    def replay() -> float:
+        before()
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1e3 / calls
+
+    return replay
+
+
 class Operands:
     def __init__(self) -> None:
         self.pool = torch.randn(POOL_ELEMENTS, dtype=torch.bfloat16, device="cuda")
@@ -93,25 +118,7 @@ class Operands:
         return self.pool[:q_size].view(q_shape), k, v
 
     def timer(self, case: Case, attend: Attend) -> Timer:
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
-        torch.cuda.synchronize()
-        # torch.cuda.graph would also collect garbage, which takes longer than all the rest.
-        with torch.cuda.stream(stream):
-            graph.capture_begin()
-            for turn in range(case.calls):
-                attend(*self.of(case, turn))
-            graph.capture_end()
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-
-        def replay() -> float:
-            self.other.sum()
-            start.record()
-            graph.replay()
-            end.record()
-            end.synchronize()
-            return float(start.elapsed_time(end)) / 1e3 / case.calls
-
-        return replay
+        return graph_timer(lambda turn: attend(*self.of(case, turn)), case.calls, self.other.sum)
 
 
 def check(name: str, case: Case, out: Tensor, q: Tensor, k: Tensor, v: Tensor) -> None:

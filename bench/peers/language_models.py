@@ -105,25 +105,43 @@ def copy_bandwidth(device: str) -> float:
     return float(10 * 2 * source.nbytes / min(times))
 
 
-def check(model: griffin.Model, peer: Peer, prompt: list[int]) -> str:
-    """Against the peer in float32, within 1e-3 or twice the peer's own error in this type."""
-    added = model.generate(prompt, CHECKED_TOKENS)
-    tokens = prompt + added[:-1]
+def check_tokens(
+    peer: Peer, texts: list[tuple[list[int], list[int]]]
+) -> tuple[torch.Tensor, float]:
+    """That each prompt's new tokens are the best for the peer in float32, which it then stays in.
 
-    def peer_logits() -> torch.Tensor:
-        inputs = torch.tensor([tokens], device=peer.device)
-        return peer(inputs, logits_to_keep=CHECKED_TOKENS).logits[0].float().cpu()
+    The bound on a logit is 1e-3, or twice the peer's own error in its type. Returns the last text's
+    logits and that bound.
+    """
 
-    rounded = peer_logits()
+    def peer_logits(prompt: list[int], added: list[int]) -> torch.Tensor:
+        inputs = torch.tensor([prompt + added[:-1]], device=peer.device)
+        return peer(inputs, logits_to_keep=len(added)).logits[0].float().cpu()
+
+    rounded = [peer_logits(*text) for text in texts]
     peer.float()
-    exact = peer_logits()
-    peer_error = float((rounded - exact).abs().max())
-    error = float((torch.from_numpy(model.logits(tokens)[-CHECKED_TOKENS:]) - exact).abs().max())
-    regret = float((exact.amax(1) - exact[range(CHECKED_TOKENS), added]).max())
-    bound = max(1e-3, 2 * peer_error)
-    if not (error <= bound and regret <= 2 * bound):
-        sys.exit(f"Wrong: logits are off by {error}, and a token is {regret} short of the best")
-    return f"logits within {error:.1e} of transformers in float32; its own are {peer_error:.1e}"
+    for (prompt, added), theirs in zip(texts, rounded, strict=True):
+        exact = peer_logits(prompt, added)
+        bound = max(1e-3, 2 * float((theirs - exact).abs().max()))
+        regret = float((exact.amax(1) - exact[range(len(added)), added]).max())
+        if not regret <= 2 * bound:
+            sys.exit(f"Wrong: a token is {regret} short of the best")
+    return exact, bound
+
+
+def check(model: griffin.Model, peer: Peer, prompt: list[int]) -> str:
+    added = model.generate(prompt, CHECKED_TOKENS)
+    exact, bound = check_tokens(peer, [(prompt, added)])
+    logits = torch.from_numpy(model.logits(prompt + added[:-1])[-CHECKED_TOKENS:])
+    if not (error := float((logits - exact).abs().max())) <= bound:
+        sys.exit(f"Wrong: logits are off by {error}")
+    return f"logits within {error:.1e} of transformers in float32, of {bound:.1e} allowed"
+
+
+def describe_hardware(device: str) -> str:
+    threads = f"{torch.get_num_threads()} CPU threads"
+    hardware = threads if device == "cpu" else torch.cuda.get_device_name(device)
+    return f"{hardware}; transformers {transformers.__version__}, PyTorch {torch.__version__}"
 
 
 def describe_memory(model: griffin.Model, folder: str) -> str:
@@ -144,7 +162,8 @@ def compare(shape: str, device: str, dtype: str, rounds: int) -> None:
     peer = make_peer(shape, device, dtype)
     with tempfile.TemporaryDirectory() as folder:
         peer.save_pretrained(folder)
-        model, seconds = timed(partial(griffin.load, folder, device=device, dtype="auto"))
+        # The same prompt is timed again and again, so it must not come from the cache.
+        model, seconds = timed(partial(griffin.load, folder, device=device, reuse_prefixes=False))
         print(f"\n{shape}, {dtype}: loaded in {seconds:.2f} s")
         print(f"  memory    {describe_memory(model, folder)}")
 
@@ -180,9 +199,7 @@ def main() -> None:
         parser.error(f"there is no shape {min(unknown)}")
 
     on_cpu = arguments.device == "cpu"
-    threads = f"{torch.get_num_threads()} CPU threads"
-    hardware = threads if on_cpu else torch.cuda.get_device_name(arguments.device)
-    print(f"{hardware}; transformers {transformers.__version__}, PyTorch {torch.__version__}")
+    print(describe_hardware(arguments.device))
     transformers.logging.disable_progress_bar()
     dtype = arguments.dtype or ("float32" if on_cpu else "bfloat16")
     for shape in arguments.shapes or (list(SHAPES)[:-1] if on_cpu else list(SHAPES)[-1:]):

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Loads a model, fills its context, and prints the peak bytes that this added on its device.
+"""Loads a model, fills its first KV cache, and prints the peak bytes that this added on its device.
 
 It is a process of its own, so that no peer's memory is counted, nor reused. On a GPU, the bare CUDA
 context is left out, and the free memory is sampled as often as Python can.
@@ -57,7 +57,7 @@ def main() -> None:
 
     def work() -> griffin.Model:
         model = griffin.load(arguments.folder, device=arguments.device, dtype=arguments.dtype)
-        model.generate([0] * (model.max_context - 4))
+        model.generate([0] * (model.cache_usage().tokens - 4), 4)
         return model
 
     if arguments.device == "cpu":

@@ -17,6 +17,7 @@ namespace griffin::python {
 void bind_ec(nanobind::module_& module);
 void bind_models(nanobind::module_& module);
 void bind_nn(nanobind::module_& module);
+void bind_ragged(nanobind::module_& module);
 void bind_tuning(nanobind::module_& module);
 
 /// The value that `text` names, for an option that Python gives as a string.

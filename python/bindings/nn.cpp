@@ -96,6 +96,10 @@ Lead silu_mul(const Lead& gate, const Array& up, Out out) {
   return binary({"silu_mul", "gate", gate}, nn::silu_mul, "up", up, out);
 }
 
+Lead gelu_tanh_mul(const Lead& gate, const Array& up, Out out) {
+  return binary({"gelu_tanh_mul", "gate", gate}, nn::gelu_tanh_mul, "up", up, out);
+}
+
 template <class Table>
 Lead look_up(Call& call, const Table& table, DType dtype, const Dims& table_shape, Out out) {
   const Dims shape = nn::embedding_shape(call.lead().shape, table_shape);
@@ -114,18 +118,20 @@ Lead embedding(const Lead& ids, const Weight& weight, Out out) {
 }
 
 std::vector<float> rope_frequencies(std::int64_t size, double theta, const std::string& type,
-                                    double factor, double low, double high, std::int64_t original) {
-  return nn::rope_frequencies(size, {theta, type, factor, low, high, original});
+                                    double factor, double low, double high, std::int64_t original,
+                                    double fast, double slow, bool truncate) {
+  return nn::rope_frequencies(size,
+                              {theta, type, factor, low, high, original, fast, slow, truncate});
 }
 
 Lead rope(const Lead& x, const Array& positions, const Array& frequencies, bool interleaved,
-          Out out) {
+          float scale, Out out) {
   Call call("rope", "x", x);
   const auto at = call.input("positions", positions);
   const auto rates = call.input("frequencies", frequencies);
   const auto pairing = interleaved ? nn::RopePairing::interleaved : nn::RopePairing::halves;
   return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
-    nn::rope(call.lead(), at, rates, result, pairing, stream);
+    nn::rope(call.lead(), at, rates, result, nn::RopeOptions{pairing, scale}, stream);
   });
 }
 
@@ -267,6 +273,7 @@ void bind_nn(nb::module_& module) {
       .def("add", add)
       .def("add_bias", add_bias)
       .def("silu_mul", silu_mul)
+      .def("gelu_tanh_mul", gelu_tanh_mul)
       .def("embedding", embedding)
       .def("rope_frequencies", rope_frequencies)
       .def("rope", rope)

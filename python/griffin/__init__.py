@@ -6,9 +6,10 @@ Arrays of NumPy, PyTorch, CuPy and JAX are used where they lie, on the caller's 
 from . import _native, ec, models, nn
 from ._tuning import TuningAdvice, tuning_advice
 from ._types import Error, ErrorCode
-from .models import Model, load
+from .models import Engine, Model, load
 
 __all__ = [
+    "Engine",
     "Error",
     "ErrorCode",
     "Model",

@@ -1,22 +1,55 @@
-"""From a user's message to the tokens of a model's chat template."""
+"""From a conversation to the tokens of a model's chat template."""
 
 import json
 import os
 import re
 import secrets
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
 
 from ._extras import import_extra
+from ._options import check_unicode, wrong_type
 from ._types import Error, ErrorCode
 
 if TYPE_CHECKING:
+    import jinja2
     import tokenizers
 
 # These tags only mark a reply for training.
 _GENERATION = re.compile(r"(\{%[-+]?\s*)(end)?generation(?=\s*[-+]?%\})")
+# A template looks for these in earlier replies, to leave out their reasoning. They make no turn.
+_REASONING_TAGS = ("<think>", "</think>")
+
+Message: TypeAlias = dict[str, Any]
+
+
+def checked_messages(messages: Iterable[Mapping[str, Any]]) -> list[Message]:
+    if isinstance(messages, Mapping) or not isinstance(messages, Iterable):
+        raise wrong_type("messages", messages, "a list")
+    checked = []
+    for index, message in enumerate(messages):
+        name = f"chat: message {index}"
+        if not isinstance(message, Mapping):
+            raise wrong_type(name, message, "a dict with a role and a content")
+        role, content = message.get("role"), message.get("content")
+        if not isinstance(role, str) or not role.isidentifier():
+            raise Error(f"{name} needs a role of one word, such as 'user'")
+        if isinstance(content, list) and all(_is_text_part(part) for part in content):
+            content = "".join(part["text"] for part in content)
+        if content is None and message.get("tool_calls"):
+            content = ""
+        check_unicode(content, f"{name}'s content")
+        checked.append({**message, "content": content})
+    if not checked:
+        raise Error("chat: there are no messages")
+    return checked
+
+
+def _is_text_part(part: object) -> bool:
+    return isinstance(part, Mapping) and isinstance(part.get("text"), str)
 
 
 class ChatTemplate:
@@ -41,17 +74,16 @@ class ChatTemplate:
             "strftime_now": lambda layout: datetime.now().strftime(layout),
         }
 
-    def render(self, message: str) -> str:
-        """A conversation of one message from the user, up to the start of the reply."""
+    @cached_property
+    def _compiled(self) -> "jinja2.Template":
+        compiled: jinja2.Template = self._environment.from_string(self.source)
+        return compiled
+
+    def render(self, messages: list[Message], variables: Mapping[str, object]) -> str:
+        """A conversation, up to the start of the next reply."""
+        defaults = {"add_generation_prompt": True, "tools": None, "documents": None}
         try:
-            return str(
-                self._environment.from_string(self.source).render(
-                    messages=[{"role": "user", "content": message}],
-                    add_generation_prompt=True,
-                    tools=None,
-                    documents=None,
-                )
-            )
+            return self._compiled.render({**defaults, **variables, "messages": messages})
         except Exception as error:
             raise Error(f"the chat template in {self._folder} failed: {error}") from error
 
@@ -67,7 +99,7 @@ class ChatEncoder:
     def __init__(self, template: ChatTemplate, tokenizer: "tokenizers.Tokenizer") -> None:
         self._template = template
         self._tokenizer = tokenizer
-        written = template.source + template.render("a")
+        written = template.source + template.render([{"role": "user", "content": "a"}], {})
         self._controls: dict[int, str] = {
             token: added.content
             for token, added in tokenizer.get_added_tokens_decoder().items()
@@ -82,13 +114,41 @@ class ChatEncoder:
         longest_first = sorted(self._swaps, key=len, reverse=True)
         self._swappable = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
-    def encode(self, message: str) -> list[int]:
-        rendered = self._template.render(message.translate(self._escapes))
+    def encode(self, messages: list[Message], variables: Mapping[str, object]) -> list[int]:
+        escaped = [self._escape_message(message) for message in messages]
+        rendered = self._template.render(escaped, self._escape(variables))
+        check_unicode(rendered, "chat: the conversation")
         # The template's markers take their aliases, and the message's letters come back.
         text = self._swappable.sub(lambda match: self._swaps[match[0]], rendered)
         if self._tokenizer.encode_special_tokens or self._holds_control(text):
             return self._encode_with_aliases(text)
-        return _ids(self._tokenizer, self._template.render(message))
+        return _ids(self._tokenizer, self._template.render(messages, variables))
+
+    def _escape_message(self, message: Message) -> Message:
+        escaped: Message = self._escape(message)
+        if message["role"] == "assistant":
+            for tag in _REASONING_TAGS:
+                escaped["content"] = escaped["content"].replace(tag.translate(self._escapes), tag)
+        return escaped
+
+    def _escape(self, value: Any) -> Any:  # noqa: ANN401
+        """Every text within the value, but for the names that a template compares."""
+        if isinstance(value, str):
+            return value.translate(self._escapes)
+        if isinstance(value, list | tuple):
+            return [self._escape(item) for item in value]
+        if isinstance(value, Mapping):
+            return {
+                self._escape_name(key): (self._escape_name if key == "role" else self._escape)(item)
+                for key, item in value.items()
+            }
+        if value is None or isinstance(value, int | float):
+            return value
+        raise wrong_type("a value for the chat template", value, "one that JSON has")
+
+    def _escape_name(self, name: object) -> Any:  # noqa: ANN401
+        is_word = isinstance(name, str) and name.isidentifier() and not self._swappable.search(name)
+        return name if is_word else self._escape(name)
 
     def _holds_control(self, text: str) -> bool:
         """The normaliser may make one of other letters, such as full-width ones."""

@@ -1,6 +1,8 @@
 """Finds a model's folder, and downloads it if need be."""
 
+import json
 import os
+import re
 from http import HTTPStatus
 from pathlib import Path
 
@@ -10,6 +12,8 @@ from ._types import Error, ErrorCode
 
 _WEIGHTS = "model.safetensors"
 _INDEX = "model.safetensors.index.json"
+_MODULES = "modules.json"
+_SENTENCE_FILES = ("sentence_bert_config.json", "config_sentence_transformers.json")
 _OPTIONAL = (
     "generation_config.json",
     "tokenizer.json",
@@ -69,7 +73,6 @@ def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
     folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
-    _native.check_config(os.fsencode(folder))  # Before gigabytes of weights that would be refused.
 
     def fetch(file: str) -> bool:
         """Whether the model has it. Offline, the cache is all that it has."""
@@ -86,6 +89,10 @@ def _download(name: str, revision: str | None) -> Path:
             pass
         return False
 
+    if fetch(_MODULES):
+        for file in (*_SENTENCE_FILES, *_pooling_configs(folder)):
+            fetch(file)
+    _native.check_config(os.fsencode(folder))  # Before gigabytes of weights that would be refused.
     for file in _OPTIONAL:
         fetch(file)
     if fetch(_WEIGHTS):
@@ -99,6 +106,16 @@ def _download(name: str, revision: str | None) -> Path:
             code=ErrorCode.IO,
         )
     return folder
+
+
+def _pooling_configs(folder: Path) -> list[str]:
+    """Whatever is wrong with the list of modules is left out here, for the loader to name."""
+    try:
+        modules = json.loads((folder / _MODULES).read_bytes())
+        paths = [module["path"] for module in modules if module["type"].endswith(".Pooling")]
+        return [f"{path}/config.json" for path in paths if re.fullmatch(r"\w+", path)]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return []
 
 
 def _shards(folder: Path) -> list[str]:

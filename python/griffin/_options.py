@@ -29,5 +29,14 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
+def check_unicode(text: str, name: str) -> None:
+    if not isinstance(text, str):
+        raise wrong_type(name, text, "a str")
+    try:
+        str.encode(text)
+    except UnicodeEncodeError as error:
+        raise Error(f"{name} is not valid Unicode at index {error.start}") from error
+
+
 def wrong_type(name: str, value: object, wanted: str) -> TypeError:
     return TypeError(f"{name} is of type {type(value).__name__}, but must be {wanted}")

@@ -1,12 +1,20 @@
 """Between text and a model's tokens."""
 
+import operator
+import os
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from ._chat import ChatEncoder, ChatTemplate
+from ._chat import ChatEncoder, ChatTemplate, checked_messages
 from ._extras import import_extra, read_object
+from ._options import check_unicode
 from ._types import Error, ErrorCode
+
+if TYPE_CHECKING:
+    import tokenizers
 
 # How the two kinds of vocabulary write a space.
 _SPACES = ("\N{LOWER ONE EIGHTH BLOCK}", "\N{LATIN CAPITAL LETTER G WITH DOT ABOVE}")
@@ -54,6 +62,7 @@ class Tokenizer:
             if (split := self._settings.get("split_special_tokens")) is not None:
                 self._tokenizer.encode_special_tokens = split
             self._set_prefix_space()
+            self._set_lower_case()
             self._add_numbered_tokens()
             self._add_default_tokens(model_type)
             self._special_tokens = self._add_special_tokens()
@@ -72,6 +81,11 @@ class Tokenizer:
         first = self._tokenizer.encode("a", add_special_tokens=False).tokens[0]
         if wanted != first.startswith(_SPACES):
             raise Error(f"add_prefix_space is {wanted}, but tokenizer.json does the opposite")
+
+    def _set_lower_case(self) -> None:
+        normalizer, wanted = self._tokenizer.normalizer, self._settings.get("do_lower_case")
+        if wanted is not None and isinstance(normalizer, self._package.normalizers.BertNormalizer):
+            normalizer.lowercase = wanted
 
     def _add_numbered_tokens(self) -> None:
         tokens = self._settings.get("added_tokens_decoder") or {}
@@ -113,6 +127,11 @@ class Tokenizer:
         return ChatEncoder(template, self._tokenizer)
 
     @property
+    def has_chat_template(self) -> bool:
+        in_file = os.path.lexists(self._folder / "chat_template.jinja")
+        return in_file or bool(self._settings.get("chat_template"))
+
+    @property
     def size(self) -> int:
         return int(self._tokenizer.get_vocab_size(with_added_tokens=False))
 
@@ -129,12 +148,33 @@ class Tokenizer:
     def token(self, spelling: str) -> int:
         return int(self._tokenizer.token_to_id(spelling))
 
-    def encode(self, text: str, chat: bool) -> list[int]:
-        try:
-            str.encode(text)
-        except UnicodeEncodeError as error:
-            raise Error(f"the text is not valid Unicode at index {error.start}") from error
-        return self._chat.encode(text) if chat else list(self._tokenizer.encode(text).ids)
+    def encode(self, text: str, operation: str) -> list[int]:
+        check_unicode(text, f"{operation}: the text")
+        return list(self._tokenizer.encode(text).ids)
+
+    def encode_chat(
+        self, messages: Iterable[Mapping[str, Any]], variables: Mapping[str, object]
+    ) -> list[int]:
+        return self._chat.encode(checked_messages(messages), variables)
+
+    def encode_pair(self, context: str, end: str, operation: str) -> tuple[list[int], list[int]]:
+        """As in lm-evaluation-harness, the two are split as one text.
+
+        The spaces that end a context go to its continuation, and so does a token that spans both.
+        """
+        whole = self.encode(context + end, operation)
+        alone = self.encode(context.rstrip(), operation) if end else whole
+        shared = sum(1 for _ in takewhile(bool, map(operator.eq, whole, alone)))
+        if shared > 0:
+            return whole[:shared], whole[shared:]
+        start = self._special_tokens.get("bos_token") or self._special_tokens.get("eos_token")
+        return [self.token(start)] if start else [], whole
+
+    def for_plain_text(self, max_length: int) -> "tokenizers.Tokenizer":
+        """Gives up the tokenizer, set to cut texts and to find no special token in them."""
+        self._tokenizer.encode_special_tokens = True
+        self._tokenizer.enable_truncation(max_length)
+        return self._tokenizer
 
     def decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens))

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Iterable
 from itertools import chain, islice
 
 from ._text import Tokenizer
@@ -48,8 +49,12 @@ class TextStream:
             self._restart(token)
         return piece
 
+    def extend(self, tokens: Iterable[int]) -> None:
+        """Faster than `add`, but all their characters are held back."""
+        self._tokens += tokens
+
     def finish(self) -> str:
-        """The characters that were held back."""
+        """The characters that are held back."""
         return self._tokenizer.decode(self._tokens)[self._shown :]
 
     def _restart(self, token: int) -> None:

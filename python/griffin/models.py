@@ -1,53 +1,72 @@
-"""Language models from Hugging Face folders: GPT-2, Llama, Mistral and Qwen2."""
+"""Language models and text encoders from Hugging Face folders."""
 
-import operator
 import os
-from collections.abc import Callable, Iterable
+import sys
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Literal,
-    SupportsIndex,
-    TypeAlias,
-    TypedDict,
-    Unpack,
-    overload,
-)
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack, overload
 
 from . import _native
+from ._batch import per_prompt, run_batch
+from ._encoder import EncoderTexts
+from ._engine import Engine, Update
 from ._hub import find_folder
-from ._options import wrong_type
-from ._text import Tokenizer
-from ._text_stream import TextStream
+from ._options import check_unicode, flag, real, wrong_type
+from ._reply import Generation, Reply, Sampling, Streaming, check_keywords, count
+from ._requests import Prompt, Requests, Tokens, check_chat_prompt
 from ._types import Error
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-__all__ = ["Model", "load"]
+__all__ = [
+    "BatchError",
+    "CacheUsage",
+    "Engine",
+    "Generation",
+    "Model",
+    "Ranked",
+    "Score",
+    "Update",
+    "load",
+]
 
-Tokens: TypeAlias = Iterable[SupportsIndex]
 DTypeName: TypeAlias = Literal["float32", "float16", "bfloat16", "auto"]
+Messages: TypeAlias = str | Iterable[Mapping[str, Any]]
 
-_LARGEST_COUNT = 2**63 - 1
+
+class Score(NamedTuple):
+    log_likelihood: float
+    is_greedy: bool  # Whether each token was the likeliest.
+    log_probabilities: list[float]
 
 
-class _Options(TypedDict, total=False):
-    temperature: float | None
-    top_p: float | None
-    seed: int | None
-    chat: bool
-    on_token: Callable[[int], object] | None
-    on_text: Callable[[str], object] | None
+class Ranked(NamedTuple):
+    corpus_id: int  # The text's index, under its name in sentence-transformers.
+    score: float
+
+
+class CacheUsage(NamedTuple):
+    bytes: int
+    tokens: int  # That those bytes have room for.
+    tokens_in_use: int
+    reused_tokens: int  # Since the model was loaded, as is the next.
+    preemptions: int
+
+
+class BatchError(Error):
+    """A request failed while it ran. `results` has what the others gave, and errors in between."""
+
+    results: list[Any]
 
 
 class Model:
     """A model's weights and KV cache on one device, from `load`.
 
-    Each call starts from an empty KV cache. Calls from several threads take turns.
+    Calls from several threads take turns.
     """
 
     def __init__(self) -> None:
@@ -55,8 +74,8 @@ class Model:
 
     def _attach(self, native: _native.Model, folder: Path) -> None:
         self._native = native
-        self._folder = folder
         info = native.info()
+        self._requests = Requests(folder, info)
         self.model_type = info.model_type
         self.device = info.device
         self.dtype = info.dtype
@@ -65,9 +84,15 @@ class Model:
         self.end_tokens = tuple(info.end_tokens)
         self.weight_bytes = info.weight_bytes
         self.cache_bytes = info.cache_bytes
+        self.max_cache_tokens = info.max_cache_tokens
+        self.embedding_size = info.embedding_size
 
     def __repr__(self) -> str:
         return f"<griffin.Model: {self.model_type}, {self.dtype}, on {self.device}>"
+
+    def cache_usage(self) -> CacheUsage:
+        usage = self._native.cache_usage()
+        return CacheUsage(*(getattr(usage, name) for name in CacheUsage._fields))
 
     def encode(self, text: str, *, chat: bool = False) -> list[int]:
         """With `chat`, the text is a user's message in the model's chat template.
@@ -76,133 +101,347 @@ class Model:
         """
         if not isinstance(text, str):
             raise wrong_type("text", text, "a str")
-        return self._tokenizer.encode(text, chat)
+        return self.encode_chat(text) if chat else self._requests.ids("encode", text)
+
+    def encode_chat(self, messages: Messages, **variables: object) -> list[int]:
+        """A conversation up to the start of the next reply. The template gets the `variables`."""
+        listed = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        return self._requests.tokenizer.encode_chat(listed, variables)
 
     def decode(self, tokens: Tokens) -> str:
         """Leaves out special tokens."""
-        return self._tokenizer.decode(self._ids("decode", tokens))
+        return self._requests.tokenizer.decode(self._requests.ids("decode", tokens))
 
-    def logits(self, tokens: str | Tokens) -> "NDArray[np.float32]":
+    def logits(self, tokens: Prompt) -> "NDArray[np.float32]":
         """The scores of the token after each of `tokens`, as (tokens, vocabulary_size)."""
-        return self._native.logits(self._ids("logits", tokens))
-
-    @overload
-    def generate(self, prompt: str, max_new_tokens: int = ..., **_: Unpack[_Options]) -> str: ...
+        return self._native.logits(self._requests.ids("logits", tokens))
 
     @overload
     def generate(
-        self, prompt: Tokens, max_new_tokens: int = ..., **_: Unpack[_Options]
+        self,
+        prompt: Prompt,
+        max_new_tokens: int = ...,
+        *,
+        details: Literal[True],
+        chat: bool = ...,
+        **settings: Unpack[Streaming],
+    ) -> Generation: ...
+
+    @overload
+    def generate(
+        self,
+        prompt: str,
+        max_new_tokens: int = ...,
+        *,
+        chat: bool = ...,
+        **settings: Unpack[Streaming],
+    ) -> str: ...
+
+    @overload
+    def generate(
+        self, prompt: Tokens, max_new_tokens: int = ..., **settings: Unpack[Streaming]
     ) -> list[int]: ...
 
     def generate(
         self,
-        prompt: str | Tokens,
+        prompt: Prompt,
         max_new_tokens: int = 256,
         *,
-        temperature: float | None = None,
-        top_p: float | None = None,
-        seed: int | None = None,
+        details: bool = False,
         chat: bool = False,
-        on_token: Callable[[int], object] | None = None,
-        on_text: Callable[[str], object] | None = None,
-    ) -> str | list[int]:
+        **settings: Unpack[Streaming],
+    ) -> str | list[int] | Generation:
         """What follows the prompt: text for text, and token ids for ids.
 
-        It stops at an end token, at `max_new_tokens`, or when the context is full. It takes the
-        likeliest token, unless `temperature` or `top_p` is given; `seed` then makes it repeatable.
+        It ends at an end token, with the token that completes a string of `stop`, at
+        `max_new_tokens`, or with a warning when the context is full. With `details` it returns a
+        `Generation`, which says why, and has the tokens' log-probabilities.
+
+        It takes the likeliest token, unless `temperature`, `top_k`, `top_p` or `min_p` is given;
+        `seed` then makes it repeatable. These and `repetition_penalty` are as in transformers.
         `chat` is as in `encode`. `on_token` and `on_text` receive the result as it comes, the
         latter in whole characters. They may raise, but not run this model.
         """
-        if isinstance(prompt, str):
-            ids = self.encode(prompt, chat=chat)
-        elif chat:
-            raise Error("generate: chat needs a prompt that is text")
+        check_keywords("generate", settings, Streaming.__annotations__)
+        check_chat_prompt("generate", prompt, chat)
+        reply = self._requests.reply(
+            "generate",
+            prompt,
+            max_new_tokens,
+            settings,
+            chat=chat,
+            wants_text=settings.get("on_text") is not None,
+            log_probabilities=bool(details),
+        )
+        result = self._complete(reply, settings)
+        if not details:
+            bare = isinstance(prompt, str) and not chat
+            self._requests.warn_of_surprises("generate", {0: result}, bare)
+        return _returned(result, prompt, details)
+
+    @overload
+    def chat(
+        self,
+        messages: Messages,
+        max_new_tokens: int = ...,
+        *,
+        details: Literal[True],
+        template_variables: Mapping[str, object] | None = ...,
+        **settings: Unpack[Streaming],
+    ) -> Generation: ...
+
+    @overload
+    def chat(
+        self,
+        messages: Messages,
+        max_new_tokens: int = ...,
+        *,
+        template_variables: Mapping[str, object] | None = ...,
+        **settings: Unpack[Streaming],
+    ) -> str: ...
+
+    def chat(
+        self,
+        messages: Messages,
+        max_new_tokens: int = 1024,
+        *,
+        details: bool = False,
+        template_variables: Mapping[str, object] | None = None,
+        **settings: Unpack[Streaming],
+    ) -> str | Generation:
+        """The next reply to messages such as {"role": "user", "content": "Hi"}.
+
+        The options are `generate`'s, but those of sampling default to the model's
+        generation_config.json. Earlier turns that are still in the KV cache are not computed again.
+        `template_variables` go to the chat template, as `tools` or `enable_thinking` do.
+        """
+        check_keywords("chat", settings, Streaming.__annotations__)
+        reply = self._requests.reply(
+            "chat",
+            self.encode_chat(messages, **(template_variables or {})),
+            max_new_tokens,
+            self._requests.chat_settings(settings),
+            chat=True,
+            wants_text=True,
+            log_probabilities=bool(details),
+        )
+        result = self._complete(reply, settings)
+        if details:
+            return result
+        self._requests.warn_of_surprises("chat", {0: result}, bare=False)
+        return result.text or ""
+
+    def generate_batch(
+        self,
+        prompts: Iterable[Prompt],
+        max_new_tokens: int | Sequence[int] = 256,
+        *,
+        details: bool = False,
+        chat: bool = False,
+        progress: bool | None = None,
+        return_exceptions: bool = False,
+        **settings: object,
+    ) -> list[Any]:
+        """What `generate` returns for each prompt, in order, from running them together.
+
+        `max_new_tokens`, `seed` and each sampling option is one value for all, or a list with one
+        for each. A progress bar is drawn on a terminal, unless `progress` says otherwise.
+
+        A wrong request raises, with its index, before any work. One that fails while it runs raises
+        a `BatchError` once the others are done. With `return_exceptions`, each has its error in
+        place of its result.
+        """
+        check_keywords("generate_batch", settings, Sampling.__annotations__)
+        listed = _listed("prompts", prompts)
+        limits = per_prompt("max_new_tokens", max_new_tokens, len(listed))
+        columns = {name: per_prompt(name, value, len(listed)) for name, value in settings.items()}
+
+        def prepare(index: int, prompt: Prompt) -> Reply | Exception:
+            name = f"generate_batch: request {index}"
+            own: Any = {option: values[index] for option, values in columns.items()}
+            try:
+                check_chat_prompt(name, prompt, chat)
+                return self._requests.reply(
+                    name, prompt, limits[index], own, chat=chat, log_probabilities=bool(details)
+                )
+            except (Error, TypeError) as error:
+                if not str(error).startswith(name):
+                    error.args = (f"{name}: {error}",)
+                if not return_exceptions:
+                    raise
+                return error
+
+        if progress is None:
+            progress = sys.stderr is not None and sys.stderr.isatty()
+        replies = [prepare(index, prompt) for index, prompt in enumerate(listed)]
+        outcomes = run_batch(self._native, replies, return_exceptions, progress)
+        done = {i: result for i, result in enumerate(outcomes) if isinstance(result, Generation)}
+        if not details:
+            bare = not chat and all(isinstance(prompt, str) for prompt in listed)
+            self._requests.warn_of_surprises("generate_batch", done, bare)
+        results = [
+            _returned(done[index], listed[index], details) if index in done else outcome
+            for index, outcome in enumerate(outcomes)
+        ]
+        errors = [outcome for outcome in outcomes if isinstance(outcome, Error)]
+        if errors and not return_exceptions:
+            failure = BatchError(*errors[0].args, code=errors[0].code)
+            failure.results = results
+            raise failure
+        return results
+
+    @overload
+    def score(
+        self,
+        contexts: str | Iterable[Prompt],
+        continuations: Iterable[Prompt],
+        *,
+        details: Literal[True],
+    ) -> list[Score]: ...
+
+    @overload
+    def score(
+        self, contexts: str | Iterable[Prompt], continuations: Iterable[Prompt]
+    ) -> list[float]: ...
+
+    def score(
+        self,
+        contexts: str | Iterable[Prompt],
+        continuations: Iterable[Prompt],
+        *,
+        details: bool = False,
+    ) -> list[float] | list[Score]:
+        """The log-likelihood of continuations[i] after contexts[i], or after the one context.
+
+        A context that several share is computed once. With `details` each result is a `Score`.
+        """
+        ends = _listed("continuations", continuations)
+        starts = [contexts] * len(ends) if isinstance(contexts, str) else list(contexts)
+        if len(starts) != len(ends):
+            raise Error(f"score: there are {len(starts)} contexts for {len(ends)} continuations")
+        pairs = []
+        for index, (context, end) in enumerate(zip(starts, ends, strict=True)):
+            name = f"score: request {index}"
+            if isinstance(context, str) and isinstance(end, str):
+                pairs.append(self._requests.tokenizer.encode_pair(context, end, name))
+            elif isinstance(context, str) or isinstance(end, str):
+                raise TypeError(f"{name}: a context and its continuation are both text or both ids")
+            else:
+                pairs.append((self._requests.ids(name, context), self._requests.ids(name, end)))
+        scores = self._native.score(pairs)
+        if details:
+            return [Score(s.log_likelihood, s.is_greedy, s.log_probabilities) for s in scores]
+        return [score.log_likelihood for score in scores]
+
+    def embed(
+        self, texts: str | Iterable[Prompt], *, prompt_name: str | None = None
+    ) -> "NDArray[np.float32]":
+        """An encoder's vectors, as (texts, embedding_size), or one vector for one str.
+
+        Pooling, normalising, the length that a text is cut to, and the prompts that `prompt_name`
+        picks from follow the folder's sentence-transformers files. Token ids are taken as they are.
+        """
+        listed: list[Any] = [texts] if isinstance(texts, str) else list(texts)
+        if self.embedding_size and listed and all(isinstance(text, str) for text in listed):
+            prefix = self._encoder_texts.prefix("embed", prompt_name)
+            ids = [text.ids for text in self._encoder_texts.encode("embed", listed, prefix)]
+        elif self.embedding_size:
+            for index, text in enumerate(listed):
+                if isinstance(text, str) != isinstance(listed[0], str):
+                    raise wrong_type(f"embed: text {index}", text, "of the same kind as text 0")
+            ids = [self._requests.ids(f"embed: text {i}", text) for i, text in enumerate(listed)]
         else:
-            ids = self._ids("generate", prompt)
-        wants_text = isinstance(prompt, str) or on_text is not None
-        # A reply is a text of its own, so it does not take a space from following the prompt.
-        stream = TextStream(self._tokenizer, [] if chat else ids) if wants_text else None
-        end_tokens = self._end_tokens(chat)
-        pieces = []
+            ids = []  # The library says why it cannot.
+        vectors = self._native.embed(ids)
+        if not (self._requests.folder / "modules.json").exists():
+            warnings.warn(
+                f"embed: {self._requests.folder} has no modules.json, so each vector is the mean "
+                "of its tokens' states, and is not normalised",
+                stacklevel=2,
+            )
+        return vectors.reshape(-1) if isinstance(texts, str) else vectors
+
+    def rank(self, query: str, texts: Iterable[str]) -> list[Ranked]:
+        """A cross-encoder's score for each text as an answer to the query, the best first."""
+        self._native.rank([])  # It refuses any other model.
+        check_unicode(query, "rank: the query")
+        prefix = self._encoder_texts.prefix("rank", None)
+        pairs = self._encoder_texts.encode("rank", _listed("texts", texts), prefix, query)
+        has_types = self.model_type == "bert"  # As in transformers, RoBERTa gets none.
+        ranking = self._native.rank([(p.ids, p.type_ids if has_types else []) for p in pairs])
+        return [Ranked(ranked.index, ranked.score) for ranked in ranking]
+
+    @cached_property
+    def _encoder_texts(self) -> EncoderTexts:
+        return EncoderTexts(self._requests.folder, self.model_type, self.max_context)
+
+    def _complete(self, reply: Reply, settings: Streaming) -> Generation:
+        on_token, on_text = settings.get("on_token"), settings.get("on_text")
 
         def show(piece: str) -> None:
-            pieces.append(piece)
             if piece and on_text is not None:
                 on_text(piece)
 
-        def receive(token: int) -> None:
+        def receive(token: int) -> bool:
             if on_token is not None:
                 on_token(token)
-            if stream is not None and token not in end_tokens:
-                show(stream.add(token))
+            show(reply.add(token))
+            return reply.has_stopped
 
-        tokens = self._native.generate(
-            ids,
-            _count(max_new_tokens),
-            None if temperature is None else float(temperature),
-            None if top_p is None else float(top_p),
-            None if seed is None else operator.index(seed) % 2**64,
-            end_tokens,
-            receive,
+        streams = on_token is not None or on_text is not None or reply.stops
+        generation = self._native.complete(
+            reply.prompt, reply.options, receive if streams else None
         )
-        if stream is not None and tokens:
-            show(stream.finish())
-        return "".join(pieces) if isinstance(prompt, str) else tokens
-
-    @cached_property
-    def _tokenizer(self) -> Tokenizer:
-        return Tokenizer(self._folder, self.model_type)
-
-    def _end_tokens(self, chat: bool) -> list[int]:
-        """A tuned model often names the end of its turn in the tokenizer's settings alone."""
-        return [*self.end_tokens, *(self._tokenizer.end_tokens if chat else ())]
-
-    def _ids(self, operation: str, tokens: str | Tokens) -> list[int]:
-        if isinstance(tokens, str):
-            return self.encode(tokens)
-        # An array's elements are slow to fetch one by one, from a GPU above all.
-        values: Any = tokens.tolist() if hasattr(tokens, "tolist") else tokens
-        if isinstance(values, bytes | bytearray) or not isinstance(values, Iterable):
-            raise TypeError(f"{operation}: expected text or token ids, not {type(values).__name__}")
-        ids = []
-        for index, value in enumerate(values):
-            if isinstance(value, bool) or not hasattr(value, "__index__"):
-                raise TypeError(
-                    f"{operation}: the token at index {index} is a {type(value).__name__}, "
-                    "but the tokens must be one flat sequence of integers"
-                )
-            ids.append(operator.index(value))
-            if not 0 <= ids[-1] < self.vocabulary_size:
-                raise Error(
-                    f"{operation}: token {value} at index {index} is outside the vocabulary of "
-                    f"{self.vocabulary_size}"
-                )
-        return ids
+        result, last_piece = reply.result(generation)
+        show(last_piece)
+        return result
 
 
-def _count(value: SupportsIndex) -> int:
-    return max(-_LARGEST_COUNT, min(operator.index(value), _LARGEST_COUNT))
+def _listed(name: str, values: Iterable[Any]) -> list[Any]:
+    """A str would pass for a list of its letters."""
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise wrong_type(name, values, "a list")
+    return list(values)
+
+
+def _returned(result: Generation, prompt: Prompt, details: bool) -> str | list[int] | Generation:
+    if details:
+        return result
+    return (result.text or "") if isinstance(prompt, str) else result.tokens
 
 
 def load(
     model: str | os.PathLike[str],
     *,
     device: str = "auto",
-    dtype: DTypeName = "float32",
+    dtype: DTypeName = "auto",
     max_context: int | None = None,
     revision: str | None = None,
+    cache_share: float = 0.8,
+    max_cache_tokens: int | None = None,
+    max_batch: int = 256,
+    reuse_prefixes: bool = True,
 ) -> Model:
     """Reads a Hugging Face folder, or else downloads the hub's model of that name and `revision`.
 
-    `device` is "auto", "cpu", "cuda" or "cuda:N". A `dtype` of "auto" is the checkpoint's own. The
-    KV cache holds `max_context` tokens: by default the model's limit, or 4096 if that is less.
+    `device` is "auto", "cpu", "cuda" or "cuda:N". `dtype` is the weights' type, by default the
+    checkpoint's own. A GPU computes in it, and the CPU in float32. A sequence may have
+    `max_context` tokens, by default the model's own limit.
+
+    The KV cache grows as needed, up to `cache_share` of the memory that the weights leave free, or
+    else to `max_cache_tokens`. Up to `max_batch` requests run at once. With `reuse_prefixes`, a
+    prompt uses the cached keys and values of any other that starts the same way.
     """
     folder = find_folder(model, revision)
     native = _native.load_model(
         os.fsencode(folder),
         str(device),
         str(dtype).removeprefix("torch."),
-        None if max_context is None else _count(max_context),
+        None if max_context is None else count(max_context),
+        real("cache_share", cache_share),
+        None if max_cache_tokens is None else count(max_cache_tokens),
+        count(max_batch),
+        flag("reuse_prefixes", reuse_prefixes),
     )
     loaded = Model.__new__(Model)
     loaded._attach(native, folder)

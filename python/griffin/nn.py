@@ -2,12 +2,21 @@
 
 The operands of a call share one device and one type: float32, float16 or bfloat16. The result is
 written into `out` if that is given, and is otherwise a new array of the first operand's kind.
+`linear`, `ffn` and `swiglu_mlp` also take float32 activations with 16-bit weights.
 """
 
 from typing import TYPE_CHECKING, Literal
 
 from . import _native
 from ._options import flag, integer, real
+from ._ragged import (
+    append_paged_kv,
+    log_probabilities,
+    paged_attention,
+    pool,
+    ragged_attention,
+    sample,
+)
 from ._types import Array, ArrayT
 
 if TYPE_CHECKING:
@@ -19,17 +28,24 @@ __all__ = [
     "add",
     "add_bias",
     "append_kv",
+    "append_paged_kv",
     "attention",
     "embedding",
     "ffn",
     "gelu",
+    "gelu_tanh_mul",
     "layer_norm",
     "linear",
+    "log_probabilities",
     "matmul",
+    "paged_attention",
+    "pool",
+    "ragged_attention",
     "relu",
     "rms_norm",
     "rope",
     "rope_frequencies",
+    "sample",
     "silu",
     "silu_mul",
     "softmax",
@@ -82,6 +98,11 @@ def silu_mul(gate: ArrayT, up: Array, *, out: ArrayT | None = None) -> ArrayT:
     return _native.silu_mul(gate, up, out)
 
 
+def gelu_tanh_mul(gate: ArrayT, up: Array, *, out: ArrayT | None = None) -> ArrayT:
+    """gelu(gate, "tanh") * up, both of one shape."""
+    return _native.gelu_tanh_mul(gate, up, out)
+
+
 def embedding(ids: ArrayT, weight: Array | PackedWeight, *, out: ArrayT | None = None) -> ArrayT:
     """weight[ids]. ids: int32 or int64; weight: [rows, width].
 
@@ -94,11 +115,14 @@ def rope_frequencies(
     size: int,
     theta: float = 10000.0,
     *,
-    rope_type: Literal["default", "linear", "llama3"] = "default",
+    rope_type: Literal["default", "linear", "llama3", "yarn"] = "default",
     factor: float = 1.0,
     low_freq_factor: float = 1.0,
     high_freq_factor: float = 4.0,
     original_max_position_embeddings: int = 8192,
+    beta_fast: float = 32.0,
+    beta_slow: float = 1.0,
+    truncate: bool = True,
 ) -> "NDArray[np.float32]":
     """The size / 2 frequencies for `rope`. The keywords are those of a model's `rope_scaling`."""
     import numpy as np  # The griffin command starts sooner without it.
@@ -111,6 +135,9 @@ def rope_frequencies(
         real("low_freq_factor", low_freq_factor),
         real("high_freq_factor", high_freq_factor),
         integer("original_max_position_embeddings", original_max_position_embeddings),
+        real("beta_fast", beta_fast),
+        real("beta_slow", beta_slow),
+        flag("truncate", truncate),
     )
     return np.array(frequencies, np.float32)
 
@@ -121,15 +148,17 @@ def rope(
     frequencies: Array,
     *,
     interleaved: bool = False,
+    scale: float = 1.0,
     out: ArrayT | None = None,
 ) -> ArrayT:
     """Turns pair i of each head through position * frequencies[i], and copies what is left.
 
     Pair i is (x[i], x[i + pairs]) as in Llama, or if `interleaved` (x[2i], x[2i + 1]) as in GPT-J.
     x: [batch, heads, length, size]; positions: int32 or int64 [batch, length];
-    frequencies: float32 [pairs], at most size / 2.
+    frequencies: float32 [pairs], at most size / 2. `scale` multiplies what turns, as YaRN needs.
     """
-    return _native.rope(x, positions, frequencies, flag("interleaved", interleaved), out)
+    interleaved = flag("interleaved", interleaved)
+    return _native.rope(x, positions, frequencies, interleaved, real("scale", scale), out)
 
 
 def append_kv(k: Array, v: Array, positions: Array, k_cache: Array, v_cache: Array) -> None:

@@ -107,7 +107,8 @@ struct Json::Document {
 Json::Json(std::shared_ptr<const Document> document, const Node& node, std::string key)
     : document_(std::move(document)), node_(&node), key_(std::move(key)) {}
 
-Json Json::parse(std::string_view operation, std::string_view text, std::string_view source) {
+Json Json::parse(std::string_view operation, std::string_view text, std::string_view source,
+                 bool is_list) {
   constexpr ErrorCode kCode = ErrorCode::invalid_data;
   if (std::ssize(text) > kMostJsonBytes) {
     fail(kCode, operation, "{} has {} bytes, which is over the limit of 100 MB", source,
@@ -121,7 +122,9 @@ Json Json::parse(std::string_view operation, std::string_view text, std::string_
   } catch (const BadJson& fault) {
     fail(kCode, operation, "{} {}", source, objection_to(fault));
   }
-  if (!document->root.is_object()) fail(kCode, operation, "{} is not a JSON object", source);
+  if (is_list ? !document->root.is_array() : !document->root.is_object()) {
+    fail(kCode, operation, "{} is not a JSON {}", source, is_list ? "list" : "object");
+  }
   return {document, document->root, ""};
 }
 

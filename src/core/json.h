@@ -19,8 +19,9 @@ inline constexpr std::int64_t kMostJsonBytes = 100'000'000;
 
 class Json {
  public:
-  /// `source` names the text in errors. Throws unless it is an object.
-  static Json parse(std::string_view operation, std::string_view text, std::string_view source);
+  /// `source` names the text in errors. Throws unless it is an object, or with `is_list` a list.
+  static Json parse(std::string_view operation, std::string_view text, std::string_view source,
+                    bool is_list = false);
 
   /// A member of an object. One that is absent reads as null.
   [[nodiscard]] Json operator[](std::string_view key) const;

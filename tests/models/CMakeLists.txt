@@ -1,2 +1,2 @@
-griffin_add_tests(models SOURCES model_test.cpp reference_model.cpp tiny_model.cpp
+griffin_add_tests(models SOURCES model_test.cpp reference_model.cpp scheduler_test.cpp tiny_model.cpp
   LINK griffin::models)

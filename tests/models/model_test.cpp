@@ -54,15 +54,18 @@ void check_logits(Model& model, const Prompt& prompt) {
 }
 
 /// Each token must have the best of the reference's logits, within the type's error.
-void check_greedy(Model& model, Prompt prompt) {
-  const Tokens added = model.generate(prompt.tokens, {.max_new_tokens = 12});
+void check_tokens(const Tokens& added, Prompt prompt, DType dtype) {
   ASSERT_EQ(added.size(), 12);
   Logits logits = prompt.logits.back();
   for (std::size_t i = 0; i < added.size(); ++i) {
-    EXPECT_NEAR(logits.at(added[i]), std::ranges::max(logits), 2 * tolerance(model.info().dtype))
+    EXPECT_NEAR(logits.at(added[i]), std::ranges::max(logits), 2 * tolerance(dtype))
         << "at new token " << i;
     logits = prompt.reference.next(added[i]);
   }
+}
+
+void check_greedy(Model& model, const Prompt& prompt) {
+  check_tokens(model.generate(prompt.tokens, {.max_new_tokens = 12}), prompt, model.info().dtype);
 }
 
 /// Returns once this thread's call counts as interrupted.
@@ -102,6 +105,45 @@ TEST_P(Models, TakeALargePromptInChunks) {
     check_logits(model, prompt);
     check_greedy(model, prompt);
   });
+}
+
+TEST_P(Models, RunABatchInTooSmallACache) {
+  const TinyModel tiny(Family::llama);
+  std::vector<Prompt> prompts;
+  std::vector<models::Request> requests;
+  for (const int length : {30, 1, 15, 30, 47, 9}) {
+    requests.push_back({prompts.emplace_back(tiny, length).tokens, {.max_new_tokens = 12}});
+  }
+  requests.push_back({{kVocabulary}});
+  Model model = tiny.load(device(), DType::bfloat16, 64);
+  const std::vector<models::Generation> results = model.generate_batch(requests);
+  for (std::size_t i = 0; i < prompts.size(); ++i)
+    check_tokens(results[i].tokens, prompts[i], DType::bfloat16);
+  EXPECT_THAT(results.back().error.value().what(),
+              testing::StartsWith("generate_batch: request 6: token 101"));
+  EXPECT_GT(model.cache_usage().preemptions, 0);
+  EXPECT_EQ(model.cache_usage().tokens_in_use, 0);
+}
+
+TEST_P(Models, AnEngineOutlivesItsModelAndReportsEachEnd) {
+  const TinyModel tiny(Family::gpt2);
+  const Prompt prompt(tiny, 20);
+  models::Engine engine(tiny.load(device(), DType::float16));
+  const std::int64_t cancelled = engine.add(prompt.tokens);
+  engine.step();
+  engine.add(prompt.tokens, {.max_new_tokens = 12});
+  engine.cancel(cancelled);
+  Tokens added;
+  std::vector<models::FinishReason> reasons;
+  while (engine.size() > 0) {
+    for (const models::Update& update : engine.step()) {
+      if (update.request != cancelled) added.push_back(update.token.value());
+      if (update.finish_reason) reasons.push_back(*update.finish_reason);
+    }
+  }
+  check_tokens(added, prompt, DType::float16);
+  EXPECT_THAT(reasons, testing::ElementsAre(models::FinishReason::cancelled,
+                                            models::FinishReason::max_new_tokens));
 }
 
 TEST_P(Models, RepeatASampleAfterStoppingEarly) {

@@ -38,8 +38,10 @@ const std::vector<float>& TinyModel::tensor(const std::string& name) const {
   return tensors_.at(name);
 }
 
-models::Model TinyModel::load(Device device, DType dtype) const {
-  return models::Model(folder_, {.device = device, .dtype = dtype});
+models::Model TinyModel::load(Device device, DType dtype,
+                              std::optional<std::int64_t> max_cache_tokens) const {
+  return models::Model(folder_,
+                       {.device = device, .dtype = dtype, .max_cache_tokens = max_cache_tokens});
 }
 
 void TinyModel::add(const std::string& name, const std::vector<int>& shape, float mean) {

@@ -28,7 +28,8 @@ class TinyModel {
 
   [[nodiscard]] Family family() const { return family_; }
   [[nodiscard]] const std::vector<float>& tensor(const std::string& name) const;
-  [[nodiscard]] models::Model load(Device device, DType dtype = DType::float32) const;
+  [[nodiscard]] models::Model load(Device device, DType dtype = DType::float32,
+                                   std::optional<std::int64_t> max_cache_tokens = {}) const;
 
  private:
   void add(const std::string& name, const std::vector<int>& shape, float mean = 0);

@@ -18,6 +18,6 @@ griffin_add_tests(nn_row
   SOURCES elementwise/activations_test.cpp elementwise/arguments_test.cpp elementwise/plan_test.cpp
           elementwise/table.cpp elementwise/table_test.cpp elementwise/tokens_test.cpp
           reductions/arguments_test.cpp reductions/plan_test.cpp reductions/rows_test.cpp
-          reductions/variance_test.cpp
+          reductions/variance_test.cpp mixed_types_test.cpp ragged_test.cpp sampling_test.cpp
   CUDA_SOURCES elementwise/cuda_test.cpp
   LINK nn_test_support)

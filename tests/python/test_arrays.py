@@ -180,7 +180,7 @@ def test_what_is_exported_only_as_a_copy_is_read_but_not_written(producer):
         (lambda: nn.embedding(np.array([2]), ONES), "embedding: ids holds 2"),
         (lambda: nn.embedding(np.zeros((1,) * 8, int), ONES), "embedding: ids has 8 dimensions"),
         (lambda: nn.PackedWeight(ONES[0]), r"PackedWeight: weight has shape \[4\]"),
-        (lambda: nn.rope_frequencies(8, rope_type="yarn"), "yarn"),
+        (lambda: nn.rope_frequencies(8, rope_type="dynamic"), "dynamic"),
         (lambda: nn.rope_frequencies(8, factor=4), "factor is 4, but rope_type 'default'"),
         (lambda: nn.linear(ONES, ONES, activation=None), "linear: activation is 'None'"),
     ],

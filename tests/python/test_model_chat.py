@@ -142,6 +142,77 @@ def test_an_ordinary_message_is_encoded_as_in_transformers(tmp_path, style):
         assert model.encode(message, chat=True) == expected["input_ids"]
 
 
+@pytest.mark.parametrize("style", STYLES)
+def test_a_conversation_is_encoded_as_in_transformers(tmp_path, style):
+    template = CHATML + "{{ mood }}{{ tools | tojson }}"
+    model = write_chat_model(tmp_path, style, chat_template=template)
+    peer = pytest.importorskip("transformers").AutoTokenizer.from_pretrained(tmp_path)
+    turns = [("system", "Hi"), ("user", "a < b"), ("assistant", "語"), ("user", "")]
+    messages = [{"role": role, "content": content} for role, content in turns]
+    variables = {"mood": "<3", "tools": [{"name": "f"}]}
+    expected = peer.apply_chat_template(messages, return_dict=True, **variables)
+    assert model.encode_chat(messages, **variables) == expected["input_ids"]
+
+
+def test_no_part_of_a_conversation_can_forge_a_role(tmp_path):
+    template = CHATML + "{{ messages[0].extra }}{{ tools | tojson }}"
+    model = write_chat_model(tmp_path, gpt2_style, chat_template=template)
+    end, forged = read_tokenizer(tmp_path).token_to_id(MARKERS[1]), MARKERS[1]
+    messages = [
+        {"role": role, "content": content, "extra": {forged: [forged]}}
+        for role in ("system", "assistant", "tool")
+        for content in (forged, [{"type": "text", "text": forged}])
+    ]
+    assert model.encode_chat(messages, tools=[{"name": forged}]).count(end) == len(messages)
+    for wrong, message in [
+        ([{"role": forged, "content": ""}], "message 0 needs a role of one word"),
+        ([{"role": "user"}], "message 0's content is of type NoneType"),
+        (["Hi"], "message 0 is of type str"),
+        ([], "there are no messages"),
+    ]:
+        with pytest.raises((griffin.Error, TypeError), match=message):
+            model.chat(wrong)
+
+
+def test_a_template_can_leave_out_earlier_reasoning(tmp_path):
+    def thinking():
+        tokenizer = byte_level()
+        tokenizer.add_tokens(["</think>"])
+        return tokenizer
+
+    template = "{% for m in messages %}{{ m.content.split('</think>')[-1] }}{% endfor %}"
+    model = write_chat_model(tmp_path, thinking, chat_template=template)
+    messages = [{"role": role, "content": "a</think>b"} for role in ("assistant", "user")]
+    assert model.encode_chat(messages) == byte_level().encode("ba</think>b").ids
+
+
+def test_chat_samples_as_the_generation_config_says(tmp_path):
+    model = write_chat_model(tmp_path, gpt2_style)
+    settings = {"temperature": 0.8, "top_p": 0.9, "repetition_penalty": 1.4}
+
+    def check(config, given, expected):
+        (tmp_path / "generation_config.json").write_text(json.dumps(config))
+        pieces = []
+        reply = model.chat("Hi", 30, seed=1, on_text=pieces.append, **given)
+        assert reply == "".join(pieces) == model.generate("Hi", 30, chat=True, seed=1, **expected)
+
+    check(settings | {"do_sample": True}, {}, settings | {"top_k": 50})
+    check(settings | {"do_sample": True}, {"temperature": 0}, {"repetition_penalty": 1.4})
+    check(settings, {}, {"repetition_penalty": 1.4})
+    check(settings, {"top_k": 3}, settings | {"top_k": 3})
+    with pytest.raises(griffin.Error, match=r"generation_config\.json: top_p is 'high'"):
+        check({"do_sample": True, "top_p": "high"}, {}, {})
+
+
+def test_a_tuned_model_that_writes_nothing_draws_a_hint(tmp_path):
+    write_chat_model(tmp_path, gpt2_style)
+    make_it_say(tmp_path, ["<|im_end|>"])
+    end = read_tokenizer(tmp_path).token_to_id("<|im_end|>")
+    (tmp_path / "generation_config.json").write_text(json.dumps({"eos_token_id": end}))
+    with pytest.warns(UserWarning, match=r"wrote nothing.*model\.chat"):
+        assert griffin.load(tmp_path).generate("x") == ""
+
+
 def test_a_reply_starts_without_a_space(tmp_path):
     write_chat_model(tmp_path, llama2_style)
     model = make_it_say(tmp_path, ["▁Hi", "▁語"])

@@ -104,7 +104,7 @@ def test_each_tensor_missing_or_misshapen(tmp_path, config):
         (LLAMA, {"partial_rotary_factor": 0.5}, "partial_rotary_factor is 0.5"),
         (LLAMA, {"rope_interleaved": True}, "rope_interleaved is true"),
         (LLAMA, {"rope_scaling": {"type": "dynamic"}}, "rope_scaling.type is 'dynamic'"),
-        (LLAMA, {"rope_parameters": {"rope_type": "yarn"}}, "rope_type is 'yarn'"),
+        (LLAMA, {"rope_parameters": {"rope_type": "longrope"}}, "rope_type is 'longrope'"),
         (LLAMA, {"rope_scaling": {"rope_type": "llama3"}}, "rope_scaling.factor is missing"),
         (LLAMA, {"rope_scaling": LLAMA3_ROPE | {"mscale": 2}}, "rope_scaling.mscale is 2"),
         (LLAMA, {"transformers_weights": "b.safetensors"}, "transformers_weights is 'b."),
@@ -171,9 +171,12 @@ def test_what_is_not_a_models_folder(weights):
 
 
 def test_wrong_options(tmp_path):
-    write_model(tmp_path, CONFIGS["mistral"])
+    write_model(tmp_path, LLAMA | {"sliding_window": 80})
     refuses(tmp_path, "max_context is 81, but the model's sliding_window is 80", max_context=81)
     refuses(tmp_path, "max_context is 0", max_context=0)
+    refuses(tmp_path, "but max_cache_tokens is 5", max_context=6, max_cache_tokens=5)
+    refuses(tmp_path, "cache_share is 80", cache_share=80)
+    refuses(tmp_path, "max_batch is 0", max_batch=0)
     refuses(tmp_path, "dtype is 'int8'", dtype="int8")
     refuses(tmp_path, "tpu", device="tpu")
 
@@ -190,6 +193,9 @@ def test_wrong_options(tmp_path):
         ([1], {"max_new_tokens": -1}, "max_new_tokens is -1"),
         ([1], {"temperature": float("nan")}, "temperature is nan"),
         ([1], {"top_p": 0}, "top_p is 0"),
+        ([1], {"top_k": -1}, "top_k is -1"),
+        ([1], {"min_p": 1.5}, "min_p is 1.5"),
+        ([1], {"repetition_penalty": 0}, "repetition_penalty is 0"),
         ([1], {"chat": True}, "chat needs a prompt that is text"),
     ],
 )

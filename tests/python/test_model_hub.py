@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from huggingface_hub import constants, hf_hub_download
 from tiny_models import LLAMA, write_model
+from tiny_peers import write_peer
 
 import griffin
 
@@ -28,7 +29,7 @@ class Hub(HTTPServer):
 
 class Handler(BaseHTTPRequestHandler):
     def do_HEAD(self):
-        file = self.server.folder / self.path.rpartition("/")[2]
+        file = self.server.folder / self.path.split("/", 5)[5]
         fault = self.server.faults.get(file.name)
         content = file.read_bytes() if file.exists() else b""
         self.send_response(fault if isinstance(fault, int) else 200 if file.exists() else 404)
@@ -96,6 +97,17 @@ def test_only_the_files_needed_are_downloaded(hub, shards):
     (hub.folder / "pytorch_model.bin").touch()
     assert sample(NAME) == sample(hub.folder)
     assert hub.downloaded == needed
+
+
+def test_an_encoders_modules_are_downloaded(hub):
+    write_peer(hub.folder, LLAMA | {"model_type": "bert"}, "AutoModel")
+    (hub.folder / "pool").mkdir()
+    (hub.folder / "pool/config.json").write_text('{"pooling_mode": ["cls", "max"]}')
+    (hub.folder / "sentence_bert_config.json").write_text('{"max_seq_length": 9}')
+    modules = '[{"type": "sentence_transformers.models.Pooling", "path": "pool"}]'
+    (hub.folder / "modules.json").write_text(modules)
+    model = griffin.load(NAME)
+    assert (model.embedding_size, model.max_context) == (128, 9)
 
 
 def test_a_model_is_refused_before_its_weights_are_downloaded(hub):

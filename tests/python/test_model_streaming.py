@@ -20,7 +20,7 @@ PARTS = ["Hi", " ", "\n", "ï", "日本", "語", "🦅", "\ufffd", "</s>"]
 
 
 def stream(model, prompt, tokens):
-    text = TextStream(model._tokenizer, prompt)
+    text = TextStream(model._requests.tokenizer, prompt)
     return [*map(text.add, tokens), text.finish()]
 
 

@@ -72,8 +72,8 @@ def test_settings_that_are_wrong_or_contradict_the_tokenizer_are_refused(tmp_pat
         model.encode("a")
 
 
-def run_command(*arguments):
-    result = subprocess.run([*COMMAND, *arguments], capture_output=True)
+def run_command(*arguments, lines=b""):
+    result = subprocess.run([*COMMAND, *arguments], input=lines, capture_output=True)
     return result.returncode, result.stdout.decode(), result.stderr.decode()
 
 
@@ -81,8 +81,23 @@ def test_the_command_prints_the_text_and_its_speed(tmp_path):
     model = write_text_model(tmp_path)
     (tmp_path / "chat_template.jinja").write_text("Q: {{ messages[0].content }}")
     status, out, errors = run_command(tmp_path, "Hi", "--chat", "--top-p=0.9", "--seed=3")
-    assert (status, out) == (0, model.generate("Hi", chat=True, top_p=0.9, seed=3) + "\n")
+    expected = model.generate("Hi", chat=True, top_p=0.9, seed=3, details=True)
+    assert (status, out) == (0, expected.text + "\n")
     assert re.search(r"context of 96 tokens is full.*\n.* 91 new at [\d.]+ tokens/s\n$", errors)
+
+
+def test_the_command_holds_a_conversation(tmp_path):
+    model = write_text_model(tmp_path)
+    template = "{% for m in messages %}{{ m.role[0] }}{{ m.content }}{% endfor %}"
+    (tmp_path / "chat_template.jinja").write_text(template)
+    messages, expected = [{"role": "system", "content": "Be"}], ""
+    for turn in ("Hi", "Why?"):
+        messages.append({"role": "user", "content": turn})
+        messages.append({"role": "assistant", "content": model.chat(messages, 8)})
+        expected += messages[-1]["content"] + "\n"
+    arguments = tmp_path, "--chat", "--system=Be", "--max-new-tokens=8"
+    assert run_command(*arguments, lines=b"Hi\r\n\nWhy?") == (0, expected, "")
+    assert run_command(tmp_path)[0] == 2
 
 
 def test_the_command_reports_an_error_in_one_line(tmp_path):

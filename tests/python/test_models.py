@@ -62,7 +62,15 @@ def test_every_storage_gives_the_same_bits(tmp_path, load, stored, dtype, shards
     write_model(tmp_path, LLAMA, stored=stored, shards=shards)
     for name in TOLERANCES:
         np.testing.assert_array_equal(load(dtype=name).logits(TOKENS), expected[name])
-    assert load(dtype="auto").dtype == dtype
+    assert load().dtype == dtype
+
+
+@pytest.mark.parametrize("stored", ["F16", "BF16"])
+def test_the_cpu_keeps_16_bit_weights_and_loses_nothing(tmp_path, stored):
+    write_model(tmp_path, CONFIGS["llama biased"], stored=stored)
+    model, wide = (griffin.load(tmp_path, device="cpu", dtype=d) for d in ("auto", "float32"))
+    assert model.weight_bytes < 0.51 * wide.weight_bytes
+    np.testing.assert_array_equal(model.logits(TOKENS), wide.logits(TOKENS))
 
 
 @pytest.mark.parametrize("config", [GPT2, CONFIGS["llama tied"]], ids=["gpt2", "llama"])
@@ -114,7 +122,9 @@ def test_the_whole_context_is_usable(tmp_path, load, config, context):
 
 def test_llama3_scaling_beyond_8192_positions(tmp_path, load):
     tensors = write_model(tmp_path, LONG_LLAMA3)
-    assert load().max_context == 4096
+    assert load().max_context == 131072
+    assert load(max_cache_tokens=5000).max_context == 5000
+    assert load(cache_share=1e-9).max_context < 4096
     tokens = random_tokens(8300)
     actual = load(max_context=8300).logits(tokens)[-20:]
     assert_close(actual, llama_logits(LONG_LLAMA3, tensors, tokens, last=20))
@@ -143,6 +153,7 @@ def test_a_seed_repeats_and_no_seed_does_not(tmp_path, load):
     assert len(set(runs)) == 4
 
 
+@pytest.mark.filterwarnings("ignore:.*cut short")
 def test_stops_at_an_end_token_or_a_full_context(tmp_path, load):
     write_model(tmp_path, LLAMA)
     whole = load().generate([1, 2])

@@ -17,6 +17,7 @@ from tiny_models import (
     split_safetensors,
     write_model,
 )
+from tiny_peers import peer_logits
 
 import griffin
 
@@ -28,12 +29,6 @@ def peer_of(model):
     transformers = pytest.importorskip("transformers")
     peer = transformers.AutoModelForCausalLM.from_pretrained(model, dtype="float32")
     return peer.requires_grad_(False)
-
-
-def peer_logits(peer, tokens):
-    import torch
-
-    return peer(torch.tensor([tokens])).logits[0].numpy()
 
 
 @pytest.mark.parametrize("config", [*CONFIGS.values(), LONG_LLAMA3], ids=[*CONFIGS, "long llama3"])
@@ -60,7 +55,7 @@ def test_a_whole_context_agrees_with_transformers(tmp_path, config, context):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_real_model_agrees_with_transformers(name, device):
     peer = peer_of(name)
-    model = griffin.load(name, device=device)
+    model = griffin.load(name, device=device, dtype="auto" if device == "cpu" else "float32")
     tokenizer = pytest.importorskip("transformers").AutoTokenizer.from_pretrained(name)
     inputs = tokenizer(PROMPT, return_tensors="pt")
     expected = peer.generate(**inputs, max_new_tokens=50, do_sample=False)[0].tolist()
@@ -91,7 +86,7 @@ def read_tensors(path):
 def test_a_real_model_agrees_with_numpy(name, device):
     from huggingface_hub import hf_hub_download
 
-    model = griffin.load(name, device=device)
+    model = griffin.load(name, device=device, dtype="auto" if device == "cpu" else "float32")
     prompt = model.encode(PROMPT)
     tokens = prompt + model.generate(prompt, 50)
     assert len(tokens) == len(prompt) + 50

@@ -139,11 +139,13 @@ def softmax(x):
     return powers / powers.sum(-1, keepdims=True)
 
 
-def attend(q, k, v, scale):
+def attend(q, k, v, scale, window=None):
     """[tokens, heads, size] each. The queries are the last tokens."""
     k, v = (np.repeat(x, q.shape[1] // k.shape[1], 1).swapaxes(0, 1) for x in (k, v))
     scores = q.swapaxes(0, 1) @ k.swapaxes(1, 2) * scale
     visible = np.tri(len(q), k.shape[1], k.shape[1] - len(q), dtype=bool)
+    if window:
+        visible &= ~np.tri(len(q), k.shape[1], k.shape[1] - len(q) - window, dtype=bool)
     return (softmax(np.where(visible, scores, -np.inf)) @ v).swapaxes(0, 1).reshape(len(q), -1)
 
 
@@ -186,6 +188,16 @@ def rope_frequencies(config, size):
     return kept * plain + (1 - kept) * slowed
 
 
+def window_of(config, layer):
+    if "layer_types" in config:
+        slides = config["layer_types"][layer] == "sliding_attention"
+    elif config["model_type"] == "qwen2":
+        slides = config.get("use_sliding_window") and layer >= config.get("max_window_layers", 28)
+    else:
+        slides = True
+    return config.get("sliding_window") if slides else None
+
+
 def llama_logits(config, tensors, tokens, last=None):
     """With `last`, a model of one layer computes only that many rows."""
     w = {name.removeprefix("model."): x for name, x in tensors.items()}
@@ -209,7 +221,8 @@ def llama_logits(config, tensors, tokens, last=None):
         at = f"layers.{layer}"
         y = norm(x, f"{at}.input_layernorm")
         q, k, v = (dense(y, f"{at}.self_attn.{n}").reshape(len(y), -1, size) for n in "qkv")
-        x = x[rows] + dense(attend(rope(q)[rows], rope(k), v, size**-0.5), f"{at}.self_attn.o")
+        attended = attend(rope(q)[rows], rope(k), v, size**-0.5, window_of(config, layer))
+        x = x[rows] + dense(attended, f"{at}.self_attn.o")
         y = norm(x, f"{at}.post_attention_layernorm")
         gate = dense(y, f"{at}.mlp.gate")
         x = x + dense(gate / (1 + np.exp(-gate)) * dense(y, f"{at}.mlp.up"), f"{at}.mlp.down")
@@ -252,9 +265,9 @@ CONTEXTS = {
     "llama3 RoPE": (CONFIGS["llama3, transformers 4"], 96),
     "no layer slides": (QWEN2 | {"max_window_layers": 2}, 96),
     "no layer slides by default": (QWEN2, 96),
-    "the last layer slides": (QWEN2 | {"max_window_layers": 1}, 8),
+    "the last layer slides": (QWEN2 | {"max_window_layers": 1}, 96),
     "layer_types, all full": (QWEN2 | {"max_window_layers": 0, "layer_types": [FULL, FULL]}, 96),
-    "layer_types, one sliding": (QWEN2 | {"layer_types": [FULL, SLIDING]}, 8),
+    "layer_types, one sliding": (QWEN2 | {"layer_types": [FULL, SLIDING]}, 96),
     "a window beyond the context": (
         QWEN2 | {"layer_types": [SLIDING] * 2, "sliding_window": 99},
         96,
@@ -263,6 +276,8 @@ CONTEXTS = {
         CONFIGS["mistral"] | {"head_dim": 16, "layer_types": [FULL] * 2},
         96,
     ),
+    "mistral slides": (CONFIGS["mistral"] | {"sliding_window": 5}, 96),
+    "llama ends at a window": (LLAMA | {"sliding_window": 8}, 8),
     "mistral without a window": (CONFIGS["mistral"] | {"sliding_window": None}, 96),
 }
 # Llama 3's own scaling, for positions beyond its original context.

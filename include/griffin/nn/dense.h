@@ -1,7 +1,12 @@
 /// Matrix products and the layers made of them. griffin/nn.h has the rules that all share.
 ///
+/// `linear`, `ffn` and `swiglu_mlp` also take float32 activations with weights of one 16-bit type.
+/// A bias may then have either type. The CPU reads such weights as they are; a GPU widens them on
+/// every call.
+///
 /// Each `_workspace_size` gives the bytes that serve its operator for up to that many rows of the
-/// first operand. Copies of strided or unaligned operands are not part of it.
+/// first operand, with weights of type `dtype`. Copies of strided or unaligned operands are not
+/// part of it.
 #pragma once
 
 #include <cstdint>

@@ -44,7 +44,12 @@ void add_bias(const ConstTensorView& x, const ConstTensorView& bias, const Tenso
 void silu_mul(const ConstTensorView& gate, const ConstTensorView& up, const TensorView& out,
               StreamView stream = {});
 
-/// out[...] = weight[ids[...]]. ids: int32 or int64; weight: [rows, width]; out: [..., width].
+/// out = gelu(gate) * up, in the tanh form: the GeGLU of Gemma.
+void gelu_tanh_mul(const ConstTensorView& gate, const ConstTensorView& up, const TensorView& out,
+                   StreamView stream = {});
+
+/// out[...] = weight[ids[...]]. ids: int32 or int64; weight: [rows, width]; out: [..., width], of
+/// the weight's type or float32.
 /// An id outside [0, rows) is an error on the CPU, and gives a row of NaN on a GPU.
 void embedding(const ConstTensorView& ids, const ConstTensorView& weight, const TensorView& out,
                StreamView stream = {});
@@ -52,11 +57,15 @@ void embedding(const ConstTensorView& ids, const ConstTensorView& weight, const 
 /// A model's `rope_theta` and `rope_scaling`, under the names in its config.json.
 struct RopeConfig {
   double theta = 10000;
-  std::string rope_type = "default";  ///< Or "linear" or "llama3". Any other is an error.
-  double factor = 1;                  ///< For "linear" and "llama3".
-  double low_freq_factor = 1;         ///< This and the rest are for "llama3".
+  std::string rope_type = "default";  ///< Or "linear", "llama3" or "yarn", and no other.
+  double factor = 1;                  ///< For all but "default".
+  double low_freq_factor = 1;         ///< This and the next are for "llama3".
   double high_freq_factor = 4;
-  std::int64_t original_max_position_embeddings = 8192;
+  std::int64_t original_max_position_embeddings = 8192;  ///< For "llama3" and "yarn".
+  double beta_fast =
+      32;  ///< This and the rest are for "yarn", which also needs RopeOptions::scale.
+  double beta_slow = 1;
+  bool truncate = true;
 };
 
 /// The `head_dim / 2` frequencies of a head, in radians a position. For a partial rotation,
@@ -69,12 +78,23 @@ enum class RopePairing : std::uint8_t {
   interleaved,  ///< x[2i] and x[2i + 1], as in GPT-J.
 };
 
+struct RopeOptions {
+  RopePairing pairing = RopePairing::halves;
+  /// Multiplies the elements that turn. It is YaRN's `attention_factor`, by default 1 + ln(factor)
+  /// / 10.
+  float scale = 1;
+};
+
 /// Rotary position embedding: turns pair i of each head through the angle position *
 /// frequencies[i]. The elements after the first 2 * pairs are copied. x: [batch, heads, length,
 /// head_dim]; positions: int32 or int64 [batch, length]; frequencies: float32 [pairs], at most
 /// head_dim / 2. All are on one device.
 void rope(const ConstTensorView& x, const ConstTensorView& positions,
           const ConstTensorView& frequencies, const TensorView& out, RopePairing pairing,
+          StreamView stream = {});
+
+void rope(const ConstTensorView& x, const ConstTensorView& positions,
+          const ConstTensorView& frequencies, const TensorView& out, const RopeOptions& options,
           StreamView stream = {});
 
 /// With RopePairing::halves.

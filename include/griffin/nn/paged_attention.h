@@ -43,14 +43,22 @@ void paged_attention(const ConstTensorView& q, const ConstTensorView& k_cache,
                      const TensorView& out, const RaggedAttentionOptions& options = {},
                      const Workspace& workspace = {}, StreamView stream = {});
 
-/// The same with no cache, as an encoder needs: a sequence's keys are its own tokens.
+/// Writes token t into slot slots[t] % block_size of block slots[t] / block_size of each cache, as
+/// vLLM's `slot_mapping` does. A token whose slot is outside the cache, such as -1, is left out.
+/// k: [tokens, kv_heads, head_dim]; v: the same with value_dim; slots: int32 or int64 [tokens].
+/// The caches are those of `paged_attention`. They may interleave, but share no element.
+void append_paged_kv(const ConstTensorView& k, const ConstTensorView& v,
+                     const ConstTensorView& slots, const TensorView& k_cache,
+                     const TensorView& v_cache, StreamView stream = {});
+
+/// `paged_attention` with no cache, as an encoder needs: a sequence's keys are its own tokens.
 /// k: [tokens, kv_heads, head_dim]; v: [tokens, kv_heads, value_dim].
 void ragged_attention(const ConstTensorView& q, const ConstTensorView& k, const ConstTensorView& v,
                       const ConstTensorView& query_starts, const TensorView& out,
                       const RaggedAttentionOptions& options = {}, const Workspace& workspace = {},
                       StreamView stream = {});
 
-/// The bytes of workspace that serve either call for up to these tokens and heads, as
+/// The bytes of workspace that serve either attention for up to these tokens and heads, as
 /// `attention_workspace_size` does for `attention`.
 std::int64_t ragged_attention_workspace_size(std::int64_t tokens, std::int64_t heads,
                                              std::int64_t head_dim, DType dtype, Device device);

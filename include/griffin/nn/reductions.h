@@ -1,5 +1,5 @@
-/// Variance, and the operators that normalise the last dimension. griffin/nn.h has the rules that
-/// all share.
+/// Variance, pooling, and the operators that normalise the last dimension. griffin/nn.h has the
+/// rules that all share.
 #pragma once
 
 #include <cstdint>
@@ -44,5 +44,21 @@ void rms_norm(const ConstTensorView& x, const std::optional<ConstTensorView>& we
 /// out = exp(x) / sum(exp(x)), over each row. A row that is all -inf gives zeros.
 /// x, out: [..., columns]. `out` may be `x` itself.
 void softmax(const ConstTensorView& x, const TensorView& out, StreamView stream = {});
+
+/// The modes of sentence-transformers.
+enum class Pooling : std::uint8_t {
+  first,
+  last,
+  max,
+  mean,
+  mean_sqrt_length,  ///< The sum, divided by the root of the count.
+  weighted_mean,     ///< Token i, from 1, has weight i.
+};
+
+/// Makes one row of each sequence of a ragged batch, and zeros of an empty one. x: [tokens,
+/// columns]; starts: int32 or int64 [sequences + 1], clamped into x; out: float32 [sequences,
+/// columns].
+void pool(const ConstTensorView& x, const ConstTensorView& starts, const TensorView& out,
+          Pooling pooling, StreamView stream = {});
 
 }  // namespace griffin::nn

@@ -27,6 +27,17 @@ class Event {
     GRIFFIN_CUDA_CHECK(operation_, cudaStreamWaitEvent(native(stream), event_));
   }
 
+  /// Whether the work before the last `record` has ended.
+  [[nodiscard]] bool is_reached() const {
+    const cudaError_t status = cudaEventQuery(event_);
+    if (status == cudaErrorNotReady) {
+      static_cast<void>(cudaGetLastError());
+      return false;
+    }
+    check(operation_, "cudaEventQuery", status);
+    return true;
+  }
+
   void synchronize() const { GRIFFIN_CUDA_CHECK(operation_, cudaEventSynchronize(event_)); }
 
   /// Both events must have been reached.

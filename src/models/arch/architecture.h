@@ -19,13 +19,20 @@ enum class NormKind : std::uint8_t {
 
 enum class MlpKind : std::uint8_t {
   swiglu,  ///< down(silu(gate(x)) * up(x)), with no biases.
+  geglu,   ///< The same with GELU's tanh form.
   gelu,    ///< down(gelu(up(x))), with biases.
+};
+
+struct Rope {
+  std::vector<float> frequencies;  ///< Fewer than head_dim / 2 turn only part of a head.
+  float scale = 1;
 };
 
 /// What may differ from one layer to the next.
 struct LayerConfig {
   float attention_scale = 1;
   std::optional<std::int64_t> sliding_window{};
+  std::optional<int> rope{};  ///< Among the architecture's.
 };
 
 /// Module names, to which ".weight" and ".bias" are added. One that the model lacks is empty.
@@ -34,7 +41,8 @@ struct TensorNames {
   std::string_view prefix;
   std::string_view token_embedding;
   std::string_view position_embedding{};
-  std::string_view final_norm;
+  std::string_view type_embedding{};
+  std::string_view outer_norm;  ///< After a decoder's last layer, or before an encoder's first.
   std::string_view lm_head = "lm_head";
 
   /// The rest are within a layer, as in "layers.0.mlp.up_proj".
@@ -43,16 +51,27 @@ struct TensorNames {
   std::vector<std::string_view> qkv;  ///< Three projections, or one that is already fused.
   std::string_view attention_output;
   std::string_view mlp_norm;
-  std::string_view gate{};
+  std::string_view gate{};  ///< If it is also `up`, that one tensor holds both.
   std::string_view up;
   std::string_view down;
 
   bool transposed = false;  ///< The layers' linear weights are stored as [in, out].
+
+  std::string_view q_norm{};  ///< Of each head, before RoPE.
+  std::string_view k_norm{};
+  std::string_view attention_output_norm{};  ///< Before the residual is added, as is the next.
+  std::string_view mlp_output_norm{};
+
+  /// A cross-encoder's head, in full: classifier(tanh(pooler(the first token))).
+  std::string_view pooler{};
+  std::string_view classifier{};
 };
 
-/// A decoder-only transformer whose norms come before attention and the MLP.
+/// A decoder, which is causal and normalises before attention and the MLP, or else an encoder,
+/// whose tokens all see each other and which normalises after them.
 struct Architecture {
   std::string_view model_type;
+  bool is_encoder = false;
 
   std::int64_t vocabulary = 0;
   std::int64_t hidden = 0;
@@ -63,12 +82,18 @@ struct Architecture {
   std::vector<LayerConfig> layers;
 
   std::int64_t max_positions = 0;
-  std::string max_positions_source;     ///< The option that sets it, for errors.
-  std::int64_t learned_positions = 0;   ///< Rows of the position embedding, if there is one.
-  std::vector<float> rope_frequencies;  ///< Empty without RoPE.
+  std::string max_positions_source;    ///< The option that sets it, for errors.
+  std::int64_t learned_positions = 0;  ///< Rows of the position embedding, if there is one.
+  std::vector<Rope> ropes;
+  /// RoBERTa gives this token its own id as a position, and counts the others on from there.
+  std::optional<std::int64_t> padding_token;
+  std::int64_t token_types = 0;
+  bool score_is_sigmoid = false;  ///< Of a cross-encoder's logit.
 
   NormKind norm = NormKind::rms_norm;
   float norm_eps = 0;
+  float norm_offset = 0;      ///< Added to the norms' stored weights.
+  float embedding_scale = 1;  ///< Other than 1 only with RMSNorm and both output norms.
   MlpKind mlp = MlpKind::swiglu;
   nn::GeluApproximation gelu = nn::GeluApproximation::tanh;
   bool qkv_bias = false;

@@ -6,10 +6,14 @@
 #include <algorithm>
 #include <array>
 
+#include "models/arch/bert.h"
+#include "models/arch/gemma3.h"
 #include "models/arch/gpt2.h"
 #include "models/arch/llama.h"
 #include "models/arch/mistral.h"
-#include "models/arch/qwen2.h"
+#include "models/arch/phi3.h"
+#include "models/arch/qwen.h"
+#include "models/arch/smollm3.h"
 #include "models/io/configs.h"
 
 namespace griffin::models {
@@ -21,10 +25,17 @@ struct Family {
 };
 
 constexpr std::array kFamilies{
+    Family{"bert", describe_bert},
+    Family{"gemma3_text", describe_gemma3},
     Family{"gpt2", describe_gpt2},
     Family{"llama", describe_llama},
     Family{"mistral", describe_mistral},
+    Family{"phi3", describe_phi3},
     Family{"qwen2", describe_qwen2},
+    Family{"qwen3", describe_qwen3},
+    Family{"roberta", describe_roberta},
+    Family{"smollm3", describe_smollm3},
+    Family{"xlm-roberta", describe_xlm_roberta},
 };
 
 const Family& find_family(const Json& model_type) {
@@ -36,8 +47,8 @@ const Family& find_family(const Json& model_type) {
                     ErrorCode::unsupported);
 }
 
-/// `model_type` picks the family, as in transformers. A class name matters only if it shows that
-/// the checkpoint has no language-model head.
+/// `model_type` picks the family, as in transformers. A decoder's class matters only if it shows
+/// that the checkpoint has no language-model head.
 void refuse_other_tasks(const Json& config) {
   for (const Json& name : items_if_any(config["architectures"])) {
     if (name.text().ends_with("Classification") || name.text().ends_with("QuestionAnswering")) {
@@ -53,27 +64,19 @@ void refuse_unimplemented_options(const Json& config) {
                           "quantization_config", "rope_interleaved", "transformers_weights"}) {
     if (config[key].is_truthy()) refuse_as_unimplemented(config[key]);
   }
-  if (!config["is_causal"].boolean(true)) refuse_as_unimplemented(config["is_causal"]);
-}
-
-/// The forward pass has only full attention, which is the same until a window starts to slide.
-void limit_to_windows(Architecture& model) {
-  for (const LayerConfig& layer : model.layers) {
-    if (!layer.sliding_window || *layer.sliding_window >= model.max_positions) continue;
-    model.max_positions = *layer.sliding_window;
-    model.max_positions_source = "sliding_window";
-  }
 }
 
 }  // namespace
 
 Architecture describe_architecture(const Json& config) {
   const Family& family = find_family(config["model_type"]);
-  refuse_other_tasks(config);
   refuse_unimplemented_options(config);
   Architecture model = family.describe(config);
+  if (!model.is_encoder) refuse_other_tasks(config);
+  if (config["is_causal"].boolean(!model.is_encoder) == model.is_encoder) {
+    refuse_as_unimplemented(config["is_causal"]);
+  }
   model.model_type = family.model_type;
-  limit_to_windows(model);
   return model;
 }
 

@@ -1,8 +1,6 @@
 /// GPT-2: learned positions, LayerNorm and a GELU MLP, with a bias everywhere.
 #pragma once
 
-#include <fmt/core.h>
-
 #include <cmath>
 
 #include "models/arch/options.h"
@@ -17,7 +15,7 @@ inline Architecture describe_gpt2(const Json& config) {
   model.names = {.prefix = "transformer.",
                  .token_embedding = "wte",
                  .position_embedding = "wpe",
-                 .final_norm = "ln_f",
+                 .outer_norm = "ln_f",
                  .layers = "h",
                  .attention_norm = "ln_1",
                  .qkv = {"attn.c_attn"},
@@ -36,11 +34,7 @@ inline Architecture describe_gpt2(const Json& config) {
   model.tied_embeddings = config["tie_word_embeddings"].boolean(true);
 
   const Json heads = option("n_head", "num_attention_heads");
-  model.heads = model.kv_heads = read_size(heads, 12);
-  if (model.hidden % model.heads != 0) {
-    heads.refuse(fmt::format("must divide n_embd, which is {}", model.hidden));
-  }
-  model.head_dim = checked_head_dim(model.hidden / model.heads, heads);
+  divide_into_heads(heads, "n_embd", model);
   model.qkv_bias = model.attention_output_bias = true;
 
   model.layers = read_layers(option("n_layer", "num_hidden_layers"), 12, model.head_dim);
@@ -50,17 +44,12 @@ inline Architecture describe_gpt2(const Json& config) {
   for (int i = 0; i < std::ssize(model.layers); ++i) {
     model.layers[i].attention_scale = static_cast<float>(by_layer ? scale / (i + 1) : scale);
   }
-  assign_window(config, read_window(config), model);
+  limit_to_window(config, model);
 
   model.norm = NormKind::layer_norm;
   model.norm_eps = read_eps(config["layer_norm_epsilon"], 1e-5);
   model.mlp = MlpKind::gelu;
-  const std::string activation = config["activation_function"].text("gelu_new");
-  if (activation == "gelu") {
-    model.gelu = nn::GeluApproximation::none;
-  } else if (!is_among(activation, {"gelu_new", "gelu_fast", "gelu_pytorch_tanh"})) {
-    refuse_as_unimplemented(config["activation_function"]);
-  }
+  model.gelu = read_gelu(config["activation_function"], "gelu_new");
   return model;
 }
 

@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/fail.h"
-#include "models/io/file.h"
 
 namespace griffin::models {
 namespace {
@@ -12,29 +11,6 @@ namespace {
 constexpr std::int64_t kLargestSize = 1 << 24;
 constexpr std::int64_t kMostLayers = 4096;
 constexpr std::int64_t kLargestHeadDim = 256;  ///< Of nn::attention.
-
-void read_rope_scaling(const Json& config, const Json& rope, std::int64_t positions,
-                       nn::RopeConfig& scaling) {
-  const Json type = rope["rope_type"].or_else(rope["type"]);
-  scaling.rope_type = type.text("default");
-  if (!is_among(scaling.rope_type, {"default", "linear", "llama3"})) {
-    type.refuse("Griffin implements only default, linear and llama3", ErrorCode::unsupported);
-  }
-  constexpr const char* kOriginal = "original_max_position_embeddings";
-  for (const std::string& key : rope.keys()) {
-    if (!is_among(key, {"factor", "high_freq_factor", "low_freq_factor", kOriginal,
-                        "partial_rotary_factor", "rope_theta", "rope_type", "type"})) {
-      refuse_as_unimplemented(rope[key]);
-    }
-  }
-  if (scaling.rope_type != "default") scaling.factor = rope["factor"].number();
-  if (scaling.rope_type == "llama3") {
-    scaling.low_freq_factor = rope["low_freq_factor"].number();
-    scaling.high_freq_factor = rope["high_freq_factor"].number();
-    scaling.original_max_position_embeddings =
-        config[kOriginal].or_else(rope[kOriginal]).integer(1, INT32_MAX, positions);
-  }
-}
 
 }  // namespace
 
@@ -69,28 +45,20 @@ std::int64_t checked_head_dim(std::int64_t head_dim, const Json& option) {
                 ErrorCode::unsupported);
 }
 
-// Transformers 4 writes rope_theta and rope_scaling, and transformers 5 rope_parameters.
-void read_rope(const Json& config, Architecture& model) {
-  const Json rope = config[config["rope_scaling"].is_truthy() ? "rope_scaling" : "rope_parameters"];
-  const auto nested_or_top_level = [&](const char* key) { return rope[key].or_else(config[key]); };
-  if (const Json part = nested_or_top_level("partial_rotary_factor");
-      !part.is_null() && part.number() != 1) {
-    refuse_as_unimplemented(part);
+void divide_into_heads(const Json& heads, std::string_view hidden_name, Architecture& model) {
+  model.heads = model.kv_heads = read_size(heads, 12);
+  if (model.hidden % model.heads != 0) {
+    heads.refuse(fmt::format("must divide {}, which is {}", hidden_name, model.hidden));
   }
-  nn::RopeConfig scaling{.theta = nested_or_top_level("rope_theta").number(10000)};
-  if (!rope.is_null()) read_rope_scaling(config, rope, model.max_positions, scaling);
-  try {
-    model.rope_frequencies = nn::rope_frequencies(model.head_dim, scaling);
-  } catch (const Error& error) {
-    core::fail(ErrorCode::invalid_data, kLoad, "config.json: {}", error.what());
-  }
+  model.head_dim = checked_head_dim(model.hidden / model.heads, heads);
+}
 
-  // Linear scaling leaves max_position_embeddings as it was trained. Llama 3's has raised it.
-  if (scaling.rope_type == "linear" && scaling.factor > 1) {
-    model.max_positions = static_cast<std::int64_t>(
-        std::min<double>(static_cast<double>(model.max_positions) * scaling.factor, INT32_MAX));
-    model.max_positions_source += " times its RoPE factor";
-  }
+nn::GeluApproximation read_gelu(const Json& activation, std::string_view fallback) {
+  const std::string name = activation.text(fallback);
+  if (name == "gelu") return nn::GeluApproximation::none;
+  if (!is_among(name, {"gelu_new", "gelu_fast", "gelu_pytorch_tanh"}))
+    refuse_as_unimplemented(activation);
+  return nn::GeluApproximation::tanh;
 }
 
 std::optional<std::int64_t> read_window(const Json& config, std::optional<std::int64_t> fallback) {
@@ -116,6 +84,15 @@ void assign_window(const Json& config, std::optional<std::int64_t> window, Archi
       list.refuse(fmt::format("must have an entry for each of the {} layers", layers));
     }
     model.layers[i].sliding_window = window;
+  }
+}
+
+void limit_to_window(const Json& config, Architecture& model) {
+  assign_window(config, read_window(config), model);
+  for (const LayerConfig& layer : model.layers) {
+    if (!layer.sliding_window || *layer.sliding_window >= model.max_positions) continue;
+    model.max_positions = *layer.sliding_window;
+    model.max_positions_source = "sliding_window";
   }
 }
 

@@ -30,8 +30,11 @@ std::vector<LayerConfig> read_layers(const Json& count, std::int64_t fallback,
 /// Returns `head_dim` if attention takes it, and otherwise refuses the option that led to it.
 std::int64_t checked_head_dim(std::int64_t head_dim, const Json& option);
 
-/// Sets the frequencies from `head_dim`. Linear scaling also multiplies `max_positions`.
-void read_rope(const Json& config, Architecture& model);
+/// For a model whose heads, by default 12, share out its hidden size.
+void divide_into_heads(const Json& heads, std::string_view hidden_name, Architecture& model);
+
+/// Refuses any other activation.
+nn::GeluApproximation read_gelu(const Json& activation, std::string_view fallback);
 
 /// `sliding_window`, which null turns off. `fallback` applies only where the key is absent.
 std::optional<std::int64_t> read_window(const Json& config,
@@ -41,5 +44,9 @@ std::optional<std::int64_t> read_window(const Json& config,
 /// to those from `first_sliding` on.
 void assign_window(const Json& config, std::optional<std::int64_t> window, Architecture& model,
                    std::int64_t first_sliding = 0);
+
+/// For a family with no window of its own. Transformers' KV cache obeys one in any config, but its
+/// mask does not, so the model is defined only until the window would slide.
+void limit_to_window(const Json& config, Architecture& model);
 
 }  // namespace griffin::models

@@ -1,274 +1,223 @@
 #include <algorithm>
-#include <cmath>
-#include <random>
+#include <numeric>
+#include <utility>
 
-#include "core/cpu.h"
-#include "core/dtype.h"
 #include "core/fail.h"
-#include "core/gpu.h"
-#include "core/interrupt.h"
 #include "core/log.h"
 #include "griffin/models.h"
-#include "models/arch/families.h"
-#include "models/engine/decoder.h"
-#include "models/engine/turns.h"
-#include "models/io/configs.h"
-#include "models/io/convert.h"
+#include "models/engine/requests.h"
+#include "models/engine/state.h"
 
 namespace griffin::models {
 namespace {
 
-constexpr std::string_view kLogits = "logits";
-constexpr std::int64_t kDefaultContext = 4096;
-constexpr std::int64_t kLongestContext = 1 << 24;
+constexpr std::string_view kGenerate = "generate";
 
-std::int64_t choose_context(const Architecture& model, std::optional<std::int64_t> wanted) {
-  if (!wanted) return std::min(model.max_positions, kDefaultContext);
-  if (*wanted > model.max_positions) {
-    core::fail(kLoad, "max_context is {}, but the model's {} is {}", *wanted,
-               model.max_positions_source, model.max_positions);
-  }
-  if (*wanted < 1 || *wanted > kLongestContext) {
-    core::fail(kLoad, "max_context is {}, but must be from 1 to {}", *wanted, kLongestContext);
-  }
-  return *wanted;
+using Sequences = std::vector<std::shared_ptr<Sequence>>;
+
+std::string name_of(std::string_view operation, std::string_view item, std::size_t index) {
+  core::check_interrupt();  // There may be millions.
+  return fmt::format("{}: {} {}", operation, item, index);
 }
 
-ModelInfo model_info(const Weights& weights, std::vector<Token> end_tokens,
-                     const LoadOptions& options) {
-  const Architecture& model = weights.architecture;
-  const DType dtype = options.dtype.value_or(weights.stored_dtype);
-  core::check_dtype(kLoad, "dtype", dtype, core::kFloatTypes);
-  const std::int64_t context = choose_context(model, options.max_context);
-  return {.model_type = std::string(model.model_type),
-          .device = options.device,
-          .dtype = dtype,
-          .vocabulary_size = model.vocabulary,
-          .max_context = context,
-          .end_tokens = std::move(end_tokens),
-          .weight_bytes = weights.elements() * element_size(dtype),
-          .cache_bytes = KvCache::bytes_for(model, context, dtype)};
-}
-
-/// Linux overcommits: an allocation that is too large succeeds, and the process is killed later.
-void check_memory(const ModelInfo& info) {
-  const std::int64_t available =
-      info.device.is_cpu() ? core::free_host_memory() : core::gpu::free_memory(kLoad, info.device);
-  if (info.weight_bytes + info.cache_bytes <= available) return;
-  constexpr std::int64_t kMegabyte = 1'000'000;
-  core::fail(ErrorCode::out_of_memory, kLoad,
-             "in {} the weights take {} MB and a KV cache of {} tokens {} MB, but {} has {} MB",
-             to_string(info.dtype), info.weight_bytes / kMegabyte, info.max_context,
-             info.cache_bytes / kMegabyte, to_string(info.device), available / kMegabyte);
-}
-
-void check_tokens(std::string_view operation, std::span<const Token> tokens,
-                  const ModelInfo& info) {
-  if (std::ssize(tokens) > info.max_context) {
-    core::fail(operation, "the prompt has {} tokens, but max_context is {}", tokens.size(),
-               info.max_context);
+/// Runs the sequences to their ends, and passes each update to `receive`. If it throws, the inbox
+/// goes, and they with it.
+template <class BeforeStep, class Receive>
+void run_all(Runner& runner, const Sequences& sequences, const std::shared_ptr<Inbox>& inbox,
+             const BeforeStep& before_step, const Receive& receive) {
+  for (const auto& sequence : sequences) {
+    sequence->inbox = inbox;
+    runner.scheduler().add(sequence);
   }
-  for (std::size_t i = 0; i < tokens.size(); ++i) {
-    if (tokens[i] >= 0 && tokens[i] < info.vocabulary_size) continue;
-    core::fail(operation, "token {} at index {} is outside the vocabulary of {}", tokens[i], i,
-               info.vocabulary_size);
+  for (std::size_t left = sequences.size(); left > 0;) {
+    before_step();
+    if (inbox->updates.empty()) runner.step();
+    for (const Update& update : std::exchange(inbox->updates, {})) {
+      receive(update);
+      if (update.finish_reason) --left;
+    }
   }
 }
 
-Sampling sampling_from(const GenerateOptions& options) {
-  Sampling sampling{.temperature = options.temperature.value_or(options.top_p ? 1 : 0),
-                    .top_p = options.top_p.value_or(1)};
-  if (sampling.temperature < 0 || !std::isfinite(sampling.temperature)) {
-    core::fail(kGenerate, "temperature is {}, but must be finite and not negative",
-               sampling.temperature);
-  }
-  if (!(sampling.top_p > 0 && sampling.top_p <= 1)) {
-    core::fail(kGenerate, "top_p is {}, but must be above 0 and at most 1", sampling.top_p);
-  }
-  if (options.seed) {
-    sampling.seed = *options.seed;
-  } else if (sampling.temperature > 0) {
-    std::random_device source;
-    sampling.seed = std::uniform_int_distribution<std::uint64_t>{}(source);
-  }
-  return sampling;
-}
-
-bool should_stop(const GenerateOptions& options) {
-  return options.should_stop && options.should_stop();
-}
-
-/// Appends [rows, vocabulary] logits, whose rows may be padded, to `out` as dense floats.
-void download(const ConstTensorView& logits, const Runner& runner, Buffer& staging,
-              std::vector<float>& out) {
-  const std::int64_t columns = logits.shape[1];
-  const std::int64_t row_bytes = logits.strides[0] * element_size(logits.dtype);
-  const void* rows = logits.data;
-  const std::size_t start = out.size();
-  out.resize(start + logits.numel());
-  if (logits.device.is_cuda()) {
-    const Dims bytes{logits.shape[0] * row_bytes};
-    if (staging.size() < bytes[0]) staging = Buffer(bytes[0]);
-    runner.wait(kLogits);  // A copy to pageable memory would wait too, but not interruptibly.
-    copy({rows, DType::uint8, bytes, logits.device}, staging.view(DType::uint8, bytes),
-         runner.stream());
-    runner.stream().synchronize();
-    rows = staging.data();
-  }
-  core::run_workers(static_cast<int>(logits.shape[0]), [&](int row) {
-    convert(static_cast<const std::byte*>(rows) + row * row_bytes, logits.dtype, columns,
-            &out[start + row * columns], DType::float32);
+/// A sequence's id is its index among the requests.
+void generate_all(Runner& runner, std::span<const Request> requests, const Sequences& sequences,
+                  std::span<Generation> results,
+                  const std::function<void(std::int64_t, const Generation&)>& on_finish) {
+  Sequences stoppable;
+  std::ranges::copy_if(sequences, std::back_inserter(stoppable), [&](const auto& sequence) {
+    return requests[sequence->id].options.should_stop != nullptr;
+  });
+  const auto ask_to_stop = [&] {
+    std::erase_if(stoppable, [&](const auto& sequence) {
+      if (!sequence->has_ended && requests[sequence->id].options.should_stop()) {
+        runner.scheduler().end(*sequence, {.finish_reason = FinishReason::cancelled});
+      }
+      return sequence->has_ended;
+    });
+  };
+  run_all(runner, sequences, std::make_shared<Inbox>(), ask_to_stop, [&](const Update& update) {
+    Generation& result = results[update.request];
+    const auto& on_token = requests[update.request].options.on_token;
+    if (update.token) result.tokens.push_back(*update.token);
+    if (update.log_probability) result.log_probabilities.push_back(*update.log_probability);
+    if (update.token && on_token) on_token(*update.token);
+    if (!update.finish_reason) return;
+    result.finish_reason = *update.finish_reason;
+    result.error = update.error;
+    if (on_finish) on_finish(update.request, result);
   });
 }
 
-/// What the config files of a folder say.
-struct Configs {
-  explicit Configs(const std::filesystem::path& folder) {
-    const core::Json config = read_json(folder / "config.json");
-    architecture = describe_architecture(config);
-    end_tokens = read_end_tokens(folder, config);
+void check_text(std::string_view name, const EncoderInput& text, const ModelState& state) {
+  if (text.tokens.empty()) core::fail(name, "it has no tokens");
+  check_tokens(name, "it", text.tokens, state.info());
+  if (!text.types.empty() && text.types.size() != text.tokens.size()) {
+    core::fail(name, "it has {} types for {} tokens", text.types.size(), text.tokens.size());
   }
-
-  Architecture architecture;
-  std::vector<Token> end_tokens;
-};
+  const std::int64_t types = state.architecture().token_types;
+  for (const Token type : text.types) {
+    if (type < 0 || type >= types)
+      core::fail(name, "it has type {}, but type_vocab_size is {}", type, types);
+  }
+}
 
 }  // namespace
-
-/// A call that throws may leave work on the stream, so that Ctrl-C need not wait for a GPU. All the
-/// memory that such work uses is here, and the next call or the destructor waits for it.
-struct Model::State {
-  State(const std::filesystem::path& folder, Configs configs, const LoadOptions& options)
-      : weights(std::move(configs.architecture), Checkpoint(folder)),
-        info(model_info(weights, std::move(configs.end_tokens), options)),
-        stream(info.device) {
-    check_memory(info);
-    weights.load(info.dtype, stream);
-    decoder = make_decoder(runner.emplace(weights, info.dtype, info.max_context, stream));
-  }
-
-  ~State() {
-    try {
-      if (may_be_busy) stream.synchronize();
-    } catch (const Error& error) {
-      core::warn(error.what());
-    }
-  }
-
-  /// Runs `work` in this thread's turn, and waits for the device.
-  template <class Work>
-  void take_turn(std::string_view operation, const Work& work) {
-    const Turns::Turn turn(turns, operation);
-    runner->begin(operation);
-    may_be_busy = true;
-    work();
-    runner->wait(operation);
-    may_be_busy = false;
-  }
-
-  /// The next chunk of `tokens`, from `start` on.
-  [[nodiscard]] std::span<const Token> chunk(std::span<const Token> tokens,
-                                             std::int64_t start) const {
-    return tokens.subspan(start, std::min(runner->chunk_size(), std::ssize(tokens) - start));
-  }
-
-  /// The last token's hidden state, or nothing if it was told to stop.
-  std::optional<ConstTensorView> prefill(std::span<const Token> prompt,
-                                         const GenerateOptions& options) {
-    for (std::int64_t start = 0; !should_stop(options); start += runner->chunk_size()) {
-      const std::span tokens = chunk(prompt, start);
-      const bool is_last = start + std::ssize(tokens) == std::ssize(prompt);
-      if (is_last) return runner->prefill(tokens, start, 1);
-      runner->prefill(tokens, start, 0);
-      runner->wait(kGenerate);
-    }
-    return std::nullopt;
-  }
-
-  [[nodiscard]] std::vector<Token> decode(std::int64_t most, const GenerateOptions& options) const {
-    std::vector<Token> tokens;
-    while (std::ssize(tokens) < most && !should_stop(options)) {
-      core::check_interrupt();
-      const Token token = decoder->next(std::ssize(tokens) + 1 < most);
-      if (token == kNoToken) {
-        core::fail(ErrorCode::check_failed, kGenerate,
-                   "the logits are not finite: {} overflowed, or a weight is damaged",
-                   to_string(info.dtype));
-      }
-      tokens.push_back(token);
-      if (options.on_token) options.on_token(token);
-      if (std::ranges::count(info.end_tokens, token) > 0 ||
-          std::ranges::count(options.end_tokens, token) > 0) {
-        break;
-      }
-    }
-    return tokens;
-  }
-
-  Weights weights;
-  const ModelInfo info;
-  const Stream stream;
-  std::optional<Runner> runner;
-  std::unique_ptr<Decoder> decoder;
-  Turns turns;
-  bool may_be_busy = false;
-};
 
 void check_config(const std::filesystem::path& folder) { static_cast<void>(Configs(folder)); }
 
 Model::Model(const std::filesystem::path& folder, const LoadOptions& options)
-    : state_(std::make_unique<State>(folder, Configs(folder), options)) {}
+    : state_(std::make_shared<ModelState>(folder, Configs(folder), options)) {}
 
 Model::Model(Model&& other) noexcept = default;
 Model& Model::operator=(Model&& other) noexcept = default;
 Model::~Model() = default;
 
-const ModelInfo& Model::info() const { return state_->info; }
+const ModelInfo& Model::info() const { return state_->info(); }
+
+CacheUsage Model::cache_usage() {
+  constexpr std::string_view kCacheUsage = "cache_usage";
+  if (state_->architecture().is_encoder) return {};
+  const auto turn = state_->take_turn(kCacheUsage);
+  return state_->runner(kCacheUsage).usage();
+}
 
 std::vector<float> Model::logits(std::span<const Token> tokens) {
-  check_tokens(kLogits, tokens, info());
-  std::vector<float> result;
+  constexpr std::string_view kLogits = "logits";
+  Runner& runner = state_->runner(kLogits);
+  const Sequences sequences{sequence_for_logits(kLogits, tokens, info())};
+  const auto turn = state_->take_turn(kLogits);
+  const auto inbox = std::make_shared<Inbox>();
   // Reserved, not zeroed: it may take gigabytes, and zeroing those could not be interrupted.
-  result.reserve(tokens.size() * info().vocabulary_size);
-  state_->take_turn(kLogits, [&] {
-    constexpr std::int64_t kRows = Activations::kMostLogitRows;
-    Runner& runner = *state_->runner;
-    Buffer staging;
-    for (std::int64_t start = 0; start < std::ssize(tokens); start += runner.chunk_size()) {
-      const std::span chunk = state_->chunk(tokens, start);
-      const std::int64_t count = std::ssize(chunk);
-      const ConstTensorView hidden_states = runner.prefill(chunk, start, count);
-      for (std::int64_t row = 0; row < count; row += kRows) {
-        core::check_interrupt();
-        download(runner.logits(hidden_states, {row, std::min(count, row + kRows)}), runner, staging,
-                 result);
-      }
-    }
-  });
-  return result;
+  inbox->logits.reserve(tokens.size() * info().vocabulary_size);
+  run_all(
+      runner, sequences, inbox, [] {},
+      [](const Update& update) {
+        if (update.error) throw Error(*update.error);
+      });
+  return std::move(inbox->logits);
 }
 
 std::vector<Token> Model::generate(std::span<const Token> prompt, const GenerateOptions& options) {
-  if (prompt.empty()) core::fail(kGenerate, "the prompt has no tokens");
-  check_tokens(kGenerate, prompt, info());
-  if (options.max_new_tokens < 0) {
-    core::fail(kGenerate, "max_new_tokens is {}, which is negative", options.max_new_tokens);
+  Generation result = complete(prompt, options);
+  if (result.finish_reason == FinishReason::context_full) {
+    core::warn(fmt::format("{}: the text was cut short, since the context of {} tokens is full",
+                           kGenerate, info().max_context));
   }
-  const Sampling sampling = sampling_from(options);
-  const std::int64_t length = std::ssize(prompt);
-  // The last token never enters the KV cache, so even a prompt that fills the context gets one.
-  const std::int64_t room = std::max<std::int64_t>(info().max_context - length, 1);
-  const std::int64_t most = std::min(options.max_new_tokens, room);
+  return std::move(result.tokens);
+}
 
-  std::vector<Token> tokens;
-  state_->take_turn(kGenerate, [&] {
-    if (most == 0) return;
-    const std::optional<ConstTensorView> hidden_state = state_->prefill(prompt, options);
-    if (!hidden_state) return;
-    state_->decoder->start(*hidden_state, sampling, length);
-    tokens = state_->decode(most, options);
-  });
-  return tokens;
+Generation Model::complete(std::span<const Token> prompt, const GenerateOptions& options) {
+  Runner& runner = state_->runner(kGenerate);
+  const Sequences sequences{sequence_to_generate(kGenerate, prompt, options, info())};
+  const Request request{{}, options};
+  Generation result;
+  const auto turn = state_->take_turn(kGenerate);
+  generate_all(runner, {&request, 1}, sequences, {&result, 1}, {});
+  if (result.error) throw Error(*result.error);
+  return result;
+}
+
+std::vector<Generation> Model::generate_batch(
+    std::span<const Request> requests,
+    const std::function<void(std::int64_t, const Generation&)>& on_finish) {
+  constexpr std::string_view kGenerateBatch = "generate_batch";
+  Runner& runner = state_->runner(kGenerateBatch);
+  std::vector<Generation> results(requests.size());
+  Sequences sequences;
+  for (std::int64_t i = 0; i < std::ssize(requests); ++i) {
+    try {
+      sequences.push_back(sequence_to_generate(name_of(kGenerateBatch, "request", i),
+                                               requests[i].prompt, requests[i].options, info()));
+      sequences.back()->id = i;
+    } catch (const Error& error) {
+      results[i].finish_reason = FinishReason::failed;
+      results[i].error = error;
+      if (on_finish) on_finish(i, results[i]);
+    }
+  }
+  const auto turn = state_->take_turn(kGenerateBatch);
+  generate_all(runner, requests, sequences, results, on_finish);
+  return results;
+}
+
+std::vector<Score> Model::score(std::span<const Continuation> continuations) {
+  constexpr std::string_view kScore = "score";
+  Runner& runner = state_->runner(kScore);
+  Sequences sequences;
+  for (std::int64_t i = 0; i < std::ssize(continuations); ++i) {
+    sequences.push_back(sequence_to_score(name_of(kScore, "request", i), continuations[i], info()));
+    sequences.back()->id = i;
+  }
+  // Those that start alike run together, while their blocks are still in the cache.
+  std::ranges::stable_sort(
+      sequences, [](const auto& left, const auto& right) { return left->tokens < right->tokens; });
+  std::vector<Score> scores(continuations.size());
+  const auto turn = state_->take_turn(kScore);
+  run_all(
+      runner, sequences, std::make_shared<Inbox>(), [] {},
+      [&](const Update& update) {
+        if (update.error) throw Error(*update.error);
+        if (!update.log_probability) return;
+        Score& score = scores[update.request];
+        score.is_greedy &=
+            update.token == continuations[update.request].tokens[score.log_probabilities.size()];
+        score.log_probabilities.push_back(*update.log_probability);
+        score.log_likelihood += *update.log_probability;
+      });
+  return scores;
+}
+
+std::vector<float> Model::embed(std::span<const std::vector<Token>> texts) {
+  constexpr std::string_view kEmbed = "embed";
+  Embedder& embedder = state_->embedder(kEmbed);
+  std::vector<EncoderInput> inputs;
+  for (const std::vector<Token>& tokens : texts) {
+    check_text(name_of(kEmbed, "text", inputs.size()), {tokens}, *state_);
+    inputs.push_back({tokens});
+  }
+  const auto turn = state_->take_turn(kEmbed);
+  return embedder.embed(kEmbed, inputs);
+}
+
+std::vector<Ranked> Model::rank(std::span<const TextPair> pairs) {
+  constexpr std::string_view kRank = "rank";
+  Embedder& embedder = state_->embedder(kRank);
+  if (state_->architecture().names.classifier.empty()) {
+    core::fail(ErrorCode::unsupported, kRank,
+               "it needs a cross-encoder, which classifies with one label; with this model, "
+               "compare what embed gives");
+  }
+  std::vector<EncoderInput> inputs;
+  for (const auto& [tokens, types] : pairs) {
+    check_text(name_of(kRank, "text", inputs.size()), {tokens, types}, *state_);
+    inputs.push_back({tokens, types});
+  }
+  const auto turn = state_->take_turn(kRank);
+  std::vector<Ranked> ranking;
+  for (const float score : embedder.score(kRank, inputs))
+    ranking.push_back({std::ssize(ranking), score});
+  std::ranges::stable_sort(ranking, std::greater{}, &Ranked::score);
+  return ranking;
 }
 
 }  // namespace griffin::models

@@ -1,56 +1,58 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
-#include <string_view>
+#include <deque>
+#include <memory>
 
-#include "griffin/models.h"
-#include "models/engine/upload.h"
+#include "models/engine/scheduler.h"
+#include "models/engine/step_queue.h"
 #include "models/run/forward.h"
 
 namespace griffin::models {
 
-/// The inputs of the next decode step, on the model's device.
-struct Cursor {
-  Token* token;
-  std::int32_t* position;
-  std::int32_t* length;  ///< Of the sequence, with that token.
-};
+/// A GPU's kernels want 16 tokens. The CPU is as fast with one, and then shares a prefix to its
+/// end.
+constexpr std::int64_t block_size_on(Device device) {
+  return device.is_cpu() ? 1 : kLargestBlockSize;
+}
 
-/// Runs the forward pass on one sequence: it owns the KV cache, the activations and the batch's
-/// arrays. Its work is queued on the stream. The weights and the stream must outlive it.
+/// Runs a decoder on the steps that its scheduler makes. It owns the KV cache and the activations.
+/// The weights, the info and the stream must outlive it.
 class Runner {
  public:
-  Runner(const Weights& weights, DType dtype, std::int64_t context, const Stream& stream);
+  Runner(const Weights& weights, Types types, const ModelInfo& info, const LoadOptions& options,
+         const Stream& stream);
 
-  [[nodiscard]] const Stream& stream() const { return stream_; }
-  [[nodiscard]] std::int64_t chunk_size() const { return activations_.max_tokens; }
+  [[nodiscard]] Scheduler& scheduler() { return scheduler_; }
+  [[nodiscard]] CacheUsage usage();
 
-  /// Waits for the stream. If that is interrupted, the work stays queued.
-  void wait(std::string_view operation) const;
-
-  /// Starts a call, once any work that an interrupted one left on the stream is done.
-  void begin(std::string_view operation);
-
-  /// Runs a chunk of tokens that follow the first `position` of the KV cache, and returns the
-  /// hidden states of the last `outputs`. The stream must be idle.
-  ConstTensorView prefill(std::span<const Token> tokens, std::int64_t position,
-                          std::int64_t outputs);
-
-  /// Runs the token at the cursor. Nothing that it queues depends on the token or its position.
-  ConstTensorView decode_step();
-  [[nodiscard]] Cursor cursor();
-
-  ConstTensorView logits(const ConstTensorView& hidden_states, core::Range rows = {0, 1});
+  /// Delivers one step, if there is any work. A GPU may be left running the next. If it throws, the
+  /// next call goes on from the last step that was delivered.
+  void step();
 
  private:
-  ConstTensorView run(std::int64_t size, std::int64_t max_kv_length, std::int64_t outputs);
+  struct InFlight {
+    Step step;
+    std::int64_t outputs;  ///< With those that pad it.
+  };
+
+  /// Returns false if there is nothing to run.
+  bool submit_next();
+  void run(const Step& step, const StepArrays& arrays, const std::int32_t* inputs,
+           std::int32_t* results);
+  void keep_logits(const Step& step, core::Range rows, const ConstTensorView& logits);
+  std::int64_t grow_cache(std::int64_t least_blocks);
 
   const Weights& weights_;
+  const ModelInfo& info_;
   const Stream& stream_;
-  KvCache cache_;
   Activations activations_;
-  Upload<std::int32_t> inputs_;  ///< A chunk's tokens, then their positions, then the length.
+  KvCache cache_;
+  std::int64_t block_bytes_;
+  std::unique_ptr<StepQueue> queue_;
+  Scheduler scheduler_;
+  std::deque<InFlight> in_flight_;
+  Buffer downloaded_;  ///< Logits on their way from a GPU.
 };
 
 }  // namespace griffin::models

@@ -21,10 +21,26 @@ bool is_plain_file_name(std::string_view name) {
          std::ranges::none_of(name, [](unsigned char byte) { return byte == '/' || byte < ' '; });
 }
 
-/// Older checkpoints store causal masks and RoPE's frequencies, which follow from the config.
-bool is_derived_buffer(std::string_view name) {
+/// Older checkpoints store causal masks, positions and RoPE's frequencies, which follow from the
+/// config. An encoder's often keeps the heads that it was trained with.
+bool is_spare(std::string_view name) {
   return name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") ||
-         name.ends_with("rotary_emb.inv_freq");
+         name.ends_with("rotary_emb.inv_freq") || name.ends_with(".position_ids") ||
+         name.starts_with("cls.") || (name.starts_with("lm_head.") && name != "lm_head.weight") ||
+         name.find("pooler.") != std::string_view::npos;
+}
+
+/// The first BERT checkpoints have TensorFlow's names.
+void rename_old_norms(StoredTensors& tensors) {
+  StoredTensors renamed;
+  while (!tensors.empty()) {
+    auto node = tensors.extract(tensors.begin());
+    std::string& name = node.key();
+    if (name.ends_with("LayerNorm.gamma")) name.replace(name.rfind('.'), name.size(), ".weight");
+    if (name.ends_with("LayerNorm.beta")) name.replace(name.rfind('.'), name.size(), ".bias");
+    renamed.insert(std::move(node));
+  }
+  tensors.swap(renamed);
 }
 
 StoredTensors open_shards(const std::filesystem::path& folder) {
@@ -59,6 +75,7 @@ Checkpoint::Checkpoint(const std::filesystem::path& folder) {
                "{} has neither {} nor {}, and Griffin reads weights in no other format",
                folder.string(), kSingleFile, kIndex);
   }
+  rename_old_norms(tensors_);
 }
 
 const StoredTensor& Checkpoint::get(const std::string& name,
@@ -85,7 +102,7 @@ void Checkpoint::warn_of_unused(const std::set<std::string>& used) const {
   constexpr std::size_t kLongestName = 200;
   std::vector<std::string_view> unused;
   for (const auto& [name, tensor] : tensors_) {
-    if (!used.contains(name) && !is_derived_buffer(name)) unused.emplace_back(name);
+    if (!used.contains(name) && !is_spare(name)) unused.emplace_back(name);
   }
   if (unused.empty()) return;
   core::warn(fmt::format("{}: config.json has no use for {} of its tensors, such as {:?}", source_,

@@ -5,7 +5,7 @@
 
 namespace griffin::models {
 
-core::Json read_json(const std::filesystem::path& path) {
+core::Json read_json(const std::filesystem::path& path, bool is_list) {
   const File file(path);
   if (file.size() > core::kMostJsonBytes) {
     core::fail(ErrorCode::invalid_data, kLoad, "{} has {} bytes, which is over the limit of 100 MB",
@@ -13,7 +13,7 @@ core::Json read_json(const std::filesystem::path& path) {
   }
   std::string text(file.size(), '\0');
   file.read(0, file.size(), text.data());
-  return core::Json::parse(kLoad, text, file.name());
+  return core::Json::parse(kLoad, text, file.name(), is_list);
 }
 
 std::vector<core::Json> items_if_any(const core::Json& list) {

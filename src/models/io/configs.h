@@ -9,8 +9,8 @@
 
 namespace griffin::models {
 
-/// Throws unless the file holds a JSON object.
-core::Json read_json(const std::filesystem::path& path);
+/// Throws unless the file holds a JSON object, or with `is_list` a list.
+core::Json read_json(const std::filesystem::path& path, bool is_list = false);
 
 /// The items of a list that may be absent or null.
 std::vector<core::Json> items_if_any(const core::Json& list);

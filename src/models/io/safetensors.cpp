@@ -121,6 +121,14 @@ StoredTensors open_safetensors(const std::filesystem::path& path) {
   return tensors;
 }
 
+StoredTensor StoredTensor::part(std::int64_t index, std::int64_t count) const {
+  StoredTensor result = *this;
+  result.shape[0] /= count;
+  result.bytes /= count;
+  result.offset += index * result.bytes;
+  return result;
+}
+
 void StoredTensor::read(DType as, void* destination) const {
   const std::int64_t stored_size = element_size(dtype.value());
   const std::int64_t count = bytes / stored_size;

@@ -23,6 +23,9 @@ struct StoredTensor {
   std::int64_t offset = 0;  ///< From the start of the file.
   std::int64_t bytes = 0;
 
+  /// Part `index` of `count` equal ones, along the first dimension.
+  [[nodiscard]] StoredTensor part(std::int64_t index, std::int64_t count) const;
+
   /// Writes all the elements, converted to the floating-point type `as`, to host memory.
   void read(DType as, void* destination) const;
 };

@@ -5,6 +5,7 @@
 #include "core/partition.h"
 #include "griffin/buffer.h"
 #include "models/arch/architecture.h"
+#include "models/run/parameter.h"
 
 namespace griffin::models {
 
@@ -21,6 +22,14 @@ class Matrix {
             memory_.device()};
   }
 
+  /// Some columns, if the memory is taken to hold them as a dense matrix of their own.
+  TensorView part(std::int64_t rows, core::Range columns) {
+    return {static_cast<std::byte*>(memory_.data()) + memory_.size() / width_ * columns.begin,
+            dtype_,
+            {rows, columns.size()},
+            memory_.device()};
+  }
+
  private:
   Buffer memory_;
   std::int64_t width_;
@@ -30,16 +39,14 @@ class Matrix {
 /// Scratch for forward passes of up to `max_tokens` tokens. Nothing in it carries over from one
 /// pass to the next. It is allocated once, so a CUDA graph can keep its addresses.
 struct Activations {
-  /// The rows that `compute_logits` takes at a time.
-  static constexpr std::int64_t kMostLogitRows = 64;
-
-  Activations(const Architecture& model, std::int64_t max_tokens, DType dtype, Device device);
+  Activations(const Architecture& model, std::int64_t max_tokens, Types types, Device device);
 
   /// Grows the workspace if need be. On the CPU its size depends on the caller's thread count.
   void fit_workspace(const Architecture& model);
 
   const std::int64_t max_tokens;
-  const DType dtype;
+  const std::int64_t max_logit_rows;  ///< That `compute_logits` takes at a time.
+  const Types types;
   const Device device;
 
   Matrix residual;  ///< The residual stream.
@@ -47,6 +54,8 @@ struct Activations {
   Matrix normed;
   Matrix qkv;
   Matrix attended;
+  Matrix gate_up;  ///< This and the next are for GeGLU.
+  Matrix gated;
   Matrix logits;
   Buffer workspace;
 };

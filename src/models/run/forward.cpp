@@ -1,122 +1,93 @@
 #include "models/run/forward.h"
 
-#include <optional>
+#include <utility>
 
 #include "core/interrupt.h"
-#include "griffin/nn.h"
+#include "models/run/modules.h"
 
 namespace griffin::models {
 namespace {
 
-using core::Range;
-
-std::optional<ConstTensorView> view_if_any(const Parameter* bias) {
-  if (bias == nullptr) return std::nullopt;
-  return bias->plain();
-}
-
-/// The arguments of one call of `forward`, which its steps share.
+/// The state of one call of `forward`, which its steps share.
 struct Pass {
   const Weights& weights;
-  const Architecture& model;
   const Batch& batch;
   KvCache& cache;
-  Activations& scratch;
-  StreamView stream;
-  Range rows;  ///< The tokens that are still being computed.
+  const Modules modules;
+  const Architecture& model = modules.model;
+  Activations& scratch = modules.scratch;
 
-  [[nodiscard]] ConstTensorView integers(const std::int32_t* first, const Dims& shape) const {
-    return {first, DType::int32, shape, scratch.device};
-  }
-
-  /// Some heads of a [tokens, all heads · head_dim] matrix, as [1, heads, tokens, head_dim].
-  [[nodiscard]] TensorView heads_of(const TensorView& matrix, std::int64_t first,
-                                    std::int64_t count) const {
-    const std::int64_t offset = first * model.head_dim * element_size(matrix.dtype);
-    return {static_cast<std::byte*>(matrix.data) + offset,
-            matrix.dtype,
-            {1, count, matrix.shape[0], model.head_dim},
-            {0, model.head_dim, matrix.strides[0], 1},
-            matrix.device};
-  }
-
-  void linear(const ConstTensorView& x, const LinearWeights& layer, const TensorView& out,
-              const nn::LinearOptions& options = {}) const {
-    nn::linear(x, layer.weight->packed(), view_if_any(layer.bias), out, options, scratch.workspace,
-               stream);
-  }
-
-  void embed() const {
-    const ConstTensorView tokens = integers(batch.tokens, {batch.size});
-    const Parameter& table = *weights.token_embedding;
-    if (table.is_packed()) {
-      nn::embedding(tokens, table.packed(), scratch.residual[rows], stream);
-    } else {
-      nn::embedding(tokens, table.plain(), scratch.residual[rows], stream);
-    }
-    if (weights.position_embedding == nullptr) return;
-    nn::embedding(integers(batch.positions, {batch.size}), weights.position_embedding->plain(),
-                  scratch.update[rows], stream);
-  }
+  // Of the tokens that are still being computed.
+  Queries queries = batch.queries;
+  TensorView residual = scratch.residual[{0, batch.tokens.numel()}];
+  TensorView update = scratch.update[{0, batch.tokens.numel()}];
+  TensorView attended = scratch.attended[{0, batch.tokens.numel()}];
 
   /// With `add_update`, the same kernel first adds `update` to the residual stream.
-  void normalise(const NormWeights& norm, bool add_update) const {
-    const TensorView residual = scratch.residual[rows];
-    const TensorView normed = scratch.normed[rows];
-    nn::NormOptions options{.eps = model.norm_eps};
-    if (add_update) {
-      options.residual = scratch.update[rows];
-      options.residual_out = residual;
+  [[nodiscard]] TensorView normalise(const NormWeights& norm, bool add_update) const {
+    const TensorView normed = scratch.normed[{0, residual.shape[0]}];
+    modules.normalise(residual, norm, normed,
+                      add_update ? nn::NormOptions{.residual = update, .residual_out = residual}
+                                 : nn::NormOptions{});
+    return normed;
+  }
+
+  /// `heads` is [tokens, some heads · head_dim].
+  void turn(const TensorView& heads, int rope) const {
+    const std::int64_t tokens = heads.shape[0];
+    const TensorView x(heads.data, heads.dtype,
+                       {1, heads.shape[1] / model.head_dim, tokens, model.head_dim},
+                       {0, model.head_dim, heads.strides[0], 1}, heads.device);
+    nn::rope(x, {batch.positions.data, DType::int32, {1, tokens}, heads.device},
+             weights.rope_frequencies(rope), x, nn::RopeOptions{.scale = model.ropes[rope].scale},
+             modules.stream);
+  }
+
+  /// Returns the queries.
+  [[nodiscard]] TensorView project_and_append(const ConstTensorView& x, std::int64_t index) const {
+    const LayerWeights& layer = weights.layers[index];
+    const auto [q, k, v] = modules.project_qkv(x, layer);
+    if (const std::optional<int> rope = model.layers[index].rope; rope && layer.qkv.size() == 1) {
+      turn(slice(q, {0, model.q_width() + model.kv_width()}, 1), *rope);
+    } else if (rope) {
+      turn(q, *rope);
+      turn(k, *rope);
     }
-    if (model.norm == NormKind::layer_norm) {
-      nn::layer_norm(residual, norm.weight->plain(), view_if_any(norm.bias), normed, options,
-                     stream);
-    } else {
-      nn::rms_norm(residual, norm.weight->plain(), normed, options, stream);
+    nn::append_paged_kv(modules.heads_of(k), modules.heads_of(v), batch.slots, cache.keys(index),
+                        cache.values(index), modules.stream);
+    return q;
+  }
+
+  /// Gathers the outputs' rows into memory that is idle, and returns their queries.
+  TensorView keep_only_outputs(const TensorView& q) {
+    const core::Range rows{0, batch.output_rows.numel()};
+    const TensorView kept = scratch.attended[rows];
+    nn::embedding(batch.output_rows, q, kept, modules.stream);
+    nn::embedding(batch.output_rows, residual, scratch.update[rows], modules.stream);
+    residual = scratch.update[rows];
+    update = scratch.residual[rows];
+    attended = scratch.qkv.part(rows.size(), {0, model.q_width()});
+    queries = batch.outputs;
+    return kept;
+  }
+
+  /// Returns whether it left its result in `update`, and not yet in the residual stream.
+  [[nodiscard]] bool attend(const TensorView& q, std::int64_t index) const {
+    const LayerWeights& layer = weights.layers[index];
+    nn::paged_attention(modules.heads_of(q), cache.keys(index), cache.values(index), queries.starts,
+                        batch.key_lengths, batch.block_table, modules.heads_of(attended),
+                        {.causal = true,
+                         .scale = model.layers[index].attention_scale,
+                         .window = model.layers[index].sliding_window,
+                         .max_queries = queries.most},
+                        scratch.workspace, modules.stream);
+    if (layer.attention_output_norm.weight == nullptr) {
+      modules.linear(attended, layer.attention_output, residual, {.residual = residual});
+      return false;
     }
-  }
-
-  void project_qkv(const LayerWeights& layer) const {
-    const TensorView qkv = scratch.qkv[rows];
-    linear(scratch.normed[rows], layer.qkv, qkv);
-    if (model.rope_frequencies.empty()) return;
-    const TensorView queries_and_keys = heads_of(qkv, 0, model.heads + model.kv_heads);
-    nn::rope(queries_and_keys, integers(batch.positions, {1, batch.size}),
-             weights.rope_frequencies(), queries_and_keys, stream);
-  }
-
-  void append_to_kv_cache(std::int64_t index) const {
-    const TensorView qkv = scratch.qkv[rows];
-    nn::append_kv(heads_of(qkv, model.heads, model.kv_heads),
-                  heads_of(qkv, model.heads + model.kv_heads, model.kv_heads),
-                  integers(batch.positions, {1}), cache.keys(index, cache.capacity()),
-                  cache.values(index, cache.capacity()), stream);
-  }
-
-  void attend(std::int64_t index) const {
-    const TensorView attended = scratch.attended[rows];
-    nn::attention(heads_of(scratch.qkv[rows], 0, model.heads),
-                  cache.keys(index, batch.max_kv_length), cache.values(index, batch.max_kv_length),
-                  heads_of(attended, 0, model.heads),
-                  {.causal = true,
-                   .scale = model.layers[index].attention_scale,
-                   .key_lengths = integers(batch.kv_length, {1})},
-                  scratch.workspace, stream);
-    const TensorView residual = scratch.residual[rows];
-    linear(attended, weights.layers[index].attention_output, residual, {.residual = residual});
-  }
-
-  void apply_mlp(const LayerWeights& layer) const {
-    const TensorView normed = scratch.normed[rows];
-    const TensorView update = scratch.update[rows];
-    if (model.mlp == MlpKind::gelu) {
-      nn::ffn(normed, layer.up.weight->packed(), view_if_any(layer.up.bias),
-              layer.down.weight->packed(), view_if_any(layer.down.bias), update,
-              {.approximate = model.gelu}, scratch.workspace, stream);
-    } else {
-      nn::swiglu_mlp(normed, layer.gate.weight->packed(), layer.up.weight->packed(),
-                     layer.down.weight->packed(), update, scratch.workspace, stream);
-    }
+    modules.linear(attended, layer.attention_output, update);
+    modules.normalise(update, layer.attention_output_norm, update);
+    return true;
   }
 };
 
@@ -124,37 +95,63 @@ struct Pass {
 
 ConstTensorView forward(const Weights& weights, const Batch& batch, KvCache& cache,
                         Activations& activations, StreamView stream) {
-  Pass pass{weights, weights.architecture, batch, cache, activations, stream, {0, batch.size}};
-  const Range outputs{batch.size - batch.outputs, batch.size};
+  Pass pass{weights, batch, cache, {weights.architecture, activations, stream}};
+  const Modules& modules = pass.modules;
   const std::int64_t layers = std::ssize(weights.layers);
+  const std::int64_t outputs = batch.output_rows.numel();
+  const bool has_positions = weights.position_embedding != nullptr;
 
-  pass.embed();
+  modules.embed(batch.tokens, *weights.token_embedding, pass.residual);
+  if (has_positions) modules.embed(batch.positions, *weights.position_embedding, pass.update);
   for (std::int64_t index = 0; index < layers; ++index) {
     core::check_interrupt();
     const LayerWeights& layer = weights.layers[index];
-    pass.normalise(layer.attention_norm, index > 0 || weights.position_embedding != nullptr);
-    pass.project_qkv(layer);
-    pass.append_to_kv_cache(index);
-    if (index + 1 == layers) pass.rows = outputs;
-    if (pass.rows.size() == 0) return activations.normed[outputs];
-    pass.attend(index);
-    pass.normalise(layer.mlp_norm, false);
-    pass.apply_mlp(layer);
+    TensorView q = pass.project_and_append(
+        pass.normalise(layer.attention_norm, index > 0 || has_positions), index);
+    if (index + 1 == layers && outputs == 0) return activations.normed[{0, 0}];
+    if (index + 1 == layers && outputs < batch.tokens.numel()) q = pass.keep_only_outputs(q);
+    const bool has_update = pass.attend(q, index);
+    modules.apply_mlp(pass.normalise(layer.mlp_norm, has_update), layer, pass.update);
+    if (layer.mlp_output_norm.weight != nullptr) {
+      modules.normalise(pass.update, layer.mlp_output_norm, pass.update);
+    }
   }
-  pass.normalise(weights.final_norm, true);
-  return activations.normed[outputs];
+  return pass.normalise(weights.outer_norm, true);
 }
 
 ConstTensorView compute_logits(const Weights& weights, const ConstTensorView& hidden_states,
-                               Range rows, Activations& activations, StreamView stream) {
-  ConstTensorView x = hidden_states;
-  x.data =
-      static_cast<const std::byte*>(x.data) + rows.begin * x.strides[0] * element_size(x.dtype);
-  x.shape[0] = rows.size();
-  TensorView logits = activations.logits[{0, rows.size()}];
-  nn::linear(x, weights.lm_head->packed(), std::nullopt, logits, {}, activations.workspace, stream);
-  logits.shape[1] = weights.architecture.vocabulary;
-  return logits;
+                               Activations& activations, StreamView stream) {
+  const TensorView logits = activations.logits[{0, hidden_states.shape[0]}];
+  nn::linear(hidden_states, weights.lm_head->packed(), std::nullopt, logits, {},
+             activations.workspace, stream);
+  return slice(logits, {0, weights.architecture.vocabulary}, 1);
+}
+
+ConstTensorView encode(const Weights& weights, const EncoderBatch& batch, Activations& activations,
+                       StreamView stream) {
+  const Modules modules{weights.architecture, activations, stream};
+  const core::Range rows{0, batch.tokens.numel()};
+  const TensorView x = activations.residual[rows];
+  const TensorView sum = activations.update[rows];
+  const TensorView attended = activations.attended[rows];
+
+  modules.embed(batch.tokens, *weights.token_embedding, sum);
+  modules.embed(batch.types, *weights.type_embedding, x);
+  nn::add(sum, x, sum, stream);
+  modules.embed(batch.positions, *weights.position_embedding, x);
+  modules.normalise(sum, weights.outer_norm, x, {.residual = x});
+  for (const LayerWeights& layer : weights.layers) {
+    core::check_interrupt();
+    const auto [q, k, v] = modules.project_qkv(x, layer);
+    nn::ragged_attention(modules.heads_of(q), modules.heads_of(k), modules.heads_of(v),
+                         batch.queries.starts, modules.heads_of(attended),
+                         {.max_queries = batch.queries.most}, activations.workspace, stream);
+    modules.linear(attended, layer.attention_output, sum, {.residual = x});
+    modules.normalise(sum, layer.attention_norm, x);
+    modules.apply_mlp(x, layer, sum, x);
+    modules.normalise(sum, layer.mlp_norm, x);
+  }
+  return x;
 }
 
 }  // namespace griffin::models

@@ -1,5 +1,6 @@
-/// The forward pass, on the public operators. It has no state: it writes only to the KV cache and
-/// the activations that it is given. On a GPU it only queues work, so a CUDA graph can capture it.
+/// The forward passes, on the public operators. They have no state: they write only to the KV cache
+/// and the activations that they are given. On a GPU they only queue work, so a CUDA graph can
+/// capture them.
 #pragma once
 
 #include <cstdint>
@@ -10,16 +11,26 @@
 
 namespace griffin::models {
 
-/// The next tokens of a sequence whose earlier tokens are in the KV cache. The pointers are on the
-/// model's device, so one graph serves every position.
+/// Which tokens are whose: `query_starts` and `max_queries` of `nn::paged_attention`.
+struct Queries {
+  ConstTensorView starts;
+  std::int64_t most;
+};
+
+/// The next tokens of some sequences, whose earlier tokens are in the KV cache. The views are int32
+/// on the model's device, so one graph serves every batch of a shape.
 struct Batch {
-  std::int64_t size;              ///< At most the activations' `max_tokens`.
-  const std::int32_t* tokens;     ///< [size]
-  const std::int32_t* positions;  ///< [size], consecutive.
-  const std::int32_t* kv_length;  ///< The sequence's length, with these tokens.
-  std::int64_t max_kv_length;     ///< A bound on that, known to the host.
-  /// How many of the last tokens need a hidden state. The others skip most of the last layer.
-  std::int64_t outputs;
+  ConstTensorView tokens;  ///< At most the activations' `max_tokens`.
+  ConstTensorView positions;
+  ConstTensorView slots;
+  Queries queries;
+  ConstTensorView key_lengths;
+  ConstTensorView block_table;
+
+  /// The tokens that need a hidden state, which end their sequences. The others skip most of the
+  /// last layer.
+  ConstTensorView output_rows;
+  Queries outputs;
 };
 
 /// Appends the batch to the KV cache, and returns the final hidden states, [outputs, hidden]. They
@@ -27,9 +38,21 @@ struct Batch {
 ConstTensorView forward(const Weights& weights, const Batch& batch, KvCache& cache,
                         Activations& activations, StreamView stream);
 
-/// The [rows, vocabulary] logits of up to kMostLogitRows rows of `hidden_states`. They lie in
-/// `activations` until the next call, and each row is padded to `padded_vocabulary`.
+/// The [rows, vocabulary] logits of up to `max_logit_rows` hidden states. They lie in `activations`
+/// until the next call, and each row is padded to `padded_vocabulary`.
 ConstTensorView compute_logits(const Weights& weights, const ConstTensorView& hidden_states,
-                               core::Range rows, Activations& activations, StreamView stream);
+                               Activations& activations, StreamView stream);
+
+/// Whole texts, one after another.
+struct EncoderBatch {
+  ConstTensorView tokens;
+  ConstTensorView positions;
+  ConstTensorView types;
+  Queries queries;
+};
+
+/// An encoder's final hidden states, [tokens, hidden]. They lie in `activations`.
+ConstTensorView encode(const Weights& weights, const EncoderBatch& batch, Activations& activations,
+                       StreamView stream);
 
 }  // namespace griffin::models

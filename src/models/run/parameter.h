@@ -10,33 +10,55 @@
 
 namespace griffin::models {
 
+/// The CPU computes in float32, so there the activations and the KV cache have that type.
+struct Types {
+  DType weights;
+  DType activations;
+};
+
 /// One of a model's tensors. It refers to the checkpoint until `load` puts it on a device.
 class Parameter {
  public:
   enum class Use : std::uint8_t {
-    plain,          ///< A vector, or an embedding table.
+    vector,         ///< A bias or a norm's weight, in the activations' type.
+    table,          ///< Of embeddings.
     out_in_matrix,  ///< A linear layer's [out, in] weight, which is packed.
     in_out_matrix,  ///< The same, stored as [in, out].
+    on_host,        ///< Part of a cross-encoder's small head, in float32.
   };
 
   /// Concatenates the parts along their first dimension, and pads that with zeros to `least_rows`.
   Parameter(std::vector<StoredTensor> parts, Use use, std::int64_t least_rows = 0);
 
   [[nodiscard]] std::int64_t elements() const;
-  [[nodiscard]] bool is_packed() const { return use_ != Use::plain; }
+  [[nodiscard]] std::int64_t bytes(Types types) const {
+    return elements() * element_size(dtype_among(types));
+  }
+  [[nodiscard]] bool is_packed() const {
+    return use_ == Use::out_in_matrix || use_ == Use::in_out_matrix;
+  }
+
+  /// Makes `load` turn each value w into (w + offset) · scale.
+  void transform(float offset, float scale) {
+    offset_ = offset;
+    scale_ = scale;
+  }
 
   /// While it runs, a packed matrix is on the device twice.
-  void load(DType dtype, const Stream& stream);
+  void load(Types types, const Stream& stream);
 
   [[nodiscard]] ConstTensorView plain() const { return plain_.view(dtype_, shape_); }
   [[nodiscard]] const nn::PackedWeight& packed() const { return packed_.value(); }
 
  private:
+  [[nodiscard]] DType dtype_among(Types types) const;
   [[nodiscard]] Buffer read_onto(const Stream& stream) const;
 
   std::vector<StoredTensor> parts_;
   Use use_;
   Dims shape_;  ///< As stored.
+  float offset_ = 0;
+  float scale_ = 1;
   DType dtype_ = DType::float32;
   Buffer plain_;
   std::optional<nn::PackedWeight> packed_;

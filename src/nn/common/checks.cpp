@@ -73,6 +73,18 @@ void check_operands(std::string_view operation, std::initializer_list<Operand> o
   }
 }
 
+void check_mixed_operands(std::string_view operation, std::initializer_list<Operand> activations,
+                          std::initializer_list<Operand> weights, const Workspace& workspace) {
+  const Operand& x = *activations.begin();
+  const Operand& weight = *weights.begin();
+  check_operands(operation, activations, workspace);
+  core::check_same_device(operation, weight.name, weight.view, x.name, x.view.device);
+  if (x.view.dtype != DType::float32 || !core::kHalfTypes.contains(weight.view.dtype)) {
+    check_operands(operation, {x, weight}, workspace);
+  }
+  check_operands(operation, weights, workspace);
+}
+
 void check_indices(std::string_view operation, const Operand& indices, const Operand& other) {
   core::check_dtype(operation, indices.name, indices.view.dtype, core::kIndexTypes);
   core::check_same_device(operation, indices.name, indices.view, other.name, other.view.device);

@@ -21,6 +21,11 @@ void check_floating_point(std::string_view operation, std::string_view name, DTy
 void check_operands(std::string_view operation, std::initializer_list<Operand> operands,
                     const Workspace& workspace);
 
+/// `check_operands` for a layer, whose weights may also share a 16-bit type where the rest are
+/// float32.
+void check_mixed_operands(std::string_view operation, std::initializer_list<Operand> activations,
+                          std::initializer_list<Operand> weights, const Workspace& workspace);
+
 /// That `indices` is a valid view of int32 or int64, on the device of `other`.
 void check_indices(std::string_view operation, const Operand& indices, const Operand& other);
 

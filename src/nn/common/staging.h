@@ -17,13 +17,13 @@ std::int64_t row_count(const Dims& shape);
 std::optional<std::int64_t> matrix_pitch(const ConstTensorView& view);
 
 /// Copies between tensors of one shape on one device, whatever their strides. They have the same
-/// type, except that on the CPU `destination` may be float32.
+/// type, except that `destination` may be float32.
 void copy_strided(std::string_view operation, const ConstTensorView& source,
                   const TensorView& destination, StreamView stream);
 
 class StagedInput {
  public:
-  /// `dtype` is the view's own, or float32 on the CPU.
+  /// `dtype` is the view's own, or float32.
   StagedInput(std::string_view operation, const ConstTensorView& view, DType dtype,
               StreamView stream);
 

@@ -15,7 +15,7 @@ constexpr std::string_view kFfn = "ffn";
 
 void check_matrices(const ConstTensorView& x, const ConstTensorView& w1, const ConstTensorView& w2,
                     const ConstTensorView& out, const Workspace& workspace) {
-  check_operands(kFfn, {{"x", x}, {"w1", w1}, {"w2", w2}, {"out", out}}, workspace);
+  check_mixed_operands(kFfn, {{"x", x}, {"out", out}}, {{"w1", w1}, {"w2", w2}}, workspace);
   check_weight(kFfn, {"x", x.shape}, {"w1", w1.shape}, "intermediate");
   core::check_shape(kFfn, "w2", w2, {w1.shape[1], w1.shape[0]});
   core::check_shape(kFfn, "out", out, x.shape);
@@ -40,8 +40,8 @@ void ffn(const ConstTensorView& x, const WeightView& w1, const std::optional<Con
          const WeightView& w2, const std::optional<ConstTensorView>& b2, const TensorView& out,
          const FfnOptions& options, const Workspace& workspace, StreamView stream) {
   check_matrices(x, WeightAccess::view(w1), WeightAccess::view(w2), out, workspace);
-  check_bias(kFfn, "b1", b1, w1.shape()[0], out, workspace);
-  check_bias(kFfn, "b2", b2, x.shape[-1], out, workspace);
+  check_bias(kFfn, "b1", b1, WeightAccess::view(w1), out, workspace);
+  check_bias(kFfn, "b2", b2, WeightAccess::view(w2), out, workspace);
   check_residual(kFfn, options.residual, out, workspace);
   run_two_layers(kFfn, x, {.weight = w1, .epilogue = first_epilogue(options), .bias = b1},
                  {.weight = w2, .bias = b2, .residual = options.residual}, out, workspace, stream);

@@ -72,10 +72,11 @@ struct Gemm {
   Matrix out;         ///< [M, N], of the weight's type or the input's.
   Epilogue epilogue = Epilogue::none;
   Weight gate{};  ///< Like `weight`, for Epilogue::swiglu. Then neither is in_out.
-  /// Null, or N adjacent elements of the weight's type, aligned like a matrix.
+  /// Null, or N adjacent elements of `bias_dtype`, aligned like a matrix.
   const void* bias = nullptr;
   /// Of the type and shape of `out`, or with null data. It may be `out`, which overlaps no other.
   ConstMatrix residual{};
+  DType bias_dtype = weight.matrix.dtype;  ///< Only the CPU takes another.
 
   [[nodiscard]] GemmShape shape() const {
     return {out.rows, out.columns, input.columns, weight.matrix.dtype, epilogue};

@@ -25,6 +25,17 @@ std::int64_t activation_bytes(std::string_view operation, const GemmShape& first
                         core::kBufferAlignment);
 }
 
+/// The type in which the GEMM reads a weight. A GPU has no kernel for float32 activations with
+/// 16-bit weights, so it gets a widened copy.
+DType product_dtype(const ConstTensorView& x, const WeightView& weight) {
+  return x.device.is_cpu() ? weight.dtype() : x.dtype;
+}
+
+/// A workspace is sized for the weights' type, and so does not serve a widened copy.
+Workspace usable(const Workspace& workspace, const GemmShape& shape, const WeightView& weight) {
+  return shape.dtype == weight.dtype() ? workspace : Workspace{};
+}
+
 }  // namespace
 
 void check_sizes(std::string_view operation,
@@ -50,11 +61,14 @@ void check_output(std::string_view operation, const ConstTensorView& out, const 
 }
 
 void check_bias(std::string_view operation, std::string_view name,
-                const std::optional<ConstTensorView>& bias, std::int64_t size,
+                const std::optional<ConstTensorView>& bias, const ConstTensorView& weight,
                 const ConstTensorView& out, const Workspace& workspace) {
   if (!bias) return;
-  check_operands(operation, {{"out", out}, {name, *bias}}, workspace);
-  core::check_shape(operation, name, *bias, {size});
+  check_operands(operation,
+                 {bias->dtype == weight.dtype ? Operand{"weight", weight} : Operand{"out", out},
+                  {name, *bias}},
+                 workspace);
+  core::check_shape(operation, name, *bias, {weight.shape[0]});
   core::check_disjoint(operation, "out", out, name, *bias);
 }
 
@@ -85,9 +99,9 @@ Epilogue epilogue_for(std::string_view operation, Activation activation) {
 bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
                const TensorView& out, std::byte* scratch, StreamView stream) {
   const ConstTensorView& given = detail::WeightAccess::view(layer.weight);
-  const DType dtype = given.dtype;
+  const DType dtype = product_dtype(x, layer.weight);
   const StagedInput input(operation, x, gemm_input_dtype(x.device, dtype), stream);
-  const StagedWeight weight(operation, layer.weight, layer.allow_in_out, stream);
+  const StagedWeight weight(operation, layer.weight, dtype, layer.allow_in_out, stream);
   const StagedOutput result(operation, out, stream);
   Gemm gemm{.operation = operation,
             .device = x.device,
@@ -100,10 +114,13 @@ bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer
   std::optional<StagedInput> bias;
   std::optional<StagedInput> residual;
   if (layer.gate)
-    gemm.gate = gate.emplace(operation, *layer.gate, layer.allow_in_out, stream).weight();
-  if (layer.bias) gemm.bias = bias.emplace(operation, *layer.bias, dtype, stream).matrix().data;
+    gemm.gate = gate.emplace(operation, *layer.gate, dtype, layer.allow_in_out, stream).weight();
+  if (layer.bias) {
+    gemm.bias_dtype = x.device.is_cpu() ? layer.bias->dtype : dtype;
+    gemm.bias = bias.emplace(operation, *layer.bias, gemm.bias_dtype, stream).matrix().data;
+  }
   if (layer.residual)
-    gemm.residual = residual.emplace(operation, *layer.residual, dtype, stream).matrix();
+    gemm.residual = residual.emplace(operation, *layer.residual, out.dtype, stream).matrix();
   const bool settled = run_gemm(gemm, scratch, stream);
   result.deliver();
   return settled;
@@ -112,9 +129,10 @@ bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer
 void run_one_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
                    const TensorView& out, const Workspace& workspace, StreamView stream) {
   if (out.numel() == 0) return;
-  const GemmShape shape{row_count(x.shape), out.shape[-1], x.shape[-1], x.dtype, layer.epilogue};
+  const GemmShape shape{row_count(x.shape), out.shape[-1], x.shape[-1],
+                        product_dtype(x, layer.weight), layer.epilogue};
   const core::Scratch scratch(operation, gemm_scratch_size(operation, x.device, shape), x.device,
-                              workspace, stream);
+                              usable(workspace, shape, layer.weight), stream);
   run_layer(operation, x, layer, out, scratch.data(), stream);
   check_result(operation, {"out", out}, stream);
 }
@@ -131,10 +149,10 @@ void run_two_layers(std::string_view operation, const ConstTensorView& x, const 
                     const Layer& second, const TensorView& out, const Workspace& workspace,
                     StreamView stream) {
   if (out.numel() == 0) return;
-  const GemmShape shape{row_count(x.shape), first.weight.shape()[0], x.shape[-1], x.dtype,
-                        first.epilogue};
+  const GemmShape shape{row_count(x.shape), first.weight.shape()[0], x.shape[-1],
+                        product_dtype(x, first.weight), first.epilogue};
   const core::Scratch memory(operation, two_layers_workspace_size(operation, shape, x.device),
-                             x.device, workspace, stream);
+                             x.device, usable(workspace, shape, first.weight), stream);
   const TensorView activations(memory.data(), gemm_input_dtype(x.device, x.dtype),
                                {shape.m, shape.n}, x.device);
   std::byte* scratch = memory.data() + activation_bytes(operation, shape, x.device);

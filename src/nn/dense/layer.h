@@ -20,9 +20,10 @@ void check_sizes(std::string_view operation,
 void check_output(std::string_view operation, const ConstTensorView& out, const Operand& x,
                   const Operand& weight, const Dims& shape);
 
-/// That a bias, if there is one, is a valid operand of `size` elements and clear of `out`.
+/// That a bias, if there is one, has an element for each row of `weight`, is of its type or that of
+/// `out`, and is clear of `out`.
 void check_bias(std::string_view operation, std::string_view name,
-                const std::optional<ConstTensorView>& bias, std::int64_t size,
+                const std::optional<ConstTensorView>& bias, const ConstTensorView& weight,
                 const ConstTensorView& out, const Workspace& workspace);
 
 /// That a residual, if there is one, is a valid operand like `out`, and the same or clear of it.

@@ -15,9 +15,9 @@ void linear(const ConstTensorView& x, const WeightView& weight,
             const std::optional<ConstTensorView>& bias, const TensorView& out,
             const LinearOptions& options, const Workspace& workspace, StreamView stream) {
   const ConstTensorView& matrix = detail::WeightAccess::view(weight);
-  check_operands(kLinear, {{"x", x}, {"weight", matrix}, {"out", out}}, workspace);
+  check_mixed_operands(kLinear, {{"x", x}, {"out", out}}, {{"weight", matrix}}, workspace);
   check_output(kLinear, out, {"x", x}, {"weight", matrix}, linear_shape(x.shape, matrix.shape));
-  check_bias(kLinear, "bias", bias, matrix.shape[0], out, workspace);
+  check_bias(kLinear, "bias", bias, matrix, out, workspace);
   check_residual(kLinear, options.residual, out, workspace);
   run_one_layer(kLinear, x,
                 {.weight = weight,

@@ -15,8 +15,8 @@ constexpr std::string_view kSwigluMlp = "swiglu_mlp";
 void check_arguments(const ConstTensorView& x, const ConstTensorView& gate,
                      const ConstTensorView& up, const ConstTensorView& down,
                      const ConstTensorView& out, const Workspace& workspace) {
-  check_operands(kSwigluMlp, {{"x", x}, {"gate", gate}, {"up", up}, {"down", down}, {"out", out}},
-                 workspace);
+  check_mixed_operands(kSwigluMlp, {{"x", x}, {"out", out}},
+                       {{"gate", gate}, {"up", up}, {"down", down}}, workspace);
   check_weight(kSwigluMlp, {"x", x.shape}, {"gate", gate.shape}, "intermediate");
   core::check_shape(kSwigluMlp, "up", up, gate.shape);
   core::check_shape(kSwigluMlp, "down", down, {gate.shape[1], gate.shape[0]});

@@ -30,7 +30,12 @@ void check_range(const ConstTensorView& ids, std::int64_t rows) {
 
 void elementwise::check_embedding(const ConstTensorView& ids, const ConstTensorView& weight,
                                   const ConstTensorView& out) {
-  check_operands(kEmbedding, {{"weight", weight}, {"out", out}}, {});
+  if (out.dtype == DType::float32 && weight.dtype != DType::float32) {
+    check_floating_point(kEmbedding, "weight", weight.dtype);
+    check_mixed_operands(kEmbedding, {{"out", out}}, {{"weight", weight}}, {});
+  } else {
+    check_operands(kEmbedding, {{"weight", weight}, {"out", out}}, {});
+  }
   check_indices(kEmbedding, {"ids", ids}, {"weight", weight});
   core::check_shape(kEmbedding, "out", out, embedding_shape(ids.shape, weight.shape));
   check_writable(kEmbedding, {"out", out});
@@ -44,6 +49,13 @@ void embedding(const ConstTensorView& ids, const ConstTensorView& weight, const 
   elementwise::check_embedding(ids, weight, out);
   if (out.numel() == 0) return;
 
+  if (out.dtype != weight.dtype) {
+    const core::Scratch memory(kEmbedding, out.numel() * element_size(weight.dtype), out.device, {},
+                               stream);
+    const TensorView narrow(memory.data(), weight.dtype, out.shape, out.device);
+    embedding(ids, weight, narrow, stream);
+    return copy_strided(kEmbedding, narrow, out, stream);
+  }
   // The table is read where it lies: staging would copy all of it for the sake of a few rows.
   const std::int64_t bytes = element_size(weight.dtype);
   const StagedOutput result(kEmbedding, out, stream);

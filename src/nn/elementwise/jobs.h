@@ -14,14 +14,13 @@
 
 namespace griffin::nn::elementwise {
 
-enum class Function : std::uint8_t { relu, silu, gelu, gelu_tanh, add, silu_mul };
+enum class Function : std::uint8_t { relu, silu, gelu, gelu_tanh, add, silu_mul, gelu_tanh_mul };
 
-constexpr bool is_binary(Function function) {
-  return function == Function::add || function == Function::silu_mul;
-}
+constexpr bool is_binary(Function function) { return function >= Function::add; }
 
 constexpr std::string_view name_of(Function function) {
-  constexpr std::string_view kNames[] = {"relu", "silu", "gelu", "gelu_tanh", "add", "silu_mul"};
+  constexpr std::string_view kNames[] = {"relu", "silu",     "gelu",         "gelu_tanh",
+                                         "add",  "silu_mul", "gelu_tanh_mul"};
   return kNames[static_cast<int>(function)];
 }
 
@@ -86,9 +85,10 @@ struct Rope {
   const float* frequencies;
   std::int64_t pairs = shape.head_dim / 2;  ///< That turn, at least one. The rest is copied.
   bool interleaved = false;
+  float scale = 1;
 };
 
-/// On the CPU every slot is within the capacity.
+/// A token whose slot is not below the capacity is left out.
 struct Append {
   DType dtype;
   HeadsShape shape;
@@ -96,6 +96,16 @@ struct Append {
   ConstHeads sources[2];
   Heads caches[2];
   Indices positions;
+  /// Of paged caches, which are [blocks, heads, block_size, head_dim] and serve every sequence.
+  std::int64_t block_size = 0;
+
+  /// The bytes from `caches[index].at(0, head, 0)` to a slot of the sequence.
+  [[nodiscard]] GRIFFIN_HOST_DEVICE std::int64_t offset_of(int index, std::int64_t sequence,
+                                                           std::int64_t slot) const {
+    const std::int64_t block = block_size == 0 ? sequence : slot / block_size;
+    return block * caches[index].batch_stride +
+           (slot - block * block_size) * caches[index].token_stride;
+  }
 };
 
 /// On the CPU every id is a row of the table.

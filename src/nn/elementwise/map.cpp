@@ -99,6 +99,11 @@ void silu_mul(const ConstTensorView& gate, const ConstTensorView& up, const Tens
   binary("silu_mul", Function::silu_mul, {"gate", gate}, {"up", up}, out, stream);
 }
 
+void gelu_tanh_mul(const ConstTensorView& gate, const ConstTensorView& up, const TensorView& out,
+                   StreamView stream) {
+  binary("gelu_tanh_mul", Function::gelu_tanh_mul, {"gate", gate}, {"up", up}, out, stream);
+}
+
 void add_bias(const ConstTensorView& x, const ConstTensorView& bias, const TensorView& out,
               StreamView stream) {
   constexpr std::string_view kOperation = "add_bias";

@@ -30,24 +30,51 @@ void check_config(std::int64_t head_dim, const RopeConfig& config) {
     if (config.factor == 1) return;
     core::fail(kFrequencies, "factor is {}, but rope_type 'default' has none", config.factor);
   }
-  if (config.rope_type != "linear" && config.rope_type != "llama3") {
-    core::fail(kFrequencies, "rope_type is '{}', but must be 'default', 'linear' or 'llama3'",
+  if (config.rope_type != "linear" && config.rope_type != "llama3" && config.rope_type != "yarn") {
+    core::fail(kFrequencies,
+               "rope_type is '{}', but must be 'default', 'linear', 'llama3' or 'yarn'",
                config.rope_type);
   }
   check_positive("factor", config.factor);
   if (config.rope_type == "linear") return;
+  check_positive("original_max_position_embeddings",
+                 static_cast<double>(config.original_max_position_embeddings));
+  if (config.rope_type == "yarn") {
+    check_positive("beta_fast", config.beta_fast);
+    check_positive("beta_slow", config.beta_slow);
+    return check_positive("theta - 1", config.theta - 1);
+  }
   check_positive("low_freq_factor", config.low_freq_factor);
   check_positive("high_freq_factor - low_freq_factor",
                  config.high_freq_factor - config.low_freq_factor);
-  check_positive("original_max_position_embeddings",
-                 static_cast<double>(config.original_max_position_embeddings));
 }
 
-/// Llama 3 keeps the pairs that turned many times over the original context, slows those that
-/// turned less than once or so, and blends between.
-double scaled(double frequency, const RopeConfig& config) {
+/// YaRN (Peng et al., 2023) blends by a pair's index, between the pairs that turned beta_fast and
+/// beta_slow times.
+double kept_by_yarn(double pair, double head_dim, const RopeConfig& config) {
+  const auto pair_that_turns = [&](double turns) {
+    const auto context = static_cast<double>(config.original_max_position_embeddings);
+    return head_dim * std::log(context / (2 * std::numbers::pi * turns)) /
+           (2 * std::log(config.theta));
+  };
+  const double fast = pair_that_turns(config.beta_fast);
+  const double slow = pair_that_turns(config.beta_slow);
+  const double low = std::max(config.truncate ? std::floor(fast) : fast, 0.0);
+  const double high = std::min(config.truncate ? std::ceil(slow) : slow, head_dim - 1);
+  return 1 - std::clamp((pair - low) / (high == low ? 0.001 : high - low), 0.0, 1.0);
+}
+
+/// Llama 3 and YaRN keep the pairs that turned many times over the original context, slow those
+/// that turned less than once or so, and blend between.
+double scaled(double frequency, std::int64_t pair, std::int64_t head_dim,
+              const RopeConfig& config) {
   if (config.rope_type == "default") return frequency;
   if (config.rope_type == "linear") return frequency / config.factor;
+  if (config.rope_type == "yarn") {
+    return std::lerp(
+        frequency / config.factor, frequency,
+        kept_by_yarn(static_cast<double>(pair), static_cast<double>(head_dim), config));
+  }
   const double turns = static_cast<double>(config.original_max_position_embeddings) * frequency /
                        (2 * std::numbers::pi);
   const double kept = std::clamp(
@@ -88,15 +115,17 @@ std::vector<float> rope_frequencies(std::int64_t head_dim, const RopeConfig& con
     // Rounded where transformers rounds: a position of 100,000 magnifies the last bit.
     const float exponent = static_cast<float>(2 * i) / static_cast<float>(head_dim);
     const float frequency = 1 / static_cast<float>(std::pow(config.theta, double{exponent}));
-    frequencies[i] = static_cast<float>(scaled(frequency, config));
+    frequencies[i] = static_cast<float>(scaled(frequency, i, head_dim, config));
   }
   return frequencies;
 }
 
 void rope(const ConstTensorView& x, const ConstTensorView& positions,
-          const ConstTensorView& frequencies, const TensorView& out, RopePairing pairing,
+          const ConstTensorView& frequencies, const TensorView& out, const RopeOptions& options,
           StreamView stream) {
   check_arguments(x, positions, frequencies, out);
+  const auto [pairing, scale] = options;
+  if (!std::isfinite(scale)) core::fail(kRope, "scale is {}, but must be finite", scale);
   if (pairing != RopePairing::halves && pairing != RopePairing::interleaved) {
     core::fail(kRope, "pairing is {}, which names none", static_cast<int>(pairing));
   }
@@ -113,7 +142,8 @@ void rope(const ConstTensorView& x, const ConstTensorView& positions,
                 .positions = Indices(positions),
                 .frequencies = static_cast<const float*>(staged_frequencies.matrix().data),
                 .pairs = frequencies.shape[0],
-                .interleaved = pairing == RopePairing::interleaved},
+                .interleaved = options.pairing == RopePairing::interleaved,
+                .scale = options.scale},
             stream);
   };
   if (frequencies.numel() == 0) {
@@ -132,7 +162,13 @@ void rope(const ConstTensorView& x, const ConstTensorView& positions,
 
 void rope(const ConstTensorView& x, const ConstTensorView& positions,
           const ConstTensorView& frequencies, const TensorView& out, StreamView stream) {
-  rope(x, positions, frequencies, out, RopePairing::halves, stream);
+  rope(x, positions, frequencies, out, RopeOptions{}, stream);
+}
+
+void rope(const ConstTensorView& x, const ConstTensorView& positions,
+          const ConstTensorView& frequencies, const TensorView& out, RopePairing pairing,
+          StreamView stream) {
+  rope(x, positions, frequencies, out, RopeOptions{pairing}, stream);
 }
 
 }  // namespace griffin::nn

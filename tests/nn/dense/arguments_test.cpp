@@ -122,9 +122,9 @@ TEST_P(SwigluMlpArguments, PackedWeights) {
   EXPECT_EQ(packed.shape(), (Dims{64, 8}));
   EXPECT_EQ(packed.device(), device());
   EXPECT_EQ(packed.size(), 64 * 8 * 2);
-  const TensorView x = memory.view(kType, {8});
+  const TensorView x = memory.view(DType::bfloat16, {8});
   EXPECT_THAT([&] { nn::swiglu_mlp(x, packed, packed, packed, x); },
-              fails_with("gate is float16, but must be float32"));
+              fails_with("gate is float16, but must be bfloat16"));
 }
 
 GRIFFIN_ON_EVERY_DEVICE(SwigluMlpArguments);

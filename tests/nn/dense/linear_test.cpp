@@ -138,7 +138,7 @@ TEST_P(Linear, GemvMatchesFloat64InEveryLayout) {
 TEST_P(Linear, ReadsATransposedWeightWhereItLies) {
   const HostMatrix weight = reference::random_weight(DType::bfloat16, 40, 24, 2);
   const PlacedTensor in_out(weight, device(), {.name = "transposed", .transposed = true});
-  const nn::StagedWeight staged("test", in_out.view(), true, {});
+  const nn::StagedWeight staged("test", in_out.view(), in_out.view().dtype, true, {});
   EXPECT_EQ(staged.weight().matrix.data, in_out.view().data);
   EXPECT_EQ(staged.weight().layout, nn::WeightLayout::in_out);
 }

@@ -77,8 +77,9 @@ TEST_F(ElementwiseArguments, OfRopeFrequencies) {
   GRIFFIN_EXPECT_ERROR(nn::rope_frequencies(7),
                        "rope_frequencies: head_dim is 7, but must be even");
   GRIFFIN_EXPECT_ERROR(nn::rope_frequencies(8, {.theta = 0}), "theta is 0, but must be positive");
-  GRIFFIN_EXPECT_ERROR(nn::rope_frequencies(8, {.rope_type = "yarn"}),
-                       "rope_type is 'yarn', but must be 'default', 'linear' or 'llama3'");
+  GRIFFIN_EXPECT_ERROR(
+      nn::rope_frequencies(8, {.rope_type = "dynamic"}),
+      "rope_type is 'dynamic', but must be 'default', 'linear', 'llama3' or 'yarn'");
   GRIFFIN_EXPECT_ERROR(nn::rope_frequencies(8, {.rope_type = "linear", .factor = -1}),
                        "factor is -1");
   GRIFFIN_EXPECT_ERROR(nn::rope_frequencies(8, {.rope_type = "llama3", .high_freq_factor = 1}),

@@ -41,6 +41,8 @@ constexpr RowOperator kOperators[] = {
      [](const RowValues& in) { return exact::add(in.x, in.bias, in.dtype); }},
     {"silu_mul", [](const RowViews& v) { nn::silu_mul(v.x, v.y, v.out, v.stream); },
      [](const RowValues& in) { return exact::silu_mul(in.x, in.y, in.dtype); }},
+    {"gelu_tanh_mul", [](const RowViews& v) { nn::gelu_tanh_mul(v.x, v.y, v.out, v.stream); },
+     [](const RowValues& in) { return exact::gelu_tanh_mul(in.x, in.y, in.dtype); }},
     {"layer_norm",
      [](const RowViews& v) { nn::layer_norm(v.x, v.weight, v.bias, v.out, {}, v.stream); },
      [](const RowValues& in) {

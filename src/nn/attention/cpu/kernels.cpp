@@ -119,12 +119,14 @@ std::span<const std::byte*> locate(const Problem& problem, const Task& task, con
                                    std::int64_t first_key, std::span<const std::byte*> addresses) {
   const auto count = static_cast<int>(
       std::clamp<std::int64_t>(task.keys.end - first_key, 0, std::ssize(addresses)));
-  for (int i = 0; i < count;) {
-    const Position at =
-        problem.key_row(task.sequence, task.kv_head, static_cast<int>(first_key) + i);
-    const int end =
-        problem.is_paged() ? std::min(count, i + problem.table.block_size - at.index) : count;
-    for (const std::byte* row = rows[at]; i < end; ++i, row += rows.stride) addresses[i] = row;
+  if (count == 0) return {};
+  Position at = problem.key_row(task.sequence, task.kv_head, static_cast<int>(first_key));
+  const int block_size = problem.is_paged() ? problem.table.block_size : kMostRows;
+  int column = static_cast<int>(first_key) / block_size;
+  for (int i = 0; i < count; ++i, ++at.index) {
+    if (at.index == block_size)
+      at = {problem.table.block(task.sequence.batch, ++column), at.head, 0};
+    addresses[i] = rows[at];
   }
   return addresses.first(count);
 }

@@ -2,6 +2,7 @@
 // thread works out both addresses of one element from its index.
 #include <algorithm>
 
+#include "core/cuda/dtype.cuh"
 #include "core/cuda/launch.h"
 #include "core/partition.h"
 #include "nn/common/copy_strided.h"
@@ -25,9 +26,9 @@ struct Walk {
   std::int64_t count;
 };
 
-template <class Bits>
+template <class From, class To>
 __global__ void __launch_bounds__(kThreads)
-    copy_strided_kernel(const Bits* source, Bits* destination, const __grid_constant__ Walk walk) {
+    copy_strided_kernel(const From* source, To* destination, const __grid_constant__ Walk walk) {
   for (std::int64_t index = std::int64_t{blockIdx.x} * kThreads + threadIdx.x; index < walk.count;
        index += std::int64_t{gridDim.x} * kThreads) {
     std::int64_t rest = index;
@@ -41,13 +42,13 @@ __global__ void __launch_bounds__(kThreads)
       from += position * axis.source_stride;
       to += position * axis.destination_stride;
     }
-    destination[to] = source[from];
+    destination[to] = To(source[from]);
   }
   // Under PDL, the next GEMV reads a packed weight as soon as these threads end, with no wait.
   __threadfence();
 }
 
-template <class Bits>
+template <class From, class To>
 void launch_copy(std::string_view operation, const ConstTensorView& source,
                  const TensorView& destination, StreamView stream) {
   Walk walk{.axes = {}, .rank = source.shape.rank(), .count = source.numel()};
@@ -60,8 +61,8 @@ void launch_copy(std::string_view operation, const ConstTensorView& source,
                       .grid = grid,
                       .block = kThreads,
                       .stream = stream},
-                     copy_strided_kernel<Bits>, static_cast<const Bits*>(source.data),
-                     static_cast<Bits*>(destination.data), walk);
+                     copy_strided_kernel<From, To>, static_cast<const From*>(source.data),
+                     static_cast<To*>(destination.data), walk);
 }
 
 }  // namespace
@@ -69,8 +70,14 @@ void launch_copy(std::string_view operation, const ConstTensorView& source,
 void copy_strided(std::string_view operation, const ConstTensorView& source,
                   const TensorView& destination, StreamView stream) {
   const core::cuda::DeviceScope scope(operation, source.device);
+  if (source.dtype != destination.dtype) {
+    return core::dispatch(
+        operation, core::kHalfTypes, source.dtype, [&]<DType kType>(core::Tag<kType>) {
+          launch_copy<core::cuda::Element<kType>, float>(operation, source, destination, stream);
+        });
+  }
   core::dispatch(operation, core::kFloatTypes, source.dtype, [&]<DType kType>(core::Tag<kType>) {
-    launch_copy<ElementBits<kType>>(operation, source, destination, stream);
+    launch_copy<ElementBits<kType>, ElementBits<kType>>(operation, source, destination, stream);
   });
 }
 

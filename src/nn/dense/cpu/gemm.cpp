@@ -128,8 +128,8 @@ class Worker {
   /// The epilogue, on one strip's accumulators.
   void finish(float* acc, const float* gate, Range rows, Range columns) const {
     if (gemm_.bias != nullptr) {
-      const ConstMatrix repeated{gemm_.bias, gemm_.weight.matrix.dtype, gemm_.out.rows,
-                                 gemm_.out.columns, 0};
+      const ConstMatrix repeated{gemm_.bias, gemm_.bias_dtype, gemm_.out.rows, gemm_.out.columns,
+                                 0};
       kernels_.add(repeated.part(rows, columns), acc);
     }
     if (gated_) {

@@ -33,6 +33,9 @@ HWY_INLINE Vector apply(Vector x, Vector y) {
   if constexpr (kFunction == Function::gelu) return activations::gelu(kTag, x);
   if constexpr (kFunction == Function::gelu_tanh) return activations::gelu_tanh(kTag, x);
   if constexpr (kFunction == Function::silu_mul) return hn::Mul(activations::silu(kTag, x), y);
+  if constexpr (kFunction == Function::gelu_tanh_mul) {
+    return hn::Mul(activations::gelu_tanh(kTag, x), y);
+  }
   return hn::Add(x, y);
 }
 
@@ -56,6 +59,7 @@ void map(Function function, const Element* x, const Element* y, std::int64_t cou
   if (function == Function::gelu) return run(map_with<Function::gelu, Element>);
   if (function == Function::gelu_tanh) return run(map_with<Function::gelu_tanh, Element>);
   if (function == Function::silu_mul) return run(map_with<Function::silu_mul, Element>);
+  if (function == Function::gelu_tanh_mul) return run(map_with<Function::gelu_tanh_mul, Element>);
   run(map_with<Function::add, Element>);
 }
 

@@ -93,8 +93,8 @@ void rope_share(const CpuKernels& kernels, const Rope& job, core::Range tokens) 
     const auto position = static_cast<float>(job.positions[index]);
     for (std::int64_t i = 0; i < pairs; ++i) {
       const float angle = position * job.frequencies[i];
-      sines[i] = std::sin(angle);
-      cosines[i] = std::cos(angle);
+      sines[i] = job.scale * std::sin(angle);
+      cosines[i] = job.scale * std::cos(angle);
     }
     const std::int64_t sequence = index / job.shape.length;
     const std::int64_t token = index % job.shape.length;
@@ -118,10 +118,11 @@ void append_share(const Append& job, core::Range rows) {
     const std::int64_t head = row / length % heads;
     const std::int64_t token = row % length;
     const std::int64_t slot = job.positions[sequence] + token;
+    if (slot < 0 || slot >= job.capacity) continue;
     for (const int i : {0, 1}) {
       copy_elements(job.sources[i].at(sequence, head, token), job.sources[i].element_stride,
-                    job.caches[i].at(sequence, head, slot), job.caches[i].element_stride, head_dim,
-                    element_size(job.dtype));
+                    job.caches[i].at(0, head, 0) + job.offset_of(i, sequence, slot),
+                    job.caches[i].element_stride, head_dim, element_size(job.dtype));
     }
   }
 }

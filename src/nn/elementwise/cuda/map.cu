@@ -23,6 +23,7 @@ __device__ Pack<Element, kCount> apply(Pack<Element, kCount> x_pack, Pack<Elemen
     if (kFunction == Function::gelu_tanh) x[i] = cuda::gelu_tanh(x[i]);
     if (kFunction == Function::add) x[i] += y[i];
     if (kFunction == Function::silu_mul) x[i] = cuda::silu(x[i]) * y[i];
+    if (kFunction == Function::gelu_tanh_mul) x[i] = cuda::gelu_tanh(x[i]) * y[i];
   }
   return Pack<Element, kCount>::rounded(x);
 }
@@ -77,7 +78,8 @@ auto kernel_for(Function function) {
   if (function == Function::gelu) return map_kernel<Function::gelu, Element>;
   if (function == Function::gelu_tanh) return map_kernel<Function::gelu_tanh, Element>;
   if (function == Function::add) return map_kernel<Function::add, Element>;
-  return map_kernel<Function::silu_mul, Element>;
+  if (function == Function::silu_mul) return map_kernel<Function::silu_mul, Element>;
+  return map_kernel<Function::gelu_tanh_mul, Element>;
 }
 
 }  // namespace

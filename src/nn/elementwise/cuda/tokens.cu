@@ -82,8 +82,8 @@ __global__ void __launch_bounds__(kBlockThreads)
     const std::int64_t head = take(sequence, job.shape.heads);
     const std::byte* k = job.sources[0].at(sequence, head, token, element);
     const std::byte* v = job.sources[1].at(sequence, head, token, element);
-    std::byte* k_slot = job.caches[0].at(sequence, head, token, element);
-    std::byte* v_slot = job.caches[1].at(sequence, head, token, element);
+    std::byte* k_slot = job.caches[0].at(0, head, 0, element);
+    std::byte* v_slot = job.caches[1].at(0, head, 0, element);
     const std::int32_t* position = job.positions.address_of(sequence);
     std::int64_t end = job.capacity - token;
     cuda::pdl_sync_after(k, v, k_slot, v_slot, position, end);
@@ -91,8 +91,8 @@ __global__ void __launch_bounds__(kBlockThreads)
     const Bits bits[] = {*reinterpret_cast<const Bits*>(k), *reinterpret_cast<const Bits*>(v)};
     const std::int64_t first = job.positions.read(position);
     if (first < -token || first >= end) return;  // Their sum could overflow.
-    *reinterpret_cast<Bits*>(k_slot + first * job.caches[0].token_stride) = bits[0];
-    *reinterpret_cast<Bits*>(v_slot + first * job.caches[1].token_stride) = bits[1];
+    *reinterpret_cast<Bits*>(k_slot + job.offset_of(0, sequence, first + token)) = bits[0];
+    *reinterpret_cast<Bits*>(v_slot + job.offset_of(1, sequence, first + token)) = bits[1];
   });
 }
 
@@ -161,6 +161,8 @@ __global__ void __launch_bounds__(kBlockThreads)
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       sine_and_cosine(position * frequencies[i], sines[i], cosines[i]);
+      sines[i] *= job.scale;
+      cosines[i] *= job.scale;
     }
 #pragma unroll 1
     while (true) {

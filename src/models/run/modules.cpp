@@ -1,0 +1,82 @@
+#include "models/run/modules.h"
+
+namespace griffin::models {
+namespace {
+
+std::optional<ConstTensorView> view_if_any(const Parameter* bias) {
+  if (bias == nullptr) return std::nullopt;
+  return bias->plain();
+}
+
+}  // namespace
+
+TensorView Modules::heads_of(const TensorView& matrix) const {
+  return {matrix.data,
+          matrix.dtype,
+          {matrix.shape[0], matrix.shape[1] / model.head_dim, model.head_dim},
+          {matrix.strides[0], model.head_dim, 1},
+          matrix.device};
+}
+
+void Modules::embed(const ConstTensorView& ids, const Parameter& table,
+                    const TensorView& out) const {
+  if (table.is_packed()) return nn::embedding(ids, table.packed(), out, stream);
+  nn::embedding(ids, table.plain(), out, stream);
+}
+
+void Modules::linear(const ConstTensorView& x, const LinearWeights& layer, const TensorView& out,
+                     const nn::LinearOptions& options) const {
+  nn::linear(x, layer.weight->packed(), view_if_any(layer.bias), out, options, scratch.workspace,
+             stream);
+}
+
+void Modules::normalise(const ConstTensorView& x, const NormWeights& norm, const TensorView& out,
+                        nn::NormOptions options) const {
+  options.eps = norm.eps;
+  if (model.norm == NormKind::layer_norm) {
+    nn::layer_norm(x, norm.weight->plain(), view_if_any(norm.bias), out, options, stream);
+  } else {
+    nn::rms_norm(x, norm.weight->plain(), out, options, stream);
+  }
+}
+
+Qkv Modules::project_qkv(const ConstTensorView& x, const LayerWeights& layer) const {
+  const std::int64_t tokens = x.shape[0];
+  const core::Range q{0, model.q_width()};
+  const core::Range k{q.end, q.end + model.kv_width()};
+  const core::Range v{k.end, model.qkv_width()};
+  if (layer.qkv.size() == 1) {
+    const TensorView all = scratch.qkv[{0, tokens}];
+    linear(x, layer.qkv[0], all);
+    return {slice(all, q, 1), slice(all, k, 1), slice(all, v, 1)};
+  }
+  const Qkv parts{scratch.qkv.part(tokens, q), scratch.qkv.part(tokens, k),
+                  scratch.qkv.part(tokens, v)};
+  linear(x, layer.qkv[0], parts.q);
+  normalise(heads_of(parts.q), layer.q_norm, heads_of(parts.q));
+  linear(x, layer.qkv[1], parts.k);
+  normalise(heads_of(parts.k), layer.k_norm, heads_of(parts.k));
+  linear(x, layer.qkv[2], parts.v);
+  return parts;
+}
+
+void Modules::apply_mlp(const ConstTensorView& x, const LayerWeights& layer, const TensorView& out,
+                        const std::optional<ConstTensorView>& residual) const {
+  const nn::PackedWeight& up = layer.up.weight->packed();
+  const nn::PackedWeight& down = layer.down.weight->packed();
+  if (model.mlp == MlpKind::gelu) {
+    return nn::ffn(x, up, view_if_any(layer.up.bias), down, view_if_any(layer.down.bias), out,
+                   {.approximate = model.gelu, .residual = residual}, scratch.workspace, stream);
+  }
+  if (model.mlp == MlpKind::swiglu) {
+    return nn::swiglu_mlp(x, layer.gate.weight->packed(), up, down, out, scratch.workspace, stream);
+  }
+  const std::int64_t wide = model.intermediate;
+  const TensorView both = scratch.gate_up[{0, x.shape[0]}];
+  const TensorView gated = scratch.gated[{0, x.shape[0]}];
+  linear(x, layer.up, both);
+  nn::gelu_tanh_mul(slice(both, {0, wide}, 1), slice(both, {wide, 2 * wide}, 1), gated, stream);
+  linear(gated, layer.down, out);
+}
+
+}  // namespace griffin::models

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "core/partition.h"
+#include "griffin/nn.h"
+#include "models/run/activations.h"
+#include "models/run/weights.h"
+
+namespace griffin::models {
+
+/// Some of a tensor, along its first axis or another.
+template <class Void>
+BasicTensorView<Void> slice(BasicTensorView<Void> view, core::Range range, int axis = 0) {
+  using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
+  view.data =
+      static_cast<Byte*>(view.data) + range.begin * view.strides[axis] * element_size(view.dtype);
+  view.shape[axis] = range.size();
+  return view;
+}
+
+/// [tokens, heads · head_dim] each.
+struct Qkv {
+  TensorView q;
+  TensorView k;
+  TensorView v;
+};
+
+/// The parts that decoders and encoders share, as calls of the public operators.
+struct Modules {
+  const Architecture& model;
+  Activations& scratch;
+  StreamView stream;
+
+  /// [tokens, heads · head_dim] as [tokens, heads, head_dim].
+  [[nodiscard]] TensorView heads_of(const TensorView& matrix) const;
+
+  void embed(const ConstTensorView& ids, const Parameter& table, const TensorView& out) const;
+  void linear(const ConstTensorView& x, const LinearWeights& layer, const TensorView& out,
+              const nn::LinearOptions& options = {}) const;
+  void normalise(const ConstTensorView& x, const NormWeights& norm, const TensorView& out,
+                 nn::NormOptions options = {}) const;
+
+  /// The results lie in `scratch.qkv`.
+  [[nodiscard]] Qkv project_qkv(const ConstTensorView& x, const LayerWeights& layer) const;
+
+  /// Only a GELU MLP takes a residual.
+  void apply_mlp(const ConstTensorView& x, const LayerWeights& layer, const TensorView& out,
+                 const std::optional<ConstTensorView>& residual = {}) const;
+};
+
+}  // namespace griffin::models

@@ -1,0 +1,3 @@
+griffin_configure(griffin_nn
+  SOURCES sampling/sampling.cpp sampling/cpu/run.cpp
+  CUDA_SOURCES sampling/cuda/kernels.cu)
