@@ -83,7 +83,7 @@ def turn(device: str, rounds: int) -> str:
         history = random_ids(source, model, 1000, 1000)
         _, first = timed(partial(model.generate, history, 1))
         history += random_ids(source, model, 10, 10)
-        reply, second = timed(partial(model.generate, history, 1))
+        (reply,), second = timed(partial(model.generate_batch, [history], 1, progress=False))
         times.append((second / first, first, second))
     check_tokens(peer, [(history, reply)])
     share, first, second = sorted(times)[rounds // 2]
@@ -100,7 +100,6 @@ def padded(rows: list[list[int]], side: str, device: str) -> tuple[torch.Tensor,
     return tokens.clamp(min=0), (tokens >= 0).long()
 
 
-@torch.inference_mode()
 def peer_score(peer: Peer, questions: list[Question], size: int) -> torch.Tensor:
     """A batch of contexts runs once, and its cache then serves all their choices."""
     scores = []
@@ -131,15 +130,16 @@ def score(device: str, rounds: int) -> str:
     ]
     questions.sort(key=lambda question: len(question[0]))  # Which spares the peer padding.
 
-    def ours() -> list[float]:
+    def ours() -> list[list[float]]:
         for context, _ in questions:  # A new first token, so that no context is in the cache.
             context[0] = source.randrange(model.vocabulary_size)
-        return model.score(*zip(*((c, end) for c, ends in questions for end in ends), strict=True))
+        return model.score(*zip(*questions, strict=True))
 
-    error = float((torch.tensor(ours()) - peer_score(peer, questions, 5)).abs().max())
+    theirs_at = partial(torch.inference_mode()(peer_score), peer, questions)
+    error = float((torch.tensor(ours()).flatten() - theirs_at(5)).abs().max())
     if not error <= (1e-3 if device == "cpu" else 0.5):
         sys.exit(f"Wrong: a log-likelihood is off by {error}")
-    seconds, theirs, size = race(ours, partial(peer_score, peer, questions), (2, 5, 25), rounds)
+    seconds, theirs, size = race(ours, theirs_at, (2, 5, 25), rounds)
     return (
         f"smollm2-135m, 25 questions of 4 choices: {seconds:.3f} s beside {theirs:.3f} in batches "
         f"of {size}: {theirs / seconds:.2f} times; within {error:.1e}"

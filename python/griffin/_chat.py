@@ -83,7 +83,7 @@ class ChatTemplate:
         """A conversation, up to the start of the next reply."""
         defaults = {"add_generation_prompt": True, "tools": None, "documents": None}
         try:
-            return self._compiled.render({**defaults, **variables, "messages": messages})
+            return str(self._compiled.render({**defaults, **variables, "messages": messages}))
         except Exception as error:
             raise Error(f"the chat template in {self._folder} failed: {error}") from error
 

@@ -71,7 +71,7 @@ class Engine:
             self._native.cancel(integer("request", request))
 
     def step(self) -> list[Update]:
-        """Runs the model once, unless there is news already. While it reads prompts there is none."""
+        """Runs the model once, unless there is news already. It may return none."""
         if not self._news:
             self._native.step(self._news)
         with self._lock:

@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 from ._reply import Sampling
 from ._types import Error, ErrorCode
@@ -58,7 +59,7 @@ def _report(message: object) -> None:
     print(f"griffin-generate: {message}", file=sys.stderr)
 
 
-def _stream(call: Callable[..., str], arguments: argparse.Namespace) -> tuple[str, list[float]]:
+def _stream(call: Callable[..., Any], arguments: argparse.Namespace) -> tuple[str, list[float]]:
     """Returns the text, and the time of the start and of each token."""
     times = [time.perf_counter()]
     with warnings.catch_warnings(record=True) as caught:

@@ -29,7 +29,7 @@ def flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def check_unicode(text: str, name: str) -> None:
+def check_unicode(text: object, name: str) -> None:
     if not isinstance(text, str):
         raise wrong_type(name, text, "a str")
     try:

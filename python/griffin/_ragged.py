@@ -44,7 +44,7 @@ def paged_attention(
 
     q: [tokens, heads, size]; k_cache, v_cache: [blocks, block_size, kv_heads, size], with any
     strides; query_starts: [sequences + 1], as `cu_seqlens_q`; key_lengths: [sequences], with this
-    call's tokens; block_table: [sequences, max_blocks]. Indices are int32 or int64, and are clamped.
+    call's tokens; block_table: [sequences, max_blocks]. Indices are int32 or int64, and clamped.
 
     `max_queries` bounds one sequence's queries: pass 1 for a step that only decodes. The rows of
     tokens that belong to no sequence are not written.
@@ -76,8 +76,8 @@ def ragged_attention(
 def append_paged_kv(k: Array, v: Array, slots: Array, k_cache: Array, v_cache: Array) -> None:
     """Writes token t into slot slots[t] % block_size of block slots[t] // block_size.
 
-    k, v: [tokens, kv_heads, size]; slots: int32 or int64 [tokens], as vLLM's `slot_mapping`. A token
-    whose slot is outside the cache, such as -1, is left out.
+    k, v: [tokens, kv_heads, size]; slots: int32 or int64 [tokens], as vLLM's `slot_mapping`. A
+    token whose slot is outside the cache, such as -1, is left out.
     """
     _native.append_paged_kv(k, v, slots, k_cache, v_cache)
 

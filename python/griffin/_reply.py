@@ -69,15 +69,15 @@ def native_options(
 
 
 def stop_strings(operation: str, stop: str | Sequence[str] | None) -> list[str]:
-    strings = list(stop) if isinstance(stop, Iterable) and not isinstance(stop, str) else [stop]
     if stop is None:
         return []
+    strings = list(stop) if isinstance(stop, Iterable) and not isinstance(stop, str) else [stop]
     for string in strings:
         if not isinstance(string, str):
             raise wrong_type("stop", string, "a str or a list of them")
         if not string:
             raise Error(f"{operation}: stop has an empty string, which every text holds")
-    return cast("list[str]", strings)
+    return strings
 
 
 class Reply:

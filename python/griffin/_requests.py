@@ -57,6 +57,15 @@ class Requests:
                 )
         return ids
 
+    def pair(self, operation: str, context: Prompt, end: Prompt) -> tuple[list[int], list[int]]:
+        if isinstance(context, str) and isinstance(end, str):
+            return self.tokenizer.encode_pair(context, end, operation)
+        if isinstance(context, str) or isinstance(end, str):
+            raise TypeError(
+                f"{operation}: a context and its continuation are both text or both ids"
+            )
+        return self.ids(operation, context), self.ids(operation, end)
+
     def reply(
         self,
         operation: str,

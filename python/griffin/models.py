@@ -290,48 +290,36 @@ class Model:
             raise failure
         return results
 
-    @overload
     def score(
         self,
         contexts: str | Iterable[Prompt],
-        continuations: Iterable[Prompt],
-        *,
-        details: Literal[True],
-    ) -> list[Score]: ...
-
-    @overload
-    def score(
-        self, contexts: str | Iterable[Prompt], continuations: Iterable[Prompt]
-    ) -> list[float]: ...
-
-    def score(
-        self,
-        contexts: str | Iterable[Prompt],
-        continuations: Iterable[Prompt],
+        continuations: Iterable[Prompt | Sequence[Prompt]],
         *,
         details: bool = False,
-    ) -> list[float] | list[Score]:
+    ) -> list[Any]:
         """The log-likelihood of continuations[i] after contexts[i], or after the one context.
 
-        A context that several share is computed once. With `details` each result is a `Score`.
+        Where continuations[i] is a list of choices, result i is a list too. A context that several
+        share is computed once. With `details`, a `Score` takes the place of each number.
         """
-        ends = _listed("continuations", continuations)
-        starts = [contexts] * len(ends) if isinstance(contexts, str) else list(contexts)
-        if len(starts) != len(ends):
-            raise Error(f"score: there are {len(starts)} contexts for {len(ends)} continuations")
-        pairs = []
-        for index, (context, end) in enumerate(zip(starts, ends, strict=True)):
-            name = f"score: request {index}"
-            if isinstance(context, str) and isinstance(end, str):
-                pairs.append(self._requests.tokenizer.encode_pair(context, end, name))
-            elif isinstance(context, str) or isinstance(end, str):
-                raise TypeError(f"{name}: a context and its continuation are both text or both ids")
-            else:
-                pairs.append((self._requests.ids(name, context), self._requests.ids(name, end)))
-        scores = self._native.score(pairs)
-        if details:
-            return [Score(s.log_likelihood, s.is_greedy, s.log_probabilities) for s in scores]
-        return [score.log_likelihood for score in scores]
+        items = _listed("continuations", continuations)
+        starts = (
+            [contexts] * len(items) if isinstance(contexts, str) else _listed("contexts", contexts)
+        )
+        if len(starts) != len(items):
+            raise Error(f"score: there are {len(starts)} contexts for {len(items)} continuations")
+        groups = [item if _has_choices(item) else [item] for item in items]
+        pairs = [(start, end) for start, group in zip(starts, groups, strict=True) for end in group]
+        ids = [self._requests.pair(f"score: request {i}", *pair) for i, pair in enumerate(pairs)]
+        scores = (
+            Score(s.log_likelihood, s.is_greedy, s.log_probabilities)
+            if details
+            else s.log_likelihood
+            for s in self._native.score(ids)
+        )
+        return [
+            [next(scores) for _ in item] if _has_choices(item) else next(scores) for item in items
+        ]
 
     def embed(
         self, texts: str | Iterable[Prompt], *, prompt_name: str | None = None
@@ -341,7 +329,7 @@ class Model:
         Pooling, normalising, the length that a text is cut to, and the prompts that `prompt_name`
         picks from follow the folder's sentence-transformers files. Token ids are taken as they are.
         """
-        listed: list[Any] = [texts] if isinstance(texts, str) else list(texts)
+        listed: list[Any] = [texts] if isinstance(texts, str) else _listed("texts", texts)
         if self.embedding_size and listed and all(isinstance(text, str) for text in listed):
             prefix = self._encoder_texts.prefix("embed", prompt_name)
             ids = [text.ids for text in self._encoder_texts.encode("embed", listed, prefix)]
@@ -402,6 +390,11 @@ def _listed(name: str, values: Iterable[Any]) -> list[Any]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
         raise wrong_type(name, values, "a list")
     return list(values)
+
+
+def _has_choices(item: object) -> bool:
+    """As opposed to the ids of one continuation."""
+    return isinstance(item, list | tuple) and any(isinstance(x, str | list | tuple) for x in item)
 
 
 def _returned(result: Generation, prompt: Prompt, details: bool) -> str | list[int] | Generation:

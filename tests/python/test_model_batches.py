@@ -58,7 +58,7 @@ def test_the_cache_grows_and_keeps_what_it_held(tmp_path, load):
     write_model(tmp_path, LLAMA)
     model = load()
     assert model.cache_usage().bytes == model.cache_bytes
-    prompts = [random_tokens(20 + i % 60)[::-1] + [i % 101, i // 101] for i in range(300)]
+    prompts = [[i % 101, i // 101, *random_tokens(20 + i % 60)] for i in range(300)]
     results = model.generate_batch(prompts, 12)
     usage = model.cache_usage()
     assert (usage.bytes > 10 * model.cache_bytes, usage.preemptions) == (True, 0)
@@ -265,6 +265,10 @@ def test_a_context_and_its_continuation_are_split_as_one_text(tmp_path, style):
     splits = model.score(["語", "語 ", "語 H"], [" Hi", "Hi", "i"])
     assert splits == pytest.approx([expected] * 3, abs=1e-4)
     assert model.score("語 ", ["Hi", ""]) == pytest.approx([expected, 0], abs=1e-4)
+    assert model.score(["語"] * 2, [[" Hi", ""], " Hi"]) == [
+        pytest.approx([expected, 0], abs=1e-4),
+        pytest.approx(expected, abs=1e-4),
+    ]
 
 
 @pytest.mark.parametrize("call", ["generate_batch", "score", "step"])

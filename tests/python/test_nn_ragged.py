@@ -1,4 +1,4 @@
-"""The operators on ragged batches, with each kind of array. The C++ tests go through their cases."""
+"""The operators on ragged batches, from Python. The C++ tests go through their cases."""
 
 import numpy as np
 import pytest

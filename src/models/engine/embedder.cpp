@@ -11,13 +11,15 @@
 namespace griffin::models {
 namespace {
 
-/// The CPU's activations stay in its cache, and a GPU's small GEMMs fill it.
-constexpr std::int64_t kCpuBatchTokens = 1152;
+/// A GPU's small GEMMs need many tokens to fill it. On the CPU, a batch with few for each thread
+/// keeps its activations in the caches.
 constexpr std::int64_t kGpuBatchTokens = 16384;
+constexpr std::int64_t kThreadBatchTokens = 288;
+constexpr std::int64_t kMostCpuBatchTokens = 8 * kThreadBatchTokens;
 constexpr std::int64_t kMostBatchTexts = 1024;
 
 std::int64_t batch_tokens(Device device, std::int64_t max_length) {
-  return std::max(max_length, device.is_cpu() ? kCpuBatchTokens : kGpuBatchTokens);
+  return std::max(max_length, device.is_cpu() ? kMostCpuBatchTokens : kGpuBatchTokens);
 }
 
 void normalise_length(std::span<float> vector) {
@@ -115,11 +117,13 @@ EncoderBatch Embedder::send_batch(std::span<const EncoderInput> texts) {
   std::int32_t* const positions = tokens + room;
   std::int32_t* const types = positions + room;
   std::int32_t* const starts = types + room;
+  const std::int64_t wanted =
+      stream_.device().is_cpu() ? std::min(room, kThreadBatchTokens * core::cpu_threads()) : room;
   std::int64_t count = 0;
   std::int64_t longest = 0;
   std::int32_t size = starts[0] = 0;
   for (const EncoderInput& text : texts) {
-    if (count == kMostBatchTexts || size + std::ssize(text.tokens) > room) break;
+    if (count == kMostBatchTexts || (count > 0 && size + std::ssize(text.tokens) > wanted)) break;
     std::int64_t next = padding ? *padding + 1 : 0;
     for (std::size_t i = 0; i < text.tokens.size(); ++i, ++size) {
       tokens[size] = text.tokens[i];

@@ -11,8 +11,8 @@
 
 namespace griffin::nn::cpu {
 
-/// The types that the microkernel widens as it loads them. float16 takes too long for that, so it
-/// and any other type are first converted to float32 panels.
+/// The types that the microkernel widens as it loads them, in any layout. It reads float16 only
+/// from panels, and any other weights are first converted to float32 panels.
 inline constexpr core::DTypeSet<DType::float32, DType::bfloat16> kRegisterTypes;
 
 /// One cache line of float32.

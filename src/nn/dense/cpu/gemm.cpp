@@ -3,7 +3,7 @@
 //
 // A thread keeps a block of 64 weight rows in L2, as float32 panels, and passes strips of 6 tokens
 // by it. The input is never packed. The epilogue runs on a strip while it is in L1. A GEMV, of up
-// to 6 tokens, reads float32 and bfloat16 weights in place, in any layout.
+// to 6 tokens, reads float32 and bfloat16 weights in place, in any layout, and packed float16.
 #include <algorithm>
 #include <utility>
 

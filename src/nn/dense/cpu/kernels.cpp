@@ -54,7 +54,8 @@ HWY_INLINE const float* whole_row(const ConstMatrix& matrix, std::int64_t row,
 
 void add(const ConstMatrix& terms, float* acc) {
   const Converter converter = converter_for(terms.dtype);
-  HWY_ALIGN float buffer[kBlockColumns] = {};
+  HWY_ALIGN float buffer[kBlockColumns];
+  std::fill(buffer + terms.columns, buffer + kBlockColumns, 0.0F);
   for (std::int64_t row = 0; row < terms.rows; ++row, acc += kBlockColumns) {
     const float* values = whole_row(terms, row, converter, buffer);
     for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {

@@ -8,7 +8,7 @@
 
 namespace griffin::nn::cpu {
 
-/// One block of weights, of one of kRegisterTypes.
+/// One block of weights, of one of kRegisterTypes or else in panels.
 struct Block {
   const void* data = nullptr;
   std::int64_t stride = 0;  ///< The elements between panels, or between the rows of a matrix.

@@ -47,6 +47,18 @@ HWY_INLINE Vector load_weights(const core::BFloat16* weights) {
   return hn::BitCast(kTag, hn::ShiftLeft<16>(hn::PromoteTo(wide, bits)));
 }
 
+HWY_INLINE Vector load_weights(const core::Float16* weights) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
+  const auto* halves = reinterpret_cast<const hwy::float16_t*>(weights);
+  return hn::PromoteTo(kTag, hn::LoadU(hn::Rebind<hwy::float16_t, Tag>(), halves));
+#else
+  // Without an instruction for it, Highway would turn infinity and NaN into numbers.
+  HWY_ALIGN float lanes[kLanes];
+  for (int i = 0; i < kLanes; ++i) lanes[i] = core::widen(weights[i]);
+  return hn::Load(kTag, lanes);
+#endif
+}
+
 /// A place in a block whose adjacent weights are of adjacent columns: panels, or else in_out.
 template <class Element, bool kInPanels>
 class Cursor {
@@ -207,11 +219,14 @@ void multiply_as(const ConstMatrix& strip, const Block& block, bool add, float* 
     if (strip.rows < kRows) return multiply_as<Element, kRows - 1>(strip, block, add, acc);
   }
   using Panels = Cursor<Element, true>;
-  using InOut = Cursor<Element, false>;
+  constexpr bool kOnlyPanels = std::is_same_v<Element, core::Float16>;
+  using InOut = Cursor<Element, kOnlyPanels>;
   const bool in_panels = block.layout == WeightLayout::panels;
-  if (block.layout == WeightLayout::out_in) {
-    multiply_along_k<kRows, Element>(strip, block, add, acc);
-  } else if constexpr (kRows == 1) {
+  if constexpr (!kOnlyPanels) {
+    if (block.layout == WeightLayout::out_in)
+      return multiply_along_k<kRows, Element>(strip, block, add, acc);
+  }
+  if constexpr (kRows == 1) {
     (in_panels ? multiply_row<Panels> : multiply_row<InOut>)(strip, block, add, acc);
   } else {
     (in_panels ? multiply_rows<kRows, Panels> : multiply_rows<kRows, InOut>)(strip, block, add,
@@ -220,7 +235,7 @@ void multiply_as(const ConstMatrix& strip, const Block& block, bool add, float* 
 }
 
 inline void multiply(const ConstMatrix& strip, const Block& block, bool add, float* acc) {
-  core::dispatch("gemm", kRegisterTypes, block.dtype, [&]<DType kType>(core::Tag<kType>) {
+  core::dispatch("gemm", core::kFloatTypes, block.dtype, [&]<DType kType>(core::Tag<kType>) {
     multiply_as<core::HostElement<kType>>(strip, block, add, acc);
   });
 }
