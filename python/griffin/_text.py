@@ -1,5 +1,6 @@
 """Between text and a model's tokens."""
 
+import json
 import operator
 import os
 from collections.abc import Iterable, Mapping
@@ -172,9 +173,20 @@ class Tokenizer:
 
     def for_plain_text(self, max_length: int) -> "tokenizers.Tokenizer":
         """Gives up the tokenizer, set to cut texts and to find no special token in them."""
-        self._tokenizer.encode_special_tokens = True
-        self._tokenizer.enable_truncation(max_length)
-        return self._tokenizer
+        tokenizer = self._tokenizer
+        if isinstance(tokenizer.model, self._package.models.Unigram):
+            # Its vocabulary has them as pieces too. No word can match a piece with a space in it.
+            described = json.loads(tokenizer.to_str())
+            special = {token["content"] for token in described["added_tokens"] if token["special"]}
+            pieces = [
+                (f"{piece} " if piece in special else piece, score)
+                for piece, score in described["model"]["vocab"]
+            ]
+            unknown, by_byte = described["model"]["unk_id"], described["model"]["byte_fallback"]
+            tokenizer.model = self._package.models.Unigram(pieces, unknown, by_byte)
+        tokenizer.encode_special_tokens = True
+        tokenizer.enable_truncation(max_length)
+        return tokenizer
 
     def decode(self, tokens: list[int]) -> str:
         return str(self._tokenizer.decode(tokens))

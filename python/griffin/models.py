@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack, overload
@@ -311,7 +311,7 @@ class Model:
         groups = [item if _has_choices(item) else [item] for item in items]
         pairs = [(start, end) for start, group in zip(starts, groups, strict=True) for end in group]
         ids = [self._requests.pair(f"score: request {i}", *pair) for i, pair in enumerate(pairs)]
-        scores = (
+        scores: Iterator[Any] = (
             Score(s.log_likelihood, s.is_greedy, s.log_probabilities)
             if details
             else s.log_likelihood

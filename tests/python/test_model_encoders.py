@@ -124,6 +124,15 @@ def test_the_sentence_transformers_files_are_followed(tmp_path):
     np.testing.assert_allclose(vector, peer_output(peer, [2, 7, 3]).mean(0), 0, 1e-4)
 
 
+def test_a_marker_stays_text_in_a_unigram_vocabulary(tmp_path):
+    write_encoder(tmp_path, "xlm-roberta")
+    tokenizer = Tokenizer(models.Unigram([(w, 0 if len(w) > 3 else -9) for w in WORDS], 0))
+    tokenizer.add_special_tokens(WORDS[:4])
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    model = griffin.load(tmp_path)
+    np.testing.assert_array_equal(model.embed(["a[SEP]"]), model.embed([[7, 4, 6, 5]]))
+
+
 def test_what_an_encoder_refuses(tmp_path):
     write_encoder(tmp_path)
     model = griffin.load(tmp_path)
