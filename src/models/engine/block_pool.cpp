@@ -42,10 +42,11 @@ void BlockPool::name(BlockChain& chain, std::span<const Token> tokens) {
 
 void BlockPool::release(BlockChain& chain) {
   // From the end, so that a prefix outlasts what follows it.
-  for (auto index = chain.blocks.rbegin(); index != chain.blocks.rend(); ++index) {
-    Block& block = blocks_[*index];
+  for (; !chain.blocks.empty(); chain.blocks.pop_back()) {
+    const std::int32_t index = chain.blocks.back();
+    Block& block = blocks_[index];
     if (--block.holders == 0)
-      block.place = idle_.insert(block.node ? idle_.end() : idle_.begin(), *index);
+      block.place = idle_.insert(block.node ? idle_.end() : idle_.begin(), index);
   }
   chain = {};
 }
