@@ -27,16 +27,20 @@ def silu_mul(gate, up):
     return silu(gate) * up
 
 
+def gelu_tanh_mul(gate, up):
+    return gelu(gate, "tanh") * up
+
+
 def embedding(ids, weight):
     return weight[ids]
 
 
-def rope(x, positions, frequencies, interleaved=False):
+def rope(x, positions, frequencies, interleaved=False, scale=1):
     pair = np.arange(len(frequencies))
     i, j = (2 * pair, 2 * pair + 1) if interleaved else (pair, pair + len(pair))
     turned = (x[..., i] + 1j * x[..., j]) * np.exp(1j * positions[:, None, :, None] * frequencies)
     out = x.copy()
-    out[..., i], out[..., j] = turned.real, turned.imag
+    out[..., i], out[..., j] = scale * turned.real, scale * turned.imag
     return out
 
 
@@ -97,3 +101,23 @@ def attention(
     if causal:
         seen = position + 1
     return softmax(np.where(np.arange(keys) < seen, scores, -np.inf)) @ v
+
+
+def _one_sequence(q, k, v, causal, **options):
+    """Each is [tokens, heads, size]."""
+    return attention(*(x.swapaxes(0, 1)[None] for x in (q, k, v)), causal, **options)[0].swapaxes(
+        0, 1
+    )
+
+
+def ragged_attention(q, k, v, starts, causal=False, **options):
+    parts = zip(*(np.split(x, starts[1:-1]) for x in (q, k, v)), strict=True)
+    return np.concatenate([_one_sequence(*part, causal, **options) for part in parts])
+
+
+def paged_attention(q, k_cache, v_cache, starts, lengths, table, causal=False, **options):
+    results = []
+    for queries, length, blocks in zip(np.split(q, starts[1:-1]), lengths, table, strict=True):
+        k, v = (np.concatenate(cache[blocks])[:length] for cache in (k_cache, v_cache))
+        results.append(_one_sequence(queries, k, v, causal, **options))
+    return np.concatenate(results)

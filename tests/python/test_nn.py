@@ -32,6 +32,8 @@ UP, DOWN = Random((40, 24), 0.2), Random((24, 40), 0.15)
 Q, KV = Random((2, 4, 5, 16)), Random((2, 2, 7, 16))
 IDS = np.array([[3, 0, 39, 7, 7], [1, 2, 30, 5, 11]], np.int32)
 FREQUENCIES = (1e4 ** -(np.arange(8) / 8)).astype(np.float32)
+TOKENS, STARTS, CACHE = Random((5, 4, 16)), np.array([0, 4, 5], np.int32), Random((4, 3, 2, 16))
+LENGTHS, TABLE = np.array([6, 2], np.int32), np.array([[3, 1], [0, -1]], np.int32)
 
 CASES = [
     ("relu", [X], {}),
@@ -43,10 +45,11 @@ CASES = [
     ("add", [Random((3, 1, 1, 1)), X], {}),
     ("add_bias", [X, ROW], {}),
     ("silu_mul", [X, X], {}),
+    ("gelu_tanh_mul", [X, X], {}),
     ("embedding", [IDS, UP], {}),
     ("rope", [Q, IDS, FREQUENCIES], {}),
     ("rope", [Q, IDS, FREQUENCIES], {"interleaved": True}),
-    ("rope", [Q, IDS, FREQUENCIES[:3]], {}),
+    ("rope", [Q, IDS, FREQUENCIES[:3]], {"scale": 1.2}),
     ("variance", [ROW], {}),
     ("variance", [ROW, 5], {}),
     ("layer_norm", [X], {}),
@@ -73,6 +76,8 @@ CASES = [
     ("attention", [Q, KV, KV], {"mask": np.arange(7) % 3 != 1}),
     ("attention", [Q, KV, KV, True], {"window": 3}),
     ("attention", [Q, KV, Random((2, 2, 7, 24))], {"window": 2, "softcap": 1.5}),
+    ("paged_attention", [TOKENS, CACHE, CACHE, STARTS, LENGTHS, TABLE, True], {"window": 3}),
+    ("ragged_attention", [TOKENS, TOKENS, TOKENS, STARTS], {"scale": 0.1, "softcap": 1.5}),
 ]
 every_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case[0])
 
@@ -147,7 +152,9 @@ def test_packed_weight_describes_itself(kind):
 
 def test_every_operator_has_a_case():
     functions = {name for name in nn.__all__ if inspect.isfunction(getattr(nn, name))}
-    assert functions - {case[0] for case in CASES} == {"append_kv", "rope_frequencies"}
+    in_test_nn_ragged = {"append_paged_kv", "log_probabilities", "pool", "sample"}
+    others = functions - in_test_nn_ragged - {case[0] for case in CASES}
+    assert others == {"append_kv", "rope_frequencies"}
 
 
 @pytest.mark.parametrize("name", ["numpy", "torch", "torch_cuda", "cupy_cuda"])

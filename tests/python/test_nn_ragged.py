@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from kinds import load_kind
 from tiny_models import attend, softmax
 
 from griffin import nn
@@ -17,18 +18,24 @@ def integers(*values):
     return np.array(values, np.int32)
 
 
-def test_a_paged_cache_in_flashinfers_layout():
+@pytest.mark.parametrize("name", ["torch", "torch_cuda"])
+@pytest.mark.parametrize(
+    ("shape", "split"),
+    [
+        pytest.param((2, 5, 4, 2, 16), lambda cache: cache, id="vLLM"),
+        pytest.param((5, 2, 4, 2, 16), lambda cache: cache.unbind(1), id="NHD"),
+        pytest.param((5, 2, 2, 4, 16), lambda cache: cache.transpose(2, 3).unbind(1), id="HND"),
+    ],
+)
+def test_the_caches_of_vllm_and_flashinfer_work_as_they_are(name, shape, split):
+    kind = load_kind(name)
     q, k, v = normal(7, 4, 16), normal(7, 2, 16), normal(7, 2, 16)
-    cache = np.full((5, 2, 2, 4, 16), np.nan, np.float32)  # Blocks, k or v, heads, slots, size.
-    k_cache, v_cache = cache.transpose(1, 0, 3, 2, 4)
-    nn.append_paged_kv(k, v, integers(12, 13, 14, 15, 0, 8, 9), k_cache, v_cache)
-    starts, table = integers(0, 5, 7), integers([3, 0], [2, -1])
+    caches = split(kind.put(np.full(shape, np.nan, np.float32)))
+    nn.append_paged_kv(*map(kind.put, (k, v, integers(12, 13, 14, 15, 0, 8, 9))), *caches)
+    indices = integers(0, 5, 7), integers(5, 2), integers([3, 0], [2, -1])
+    actual = nn.paged_attention(kind.put(q), *caches, *map(kind.put, indices), causal=True)
     expected = np.concatenate([attend(q[r], k[r], v[r], 0.25) for r in (slice(5), slice(5, 7))])
-    for actual in (
-        nn.paged_attention(q, k_cache, v_cache, starts, integers(5, 2), table, causal=True),
-        nn.ragged_attention(q, k, v, starts, causal=True, max_queries=5),
-    ):
-        np.testing.assert_allclose(actual.reshape(7, -1), expected, 0, 1e-5)
+    np.testing.assert_allclose(kind.get(actual).reshape(7, -1), expected, 0, 1e-5)
 
 
 def test_pooling_sampling_and_log_probabilities(kind):

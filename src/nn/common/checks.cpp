@@ -78,7 +78,9 @@ void check_mixed_operands(std::string_view operation, std::initializer_list<Oper
   const Operand& x = *activations.begin();
   const Operand& weight = *weights.begin();
   check_operands(operation, activations, workspace);
-  core::check_same_device(operation, weight.name, weight.view, x.name, x.view.device);
+  for (const auto& [name, view] : weights) {
+    core::check_same_device(operation, name, view, x.name, x.view.device);
+  }
   if (x.view.dtype != DType::float32 || !core::kHalfTypes.contains(weight.view.dtype)) {
     check_operands(operation, {x, weight}, workspace);
   }
