@@ -46,7 +46,8 @@ struct StepViews {
                             {shape.sequences, shape.max_blocks},
                             device},
             .output_rows = of(arrays.output_rows),
-            .outputs = {of(arrays.output_starts), shape.max_outputs}};
+            .outputs = {of(arrays.output_starts), shape.max_outputs},
+            .is_lone_start = shape.is_lone_start};
   }
 
   [[nodiscard]] nn::SampleOptions sampling(core::Range rows) const {

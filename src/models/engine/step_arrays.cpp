@@ -100,7 +100,8 @@ class ArrayWriter {
 }  // namespace
 
 StepShape StepShape::of(const Step& step) {
-  StepShape shape{.sequences = std::ssize(step)};
+  StepShape shape{.sequences = std::ssize(step),
+                  .is_lone_start = step.size() == 1 && step[0].begin == 0 && step[0].end > 1};
   for (const Piece& piece : step) {
     const Sequence& sequence = *piece.sequence;
     shape.tokens += piece.end - piece.begin;

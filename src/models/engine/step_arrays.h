@@ -17,8 +17,9 @@ struct StepShape {
   std::int64_t max_queries = 0;  ///< Of one sequence, as are the next two.
   std::int64_t max_outputs = 0;
   std::int64_t max_blocks = 0;
-  std::int64_t history = 0;  ///< The tokens that repetition penalties look at.
-  bool draws = false;        ///< Whether any temperature is above zero.
+  std::int64_t history = 0;    ///< The tokens that repetition penalties look at.
+  bool is_lone_start = false;  ///< As in Batch, but never for one token.
+  bool draws = false;          ///< Whether any temperature is above zero.
   bool wants_log_probabilities = false;
   bool scores = false;
   bool keeps_logits = false;

@@ -32,19 +32,23 @@ struct Pass {
     return normed;
   }
 
-  /// `heads` is [tokens, some heads · head_dim].
+  /// [tokens, some heads · head_dim] as [1, heads, tokens, head_dim].
+  [[nodiscard]] TensorView as_one_sequence(const TensorView& matrix) const {
+    return {matrix.data,
+            matrix.dtype,
+            {1, matrix.shape[1] / model.head_dim, matrix.shape[0], model.head_dim},
+            {0, model.head_dim, matrix.strides[0], 1},
+            matrix.device};
+  }
+
   void turn(const TensorView& heads, int rope) const {
-    const std::int64_t tokens = heads.shape[0];
-    const TensorView x(heads.data, heads.dtype,
-                       {1, heads.shape[1] / model.head_dim, tokens, model.head_dim},
-                       {0, model.head_dim, heads.strides[0], 1}, heads.device);
-    nn::rope(x, {batch.positions.data, DType::int32, {1, tokens}, heads.device},
+    const TensorView x = as_one_sequence(heads);
+    nn::rope(x, {batch.positions.data, DType::int32, {1, heads.shape[0]}, heads.device},
              weights.rope_frequencies(rope), x, nn::RopeOptions{.scale = model.ropes[rope].scale},
              modules.stream);
   }
 
-  /// Returns the queries.
-  [[nodiscard]] TensorView project_and_append(const ConstTensorView& x, std::int64_t index) const {
+  [[nodiscard]] Qkv project_and_append(const ConstTensorView& x, std::int64_t index) const {
     const LayerWeights& layer = weights.layers[index];
     const auto [q, k, v] = modules.project_qkv(x, layer);
     if (const std::optional<int> rope = model.layers[index].rope; rope && layer.qkv.size() == 1) {
@@ -55,7 +59,7 @@ struct Pass {
     }
     nn::append_paged_kv(modules.heads_of(k), modules.heads_of(v), batch.slots, cache.keys(index),
                         cache.values(index), modules.stream);
-    return q;
+    return {q, k, v};
   }
 
   /// Gathers the outputs' rows into memory that is idle, and returns their queries.
@@ -71,16 +75,24 @@ struct Pass {
     return kept;
   }
 
+  void attend(const Qkv& qkv, std::int64_t index) const {
+    const auto& [scale, window, rope] = model.layers[index];
+    // A lone prompt has all its keys at hand, and the dense kernels are the faster.
+    if (batch.is_lone_start && qkv.q.shape[0] == qkv.k.shape[0]) {
+      return nn::attention(as_one_sequence(qkv.q), as_one_sequence(qkv.k), as_one_sequence(qkv.v),
+                           as_one_sequence(attended),
+                           {.causal = true, .scale = scale, .window = window}, scratch.workspace,
+                           modules.stream);
+    }
+    nn::paged_attention(
+        modules.heads_of(qkv.q), cache.keys(index), cache.values(index), queries.starts,
+        batch.key_lengths, batch.block_table, modules.heads_of(attended),
+        {.causal = true, .scale = scale, .window = window, .max_queries = queries.most},
+        scratch.workspace, modules.stream);
+  }
+
   /// Returns whether it left its result in `update`, and not yet in the residual stream.
-  [[nodiscard]] bool attend(const TensorView& q, std::int64_t index) const {
-    const LayerWeights& layer = weights.layers[index];
-    nn::paged_attention(modules.heads_of(q), cache.keys(index), cache.values(index), queries.starts,
-                        batch.key_lengths, batch.block_table, modules.heads_of(attended),
-                        {.causal = true,
-                         .scale = model.layers[index].attention_scale,
-                         .window = model.layers[index].sliding_window,
-                         .max_queries = queries.most},
-                        scratch.workspace, modules.stream);
+  [[nodiscard]] bool project_attended(const LayerWeights& layer) const {
     if (layer.attention_output_norm.weight == nullptr) {
       modules.linear(attended, layer.attention_output, residual, {.residual = residual});
       return false;
@@ -106,11 +118,13 @@ ConstTensorView forward(const Weights& weights, const Batch& batch, KvCache& cac
   for (std::int64_t index = 0; index < layers; ++index) {
     core::check_interrupt();
     const LayerWeights& layer = weights.layers[index];
-    TensorView q = pass.project_and_append(
+    Qkv qkv = pass.project_and_append(
         pass.normalise(layer.attention_norm, index > 0 || has_positions), index);
     if (index + 1 == layers && outputs == 0) return activations.normed[{0, 0}];
-    if (index + 1 == layers && outputs < batch.tokens.numel()) q = pass.keep_only_outputs(q);
-    const bool has_update = pass.attend(q, index);
+    if (index + 1 == layers && outputs < batch.tokens.numel())
+      qkv.q = pass.keep_only_outputs(qkv.q);
+    pass.attend(qkv, index);
+    const bool has_update = pass.project_attended(layer);
     modules.apply_mlp(pass.normalise(layer.mlp_norm, has_update), layer, pass.update);
     if (layer.mlp_output_norm.weight != nullptr) {
       modules.normalise(pass.update, layer.mlp_output_norm, pass.update);

@@ -31,6 +31,8 @@ struct Batch {
   /// last layer.
   ConstTensorView output_rows;
   Queries outputs;
+
+  bool is_lone_start = false;  ///< Whether it is one sequence, from its first token.
 };
 
 /// Appends the batch to the KV cache, and returns the final hidden states, [outputs, hidden]. They
