@@ -1,0 +1,84 @@
+"""The operators on ragged batches, from Python. The C++ tests go through their cases."""
+
+import numpy as np
+import pytest
+from kinds import load_kind
+from tiny_models import attend, softmax
+
+from griffin import nn
+
+RANDOM = np.random.default_rng(1)
+
+
+def normal(*shape):
+    return RANDOM.standard_normal(shape, np.float32)
+
+
+def integers(*values):
+    return np.array(values, np.int32)
+
+
+@pytest.mark.parametrize("name", ["torch", "torch_cuda"])
+@pytest.mark.parametrize(
+    ("shape", "split"),
+    [
+        pytest.param((2, 5, 4, 2, 16), lambda cache: cache, id="vLLM"),
+        pytest.param((5, 2, 4, 2, 16), lambda cache: cache.unbind(1), id="NHD"),
+        pytest.param((5, 2, 2, 4, 16), lambda cache: cache.transpose(2, 3).unbind(1), id="HND"),
+    ],
+)
+def test_the_caches_of_vllm_and_flashinfer_work_as_they_are(name, shape, split):
+    kind = load_kind(name)
+    q, k, v = normal(7, 4, 16), normal(7, 2, 16), normal(7, 2, 16)
+    caches = split(kind.put(np.full(shape, np.nan, np.float32)))
+    nn.append_paged_kv(*map(kind.put, (k, v, integers(12, 13, 14, 15, 0, 8, 9))), *caches)
+    indices = integers(0, 5, 7), integers(5, 2), integers([3, 0], [2, -1])
+    actual = nn.paged_attention(kind.put(q), *caches, *map(kind.put, indices), causal=True)
+    expected = np.concatenate([attend(q[r], k[r], v[r], 0.25) for r in (slice(5), slice(5, 7))])
+    np.testing.assert_allclose(kind.get(actual).reshape(7, -1), expected, 0, 1e-5)
+
+
+def test_pooling_sampling_and_log_probabilities(kind):
+    x = normal(3, 50)
+    logits, starts = kind.put(x), kind.put(integers(0, 2, 3))
+    np.testing.assert_allclose(kind.get(nn.pool(logits, starts)), [x[:2].mean(0), x[2]], 0, 1e-6)
+    tokens = nn.sample(logits)
+    assert kind.get(tokens).tolist() == x.argmax(1).tolist()
+    actual = kind.get(nn.log_probabilities(logits, tokens))
+    np.testing.assert_allclose(actual, np.log(softmax(x).max(1)), 0, 1e-5)
+    ones = kind.put(integers(1, 1, 1))
+    assert kind.get(nn.sample(logits, ones, top_k=ones)).tolist() == x.argmax(1).tolist()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"top_k": 5},
+        {"min_p": 0.3},
+        {"temperature": 1.5, "top_k": 12, "top_p": 0.7, "min_p": 0.2, "repetition_penalty": 1.8},
+    ],
+)
+def test_draws_follow_the_distribution_that_transformers_makes(settings):
+    processors = pytest.importorskip("transformers.generation.logits_process")
+    import torch
+
+    draws, row = 20_000, normal(40)
+    history = np.argsort(row)[[-1, -3, -3, 0]].astype(np.int64)
+    scores = torch.tensor(row)[None]
+    for name, processor in {
+        "repetition_penalty": processors.RepetitionPenaltyLogitsProcessor,
+        "temperature": processors.TemperatureLogitsWarper,
+        "top_k": processors.TopKLogitsWarper,
+        "top_p": processors.TopPLogitsWarper,
+        "min_p": processors.MinPLogitsWarper,
+    }.items():
+        if name in settings:
+            scores = processor(settings[name])(torch.tensor(history)[None], scores)
+    expected = draws * scores.softmax(1)[0].numpy()
+
+    arrays = {n: np.full(draws, x, "i4" if n == "top_k" else "f4") for n, x in settings.items()}
+    if "repetition_penalty" in settings:
+        arrays |= {"history": np.tile(history, draws), "history_starts": np.arange(draws + 1) * 4}
+    tokens = nn.sample(np.tile(row, (draws, 1)), np.arange(draws), **arrays)
+    counts = np.bincount(tokens, minlength=len(row))
+    assert (abs(counts - expected) <= 4.5 * np.sqrt(expected)).all()
