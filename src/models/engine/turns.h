@@ -27,7 +27,7 @@ class Turns {
       }
       turns.process_ = getpid();
       ++turns.callers_;
-      while (!turns.mutex_.try_lock_for(core::kPollInterval)) {
+      while (!turns.try_lock()) {
         if (!core::poll_interrupt()) continue;
         --turns.callers_;
         throw core::Interrupted();
@@ -48,7 +48,15 @@ class Turns {
   };
 
  private:
+  /// A mutex alone goes back to the thread that has just released it, so one that steps in a loop
+  /// would starve the others. It must first pass `next_`, which a waiter holds.
+  bool try_lock() {
+    const std::unique_lock next(next_, core::kPollInterval);
+    return next.owns_lock() && mutex_.try_lock_for(core::kPollInterval);
+  }
+
   std::timed_mutex mutex_;
+  std::timed_mutex next_;
   std::atomic<std::thread::id> holder_;
   std::atomic<int> callers_ = 0;    ///< The holder, and those that wait.
   std::atomic<pid_t> process_ = 0;  ///< Of the callers.
