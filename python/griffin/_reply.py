@@ -98,25 +98,35 @@ class Reply:
         self._end_tokens = options.end_tokens
         self._pieces: list[str] = []
         self._tail = ""  # As much of the text as could start a stop string.
-        self._taken = 0
+        self.tokens: list[int] = []  # Those that `add` has had.
 
     def add(self, token: int) -> str:
         """The characters that no later token can change."""
-        self._taken += 1
+        self.tokens.append(token)
         if self._stream is None or token in self._end_tokens:
             return ""
         piece = self._stream.add(token)
         self._pieces.append(piece)
         if self.stops:
-            text = self._tail + piece
+            # As in transformers, a stop string may spell a special token, which the text lacks.
+            text = self._tail + (piece or self._stream.special_spelling(token))
             with_held = text + self._stream.finish()
             self.has_stopped = any(stop in with_held for stop in self.stops)
             self._tail = text[-max(map(len, self.stops)) :]
         return piece
 
+    def rewind(self, tokens: int) -> None:
+        """Goes back to when it had that many."""
+        kept = self.tokens[:tokens]
+        self.tokens, self._pieces, self._tail, self.has_stopped = [], [], "", False
+        if self._stream is not None:
+            self._stream.rewind()
+        for token in kept:
+            self.add(token)
+
     def finish(self, rest: Sequence[int] = ()) -> str:
         """The characters that were held back, and those of the tokens that `add` has not had."""
-        if self._stream is None or not (self._taken or rest):
+        if self._stream is None or not (self.tokens or rest):
             return ""
         self._stream.extend(token for token in rest if token not in self._end_tokens)
         self._pieces.append(self._stream.finish())
@@ -125,7 +135,7 @@ class Reply:
     def result(self, generation: _native.Generation) -> tuple[Generation, str]:
         """Also gives the last piece of the text."""
         tokens = generation.tokens
-        last_piece = self.finish(tokens[self._taken :])
+        last_piece = self.finish(tokens[len(self.tokens) :])
         reason = "stop" if self.has_stopped else cast("FinishReason", generation.finish_reason)
         text = None if self._stream is None else "".join(self._pieces)
         return Generation(text, tokens, generation.log_probabilities, reason), last_piece

@@ -143,8 +143,8 @@ class Tokenizer:
         return [self.token(text)] if text else []
 
     def spelling(self, token: int) -> str:
-        """How the vocabulary writes a token that is in it."""
-        return str(self._tokenizer.id_to_token(token))
+        """How the vocabulary writes a token, or nothing if it lacks it."""
+        return str(self._tokenizer.id_to_token(token) or "")
 
     def token(self, spelling: str) -> int:
         return int(self._tokenizer.token_to_id(spelling))
@@ -163,13 +163,22 @@ class Tokenizer:
 
         The spaces that end a context go to its continuation, and so does a token that spans both.
         """
-        whole = self.encode(context + end, operation)
-        alone = self.encode(context.rstrip(), operation) if end else whole
+        whole = self._encode_unended(context + end, operation)
+        alone = self._encode_unended(context.rstrip(), operation) if end else whole
         shared = sum(1 for _ in takewhile(bool, map(operator.eq, whole, alone)))
         if shared > 0:
             return whole[:shared], whole[shared:]
         start = self._special_tokens.get("bos_token") or self._special_tokens.get("eos_token")
         return [self.token(start)] if start else [], whole
+
+    def _encode_unended(self, text: str, operation: str) -> list[int]:
+        """Without the end token that some tokenizers put after every text."""
+        check_unicode(text, f"{operation}: the text")
+        encoding = self._tokenizer.encode(text)
+        ids, is_added = list(encoding.ids), encoding.special_tokens_mask
+        while len(ids) > 1 and is_added[len(ids) - 1]:
+            ids.pop()
+        return ids
 
     def for_plain_text(self, max_length: int) -> "tokenizers.Tokenizer":
         """Gives up the tokenizer, set to cut texts and to find no special token in them."""
@@ -185,7 +194,8 @@ class Tokenizer:
             unknown, by_byte = described["model"]["unk_id"], described["model"]["byte_fallback"]
             tokenizer.model = self._package.models.Unigram(pieces, unknown, by_byte)
         tokenizer.encode_special_tokens = True
-        tokenizer.enable_truncation(max_length)
+        cuts_start = self._settings.get("truncation_side") == "left"
+        tokenizer.enable_truncation(max_length, direction="left" if cuts_start else "right")
         return tokenizer
 
     def decode(self, tokens: list[int]) -> str:

@@ -34,6 +34,15 @@ class TextStream:
             candidates = chain(reversed(prompt), range(tokenizer.size))
             self._restart(next(filter(self._is_whole, candidates), tail[0]))
             self._tokens += self._unfinished_character(tail[::-1])
+        self._start = tuple(self._tokens), self._shown
+
+    def rewind(self) -> None:
+        """Goes back to the end of the prompt."""
+        self._tokens, self._shown = list(self._start[0]), self._start[1]
+
+    def special_spelling(self, token: int) -> str:
+        """Empty unless the token is special."""
+        return "" if self._has_text(token) else self._tokenizer.spelling(token)
 
     def add(self, token: int) -> str:
         """The characters that no later token can change."""

@@ -1,6 +1,7 @@
 """Language models and text encoders from Hugging Face folders."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -308,14 +309,25 @@ class Model:
         )
         if len(starts) != len(items):
             raise Error(f"score: there are {len(starts)} contexts for {len(items)} continuations")
-        groups = [item if _has_choices(item) else [item] for item in items]
-        pairs = [(start, end) for start, group in zip(starts, groups, strict=True) for end in group]
-        ids = [self._requests.pair(f"score: request {i}", *pair) for i, pair in enumerate(pairs)]
+        pairs: list[tuple[str, Prompt, Prompt]] = []
+        for index, (start, item) in enumerate(zip(starts, items, strict=True)):
+            name = f"score: request {index}"
+            if _has_choices(item):
+                pairs += [(f"{name}, choice {i}", start, end) for i, end in enumerate(item)]
+            else:
+                pairs.append((name, start, item))
+        ids = [self._requests.pair(*pair) for pair in pairs]
+        try:
+            found = self._native.score(ids)
+        except Error as error:  # The library counts each choice as a request.
+            message = re.sub(r"^score: request (\d+)", lambda m: pairs[int(m[1])][0], str(error))
+            error.args = (message,)
+            raise
         scores: Iterator[Any] = (
             Score(s.log_likelihood, s.is_greedy, s.log_probabilities)
             if details
             else s.log_likelihood
-            for s in self._native.score(ids)
+            for s in found
         )
         return [
             [next(scores) for _ in item] if _has_choices(item) else next(scores) for item in items
@@ -334,6 +346,8 @@ class Model:
             prefix = self._encoder_texts.prefix("embed", prompt_name)
             ids = [text.ids for text in self._encoder_texts.encode("embed", listed, prefix)]
         elif self.embedding_size:
+            if prompt_name and listed:
+                raise Error("embed: prompt_name needs texts, since token ids are taken as they are")
             for index, text in enumerate(listed):
                 if isinstance(text, str) != isinstance(listed[0], str):
                     raise wrong_type(f"embed: text {index}", text, "of the same kind as text 0")
@@ -394,7 +408,9 @@ def _listed(name: str, values: Iterable[Any]) -> list[Any]:
 
 def _has_choices(item: object) -> bool:
     """As opposed to the ids of one continuation."""
-    return isinstance(item, list | tuple) and any(isinstance(x, str | list | tuple) for x in item)
+    return isinstance(item, list | tuple) and any(
+        isinstance(x, str | list | tuple) or getattr(x, "ndim", 0) > 0 for x in item
+    )
 
 
 def _returned(result: Generation, prompt: Prompt, details: bool) -> str | list[int] | Generation:

@@ -2,6 +2,7 @@
 
 import io
 import threading
+from contextlib import suppress
 from random import Random
 
 import numpy as np
@@ -19,7 +20,8 @@ from tiny_models import (
     softmax,
     write_model,
 )
-from tiny_tokenizers import STYLES, llama2_style, make_it_say, write_text_model
+from tiny_tokenizers import STYLES, llama2_style, make_it_say, read_tokenizer, write_text_model
+from tokenizers import processors
 
 import griffin
 
@@ -163,6 +165,14 @@ def test_a_text_ends_with_the_token_that_completes_a_stop_string(tmp_path):
     assert model.generate("x", 5, stop="x") == " Hi\n 語Hi!"
 
 
+def test_a_stop_string_may_spell_a_special_token(tmp_path):
+    write_text_model(tmp_path, llama2_style)
+    model = make_it_say(tmp_path, ["▁Hi", "</s>", "Hi", "▁語"])
+    for stop, text in [("</s>", " Hi"), ("i</", " Hi"), ("</s>H", " HiHi")]:
+        result = model.generate("x", 4, stop=stop, details=True)
+        assert (result.text, result.finish_reason) == (text, "stop")
+
+
 @pytest.mark.parametrize("style", STYLES)
 def test_every_call_gives_the_same_text(tmp_path, style):
     model = write_text_model(tmp_path, style)
@@ -235,6 +245,27 @@ def test_threads_add_to_an_engine_that_is_running_and_its_end_frees_the_cache(tm
     assert model.cache_usage().tokens_in_use == 0
 
 
+def test_ctrl_c_while_a_step_makes_its_text_loses_nothing(tmp_path, monkeypatch):
+    model = write_text_model(tmp_path, llama2_style)
+    options = {"temperature": 2, "stop": "Hi"}
+    expected = model.generate_batch(["語"] * 4, 20, seed=range(4), **options)
+    engine, texts, random = griffin.Engine(model), [""] * 4, Random(0)
+    for seed in range(4):
+        engine.add("語", 20, seed=seed, **options)
+
+    def interrupt_at_times(*fields):
+        if random.random() < 0.3:
+            raise KeyboardInterrupt
+        return griffin.models.Update(*fields)
+
+    monkeypatch.setattr("griffin._engine.Update", interrupt_at_times)
+    for _ in range(500):
+        with suppress(KeyboardInterrupt):
+            for update in engine.step():
+                texts[update.request] += update.text
+    assert (texts, len(engine)) == (expected, 0)
+
+
 def test_scores_are_log_likelihoods(tmp_path, load):
     tensors = write_model(tmp_path, LLAMA)
     model = load()
@@ -253,6 +284,11 @@ def test_scores_are_log_likelihoods(tmp_path, load):
     assert fresh.cache_usage().reused_tokens == 3 * 32
     with pytest.raises(griffin.Error, match="score: request 1: the context and its continuation"):
         model.score([[1], [1] * 96], [[1], [1, 2]])
+    with pytest.raises(griffin.Error, match="score: request 1, choice 0: the context and its"):
+        model.score([[1], [1] * 96], [[[1], [2]], [[1, 2]]])
+    assert model.score([[1]], [[np.array([2]), np.array([3])]]) == [
+        pytest.approx(model.score([[1], [1]], [[2], [3]]), abs=1e-4)
+    ]
     with pytest.raises(griffin.Error, match="1 contexts for 2 continuations"):
         model.score([[1]], [[1], [2]])
 
@@ -269,6 +305,18 @@ def test_a_context_and_its_continuation_are_split_as_one_text(tmp_path, style):
         pytest.approx([expected, 0], abs=1e-4),
         pytest.approx(expected, abs=1e-4),
     ]
+
+
+def test_an_end_token_that_the_tokenizer_adds_is_not_scored(tmp_path):
+    texts = ["語", "", "語", ""], [" Hi", "Hi</s>", "", ""]
+    model = write_text_model(tmp_path, llama2_style)
+    expected = model.score(*texts)
+    assert expected[1] < model.score("", ["Hi"])[0]  # One that the text spells is scored.
+    tokenizer = read_tokenizer(tmp_path)
+    markers = [(text, tokenizer.token_to_id(text)) for text in ("<s>", "</s>")]
+    tokenizer.post_processor = processors.TemplateProcessing("<s> $A </s>", None, markers)
+    tokenizer.save(str(tmp_path / "tokenizer.json"))
+    assert griffin.load(tmp_path).score(*texts) == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("call", ["generate_batch", "score", "step"])

@@ -250,3 +250,12 @@ def test_a_tokenizer_class_has_tokens_by_default(tmp_path, settings, count):
     peer = pytest.importorskip("transformers").AutoTokenizer.from_pretrained(tmp_path)
     text = peer.apply_chat_template([{"role": "user", "content": ""}], tokenize=False)
     assert text == "<|endoftext|>" * count
+
+
+def test_an_engine_takes_a_conversation(tmp_path):
+    write_chat_model(tmp_path, llama2_style, eos_token="<|im_end|>")
+    model = make_it_say(tmp_path, ["▁Hi", "<|im_end|>", "Hi"])
+    engine = griffin.Engine(model)
+    engine.add(model.encode_chat([{"role": "user", "content": "x"}]), 3, chat=True)
+    updates = [update for _ in range(3) for update in engine.step()]
+    assert [(u.text, u.finish_reason) for u in updates] == [("Hi", None), ("", "end_token")]

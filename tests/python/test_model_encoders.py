@@ -99,6 +99,13 @@ def test_rank_agrees_with_transformers(tmp_path, device, family):
     assert model.rank("a", texts)[0].score == pytest.approx(max(logits), abs=1e-4)
     assert model.rank("a", []) == []
 
+    newer = tmp_path / "config_sentence_transformers.json"
+    write_json(newer, {"activation_fn": "torch.nn.modules.activation.Sigmoid"})
+    assert griffin.load(tmp_path, device=device).rank("a", texts) == ranking
+    write_json(tmp_path / "config.json", config)
+    write_json(newer, identity["sentence_transformers"])
+    assert griffin.load(tmp_path, device=device).rank("a", texts) == model.rank("a", texts)
+
 
 def test_the_sentence_transformers_files_are_followed(tmp_path):
     peer = write_encoder(tmp_path)
@@ -117,6 +124,15 @@ def test_the_sentence_transformers_files_are_followed(tmp_path):
         vectors = model.embed(["", "a b a b a"])
     np.testing.assert_allclose(vectors, [expected(), expected(7, 8, 7, 8)], 0, 1e-5)
     assert model.embed([]).shape == (0, 64)
+    with pytest.raises(griffin.Error, match="prompt_name needs texts"):
+        model.embed([[2, 7, 3]], prompt_name="query")
+
+    write_json(tmp_path / "tokenizer_config.json", {"truncation_side": "left"})
+    write_json(tmp_path / "config_sentence_transformers.json", {"truncate_dim": 40})
+    with pytest.warns(UserWarning, match="cut short"):
+        vectors = griffin.load(tmp_path).embed(["a", "a b a b a"])
+    np.testing.assert_allclose(vectors, [expected(7)[:40], expected(8, 7, 8, 7)[:40]], 0, 1e-5)
+    (tmp_path / "config_sentence_transformers.json").unlink()
 
     (tmp_path / "modules.json").unlink()
     with pytest.warns(UserWarning, match="has no modules.json"):

@@ -5,6 +5,7 @@
 
 #include "models/arch/options.h"
 #include "models/io/configs.h"
+#include "models/io/sentence_modules.h"
 
 namespace griffin::models {
 
@@ -60,10 +61,7 @@ inline void read_score_head(const Json& config, std::string_view pooler,
   model.names.classifier = classifier;
   const Json activation = config["sentence_transformers"]["activation_fn"].or_else(
       config["sbert_ce_default_activation_function"]);
-  model.score_is_sigmoid = activation.is_null() || activation.text().ends_with(".Sigmoid");
-  if (!model.score_is_sigmoid && !activation.text().ends_with(".Identity")) {
-    refuse_as_unimplemented(activation);
-  }
+  model.score_is_sigmoid = read_is_sigmoid(activation);
 }
 
 inline Architecture describe_bert(const Json& config) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 #include "core/fail.h"
@@ -49,6 +50,13 @@ std::vector<float> Embedder::embed(std::string_view operation,
   for (std::size_t at = 0; modules_.normalises && at < rows.size(); at += width) {
     normalise_length({&rows[at], width});
   }
+  // As in sentence-transformers, a vector that is cut is not normalised again.
+  if (const auto kept = static_cast<std::size_t>(modules_.max_size); kept < width) {
+    for (std::size_t i = 1; i < texts.size(); ++i) {
+      std::memmove(&rows[i * kept], &rows[i * width], kept * sizeof(float));
+    }
+    rows.resize(texts.size() * kept);
+  }
   return rows;
 }
 
@@ -67,7 +75,7 @@ std::vector<float> Embedder::score(std::string_view operation,
   std::vector<float> pooled = apply(firsts, weights_.pooler);
   for (float& value : pooled) value = std::tanh(value);
   std::vector<float> scores = apply(pooled, weights_.classifier);
-  if (weights_.architecture.score_is_sigmoid) {
+  if (modules_.score_is_sigmoid.value_or(weights_.architecture.score_is_sigmoid)) {
     for (float& value : scores) value = 1 / (1 + std::exp(-value));
   }
   return scores;

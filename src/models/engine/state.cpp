@@ -86,7 +86,8 @@ ModelInfo model_info(const Weights& weights, Types types, const Configs& configs
                  .weight_bytes = weights.bytes(types)};
   if (model.is_encoder) {
     check_memory(info, 0, 0);
-    info.embedding_size = std::ssize(configs.sentence_modules.poolings) * model.hidden;
+    const SentenceModules& modules = configs.sentence_modules;
+    info.embedding_size = std::min(std::ssize(modules.poolings) * model.hidden, modules.max_size);
   } else {
     size_cache(info, options, KvCache::bytes_for(model, 1, types.activations));
   }

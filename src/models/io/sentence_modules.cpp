@@ -45,7 +45,11 @@ std::vector<nn::Pooling> read_poolings(const core::Json& config) {
 
 std::optional<std::int64_t> read_max_length(const std::filesystem::path& folder) {
   if (const auto path = folder / "sentence_bert_config.json"; is_listed(path)) {
-    const core::Json length = read_json(path)["max_seq_length"];
+    const core::Json config = read_json(path);
+    if (const core::Json more = config["processing_kwargs"]; more.is_truthy()) {
+      more.refuse("Griffin does not implement that", ErrorCode::unsupported);
+    }
+    const core::Json length = config["max_seq_length"];
     if (!length.is_null()) return length.integer(1, INT32_MAX);
   }
   if (const auto path = folder / "tokenizer_config.json"; is_listed(path)) {
@@ -58,8 +62,21 @@ std::optional<std::int64_t> read_max_length(const std::filesystem::path& folder)
 
 }  // namespace
 
+bool read_is_sigmoid(const core::Json& activation) {
+  if (activation.is_null() || activation.text().ends_with(".Sigmoid")) return true;
+  if (activation.text().ends_with(".Identity")) return false;
+  activation.refuse("Griffin implements only Sigmoid and Identity", ErrorCode::unsupported);
+}
+
 SentenceModules read_sentence_modules(const std::filesystem::path& folder) {
   SentenceModules modules{.max_length = read_max_length(folder)};
+  if (const auto path = folder / "config_sentence_transformers.json"; is_listed(path)) {
+    const core::Json config = read_json(path);
+    modules.max_size = config["truncate_dim"].integer(1, INT32_MAX, modules.max_size);
+    if (const core::Json activation = config["activation_fn"]; !activation.is_null()) {
+      modules.score_is_sigmoid = read_is_sigmoid(activation);
+    }
+  }
   if (!is_listed(folder / "modules.json")) return modules;
   for (const core::Json& module : read_json(folder / "modules.json", true).items()) {
     const std::string type = module["type"].text();

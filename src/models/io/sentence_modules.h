@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/json.h"
 #include "griffin/nn/reductions.h"
 
 namespace griffin::models {
@@ -15,7 +16,12 @@ struct SentenceModules {
   std::vector<nn::Pooling> poolings{nn::Pooling::mean};  ///< Their results are concatenated.
   bool normalises = false;
   std::optional<std::int64_t> max_length{};
+  std::int64_t max_size = INT32_MAX;       ///< Of a vector: `truncate_dim`.
+  std::optional<bool> score_is_sigmoid{};  ///< It overrules config.json.
 };
+
+/// Whether a cross-encoder's activation, named by its class, is the sigmoid. Null means that it is.
+bool read_is_sigmoid(const core::Json& activation);
 
 /// Throws, naming it, at a module or an option that is not implemented.
 SentenceModules read_sentence_modules(const std::filesystem::path& folder);
