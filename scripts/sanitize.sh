@@ -20,11 +20,11 @@ export TSAN_OPTIONS=exitcode=66:allocator_may_return_null=1:halt_on_error=1:die_
 # GCC 12's run-times can't place their shadow memory where addresses have 32 random bits.
 if setarch -R true 2>/dev/null; then launcher=(setarch -R); else launcher=(); fi
 
-# Usage: run_tests PROGRAM FILTER
+# Usage: run_tests PROGRAM FILTER [SKIPPED]
 # It fails if no test matches. It starts a process a core, because a sanitizer is slow to start.
 # In these builds the curve's portable routes would repeat its default ones.
 run_tests() {
-  local filter="--gtest_filter=$2-*Large*:*HundredThousand*:*/cpu*_portable:*cuda*:*Cuda*"
+  local filter="--gtest_filter=$2-*Large*:*HundredThousand*:*/cpu*_portable:*cuda*:*Cuda*:${3:-}"
   echo -n "== ${1##*/}: "
   "${launcher[@]}" "$1" --gtest_list_tests "$filter" | grep --count '^  ' || return
   seq 0 $(($(nproc) - 1)) | GTEST_TOTAL_SHARDS=$(nproc) xargs --max-procs=0 -I{} \
@@ -33,8 +33,11 @@ run_tests() {
 
 run_asan() {
   cmake --build --preset asan
+  # These run the other curve tests' code over many more rows, which takes minutes here.
+  local repeats='EcCpuTuning.*:EcWindows.*:EcVerify.Counts*:EcWorkers.Redo*'
+  repeats+=':EcMemory.StaysWithin*:EcMemory.RunsWithin*:EcMemory.ServesSeveral*'
   local program status=0
-  for program in "$build"/*_tests; do run_tests "$program" '*' || status=1; done
+  for program in "$build"/*_tests; do run_tests "$program" '*' "$repeats" || status=1; done
   return $status
 }
 

@@ -8,6 +8,10 @@ target_link_libraries(griffin_test_support PUBLIC griffin::core GTest::gmock_mai
 add_library(griffin_no_tuning OBJECT)
 griffin_configure(griffin_no_tuning SOURCES support/no_tuning.cpp)
 
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  set(griffin_light_checks -fno-sanitize=alignment,pointer-overflow -fno-sanitize-address-use-after-scope)
+endif()
+
 # The test program <name>_tests. It takes the arguments of griffin_configure.
 function(griffin_add_tests name)
   add_executable(${name}_tests)
@@ -16,6 +20,8 @@ function(griffin_add_tests name)
   target_link_libraries(${name}_tests PRIVATE griffin_test_support)
   # Tests spend their time in the library, and compile twice as fast like this.
   target_compile_options(${name}_tests PRIVATE $<$<COMPILE_LANGUAGE:CXX>:${griffin_light_optimization}>)
+  # A sanitizer's checks of every pointer and scope in the tests' own code would double that again.
+  target_compile_options(${name}_tests PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${griffin_light_checks}>")
   set_target_properties(${name}_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
