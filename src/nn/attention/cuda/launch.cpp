@@ -5,7 +5,6 @@
 #include "core/cuda/launch.h"
 #include "core/partition.h"
 #include "core/scratch.h"
-#include "griffin/error.h"
 #include "nn/attention/backends.h"
 #include "nn/attention/cuda/kernels.h"
 #include "nn/common/cuda/hopper_code.h"
