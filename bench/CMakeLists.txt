@@ -1,6 +1,6 @@
 add_library(griffin_bench STATIC)
 griffin_configure(griffin_bench
-  SOURCES json.cpp registry.cpp sampling.cpp table.cpp timing.cpp
+  SOURCES child_process.cpp json.cpp registry.cpp sampling.cpp table.cpp timing.cpp
   CUDA_SOURCES cuda/gpu_timer.cpp cuda/kernels.cpp cuda/nvml.cpp cuda/power.cpp
   LINK nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_include_directories(griffin_bench PUBLIC ${PROJECT_SOURCE_DIR})

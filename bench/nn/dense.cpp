@@ -171,7 +171,7 @@ std::vector<Benchmark> dense_benchmarks() {
            run_cases<MatmulCase>(kCpuMatmuls, kGpuMatmuls)},
           {"ffn", "Linear, GELU and linear, beside cuBLASLt with its GELU epilogue",
            run_cases<FfnCase>(kCpuFfns, kGpuFfns)},
-          {"shapes", "linear and the MLPs on newly drawn shapes, beside cuBLASLt",
+          {"shapes", "linear, the MLPs and attention on new shapes, beside cuBLASLt and PyTorch",
            [](Device device, [[maybe_unused]] const Report& report) {
              if constexpr (core::kCudaBuilt) {
                if (device.is_cuda()) run_shapes(device, report);

@@ -21,7 +21,8 @@ inline Draw& draw() {
 
 // A CUDA build has these.
 
-/// Each dense layer beside cuBLASLt: the geometric mean, and then the worst cases.
+/// Each dense layer beside cuBLASLt, and attention beside PyTorch: the geometric mean, and then the
+/// worst cases.
 void run_shapes(Device device, const Report& report);
 
 /// The cost model's choice beside the best of its candidates, likewise.

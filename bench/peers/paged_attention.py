@@ -14,8 +14,8 @@ from itertools import accumulate
 from pathlib import Path
 
 import torch
-from attention_shapes import Case, check, graph_timer
 from language_models import copy_bandwidth
+from pytorch_attention import Case, check, graph_timer
 
 from griffin import nn
 

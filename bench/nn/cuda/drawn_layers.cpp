@@ -4,11 +4,9 @@
 #include <array>
 #include <cmath>
 
-#include "bench/cuda/gpu_timer.h"
 #include "bench/nn/checked_output.h"
 #include "core/cuda/runtime.h"
 #include "core/fail.h"
-#include "griffin/nn/reductions.h"
 #include "nn/dense/cuda/cublaslt.h"
 #include "testing/layer.h"
 
@@ -18,8 +16,6 @@ namespace {
 using reference::HostMatrix;
 
 constexpr std::string_view kOperation = "bench";
-constexpr DType kType = DType::bfloat16;
-constexpr std::int64_t kBytes = element_size(kType);
 
 constexpr std::int64_t kMostRows = 8192;
 constexpr std::int64_t kLeastWidth = 256;
@@ -32,48 +28,24 @@ constexpr std::int64_t kMostVocabularyDepth = 8192;
 /// The largest SwiGLU MLP's three weights, and its biases.
 constexpr std::int64_t kWeightElements = (3 * kMostWidth + 2) * kMostWidth;
 
-/// Over twice the L2 of an H100 or H200.
-constexpr std::int64_t kOtherBytes = 128 << 20;
-
-std::int64_t log_uniform(std::mt19937_64& random, double least, double most, std::int64_t step) {
-  const double value =
-      std::exp(std::uniform_real_distribution(std::log(least), std::log(most))(random));
-  return std::llround(value / static_cast<double>(step)) * step;
-}
-
-/// A block of random values again and again. Its length is a prime number of vectors, so that no
-/// two rows of a matrix are alike.
-Buffer random_buffer(std::int64_t elements, double deviation, Device device) {
-  constexpr std::int64_t kBlock = std::int64_t{524'287} * 8;
-  const HostMatrix block = reference::random_matrix(kType, 1, kBlock, deviation, elements);
-  Buffer buffer(elements * kBytes, device);
-  auto* const start = static_cast<std::byte*>(buffer.data());
-  copy(block.view(), {start, kType, {1, kBlock}, device});
-  for (std::int64_t done = kBlock; done < elements; done *= 2) {
-    const Dims shape{std::min(done, elements - done)};
-    copy({start, kType, shape, device}, {start + done * kBytes, kType, shape, device});
-  }
-  synchronize(device);
-  return buffer;
-}
-
 HostMatrix download_rows(const nn::ConstMatrix& matrix, const std::vector<std::int64_t>& rows,
                          Device device) {
-  HostMatrix host{kType, std::ssize(rows), matrix.columns};
+  HostMatrix host{kDrawnType, std::ssize(rows), matrix.columns};
   for (std::int64_t i = 0; i < host.rows; ++i) {
-    copy({matrix.at(rows[i], 0), kType, {matrix.columns}, device},
-         {&host.bytes[i * matrix.columns * kBytes], kType, {matrix.columns}});
+    copy({matrix.at(rows[i], 0), kDrawnType, {matrix.columns}, device},
+         {&host.bytes[i * matrix.columns * kDrawnBytes], kDrawnType, {matrix.columns}});
   }
   synchronize(device);
   return host;
 }
 
 HostMatrix pick_columns(const HostMatrix& matrix, const std::vector<std::int64_t>& columns) {
-  HostMatrix picked{kType, matrix.rows, std::ssize(columns)};
+  HostMatrix picked{kDrawnType, matrix.rows, std::ssize(columns)};
   auto next = picked.bytes.begin();
   for (std::int64_t row = 0; row < matrix.rows; ++row) {
     for (const std::int64_t column : columns) {
-      next = std::copy_n(&matrix.bytes[(row * matrix.columns + column) * kBytes], kBytes, next);
+      next = std::copy_n(&matrix.bytes[(row * matrix.columns + column) * kDrawnBytes], kDrawnBytes,
+                         next);
     }
   }
   return picked;
@@ -94,38 +66,30 @@ std::string find_mismatches(const nn::Gemm& gemm, double slack) {
   const auto input = reference::exact_rows(download_rows(gemm.input, rows, device));
   std::optional<HostMatrix> bias;
   if (gemm.bias != nullptr) {
-    bias =
-        pick_columns(download_rows({gemm.bias, kType, 1, gemm.out.columns}, {0}, device), columns);
+    bias = pick_columns(download_rows({gemm.bias, kDrawnType, 1, gemm.out.columns}, {0}, device),
+                        columns);
   }
   auto expected = reference::linear(input, download_rows(gemm.weight.matrix, columns, device),
                                     bias ? &*bias : nullptr);
   if (gemm.epilogue == nn::Epilogue::swiglu) {
     expected = reference::silu_mul(
         reference::linear(input, download_rows(gemm.gate.matrix, columns, device)), expected,
-        kType);
+        kDrawnType);
   } else if (gemm.epilogue == nn::Epilogue::gelu_tanh) {
-    expected = reference::activated(expected, reference::row::gelu_tanh, kType);
+    expected = reference::activated(expected, reference::row::gelu_tanh, kDrawnType);
   }
   widen_tolerances(expected, slack);
   return reference::find_mismatches(
       pick_columns(download_rows(gemm.out.as_const(), rows, device), columns), expected);
 }
 
-/// Enough that launching the graph is a small part of its time.
-int calls_per_round(const nn::GemmShape& shape) {
-  constexpr double kRoundSeconds = 300e-6;
-  const auto weights = static_cast<double>(shape.n * shape.k * weight_count(shape.epilogue));
-  const double rough_seconds = weights * std::max(static_cast<double>(shape.m), 200.0) / 300e12;
-  return static_cast<int>(std::clamp(kRoundSeconds / rough_seconds, 2.0, 32.0));
-}
-
 }  // namespace
 
 nn::GemmShape draw_shape(std::mt19937_64& random, nn::Epilogue epilogue, bool vocabularies) {
-  nn::GemmShape shape{.m = log_uniform(random, 1, kMostRows, 1),
+  nn::GemmShape shape{.m = log_uniform(random, 1, kMostRows),
                       .n = log_uniform(random, kLeastWidth, kMostWidth, kWidthStep),
                       .k = log_uniform(random, kLeastWidth, kMostWidth, kWidthStep),
-                      .dtype = kType,
+                      .dtype = kDrawnType,
                       .epilogue = epilogue};
   if (vocabularies && random() % 20 == 0) {
     shape.n = kVocabularies[random() % kVocabularies.size()];
@@ -137,25 +101,24 @@ nn::GemmShape draw_shape(std::mt19937_64& random, nn::Epilogue epilogue, bool vo
 OperandPool::OperandPool(Device device)
     : weights_(random_buffer(kWeightElements, 0.02, device)),
       input_(random_buffer(kMostRows * kMostWidth, 1, device)),
-      workspace_(kMostRows * kMostWidth * kBytes + 2 * nn::cuda::kCublasWorkspace, device),
-      out_(kMostRows * kVocabularies.back() * kBytes, device),
-      other_data_(random_buffer(kOtherBytes / kBytes, 1, device)),
-      stream_(device) {}
+      workspace_(kMostRows * kMostWidth * kDrawnBytes + 2 * nn::cuda::kCublasWorkspace, device),
+      out_(kMostRows * kVocabularies.back() * kDrawnBytes, device),
+      clock_(device) {}
 
 const std::byte* OperandPool::weights_of(int turn, std::int64_t elements) const {
   return static_cast<const std::byte*>(weights_.data()) +
-         turn % (kWeightElements / elements) * elements * kBytes;
+         turn % (kWeightElements / elements) * elements * kDrawnBytes;
 }
 
 nn::Gemm OperandPool::product(const nn::GemmShape& shape, int turn) {
   const auto [m, n, k, dtype, epilogue] = shape;
   const int count = weight_count(epilogue);
-  const nn::ConstMatrix first{weights_of(turn, count * n * k), kType, n, k};
+  const nn::ConstMatrix first{weights_of(turn, count * n * k), kDrawnType, n, k};
   return {.operation = kOperation,
           .device = device(),
-          .input = {input_.data(), kType, m, k},
-          .weight = {{first.at((count - 1) * n, 0), kType, n, k}},
-          .out = {out_.data(), kType, m, n},
+          .input = {input_.data(), kDrawnType, m, k},
+          .weight = {{first.at((count - 1) * n, 0), kDrawnType, n, k}},
+          .out = {out_.data(), kDrawnType, m, n},
           .epilogue = epilogue,
           .gate = {first}};
 }
@@ -164,7 +127,7 @@ std::pair<nn::Gemm, nn::Gemm> OperandPool::mlp(const nn::GemmShape& first, int t
   const std::int64_t size = first.n * first.k;
   const int count = weight_count(first.epilogue);
   const std::byte* const start = weights_of(turn, (count + 1) * size + first.n + first.k);
-  const auto weight = [&](int index) { return start + index * size * kBytes; };
+  const auto weight = [&](int index) { return start + index * size * kDrawnBytes; };
   nn::Gemm up = product(first, 0);
   nn::Gemm down = product({first.m, first.k, first.n, first.dtype}, 0);
   up.gate.matrix.data = weight(0);
@@ -173,32 +136,24 @@ std::pair<nn::Gemm, nn::Gemm> OperandPool::mlp(const nn::GemmShape& first, int t
   down.input.data = up.out.data = workspace_.data();
   if (first.epilogue != nn::Epilogue::swiglu) {
     up.bias = weight(count + 1);
-    down.bias = weight(count + 1) + first.n * kBytes;
+    down.bias = weight(count + 1) + first.n * kDrawnBytes;
   }
   return {up, down};
 }
 
 nn::Matrix OperandPool::sums(const nn::GemmShape& shape) {
-  return {static_cast<std::byte*>(out_.data()) + shape.m * shape.k * kBytes, kType, shape.m,
-          2 * shape.n};
+  return {static_cast<std::byte*>(out_.data()) + shape.m * shape.k * kDrawnBytes, kDrawnType,
+          shape.m, 2 * shape.n};
 }
 
 std::vector<double> OperandPool::time(const std::vector<Layer>& layers, const nn::GemmShape& shape,
                                       int rounds) {
-  const int calls = calls_per_round(shape);
+  const auto weights = static_cast<double>(shape.n * shape.k * weight_count(shape.epilogue));
+  const int calls =
+      calls_per_round(weights * std::max(static_cast<double>(shape.m), 200.0) / 300e12);
   std::vector<Timer> timers;
-  for (const Layer& layer : layers) {
-    const auto round = [&](StreamView stream) {
-      for (int turn = 0; turn < calls; ++turn) layer(turn, stream);
-    };
-    const Timer graph = make_gpu_timer(stream_, round, Clock::graph);
-    graph();  // The first replay uploads it.
-    timers.emplace_back([this, graph, calls] {
-      nn::variance(other_data_.view(kType, {kOtherBytes / kBytes}), out_.view(kType, {1}), {}, {},
-                   stream_);
-      return graph() / calls;
-    });
-  }
+  timers.reserve(layers.size());
+  for (const Layer& layer : layers) timers.push_back(clock_.timer(layer, calls));
   std::vector<double> seconds;
   for (const Times& times : sample_in_turns(timers, rounds)) seconds.push_back(times.median);
   return seconds;
@@ -208,12 +163,12 @@ void OperandPool::verify(std::string_view name, const Layer& layer,
                          const std::vector<nn::Gemm>& products, double slack) {
   const core::cuda::DeviceScope scope(kOperation, device());
   for (const nn::Gemm& gemm : products) {
-    GRIFFIN_CUDA_CHECK(
-        kOperation, cudaMemsetAsync(gemm.out.data, 0xff, gemm.out.rows * gemm.out.columns * kBytes,
-                                    core::cuda::native(stream_)));
+    GRIFFIN_CUDA_CHECK(kOperation, cudaMemsetAsync(gemm.out.data, 0xff,
+                                                   gemm.out.rows * gemm.out.columns * kDrawnBytes,
+                                                   core::cuda::native(clock_.stream())));
   }
-  layer(0, stream_);
-  stream_.synchronize();
+  layer(0, clock_.stream());
+  clock_.stream().synchronize();
   for (const nn::Gemm& gemm : products) {
     const std::string mismatches = find_mismatches(gemm, slack);
     if (mismatches.empty()) continue;

@@ -6,8 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/timing.h"
-#include "griffin/buffer.h"
+#include "bench/nn/cuda/drawing.h"
 #include "nn/dense/gemm.h"
 
 namespace griffin::bench {
@@ -15,9 +14,6 @@ namespace griffin::bench {
 /// Rows are log-uniform from 1 to 8192, and widths from 256 to 32768 in multiples of 64. With
 /// `vocabularies`, one N in twenty is the vocabulary of a public model.
 nn::GemmShape draw_shape(std::mt19937_64& random, nn::Epilogue epilogue, bool vocabularies);
-
-/// A layer, given which of the pool's sets of weights to use.
-using Layer = std::function<void(int turn, StreamView stream)>;
 
 /// Random bfloat16 operands for any drawn shape.
 class OperandPool {
@@ -37,8 +33,7 @@ class OperandPool {
   /// For a peer's sums of the gate and the weight.
   [[nodiscard]] nn::Matrix sums(const nn::GemmShape& shape);
 
-  /// The median seconds a call of each layer. They take turns. A round replays a graph of calls
-  /// with different weights, after L2 has been filled with other data.
+  /// The median seconds a call of each layer. They take turns.
   std::vector<double> time(const std::vector<Layer>& layers, const nn::GemmShape& shape,
                            int rounds);
 
@@ -54,8 +49,7 @@ class OperandPool {
   Buffer input_;
   Buffer workspace_;
   Buffer out_;
-  Buffer other_data_;
-  Stream stream_;
+  ColdClock clock_;
 };
 
 /// cuBLASLt on the fastest of its suggested algorithms, found by timing them.

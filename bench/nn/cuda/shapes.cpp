@@ -7,6 +7,7 @@
 #include <map>
 #include <span>
 
+#include "bench/nn/cuda/drawn_attention.h"
 #include "bench/nn/cuda/drawn_layers.h"
 #include "core/cuda/runtime.h"
 #include "griffin/nn/dense.h"
@@ -26,16 +27,6 @@ constexpr std::size_t kWorstShown = 3;
 /// cuBLASLt may add its splits in bfloat16, and its GELU is rough.
 constexpr double kPeerSlack = 1.0 / 32;
 
-struct Outcome {
-  nn::GemmShape shape;
-  double operations = 0;
-  double ours = 0;  ///< Seconds, as are the peer's.
-  double peer = 0;
-  double own_kernel = 0;  ///< Of a `linear` on Hopper, were it never left to cuBLASLt.
-
-  [[nodiscard]] double ratio() const { return peer / ours; }
-};
-
 /// The geometric mean of several outcomes, or one.
 Record record_of(std::string_view benchmark, std::string detail, std::string_view peer,
                  std::span<const Outcome> outcomes) {
@@ -48,13 +39,13 @@ Record record_of(std::string_view benchmark, std::string detail, std::string_vie
   const double seconds = mean(&Outcome::ours);
   return {.benchmark = std::string(benchmark),
           .detail = std::move(detail),
-          .size = outcomes.size() == 1 ? outcomes[0].shape.m : 0,
+          .size = outcomes.size() == 1 ? outcomes[0].rows : 0,
           .unit = "TFLOP/s",
           .measured = {summarize({seconds})},
           .rate = operations / seconds / 1e12,
           .peers = {{std::string(peer), operations / mean(&Outcome::peer) / 1e12, true}},
           .operations = operations,
-          .verified = "sampled elements of every product against float64"};
+          .verified = "sampled elements of every result against float64"};
 }
 
 void report_outcomes(std::string_view benchmark, std::string_view name, std::string_view peer,
@@ -69,17 +60,18 @@ void report_outcomes(std::string_view benchmark, std::string_view name, std::str
   all.settings = fmt::format("seed {}, {}% lost", draw().seed, 100 * lost / std::ssize(outcomes));
   report(all);
   for (std::size_t i = 0; i < std::min(kWorstShown, outcomes.size()); ++i) {
-    const nn::GemmShape& shape = outcomes[i].shape;
-    Record one =
-        record_of(benchmark, fmt::format("{}, {} tokens, {} x {}", name, shape.m, shape.k, shape.n),
-                  peer, {&outcomes[i], 1});
+    Record one = record_of(benchmark, fmt::format("{}, {}", name, outcomes[i].detail), peer,
+                           {&outcomes[i], 1});
     one.settings = "among the worst";
     report(one);
   }
 }
 
-double operations_of(const nn::GemmShape& shape, int weights) {
-  return 2.0 * weights * static_cast<double>(shape.m * shape.n * shape.k);
+/// Of a layer with that many weights, and as yet with no times.
+Outcome outcome_for(const nn::GemmShape& shape, int weights) {
+  return {.detail = fmt::format("{} tokens, {} x {}", shape.m, shape.k, shape.n),
+          .rows = shape.m,
+          .operations = 2.0 * weights * static_cast<double>(shape.m * shape.n * shape.k)};
 }
 
 template <class Void>
@@ -104,9 +96,12 @@ Outcome race(OperandPool& pool, const Layer& ours, const Layer& peer,
   pool.verify("cuBLASLt", peer, products, kPeerSlack);
   if (own_kernel) pool.verify("Griffin's own kernel", layers.emplace_back(own_kernel), products);
   const std::vector<double> seconds = pool.time(layers, shape, kRounds);
-  const int weights = weight_count(shape.epilogue) + static_cast<int>(products.size()) - 1;
-  return {shape, operations_of(shape, weights), seconds[0], seconds[1],
-          own_kernel ? seconds[2] : 0};
+  Outcome outcome =
+      outcome_for(shape, weight_count(shape.epilogue) + static_cast<int>(products.size()) - 1);
+  outcome.ours = seconds[0];
+  outcome.peer = seconds[1];
+  if (own_kernel) outcome.own_kernel = seconds[2];
+  return outcome;
 }
 
 Outcome race_linear(OperandPool& pool, const nn::GemmShape& shape) {
@@ -188,15 +183,14 @@ Outcome sweep(OperandPool& pool, const nn::GemmShape& shape,
   }
   for (const Layer& layer : finalists) pool.verify("a candidate", layer, {pool.product(shape, 0)});
   const std::vector<double> seconds = pool.time(finalists, shape, kRounds);
-  return {shape, operations_of(shape, weight_count(shape.epilogue)), seconds.front(),
-          std::ranges::min(seconds)};
+  Outcome outcome = outcome_for(shape, weight_count(shape.epilogue));
+  outcome.ours = seconds.front();
+  outcome.peer = std::ranges::min(seconds);
+  return outcome;
 }
 
-}  // namespace
-
-void run_shapes(Device device, const Report& report) {
+void report_layers(std::mt19937_64& random, Device device, const Report& report) {
   OperandPool pool(device);
-  std::mt19937_64 random(draw().seed);
   for (const auto& [name, epilogue] : {std::pair{"linear", Epilogue::none},
                                        {"swiglu_mlp", Epilogue::swiglu},
                                        {"ffn", Epilogue::gelu_tanh}}) {
@@ -210,6 +204,26 @@ void run_shapes(Device device, const Report& report) {
     for (Outcome& outcome : outcomes) outcome.ours = outcome.own_kernel;
     report_outcomes("shapes", "linear on Griffin's kernels alone", "cuBLASLt", outcomes, report);
   }
+}
+
+void report_attention(std::mt19937_64& random, Device device, const Report& report) {
+  const auto [cases, why_no_peer] = race_attention(random, draw().cases, device);
+  if (why_no_peer.empty()) {
+    return report_outcomes("shapes", "attention", "PyTorch's best", cases, report);
+  }
+  Record alone = record_of(
+      "shapes", fmt::format("attention, geometric mean of {} cases", cases.size()), {}, cases);
+  alone.peers.clear();
+  alone.settings = fmt::format("seed {}, with no peer since {}", draw().seed, why_no_peer);
+  report(alone);
+}
+
+}  // namespace
+
+void run_shapes(Device device, const Report& report) {
+  std::mt19937_64 random(draw().seed);
+  report_layers(random, device, report);
+  report_attention(random, device, report);
 }
 
 void run_plans(Device device, const Report& report) {
