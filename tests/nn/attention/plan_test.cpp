@@ -86,6 +86,20 @@ TEST(AttentionPlan, DecodingReadsEachKeyHeadOnceAndFillsTheGpu) {
   EXPECT_EQ(plan_of({512, 32, 8, 1, 8192, 128, kType}).splits, 1);
 }
 
+TEST(AttentionPlan, LongPagedSequencesAreSplitEvenIfTheyFillTheGpu) {
+  const auto paged_plan = [](const Shape& shape) {
+    const int index = 0;
+    Problem problem = problem_of(shape);
+    problem.ragged = {{&index}, shape.batch};
+    problem.table = {.data = &index, .blocks = 1, .block_size = kDecodeStrip};
+    return plan_splits(problem, {1, 1}, h100());
+  };
+  EXPECT_EQ(plan_of({64, 32, 8, 1, 8192, 128, kType}).splits, 1);
+  EXPECT_EQ(paged_plan({64, 32, 8, 1, 8192, 128, kType}).splits, 8);
+  EXPECT_EQ(paged_plan({64, 32, 8, 1, 2048, 128, kType}).splits, 1);
+  EXPECT_EQ(paged_plan({256, 32, 8, 1, 8192, 128, kType}).splits, 1);
+}
+
 TEST(AttentionPlan, SplitsStayWithinTheWorkspace) {
   for (const Shape& shape : assorted_shapes()) {
     const int splits = plan_of(shape).splits;
@@ -102,7 +116,7 @@ TEST(AttentionPlan, SplitsStayWithinTheWorkspace) {
 
 TEST(AttentionPlan, HopperTakesPromptsOfAnyHeadSize) {
   const auto suits = [](const Shape& shape) {
-    return suits_hopper(problem_of(shape), {1, shape.queries}, h100());
+    return suits_hopper(problem_of(shape), {1, shape.queries}, plan_of(shape), h100());
   };
   EXPECT_TRUE(suits({4, 16, 16, 4096, 4096, 128, kType}));
   EXPECT_TRUE(suits({1, 32, 8, 300, 300, 64, DType::float16}));
@@ -114,7 +128,7 @@ TEST(AttentionPlan, HopperTakesPromptsOfAnyHeadSize) {
 
   Problem expanded = problem_of({4, 16, 16, 4096, 4096, 128, kType});
   expanded.k.batch_stride = 0;
-  EXPECT_FALSE(suits_hopper(expanded, {1, 4096}, h100()));
+  EXPECT_FALSE(suits_hopper(expanded, {1, 4096}, plan_of(expanded.shape), h100()));
 }
 
 TEST(AttentionPlan, EveryTileIsDealtOnceAndEveryBlockGetsOne) {

@@ -1,7 +1,7 @@
 // Prefill on Hopper: FlashAttention-3 (Shah et al., 2024), persistent and warp-specialised, on TMA
 // and wgmma, with its overlap of softmax and GEMMs within a warpgroup.
 //
-// A producer (hopper_producer.cuh) streams Q, K and V into rings. Two consumer warpgroups own
+// Producers (hopper_producer.cuh) stream Q, K and V into rings. Two consumer warpgroups own
 // 64 queries each. In a step, one starts S = Q·Kᵀ for a block of keys, and O += P·V for the block
 // before. It finds S's row maxima while P·V runs, and the exponentials while the other warpgroup's
 // wgmmas do. Steps run on from one tile of queries into the next, so the pipeline fills and drains
@@ -331,7 +331,7 @@ __global__ void __launch_bounds__(kThreads, 1)
 
   if (warp < ptx::kWarpgroupWarps) {
     ptx::setmaxnreg_dec<kProducerRegisters<L>>();
-    if (warp == 0) Producer<L>(arguments, shared).run();
+    if (warp < kProducerWarps) Producer<L>(arguments, shared, warp).run();
   } else {
     ptx::setmaxnreg_inc<kConsumerRegisters<L>>();
     Consumer<kType, L>(arguments, shared, warp - ptx::kWarpgroupWarps).run();

@@ -1,4 +1,4 @@
-/// The shared memory of Hopper's attention, and the warp that fills it. Use the producer only under
+/// The shared memory of Hopper's attention, and the warps that fill it. Use the producer only under
 /// `#if GRIFFIN_HOPPER_CODE`.
 #pragma once
 
@@ -53,12 +53,19 @@ struct HopperLayout {
   static_assert(kValueDim <= kHeadDim && sizeof(SharedMemory) <= 227 << 10);
 };
 
-/// The whole warp follows the tiles. One lane issues each load, or one for each of its pieces.
+/// One loads queries and keys, and the other values: a paged cache takes more TMA loads than one
+/// warp can issue.
+inline constexpr int kProducerWarps = 2;
+
+/// Each whole warp follows the tiles. One lane issues each load, or one for each of its pieces.
 template <class L>
 class Producer {
  public:
-  __device__ Producer(const HopperArguments& arguments, typename L::SharedMemory& shared)
-      : arguments_(arguments), problem_(arguments.problem), shared_(shared) {}
+  __device__ Producer(const HopperArguments& arguments, typename L::SharedMemory& shared, int warp)
+      : arguments_(arguments),
+        problem_(arguments.problem),
+        shared_(shared),
+        loads_values_(warp == 1) {}
 
   __device__ __forceinline__ void run() {
     Position next = take_tile();
@@ -68,20 +75,21 @@ class Producer {
       const Sequence sequence = exists(first) ? problem_.sequence(first.batch) : Sequence{};
       next = take_tile();
       const QueryTile tile = describe(sequence, first, !exists(next));
-      load_queries(tile);
+      if (!loads_values_) load_queries(tile);
 
       // A block's values are used a step after its keys, so they are loaded after the next keys.
       const int kv_head = first.head / problem_.shape.group();
       int key = tile.first_key;
       do {
         const KeyBlock block = locate(sequence, kv_head, key);
-        load_keys(block);
-        if (due_.rows >= 0) load_due_values();
+        if (!loads_values_) load_keys(block);
+        key_cursor_.advance();
+        if (due_.rows >= 0) pass_due_values();
         due_ = block;
       } while ((key += L::kKeys) < tile.key_end);
-      if (!L::kOverlapsTiles || !exists(next)) load_due_values();
+      if (!L::kOverlapsTiles || !exists(next)) pass_due_values();
     } while (exists(next));
-    if (ptx::elect_one()) shared_.keys.drain(key_cursor_);
+    if (loads_values_ && ptx::elect_one()) shared_.keys.drain(key_cursor_);
   }
 
  private:
@@ -106,7 +114,7 @@ class Producer {
     }
     const RaggedTiles::Tile found =
         ragged_.find<kHopperRows>(problem_, arguments_.served, 1, order.tiles - 1 - tile.index);
-    return {found.batch, tile.head, found.index * kHopperRows};
+    return {found.batch, tile.head, found.folded_index() * kHopperRows};
   }
 
   __device__ __forceinline__ QueryTile describe(const Sequence& sequence, Position first,
@@ -172,7 +180,12 @@ class Producer {
 
   __device__ __forceinline__ void load_keys(const KeyBlock& block) {
     start_block<L::kKeySlabs>(arguments_.k, block, shared_.keys.wait_empty(key_cursor_));
+  }
+
+  __device__ __forceinline__ void pass_due_values() {
+    if (loads_values_) load_due_values();
     key_cursor_.advance();
+    due_ = {};
   }
 
   /// Rows past the sequence's end may hold NaN, which a weight of zero would not remove. So they
@@ -194,13 +207,12 @@ class Producer {
       values.clear(due_.rows, min(due_.rows + arguments_.piece_keys, L::kKeys));
       if (ptx::lane_index() == 0) full.arrive();
     }
-    key_cursor_.advance();
-    due_ = {};
   }
 
   const HopperArguments& arguments_;
   const Problem& problem_;
   typename L::SharedMemory& shared_;
+  const bool loads_values_;
   typename L::QueryRing::Cursor query_cursor_;
   typename L::KeyRing::Cursor key_cursor_;
   int turn_ = 0;

@@ -82,10 +82,10 @@ void run_sequences(const Problem& problem, QueryRange served, Device device,
                    const Workspace& workspace, StreamView stream) {
   if (served.least > served.most) return;
   const core::GpuInfo& gpu = core::require_gpu(kOperation, device);
-  if (suits_hopper(problem, served, gpu) && hopper::is_enabled(kOperation)) {
+  const SplitPlan plan = plan_splits(problem, served, gpu);
+  if (suits_hopper(problem, served, plan, gpu) && hopper::is_enabled(kOperation)) {
     return run_hopper(problem, served, order_tiles(problem, served, gpu), stream);
   }
-  const SplitPlan plan = plan_splits(problem, served, gpu);
   const std::int64_t rows = plan.splits == 1 ? 0 : planned_rows(problem.shape, served);
   const core::Scratch scratch(kOperation,
                               partial_bytes(rows * plan.splits, problem.shape.value_dim), device,

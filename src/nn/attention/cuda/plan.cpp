@@ -99,6 +99,24 @@ SplitPlan plan_decode(const Shape& shape, bool causal, const core::GpuInfo& gpu)
   return best;
 }
 
+/// The cost model takes all sequences for as long as the longest. In a paged batch they are not,
+/// and the long ones would end alone. Several waves of short blocks even that out.
+SplitPlan for_ragged_lengths(SplitPlan plan, const Shape& shape, const core::GpuInfo& gpu) {
+  constexpr int kWaves = 8;
+  constexpr int kShareKeys = 1024;
+  constexpr int kLeastShares = 4;  // With fewer, the merge costs more than they gain.
+  const DecodeTile tile = decode_tile(shape);
+  const std::int64_t tiles = plan.blocks(shape) / plan.splits;
+  const std::int64_t room = std::int64_t{kWaves} * gpu.processors * tile.most_warps / kSplitWarps;
+  const auto shares = static_cast<int>(
+      std::min<std::int64_t>({room / tiles, shape.keys / kShareKeys, kMostSplits}));
+  if (shares >= kLeastShares && shares > plan.splits) {
+    return {plan.kernel, plan.row_tiles, shares, kSplitWarps};
+  }
+  plan.warps = std::max(plan.warps, unsplit_warps(1, ceil_div(shape.keys, tile.keys), tile));
+  return plan;
+}
+
 double microseconds(const Shape& shape, bool causal, const SplitPlan& plan, int processors) {
   return (plan.kernel == SplitPlan::Kernel::decode ? decode_microseconds : portable_microseconds)(
       shape, causal, plan, processors);
@@ -130,7 +148,8 @@ SplitPlan plan_splits(const Problem& problem, QueryRange served, const core::Gpu
     const SplitPlan decode = plan_decode(shape, problem.causal, gpu);
     if (decodes(shape) || microseconds(shape, problem.causal, decode, gpu.processors) <
                               microseconds(shape, problem.causal, plan, gpu.processors)) {
-      plan = decode;
+      plan =
+          problem.is_paged() && shape.batch > 1 ? for_ragged_lengths(decode, shape, gpu) : decode;
     }
   }
   // The workspace is sized by the tokens, which may be fewer than the rows that are planned for.
@@ -151,7 +170,8 @@ int hopper_piece_keys(const Problem& problem) {
   return std::gcd(problem.table.block_size, kHopperTiles[hopper_tile_for(problem)].keys);
 }
 
-bool suits_hopper(const Problem& problem, QueryRange served, const core::GpuInfo& gpu) {
+bool suits_hopper(const Problem& problem, QueryRange served, const SplitPlan& rival,
+                  const core::GpuInfo& gpu) {
   const Shape shape = served_shape(problem, served);
   if (!core::kHalfTypes.contains(shape.dtype) || problem.softcap > kLargestHopperSoftcap)
     return false;
@@ -165,7 +185,7 @@ bool suits_hopper(const Problem& problem, QueryRange served, const core::GpuInfo
   if (problem.is_ragged()) return hopper_piece_keys(problem) >= kLeastPieceKeys;
   // It is the fastest for a full tile, but has neither split-KV nor GQA packing.
   return hopper_microseconds(shape, problem.causal, gpu.processors) <=
-         microseconds(shape, problem.causal, plan_splits(problem, served, gpu), gpu.processors);
+         microseconds(shape, problem.causal, rival, gpu.processors);
 }
 
 TileOrder order_tiles(const Problem& problem, QueryRange served, const core::GpuInfo& gpu) {

@@ -159,8 +159,9 @@ constexpr int hopper_tile_for(const Problem& problem) {
 /// The keys that TMA moves at a time, where it can't move a whole block of them.
 int hopper_piece_keys(const Problem& problem);
 
-/// Whether Hopper's kernel can serve those sequences, and would be the fastest.
-bool suits_hopper(const Problem& problem, QueryRange served, const core::GpuInfo& gpu);
+/// Whether Hopper's kernel can serve those sequences, and would be faster than the `rival`.
+bool suits_hopper(const Problem& problem, QueryRange served, const SplitPlan& rival,
+                  const core::GpuInfo& gpu);
 
 /// A static tile scheduler for persistent blocks, with no counter to share.
 struct TileOrder {
