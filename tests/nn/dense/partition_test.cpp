@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -13,6 +14,11 @@ namespace {
 
 constexpr DType kType = DType::bfloat16;
 constexpr int kProcessors = 132;
+
+hopper::Plan cheapest_plan(const GemmShape& shape, int processors) {
+  return std::ranges::min(hopper::persistent_candidates(shape, processors), {},
+                          [&](const hopper::Plan& plan) { return cost_of(plan, shape); });
+}
 
 TEST(CpuSchedule, PiecesCoverEveryResultOnce) {
   for (const GemmShape shape : {GemmShape{1, 1, 1}, {7, 130, 1}, {577, 64, 1}, {1300, 200, 1}}) {
@@ -74,7 +80,7 @@ TEST(HopperPlan, OrderVisitsEveryClusterOnce) {
 }
 
 TEST(HopperPlan, AWaveCoversACompactPatch) {
-  const hopper::Plan plan = hopper::choose_plan({8192, 8192, 8192, kType}, kProcessors);
+  const hopper::Plan plan = cheapest_plan({8192, 8192, 8192, kType}, kProcessors);
   std::set<int> rows;
   std::set<int> columns;
   for (int i = 0; i < plan.blocks / plan.cluster_shape.size(); ++i) {
@@ -90,9 +96,9 @@ TEST(HopperPlan, AWaveCoversACompactPatch) {
 TEST(HopperPlan, AWaveTakesWholeRowsIfTheWeightsStayInTheCache) {
   const GemmShape shape{8192, 3072, 768, kType, Epilogue::gelu_tanh};
   EXPECT_TRUE(hopper::streams_input(shape));
-  const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
+  const hopper::Plan plan = cheapest_plan(shape, kProcessors);
   EXPECT_LE(plan.order.band_rows * plan.order.columns, plan.blocks / plan.cluster_shape.size());
-  EXPECT_EQ(hopper::choose_plan(shape, 2).order.band_rows, 1);
+  EXPECT_EQ(cheapest_plan(shape, 2).order.band_rows, 1);
   EXPECT_FALSE(hopper::streams_input({8192, 4096, 4096, kType}));
   EXPECT_FALSE(hopper::streams_input({1024, 3072, 768, kType}));
 }
@@ -100,7 +106,7 @@ TEST(HopperPlan, AWaveTakesWholeRowsIfTheWeightsStayInTheCache) {
 TEST(HopperPlan, LargeProductsTakeLargeTilesIn4x1Clusters) {
   for (const GemmShape shape :
        {GemmShape{4096, 14336, 4096, kType, Epilogue::swiglu}, {4096, 4096, 14336, kType}}) {
-    const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
+    const hopper::Plan plan = cheapest_plan(shape, kProcessors);
     EXPECT_GE(plan.tile.n, 192);
     EXPECT_EQ(plan.cluster_shape.m, 4);
     EXPECT_GE(plan.blocks, 128);
@@ -108,51 +114,51 @@ TEST(HopperPlan, LargeProductsTakeLargeTilesIn4x1Clusters) {
 }
 
 TEST(HopperPlan, ClustersAreNoMoreThanTheWavesNeed) {
-  EXPECT_EQ(hopper::choose_plan({4096, 4096, 4096, kType}, kProcessors).blocks, 128);
+  EXPECT_EQ(cheapest_plan({4096, 4096, 4096, kType}, kProcessors).blocks, 128);
 }
 
 TEST(HopperPlan, No2x2ClusterHasAnEmptyRow) {
   for (std::int64_t rows = 1; rows <= 512; ++rows) {
-    const hopper::Plan plan = hopper::choose_plan({rows, 4096, 14336, kType}, kProcessors);
+    const hopper::Plan plan = cheapest_plan({rows, 4096, 14336, kType}, kProcessors);
     if (plan.cluster_shape.n == 1) continue;
     EXPECT_GT(rows, (2 * plan.order.rows - 1) * plan.tile.m);
   }
 }
 
 TEST(HopperPlan, ShortProductsTakeNoClustersOfFour) {
-  EXPECT_EQ(hopper::choose_plan({4096, 4096, 512, kType}, kProcessors).cluster_shape.size(), 2);
+  EXPECT_EQ(cheapest_plan({4096, 4096, 512, kType}, kProcessors).cluster_shape.size(), 2);
 }
 
 TEST(HopperPlan, ShallowProductsHideTheirEpilogues) {
   for (const GemmShape shape : {GemmShape{8192, 1536, 576, kType, Epilogue::swiglu},
                                 {8192, 3072, 768, kType, Epilogue::gelu_tanh}}) {
-    const hopper::Plan plan = hopper::choose_plan(shape, kProcessors);
+    const hopper::Plan plan = cheapest_plan(shape, kProcessors);
     EXPECT_TRUE(plan.tile.ping_pong);
     EXPECT_EQ(plan.tile.n, 192);
   }
 }
 
 TEST(HopperPlan, SquareTilesFitWhatWouldSpillIntoASecondWave) {
-  const hopper::Plan plan = hopper::choose_plan({8192, 576, 1536, kType}, kProcessors);
+  const hopper::Plan plan = cheapest_plan({8192, 576, 1536, kType}, kProcessors);
   EXPECT_EQ(plan.order.count() * plan.cluster_shape.size(), kProcessors);
 }
 
 TEST(HopperPlan, FewTilesAreCutNarrowerAndShareBothOperands) {
-  const hopper::Plan plan = hopper::choose_plan({512, 4096, 14336, kType}, kProcessors);
+  const hopper::Plan plan = cheapest_plan({512, 4096, 14336, kType}, kProcessors);
   EXPECT_EQ(plan.tile.n, 128);
   EXPECT_EQ(plan.blocks, 128);
   EXPECT_EQ(plan.cluster_shape.n, 2);
 }
 
 TEST(HopperPlan, SmallProductsSpreadOverTheCard) {
-  EXPECT_EQ(hopper::choose_plan({512, 768, 3072, kType}, kProcessors).blocks, 96);
+  EXPECT_EQ(cheapest_plan({512, 768, 3072, kType}, kProcessors).blocks, 96);
 }
 
 TEST(HopperPlan, FewDeepTilesAreSplitButShallowOnesAreNot) {
-  const hopper::Plan deep = hopper::choose_plan({32, 4096, 14336, kType}, kProcessors);
+  const hopper::Plan deep = cheapest_plan({32, 4096, 14336, kType}, kProcessors);
   EXPECT_GT(deep.splits, 1);
   EXPECT_EQ(deep.blocks, deep.order.count() * deep.splits);
-  EXPECT_EQ(hopper::choose_plan({512, 768, 768, kType}, kProcessors).splits, 1);
+  EXPECT_EQ(cheapest_plan({512, 768, 768, kType}, kProcessors).splits, 1);
 }
 
 TEST(HopperPlan, ASplitLeavesEveryBlockAStepAndAMultiprocessor) {
@@ -166,8 +172,7 @@ TEST(HopperPlan, ASplitLeavesEveryBlockAStepAndAMultiprocessor) {
 }
 
 TEST(HopperPlan, ALastWaveThatWouldBeMostlyIdleTakesSmallerTiles) {
-  const hopper::Plan plan =
-      hopper::choose_plan({512, 14336, 4096, kType, Epilogue::swiglu}, kProcessors);
+  const hopper::Plan plan = cheapest_plan({512, 14336, 4096, kType, Epilogue::swiglu}, kProcessors);
   EXPECT_EQ(plan.order.count() * plan.cluster_shape.size(), 2 * kProcessors);
   const hopper::Pass rest = plan.rest.value_or(hopper::Pass{});
   EXPECT_EQ(rest.tile.n, 128);
@@ -178,7 +183,7 @@ TEST(HopperPlan, BlocksFormWholeClustersAndFitTheCard) {
   for (const int processors : {1, 3, 7, 114, 132}) {
     for (const auto& [rows, depth] :
          {std::pair{1, 64}, {128, 64}, {129, 64}, {5000, 64}, {300, 1 << 16}, {5000, 4096}}) {
-      const hopper::Plan plan = hopper::choose_plan({rows, 4096, depth, kType}, processors);
+      const hopper::Plan plan = cheapest_plan({rows, 4096, depth, kType}, processors);
       EXPECT_THAT(plan.blocks, testing::AllOf(testing::Ge(1), testing::Le(processors)));
       EXPECT_EQ(plan.blocks % plan.cluster_shape.size(), 0);
       EXPECT_TRUE(rows > plan.tile.m || plan.cluster_shape.size() == 1);

@@ -25,11 +25,13 @@ __device__ __forceinline__ float reciprocal(float x) {
 }
 
 /// Unlike fmaxf, it keeps a NaN.
-__device__ __forceinline__ float relu(float x) {
+__device__ __forceinline__ float at_least(float x, float floor) {
   float result = 0;
-  asm("max.NaN.f32 %0, %1, 0f00000000;" : "=f"(result) : "f"(x));
+  asm("max.NaN.f32 %0, %1, %2;" : "=f"(result) : "f"(x), "f"(floor));
   return result;
 }
+
+__device__ __forceinline__ float relu(float x) { return at_least(x, 0); }
 
 /// The highest power comes first.
 template <std::size_t kCount>
@@ -45,12 +47,27 @@ __device__ __forceinline__ float silu(float x) {
   return x * reciprocal(1 + power_of_two(static_cast<float>(-kLog2OfE) * x));
 }
 
-/// In 7 instructions, 2 of them special. The hardware's tanh would lose the negative tail.
-__device__ __forceinline__ float gelu_tanh(float x) {
-  constexpr auto kLinear = static_cast<float>(-kLog2OfE * gelu_constants::kLinear);
-  constexpr auto kCubic = static_cast<float>(-kLog2OfE * gelu_constants::kCubic);
-  return x * reciprocal(1 + power_of_two(x * fmaf(x * x, kCubic, kLinear)));
-}
+/// 1 / (1 + 2^(linear·x + cubic·x³)).
+struct Logistic {
+  float linear;
+  float cubic;
+
+  static constexpr Logistic of_gelu_tanh() {
+    return {static_cast<float>(-kLog2OfE * gelu_constants::kLinear),
+            static_cast<float>(-kLog2OfE * gelu_constants::kCubic)};
+  }
+
+  /// Its cubic term never shows. Zero would make a NaN of an infinite square.
+  static constexpr Logistic of_silu() { return {static_cast<float>(-kLog2OfE), -1e-30F}; }
+
+  /// x times this, in 7 instructions, 2 of them special.
+  [[nodiscard]] __device__ __forceinline__ float times(float x) const {
+    return x * reciprocal(1 + power_of_two(x * fmaf(x * x, cubic, linear)));
+  }
+};
+
+/// The hardware's tanh would lose the negative tail.
+__device__ __forceinline__ float gelu_tanh(float x) { return Logistic::of_gelu_tanh().times(x); }
 
 /// The erf form, for a result that will be rounded to Element. For float32 it takes 17
 /// instructions, 2 of them special; for a 16-bit type 12 and 1.

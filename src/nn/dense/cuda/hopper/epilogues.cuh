@@ -2,6 +2,8 @@
 /// first result. Call these only under `#if GRIFFIN_HOPPER_CODE`.
 #pragma once
 
+#include <cmath>
+
 #include "core/cuda/ptx/wgmma.cuh"
 #include "nn/common/cuda/activations.cuh"
 #include "nn/common/cuda/packs.cuh"
@@ -87,45 +89,65 @@ __device__ __forceinline__ void add_residual(const GemmArguments& arguments, int
   }
 }
 
-/// The activation is chosen as the kernel runs, which costs a branch a slab and spares three more
-/// copies of every kernel.
+/// Calls `use(function)` with the activation. It is chosen as the kernel runs, which spares more
+/// copies of every kernel, and alike functions share their code.
+template <class Element, class Use>
+__device__ __forceinline__ void with_activation(Epilogue epilogue, const Use& use) {
+  if (epilogue == Epilogue::gelu_erf) return use([](float x) { return cuda::gelu<Element>(x); });
+  if (epilogue == Epilogue::gelu_tanh || epilogue == Epilogue::silu) {
+    const auto logistic =
+        epilogue == Epilogue::silu ? cuda::Logistic::of_silu() : cuda::Logistic::of_gelu_tanh();
+    return use([logistic](float x) { return logistic.times(x); });
+  }
+  const float floor = epilogue == Epilogue::relu ? 0 : -INFINITY;
+  use([floor](float x) { return cuda::at_least(x, floor); });
+}
+
 template <class Element, int kColumns>
 __device__ __forceinline__ void activate(Epilogue epilogue, ptx::Accumulators<kColumns>& results) {
-  const auto apply = [&](auto function) {
+  if (epilogue == Epilogue::none) return;
+  with_activation<Element>(epilogue, [&](auto function) {
 #pragma unroll
     for (float& value : results.values) value = function(value);
-  };
-  if (epilogue == Epilogue::none) return;
-  if (epilogue == Epilogue::gelu_erf) return apply([](float x) { return cuda::gelu<Element>(x); });
-  if (epilogue == Epilogue::gelu_tanh) return apply([](float x) { return cuda::gelu_tanh(x); });
-  // A branch of its own for ReLU would put a jump, and a miss in the instruction cache, before
-  // GELU.
-  apply([is_relu = epilogue == Epilogue::relu](float x) {
-    float smooth = cuda::silu(x);
-    asm("" : "+f"(smooth));
-    return is_relu ? cuda::relu(x) : smooth;
   });
 }
 
-/// The results of kColumns columns, `left` into the tile. A gate fills the left half of the tile,
-/// so one thread holds both accumulators of each result.
-template <class Element, bool kGated, int kColumns, int kN>
-__device__ __forceinline__ ptx::Accumulators<kColumns> finish(const GemmArguments& arguments,
-                                                              const ptx::Accumulators<kN>& acc,
-                                                              int row, int column, int left) {
-  ptx::Accumulators<kColumns> results;
+/// Calls `write(results, top, left)` for each kColumns of each strip. Each kind of epilogue is one
+/// stretch of code: a choice for every slab costs a GELU layer up to 12% in instruction misses.
+template <class Element, bool kGated, int kColumns, int kN, int kStrips, class Write>
+__device__ __forceinline__ void finish(const GemmArguments& arguments, int row, int column,
+                                       const ptx::Accumulators<kN> (&strips)[kStrips],
+                                       const Write& write) {
+  const auto write_all = [&](auto result_of, bool has_residual) {
 #pragma unroll
-  for (int i = 0; i < kColumns / 2; ++i) {
-    float& result = results.values[i] = acc.values[left / 2 + i];
-    if constexpr (kGated) result = cuda::silu(result) * acc.values[kN / 4 + left / 2 + i];
-  }
-  if constexpr (!kGated) {
-    activate<Element>(arguments.epilogue, results);
-    if (arguments.residual.data != nullptr) {
-      add_residual<Element>(arguments, row, column + left, results);
+    for (int strip = 0; strip < kStrips; ++strip) {
+      const int top = row + strip * ptx::kWgmmaM;
+#pragma unroll
+      for (int left = 0; left < (kGated ? kN / 2 : kN); left += kColumns) {
+        ptx::Accumulators<kColumns> results;
+#pragma unroll
+        for (int i = 0; i < kColumns / 2; ++i) {
+          results.values[i] = result_of(&strips[strip].values[left / 2 + i]);
+        }
+        if (__builtin_expect(has_residual, false)) {
+          add_residual<Element>(arguments, top, column + left, results);
+        }
+        write(results, top, left);
+      }
     }
+  };
+  if constexpr (kGated) {
+    // A gate fills the left half of the tile, so one thread holds both accumulators of each result.
+    write_all([](const float* acc) { return cuda::silu(acc[0]) * acc[kN / 4]; }, false);
+  } else {
+    const bool has_residual = arguments.residual.data != nullptr;
+    if (arguments.epilogue == Epilogue::none && !has_residual) {
+      return write_all([](const float* acc) { return *acc; }, false);
+    }
+    with_activation<Element>(arguments.epilogue, [&](auto function) {
+      write_all([&](const float* acc) { return function(*acc); }, has_residual);
+    });
   }
-  return results;
 }
 
 }  // namespace griffin::nn::hopper

@@ -172,17 +172,13 @@ __device__ __forceinline__ void consume(const GemmArguments& arguments,
       }
     }
 
-#pragma unroll
-    for (int strip = 0; strip < L::kStrips; ++strip) {
-      const int top = row + strip * ptx::kWgmmaM;
-#pragma unroll
-      for (int left = 0; left < L::kColumns; left += L::kSlabColumns) {
-        auto& slab = held.slabs[left / L::kSlabColumns];
-        slab = rounded<Element>(finish<Element, L::kGated, L::kSlabColumns>(
-            arguments, strips[strip], top, corner.column, left));
-        if (!L::kHoldsResults) writer.write(slab, top, corner.column + left);
-      }
-    }
+    finish<Element, L::kGated, L::kSlabColumns>(arguments, row, corner.column, strips,
+                                                [&](const auto& results, int top, int left) {
+                                                  auto& slab = held.slabs[left / L::kSlabColumns];
+                                                  slab = rounded<Element>(results);
+                                                  if (!L::kHoldsResults)
+                                                    writer.write(slab, top, corner.column + left);
+                                                });
     held.row = row;
     held.column = corner.column;
     held.written = 0;

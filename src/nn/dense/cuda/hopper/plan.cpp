@@ -172,8 +172,4 @@ std::vector<Plan> persistent_candidates(const GemmShape& shape, int processors) 
   return plans;
 }
 
-Plan choose_plan(const GemmShape& shape, int processors) {
-  return cheapest(persistent_candidates(shape, processors), shape);
-}
-
 }  // namespace griffin::nn::hopper

@@ -157,7 +157,4 @@ std::optional<Plan> make_split_plan(const GemmShape& shape, const Tile& tile, in
 /// `shape` is not empty.
 std::vector<Plan> persistent_candidates(const GemmShape& shape, int processors);
 
-/// The one of least `cost_of`: the fastest while the GPU is at its power limit.
-Plan choose_plan(const GemmShape& shape, int processors);
-
 }  // namespace griffin::nn::hopper
