@@ -28,6 +28,11 @@ if(GRIFFIN_PROGRAM)
   add_subdirectory(examples)
 endif()
 
+# The tests that run under ThreadSanitizer only link these.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread" AND GRIFFIN_PROGRAM)
+  set_property(TARGET griffin_nn griffin_bench griffin_tune APPEND PROPERTY COMPILE_OPTIONS -O0)
+endif()
+
 if(GRIFFIN_PYTHON)
   add_subdirectory(python)
 endif()
