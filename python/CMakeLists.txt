@@ -1,7 +1,14 @@
 # The module griffin._native. The install component `python` is all that a wheel has besides the
 # files in griffin/.
 
-nanobind_add_module(griffin_python NB_SUPPRESS_WARNINGS NOMINSIZE PROTECT_STACK)
+# From Python 3.12 on it keeps to the stable ABI. nanobind wants a target for that, which CMake has
+# only from 3.26, and which on Linux is the same as for any module.
+if(NOT TARGET Python::SABIModule)
+  add_library(Python::SABIModule ALIAS Python::Module)
+endif()
+nanobind_add_module(griffin_python STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE PROTECT_STACK)
+# The folder may also hold modules that were built for another Python.
+file(GENERATE OUTPUT module-name CONTENT $<TARGET_FILE_NAME:griffin_python>)
 # nanobind's usual -Os copies views with string instructions, which slows a small call.
 target_compile_options(griffin_python PRIVATE -O2)
 griffin_configure(griffin_python

@@ -63,7 +63,7 @@ stage() {
   rm -rf "$folder"
   mkdir -p "$folder"
   tar -c --exclude=__pycache__ -C "$root" tests/python -C python griffin | tar -x -C "$folder"
-  cp "$1"/python/_native.*.so "$folder/griffin"
+  cp "$1/python/$(<"$1/python/module-name")" "$folder/griffin"
 }
 
 case ${1:-} in

@@ -42,7 +42,7 @@ nb::tuple to_tuple(const Dims& dims) {
   auto values = nb::steal<nb::tuple>(PyTuple_New(dims.rank()));
   if (!values.is_valid()) throw nb::python_error();
   for (int axis = 0; axis < dims.rank(); ++axis) {
-    PyTuple_SET_ITEM(values.ptr(), axis, nb::int_(dims[axis]).release().ptr());
+    PyTuple_SetItem(values.ptr(), axis, nb::int_(dims[axis]).release().ptr());
   }
   return values;
 }
@@ -186,7 +186,7 @@ nb::object Call::exported(const char* name, nb::handle array, Access access) con
   const nb::object framework = framework_of(array);
   if (framework.is_none()) {
     throw nb::type_error(fmt::format("{}: {} is of type {}, but must be an array", operation_, name,
-                                     Py_TYPE(array.ptr())->tp_name)
+                                     nb::inst_name(array).c_str())
                              .c_str());
   }
   try {

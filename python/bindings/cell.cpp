@@ -5,35 +5,33 @@
 #include <string_view>
 
 #include "griffin/ec/types.h"
+#include "imported.h"
 #include "numpy.h"
 
 namespace griffin::python {
 namespace {
 
-/// `int.to_bytes` would leave a copy that nobody can wipe.
+/// The stable ABI reads a long int only through `to_bytes`, so the copy that that makes is wiped.
+/// The range comes first, since a `to_bytes` that fails would free its copy half written.
 void spell_scalar(nb::handle integer, std::uint8_t* bytes) {
-#if PY_VERSION_HEX >= 0x030D0000
-  const auto needed =
-      PyLong_AsNativeBytes(integer.ptr(), bytes, ec::kScalarSize,
-                           Py_ASNATIVEBYTES_BIG_ENDIAN | Py_ASNATIVEBYTES_UNSIGNED_BUFFER |
-                               Py_ASNATIVEBYTES_REJECT_NEGATIVE);
-  if (needed >= 0 && needed <= ec::kScalarSize) return;
-#else
-  auto* const value = reinterpret_cast<PyLongObject*>(integer.ptr());
-  if (_PyLong_AsByteArray(value, bytes, ec::kScalarSize, /*little_endian=*/0, /*is_signed=*/0) == 0)
+  static const nb::handle to_bytes = PyUnicode_InternFromString("to_bytes");
+  static const nb::handle limit = (nb::int_(1) << nb::int_(8 * ec::kScalarSize)).release();
+  if (integer < nb::int_(0) || integer >= limit) {
+    std::memset(bytes, 0xFF, ec::kScalarSize);
     return;
-#endif
-  PyErr_Clear();
-  std::memset(bytes, 0xFF, ec::kScalarSize);
+  }
+  const nb::object spelled = integer.attr(to_bytes)(ec::kScalarSize);
+  auto* const copy = reinterpret_cast<std::uint8_t*>(PyBytes_AsString(spelled.ptr()));
+  copy_secret(bytes, copy, ec::kScalarSize);
+  explicit_bzero(copy, ec::kScalarSize);
 }
 
 /// For the int that `__index__` has just made, which would else be freed with the key in it.
 void wipe_if_unshared(nb::handle integer) {
   if (Py_REFCNT(integer.ptr()) != 1) return;
-  const auto bits = nb::cast<std::int64_t>(integer.attr("bit_length")());
-  const std::int64_t digits = (bits + PyLong_SHIFT - 1) / PyLong_SHIFT;
-  explicit_bzero(reinterpret_cast<char*>(integer.ptr()) + PyLong_Type.tp_basicsize,
-                 digits * PyLong_Type.tp_itemsize);
+  const auto head = nb::cast<std::size_t>(integer.type().attr("__basicsize__"));
+  const auto whole = nb::cast<std::size_t>(integer.attr("__sizeof__")());
+  explicit_bzero(reinterpret_cast<char*>(integer.ptr()) + head, whole - head);
 }
 
 /// A hex digit's value, or else 16 or more, with no branch or table.
@@ -46,8 +44,14 @@ unsigned nibble_of(int character) {
 }
 
 bool is_null(PyObject* object) {
-  return object == Py_None || (PyFloat_Check(object) && std::isnan(PyFloat_AS_DOUBLE(object))) ||
-         std::string_view(Py_TYPE(object)->tp_name) == "NAType";
+  static Imported pandas_null("pandas", "NA");
+  return object == Py_None || (PyFloat_Check(object) && std::isnan(PyFloat_AsDouble(object))) ||
+         pandas_null.is(object);
+}
+
+bool is_numpy_void(nb::handle object) {
+  static Imported type("numpy", "void");
+  return type.is(object.type());
 }
 
 }  // namespace
@@ -77,8 +81,7 @@ Cell::Cell(nb::handle object) : object_(object) {
     type_ = Type::null;
   } else if (PyObject_GetBuffer(pointer, &buffer_, PyBUF_ND) != 0) {
     PyErr_Clear();
-  } else if ((buffer_.itemsize == 1 && buffer_.ndim == 1) ||
-             std::string_view(type_name()) == "numpy.void") {
+  } else if ((buffer_.itemsize == 1 && buffer_.ndim == 1) || is_numpy_void(object)) {
     type_ = Type::bytes;
     value_ = {static_cast<const std::uint8_t*>(buffer_.buf), static_cast<std::size_t>(buffer_.len)};
   }
@@ -97,10 +100,9 @@ void Cell::take_text(std::span<const std::uint8_t> text) {
   value_ = text.subspan(has_prefix ? 2 : 0);
 }
 
-const char* Cell::type_name() const {
-  return object_.is_valid()   ? Py_TYPE(object_.ptr())->tp_name
-         : type_ == Type::hex ? "string"
-                              : "binary";
+std::string Cell::type_name() const {
+  if (object_.is_valid()) return nb::inst_name(object_).c_str();
+  return type_ == Type::hex ? "string" : "binary";
 }
 
 bool Cell::write(std::uint8_t* to) const {

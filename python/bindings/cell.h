@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 
 namespace griffin::python {
 
@@ -32,7 +33,7 @@ class Cell {
   ~Cell() { PyBuffer_Release(&buffer_); }
 
   [[nodiscard]] Type type() const { return type_; }
-  [[nodiscard]] const char* type_name() const;
+  [[nodiscard]] std::string type_name() const;
 
   /// The bytes that it has or spells.
   [[nodiscard]] std::int64_t size() const {

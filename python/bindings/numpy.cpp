@@ -2,7 +2,8 @@
 
 #include <array>
 #include <bit>
-#include <cstring>
+
+#include "imported.h"
 
 namespace griffin::python {
 namespace {
@@ -45,7 +46,8 @@ std::optional<TensorView> view_of(const Py_buffer& buffer, DType dtype) {
 }  // namespace
 
 bool is_plain_numpy(nb::handle array) {
-  return std::strcmp(Py_TYPE(array.ptr())->tp_name, "numpy.ndarray") == 0;
+  static Imported type("numpy", "ndarray");
+  return type.is(array.type());
 }
 
 std::optional<TensorView> numpy_view(nb::handle array, bool writable) {
