@@ -16,6 +16,7 @@ add_subdirectory(src/core)
 add_subdirectory(src/ec)
 add_subdirectory(src/nn)
 add_subdirectory(src/models)
+add_subdirectory(src/capi)
 
 if(GRIFFIN_PROGRAM OR GRIFFIN_TESTS)
   add_subdirectory(testing)

@@ -17,6 +17,7 @@ NN_API = "include/griffin/nn"
 MODELS_API = "include/griffin/models"
 TUNING_API = "include/griffin/tuning.h"
 PUBLIC = {CORE_API, EC_API, NN_API, MODELS_API, TUNING_API}
+C_API = {"include/griffin/griffin.h", "include/griffin/c/"}
 
 CORE = {CORE_API, "src/core/"}
 EC = CORE | {EC_API, TUNING_API, "src/ec/math/"}
@@ -30,6 +31,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     NN_API: {CORE_API},
     MODELS_API: {CORE_API},
     TUNING_API: {CORE_API, EC_API},
+    **dict.fromkeys(C_API, C_API),
     "src/core/": CORE,
     "src/ec/math/": EC,
     "src/ec/ops/": EC,
@@ -48,9 +50,10 @@ MAY_INCLUDE: dict[str, set[str]] = {
     "src/models/run/": MODELS | {"src/models/arch/"},
     "src/models/engine/": MODELS | {"src/models/arch/", "src/models/run/"},
     "src/models/": MODELS | {"src/models/arch/", "src/models/run/", "src/models/engine/"},
+    "src/capi/": PUBLIC | C_API | CORE,
     "python/": PUBLIC,
     "cli/": PUBLIC | CORE | {"bench/", "tune/"},
-    "examples/": PUBLIC | CORE | {"bench/"},
+    "examples/": PUBLIC | C_API | CORE | {"bench/"},
     "gcu/": CORE,
 }
 LAYERS = {*MAY_INCLUDE, "bench/", "tune/"}
@@ -58,7 +61,7 @@ CHECKED_FOLDERS = ("include", "src", "python", "cli", "examples", "gcu")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 CUDA_TOOLKIT = re.compile(r"cuda|cublas|cub/|cooperative_groups|nvml")
-STANDARD_LIBRARY = re.compile(r"[a-z_]+")
+STANDARD_LIBRARY = re.compile(r"[a-z_]+|std(def|int)\.h")
 
 
 def layer_of(path: str) -> str | None:
@@ -78,7 +81,7 @@ def find_fault(path: str, layer: str, name: str, target: str | None) -> str | No
         allowed = MAY_INCLUDE[layer] | {layer}
         if layer_of(target) not in allowed:
             return f"{layer} may include only {', '.join(sorted(allowed))}"
-    elif layer in PUBLIC and not STANDARD_LIBRARY.fullmatch(name):
+    elif layer in PUBLIC | C_API and not STANDARD_LIBRARY.fullmatch(name):
         return "a public header may include no library but the standard one"
     elif CUDA_TOOLKIT.match(name) and "/cuda/" not in path:
         return "only a cuda/ folder may include the CUDA toolkit"
@@ -104,7 +107,7 @@ def main() -> int:
         fault
         for folder in CHECKED_FOLDERS
         for source in sorted((root / folder).rglob("*"))
-        if source.suffix in (".h", ".cpp", ".cuh", ".cu")
+        if source.suffix in (".h", ".c", ".cpp", ".cuh", ".cu")
         for fault in check_file(root, source)
     ]
     for fault in faults:

@@ -15,7 +15,7 @@ sources() {
   done
 }
 
-lint_format() { sources '*.h' '*.cpp' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror; }
+lint_format() { sources '*.h' '*.c' '*.cpp' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror; }
 
 lint_shell() { sources '*.sh' .ci/run | xargs shellcheck; }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <fstream>
 
 namespace griffin::test {
@@ -12,20 +13,24 @@ namespace {
 
 constexpr int kWide = 192;
 constexpr int kPositions = 2200;
+constexpr const char* kClassifier =
+    R"(, "architectures": ["BertForSequenceClassification"], "num_labels": 1)";
 
 }  // namespace
 
 TinyModel::TinyModel(Family family) : family_(family) {
-  const char* const type = family == Family::gpt2 ? "gpt2" : "llama";
+  const char* const type = std::array{"gpt2", "llama", "bert"}[static_cast<int>(family)];
   folder_ = fmt::format("{}griffin-{}-{}", testing::TempDir(), getpid(), type);
   create_directory(folder_);
   std::ofstream(folder_ / "config.json") << fmt::format(
       R"({{"model_type": "{}", "vocab_size": {}, "hidden_size": {}, "num_hidden_layers": {},
            "num_attention_heads": 2, "num_key_value_heads": 1, "n_inner": {wide},
-           "intermediate_size": {wide}, "max_position_embeddings": {positions}}})",
-      type, kVocabulary, kHidden, kLayers, fmt::arg("wide", kWide),
-      fmt::arg("positions", kPositions));
-  family == Family::gpt2 ? add_gpt2() : add_llama();
+           "intermediate_size": {wide}, "max_position_embeddings": {positions}{}}})",
+      type, kVocabulary, kHidden, kLayers, family == Family::bert ? kClassifier : "",
+      fmt::arg("wide", kWide), fmt::arg("positions", kPositions));
+  if (family == Family::gpt2) add_gpt2();
+  if (family == Family::llama) add_llama();
+  if (family == Family::bert) add_bert();
   header_.back() = '}';
   const std::uint64_t length = header_.size();
   std::ofstream file(folder_ / "model.safetensors");
@@ -53,6 +58,28 @@ void TinyModel::add(const std::string& name, const std::vector<int>& shape, floa
   data_.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float));
   header_ += fmt::format(R"("{}": {{"dtype": "F32", "shape": [{}], "data_offsets": [{}, {}]}},)",
                          name, fmt::join(shape, ","), start, data_.size());
+}
+
+void TinyModel::add_bert() {
+  const auto with_bias = [&](const std::string& name, const std::vector<int>& shape) {
+    add(name + ".weight", shape, shape.size() == 1 ? 1 : 0);
+    add(name + ".bias", {shape.front()});
+  };
+  add("bert.embeddings.word_embeddings.weight", {kVocabulary, kHidden});
+  add("bert.embeddings.position_embeddings.weight", {kPositions, kHidden});
+  add("bert.embeddings.token_type_embeddings.weight", {2, kHidden});
+  with_bias("bert.embeddings.LayerNorm", {kHidden});
+  with_bias("bert.pooler.dense", {kHidden, kHidden});
+  with_bias("classifier", {1, kHidden});
+  for (const std::string at : {"bert.encoder.layer.0.", "bert.encoder.layer.1."}) {
+    for (const char* const part : {"self.query", "self.key", "self.value", "output.dense"}) {
+      with_bias(at + "attention." + part, {kHidden, kHidden});
+    }
+    with_bias(at + "attention.output.LayerNorm", {kHidden});
+    with_bias(at + "intermediate.dense", {kWide, kHidden});
+    with_bias(at + "output.dense", {kHidden, kWide});
+    with_bias(at + "output.LayerNorm", {kHidden});
+  }
 }
 
 void TinyModel::add_gpt2() {

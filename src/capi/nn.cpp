@@ -1,0 +1,450 @@
+#include "griffin/c/nn.h"
+
+#include <algorithm>
+
+#include "capi/call.h"
+#include "core/fail.h"
+#include "griffin/nn.h"
+
+namespace griffin::capi {
+namespace {
+
+static_assert(GRIFFIN_NO_TOKEN == nn::kNoToken);
+
+/// Null if it is a tensor.
+const nn::PackedWeight* packed_of(Call call, Call::Name name, const griffin_nn_weight* weight) {
+  const auto [tensor, packed] = call.required(name, weight);
+  if ((tensor == nullptr) == (packed == nullptr)) {
+    core::fail(call.function(), "{} sets {} tensor {} packed, but must set one", name,
+               tensor == nullptr ? "neither" : "both", tensor == nullptr ? "nor" : "and");
+  }
+  return packed == nullptr ? nullptr : &call.object<nn::PackedWeight>(name, packed);
+}
+
+nn::WeightView weight_of(Call call, Call::Name name, const griffin_nn_weight* weight) {
+  if (const nn::PackedWeight* const packed = packed_of(call, name, weight)) return *packed;
+  return call.tensor(name, weight->tensor);
+}
+
+nn::Activation activation_of(Call call, griffin_nn_activation activation) {
+  return call.choice("activation", activation, nn::Activation::relu);
+}
+
+std::optional<ConstTensorView> residual_of(Call call, const griffin_nn_dense_options* options) {
+  return call.tensor_or_null("options.residual", call.read("options", options).residual);
+}
+
+nn::RopeConfig rope_config_of(Call call, const griffin_nn_rope_config* config) {
+  const griffin_nn_rope_config given = call.read("config", config);
+  nn::RopeConfig result{.truncate = given.no_truncate == 0};
+  const auto set = [](auto& field, auto value) {
+    if (value != decltype(value){}) field = value;
+  };
+  set(result.theta, given.theta);
+  set(result.rope_type, given.rope_type);
+  set(result.factor, given.factor);
+  set(result.low_freq_factor, given.low_freq_factor);
+  set(result.high_freq_factor, given.high_freq_factor);
+  set(result.original_max_position_embeddings, given.original_max_position_embeddings);
+  set(result.beta_fast, given.beta_fast);
+  set(result.beta_slow, given.beta_slow);
+  return result;
+}
+
+nn::RopeOptions options_of(Call call, const griffin_nn_rope_options* options) {
+  const griffin_nn_rope_options given = call.read("options", options);
+  return {
+      .pairing = given.interleaved != 0 ? nn::RopePairing::interleaved : nn::RopePairing::halves,
+      .scale = unless_zero(given.scale).value_or(1)};
+}
+
+nn::NormOptions options_of(Call call, const griffin_nn_norm_options* options, float eps) {
+  const griffin_nn_norm_options given = call.read("options", options);
+  return {.eps = eps,
+          .residual = call.tensor_or_null("options.residual", given.residual),
+          .residual_out = call.tensor_or_null("options.residual_out", given.residual_out)};
+}
+
+nn::AttentionOptions options_of(Call call, const griffin_nn_attention_options* options) {
+  const griffin_nn_attention_options given = call.read("options", options);
+  return {.causal = given.causal != 0,
+          .scale = unless_zero(given.scale),
+          .mask = call.tensor_or_null("options.mask", given.mask),
+          .key_lengths = call.tensor_or_null("options.key_lengths", given.key_lengths),
+          .window = unless_zero(given.window),
+          .softcap = unless_zero(given.softcap)};
+}
+
+nn::RaggedAttentionOptions options_of(Call call,
+                                      const griffin_nn_ragged_attention_options* options) {
+  const griffin_nn_ragged_attention_options given = call.read("options", options);
+  return {.causal = given.causal != 0,
+          .scale = unless_zero(given.scale),
+          .window = unless_zero(given.window),
+          .softcap = unless_zero(given.softcap),
+          .max_queries = unless_zero(given.max_queries)};
+}
+
+nn::SampleOptions options_of(Call call, const griffin_nn_sample_options* options) {
+  const griffin_nn_sample_options given = call.read("options", options);
+  return {.seeds = call.tensor_or_null("options.seeds", given.seeds),
+          .offsets = call.tensor_or_null("options.offsets", given.offsets),
+          .temperature = call.tensor_or_null("options.temperature", given.temperature),
+          .top_k = call.tensor_or_null("options.top_k", given.top_k),
+          .top_p = call.tensor_or_null("options.top_p", given.top_p),
+          .min_p = call.tensor_or_null("options.min_p", given.min_p),
+          .repetition_penalty =
+              call.tensor_or_null("options.repetition_penalty", given.repetition_penalty),
+          .history = call.tensor_or_null("options.history", given.history),
+          .history_starts = call.tensor_or_null("options.history_starts", given.history_starts)};
+}
+
+}  // namespace
+
+extern "C" {
+
+griffin_status griffin_nn_relu(const griffin_tensor* x, const griffin_tensor* out,
+                               griffin_stream stream) {
+  return guard(__func__,
+               [&](Call call) { nn::relu(call.tensor("x", x), call.tensor("out", out), stream); });
+}
+
+griffin_status griffin_nn_silu(const griffin_tensor* x, const griffin_tensor* out,
+                               griffin_stream stream) {
+  return guard(__func__,
+               [&](Call call) { nn::silu(call.tensor("x", x), call.tensor("out", out), stream); });
+}
+
+griffin_status griffin_nn_gelu(const griffin_tensor* x, const griffin_tensor* out,
+                               griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::gelu(call.tensor("x", x), call.tensor("out", out), {}, stream);
+  });
+}
+
+griffin_status griffin_nn_gelu_tanh(const griffin_tensor* x, const griffin_tensor* out,
+                                    griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::gelu(call.tensor("x", x), call.tensor("out", out), {nn::GeluApproximation::tanh}, stream);
+  });
+}
+
+griffin_status griffin_nn_add(const griffin_tensor* x, const griffin_tensor* y,
+                              const griffin_tensor* out, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::add(call.tensor("x", x), call.tensor("y", y), call.tensor("out", out), stream);
+  });
+}
+
+griffin_status griffin_nn_add_bias(const griffin_tensor* x, const griffin_tensor* bias,
+                                   const griffin_tensor* out, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::add_bias(call.tensor("x", x), call.tensor("bias", bias), call.tensor("out", out), stream);
+  });
+}
+
+griffin_status griffin_nn_silu_mul(const griffin_tensor* gate, const griffin_tensor* up,
+                                   const griffin_tensor* out, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::silu_mul(call.tensor("gate", gate), call.tensor("up", up), call.tensor("out", out), stream);
+  });
+}
+
+griffin_status griffin_nn_gelu_tanh_mul(const griffin_tensor* gate, const griffin_tensor* up,
+                                        const griffin_tensor* out, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::gelu_tanh_mul(call.tensor("gate", gate), call.tensor("up", up), call.tensor("out", out),
+                      stream);
+  });
+}
+
+griffin_status griffin_nn_rope_frequencies(int64_t head_dim, const griffin_nn_rope_config* config,
+                                           const griffin_tensor* out) {
+  return guard(__func__, [&](Call call) {
+    call.check_range("head_dim", head_dim, 0, INT32_MAX);
+    float* const result = call.host_floats("out", out, {head_dim / 2});
+    std::ranges::copy(nn::rope_frequencies(head_dim, rope_config_of(call, config)), result);
+  });
+}
+
+griffin_status griffin_nn_rope(const griffin_tensor* x, const griffin_tensor* positions,
+                               const griffin_tensor* frequencies, const griffin_tensor* out,
+                               const griffin_nn_rope_options* options, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::rope(call.tensor("x", x), call.tensor("positions", positions),
+             call.tensor("frequencies", frequencies), call.tensor("out", out),
+             options_of(call, options), stream);
+  });
+}
+
+griffin_status griffin_nn_append_kv(const griffin_tensor* k, const griffin_tensor* v,
+                                    const griffin_tensor* positions, const griffin_tensor* k_cache,
+                                    const griffin_tensor* v_cache, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::append_kv(call.tensor("k", k), call.tensor("v", v), call.tensor("positions", positions),
+                  call.tensor("k_cache", k_cache), call.tensor("v_cache", v_cache), stream);
+  });
+}
+
+griffin_status griffin_nn_packed_weight_create(const griffin_tensor* weight, griffin_stream stream,
+                                               griffin_nn_packed_weight** packed) {
+  return guard(__func__, [&](Call call) {
+    auto& result = call.new_handle("packed", packed);
+    make_handle<nn::PackedWeight>(result, call.tensor("weight", weight), stream);
+  });
+}
+
+griffin_status griffin_nn_packed_weight_get_size(const griffin_nn_packed_weight* packed,
+                                                 int64_t* bytes) {
+  return guard(__func__, [&](Call call) {
+    call.required("bytes", bytes) = call.object<nn::PackedWeight>("packed", packed).size();
+  });
+}
+
+griffin_status griffin_nn_packed_weight_free(griffin_nn_packed_weight* packed) {
+  return guard(__func__, [&](Call call) { call.destroy<nn::PackedWeight>("packed", packed); });
+}
+
+griffin_status griffin_nn_embedding(const griffin_tensor* ids, const griffin_nn_weight* weight,
+                                    const griffin_tensor* out, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    if (const nn::PackedWeight* const packed = packed_of(call, "weight", weight)) {
+      nn::embedding(call.tensor("ids", ids), *packed, call.tensor("out", out), stream);
+    } else {
+      nn::embedding(call.tensor("ids", ids), call.tensor("weight", weight->tensor),
+                    call.tensor("out", out), stream);
+    }
+  });
+}
+
+griffin_status griffin_nn_matmul(const griffin_tensor* a, const griffin_tensor* b,
+                                 const griffin_tensor* out, const griffin_workspace* workspace,
+                                 griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::matmul(call.tensor("a", a), call.tensor("b", b), call.tensor("out", out),
+               call.workspace(workspace), stream);
+  });
+}
+
+griffin_status griffin_nn_matmul_workspace_size(int64_t rows, int64_t depth, int64_t columns,
+                                                griffin_dtype dtype, griffin_device device,
+                                                int64_t* bytes) {
+  return guard(__func__, [&](Call call) {
+    call.required("bytes", bytes) = nn::matmul_workspace_size(
+        rows, depth, columns, call.dtype("dtype", dtype), call.device("device", device));
+  });
+}
+
+griffin_status griffin_nn_linear(const griffin_tensor* x, const griffin_nn_weight* weight,
+                                 const griffin_tensor* bias, griffin_nn_activation activation,
+                                 const griffin_tensor* out, const griffin_nn_dense_options* options,
+                                 const griffin_workspace* workspace, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::linear(call.tensor("x", x), weight_of(call, "weight", weight),
+               call.tensor_or_null("bias", bias), call.tensor("out", out),
+               {activation_of(call, activation), residual_of(call, options)},
+               call.workspace(workspace), stream);
+  });
+}
+
+griffin_status griffin_nn_linear_workspace_size(int64_t tokens, int64_t in_features,
+                                                int64_t out_features, griffin_dtype dtype,
+                                                griffin_device device, int64_t* bytes) {
+  return guard(__func__, [&](Call call) {
+    call.required("bytes", bytes) =
+        nn::linear_workspace_size(tokens, in_features, out_features, call.dtype("dtype", dtype),
+                                  call.device("device", device));
+  });
+}
+
+griffin_status griffin_nn_ffn(const griffin_tensor* x, const griffin_nn_weight* w1,
+                              const griffin_tensor* b1, griffin_nn_activation activation,
+                              const griffin_nn_weight* w2, const griffin_tensor* b2,
+                              const griffin_tensor* out, const griffin_nn_dense_options* options,
+                              const griffin_workspace* workspace, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::ffn(call.tensor("x", x), weight_of(call, "w1", w1), call.tensor_or_null("b1", b1),
+            weight_of(call, "w2", w2), call.tensor_or_null("b2", b2), call.tensor("out", out),
+            {.residual = residual_of(call, options), .activation = activation_of(call, activation)},
+            call.workspace(workspace), stream);
+  });
+}
+
+griffin_status griffin_nn_ffn_workspace_size(int64_t tokens, int64_t hidden, int64_t intermediate,
+                                             griffin_dtype dtype, griffin_device device,
+                                             int64_t* bytes) {
+  return guard(__func__, [&](Call call) {
+    call.required("bytes", bytes) = nn::ffn_workspace_size(
+        tokens, hidden, intermediate, call.dtype("dtype", dtype), call.device("device", device));
+  });
+}
+
+griffin_status griffin_nn_swiglu_mlp(const griffin_tensor* x, const griffin_nn_weight* gate,
+                                     const griffin_nn_weight* up, const griffin_nn_weight* down,
+                                     const griffin_tensor* out, const griffin_workspace* workspace,
+                                     griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::swiglu_mlp(call.tensor("x", x), weight_of(call, "gate", gate), weight_of(call, "up", up),
+                   weight_of(call, "down", down), call.tensor("out", out),
+                   call.workspace(workspace), stream);
+  });
+}
+
+griffin_status griffin_nn_swiglu_mlp_workspace_size(int64_t tokens, int64_t hidden,
+                                                    int64_t intermediate, griffin_dtype dtype,
+                                                    griffin_device device, int64_t* bytes) {
+  return guard(__func__, [&](Call call) {
+    call.required("bytes", bytes) = nn::swiglu_mlp_workspace_size(
+        tokens, hidden, intermediate, call.dtype("dtype", dtype), call.device("device", device));
+  });
+}
+
+griffin_status griffin_nn_variance(const griffin_tensor* x, int64_t ddof, const griffin_tensor* out,
+                                   const griffin_workspace* workspace, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::variance(call.tensor("x", x), call.tensor("out", out), {ddof}, call.workspace(workspace),
+                 stream);
+  });
+}
+
+griffin_status griffin_nn_variance_workspace_size(int64_t count, griffin_dtype dtype,
+                                                  griffin_device device, int64_t* bytes) {
+  return guard(__func__, [&](Call call) {
+    call.required("bytes", bytes) = nn::variance_workspace_size(count, call.dtype("dtype", dtype),
+                                                                call.device("device", device));
+  });
+}
+
+griffin_status griffin_nn_layer_norm(const griffin_tensor* x, const griffin_tensor* weight,
+                                     const griffin_tensor* bias, float eps,
+                                     const griffin_tensor* out,
+                                     const griffin_nn_norm_options* options,
+                                     griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::layer_norm(call.tensor("x", x), call.tensor_or_null("weight", weight),
+                   call.tensor_or_null("bias", bias), call.tensor("out", out),
+                   options_of(call, options, eps), stream);
+  });
+}
+
+griffin_status griffin_nn_rms_norm(const griffin_tensor* x, const griffin_tensor* weight, float eps,
+                                   const griffin_tensor* out,
+                                   const griffin_nn_norm_options* options, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::rms_norm(call.tensor("x", x), call.tensor_or_null("weight", weight),
+                 call.tensor("out", out), options_of(call, options, eps), stream);
+  });
+}
+
+griffin_status griffin_nn_softmax(const griffin_tensor* x, const griffin_tensor* out,
+                                  griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::softmax(call.tensor("x", x), call.tensor("out", out), stream);
+  });
+}
+
+griffin_status griffin_nn_pool(const griffin_tensor* x, const griffin_tensor* starts,
+                               griffin_nn_pooling pooling, const griffin_tensor* out,
+                               griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::pool(call.tensor("x", x), call.tensor("starts", starts), call.tensor("out", out),
+             call.choice("pooling", pooling, nn::Pooling::weighted_mean), stream);
+  });
+}
+
+griffin_status griffin_nn_attention(const griffin_tensor* q, const griffin_tensor* k,
+                                    const griffin_tensor* v, const griffin_tensor* out,
+                                    const griffin_nn_attention_options* options,
+                                    const griffin_workspace* workspace, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::attention(call.tensor("q", q), call.tensor("k", k), call.tensor("v", v),
+                  call.tensor("out", out), options_of(call, options), call.workspace(workspace),
+                  stream);
+  });
+}
+
+griffin_status griffin_nn_attention_workspace_size(int64_t batch, int64_t heads, int64_t queries,
+                                                   int64_t head_dim, griffin_dtype dtype,
+                                                   griffin_device device, int64_t* bytes) {
+  return guard(__func__, [&](Call call) {
+    call.required("bytes", bytes) = nn::attention_workspace_size(
+        batch, heads, queries, head_dim, call.dtype("dtype", dtype), call.device("device", device));
+  });
+}
+
+griffin_status griffin_nn_paged_attention(
+    const griffin_tensor* q, const griffin_tensor* k_cache, const griffin_tensor* v_cache,
+    const griffin_tensor* query_starts, const griffin_tensor* key_lengths,
+    const griffin_tensor* block_table, const griffin_tensor* out,
+    const griffin_nn_ragged_attention_options* options, const griffin_workspace* workspace,
+    griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::paged_attention(call.tensor("q", q), call.tensor("k_cache", k_cache),
+                        call.tensor("v_cache", v_cache), call.tensor("query_starts", query_starts),
+                        call.tensor("key_lengths", key_lengths),
+                        call.tensor("block_table", block_table), call.tensor("out", out),
+                        options_of(call, options), call.workspace(workspace), stream);
+  });
+}
+
+griffin_status griffin_nn_append_paged_kv(const griffin_tensor* k, const griffin_tensor* v,
+                                          const griffin_tensor* slots,
+                                          const griffin_tensor* k_cache,
+                                          const griffin_tensor* v_cache, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::append_paged_kv(call.tensor("k", k), call.tensor("v", v), call.tensor("slots", slots),
+                        call.tensor("k_cache", k_cache), call.tensor("v_cache", v_cache), stream);
+  });
+}
+
+griffin_status griffin_nn_ragged_attention(const griffin_tensor* q, const griffin_tensor* k,
+                                           const griffin_tensor* v,
+                                           const griffin_tensor* query_starts,
+                                           const griffin_tensor* out,
+                                           const griffin_nn_ragged_attention_options* options,
+                                           const griffin_workspace* workspace,
+                                           griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::ragged_attention(call.tensor("q", q), call.tensor("k", k), call.tensor("v", v),
+                         call.tensor("query_starts", query_starts), call.tensor("out", out),
+                         options_of(call, options), call.workspace(workspace), stream);
+  });
+}
+
+griffin_status griffin_nn_ragged_attention_workspace_size(int64_t tokens, int64_t heads,
+                                                          int64_t head_dim, griffin_dtype dtype,
+                                                          griffin_device device, int64_t* bytes) {
+  return guard(__func__, [&](Call call) {
+    call.required("bytes", bytes) = nn::ragged_attention_workspace_size(
+        tokens, heads, head_dim, call.dtype("dtype", dtype), call.device("device", device));
+  });
+}
+
+griffin_status griffin_nn_sample(const griffin_tensor* logits, const griffin_tensor* out,
+                                 const griffin_nn_sample_options* options,
+                                 const griffin_workspace* workspace, griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::sample(call.tensor("logits", logits), call.tensor("out", out), options_of(call, options),
+               call.workspace(workspace), stream);
+  });
+}
+
+griffin_status griffin_nn_sample_workspace_size(int64_t rows, int64_t vocabulary,
+                                                griffin_device device, int64_t* bytes) {
+  return guard(__func__, [&](Call call) {
+    call.required("bytes", bytes) =
+        nn::sample_workspace_size(rows, vocabulary, call.device("device", device));
+  });
+}
+
+griffin_status griffin_nn_log_probabilities(const griffin_tensor* logits,
+                                            const griffin_tensor* tokens, const griffin_tensor* out,
+                                            griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::log_probabilities(call.tensor("logits", logits), call.tensor("tokens", tokens),
+                          call.tensor("out", out), stream);
+  });
+}
+
+}  // extern "C"
+}  // namespace griffin::capi

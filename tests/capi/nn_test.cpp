@@ -1,0 +1,284 @@
+#include "griffin/nn.h"
+
+#include "capi/fixture.h"
+
+namespace griffin::test {
+namespace {
+
+using COperators = CTest;
+GRIFFIN_ON_EVERY_DEVICE(COperators);
+
+TEST_P(COperators, ElementWise) {
+  const Dims shape{3, 40};
+  {
+    const Operand &x = floats(shape), &out = output(shape);
+    nn::relu(x, out, stream_);
+    check(C_CALL(griffin_nn_relu, x, out, stream_));
+  }
+  {
+    const Operand &x = floats(shape), &out = output(shape);
+    nn::silu(x, out, stream_);
+    check(C_CALL(griffin_nn_silu, x, out, stream_));
+  }
+  {
+    const Operand &x = floats(shape), &out = output(shape);
+    nn::gelu(x, out, {}, stream_);
+    check(C_CALL(griffin_nn_gelu, x, out, stream_));
+  }
+  {
+    const Operand &x = floats(shape), &out = output(shape);
+    nn::gelu(x, out, {nn::GeluApproximation::tanh}, stream_);
+    check(C_CALL(griffin_nn_gelu_tanh, x, out, stream_));
+  }
+  {
+    const Operand &x = floats(shape), &y = floats({3, 1}), &out = output(shape);
+    nn::add(x, y, out, stream_);
+    check(C_CALL(griffin_nn_add, x, y, out, stream_));
+  }
+  {
+    const Operand &x = floats(shape), &bias = floats({40}), &out = output(shape);
+    nn::add_bias(x, bias, out, stream_);
+    check(C_CALL(griffin_nn_add_bias, x, bias, out, stream_));
+  }
+  {
+    const Operand &gate = floats(shape), &up = floats(shape), &out = output(shape);
+    nn::silu_mul(gate, up, out, stream_);
+    check(C_CALL(griffin_nn_silu_mul, gate, up, out, stream_));
+  }
+  const Operand &gate = floats(shape), &up = floats(shape), &out = output(shape);
+  nn::gelu_tanh_mul(gate, up, out, stream_);
+  check(C_CALL(griffin_nn_gelu_tanh_mul, gate, up, out, stream_));
+}
+
+TEST_P(COperators, Rope) {
+  for (const char* const type : {"llama3", "yarn"}) {
+    const Operand& out = output({32}, DType::float32, Device::cpu());
+    const auto frequencies = nn::rope_frequencies(64, {500, type, 8, 2, 5, 256, 16, 3, false});
+    std::ranges::copy(frequencies, static_cast<float*>(out.data));
+    const griffin_nn_rope_config config{sizeof config, 500, type, 8, 2, 5, 256, 16, 3, 1};
+    check(C_CALL(griffin_nn_rope_frequencies, 64, &config, out));
+  }
+  for (const bool plain : {true, false}) {
+    const Operand &x = floats({1, 2, 3, 8}), &positions = integers({1, 3}, {5, 6, 9}),
+                  &frequencies = floats({4}), &out = output(x.shape);
+    nn::rope(x, positions, frequencies, out,
+             plain ? nn::RopeOptions{} : nn::RopeOptions{nn::RopePairing::interleaved, 1.5F},
+             stream_);
+    const griffin_nn_rope_options options{sizeof options, plain ? 0 : 1, plain ? 0 : 1.5F};
+    check(C_CALL(griffin_nn_rope, x, positions, frequencies, out, &options, stream_));
+  }
+}
+
+TEST_P(COperators, KvCaches) {
+  {
+    const Operand &k = floats({2, 2, 1, 8}), &v = floats(k.shape), &at = integers({2}, {1, 3}),
+                  &keys = output({2, 2, 4, 8}), &values = output(keys.shape);
+    nn::append_kv(k, v, at, keys, values, stream_);
+    check(C_CALL(griffin_nn_append_kv, k, v, at, keys, values, stream_));
+  }
+  const Operand &k = floats({2, 2, 8}), &v = floats(k.shape), &slots = integers({2}, {5, 0}),
+                &keys = output({2, 4, 2, 8}), &values = output(keys.shape);
+  nn::append_paged_kv(k, v, slots, keys, values, stream_);
+  check(C_CALL(griffin_nn_append_paged_kv, k, v, slots, keys, values, stream_));
+}
+
+TEST_P(COperators, DenseLayers) {
+  {
+    const Operand &a = floats({3, 16}), &b = floats({16, 8}), &out = output({3, 8});
+    nn::matmul(a, b, out, {}, stream_);
+    check(C_CALL(griffin_nn_matmul, a, b, out, &workspace_, stream_));
+  }
+  using enum nn::Activation;
+  for (const auto& [activation, constant] : {std::pair{none, GRIFFIN_NN_NO_ACTIVATION},
+                                             {silu, GRIFFIN_NN_SILU},
+                                             {gelu, GRIFFIN_NN_GELU},
+                                             {gelu_tanh, GRIFFIN_NN_GELU_TANH},
+                                             {relu, GRIFFIN_NN_RELU}}) {
+    const Operand &x = floats({3, 16}), &w = floats({8, 16}), &bias = floats({8}),
+                  &residual = floats({3, 8}), &out = output({3, 8});
+    nn::linear(x, w, bias, out, {activation, residual}, {}, stream_);
+    const griffin_nn_weight weight{w, nullptr};
+    const griffin_nn_dense_options options{sizeof options, residual};
+    check(
+        C_CALL(griffin_nn_linear, x, &weight, bias, constant, out, &options, &workspace_, stream_),
+        {{2}});
+  }
+  {
+    const Operand &x = floats({3, 16}), &w1 = floats({8, 16}), &b1 = floats({8}),
+                  &w2 = floats({16, 8}), &b2 = floats({16}), &residual = floats(x.shape),
+                  &out = output(x.shape);
+    nn::ffn(x, w1, b1, w2, b2, out, {.residual = residual, .activation = relu}, {}, stream_);
+    const griffin_nn_weight first{w1, nullptr}, second{w2, nullptr};
+    const griffin_nn_dense_options options{sizeof options, residual};
+    check(C_CALL(griffin_nn_ffn, x, &first, b1, GRIFFIN_NN_RELU, &second, b2, out, &options,
+                 &workspace_, stream_),
+          {{2, 5}});
+  }
+  const Operand &x = floats({3, 16}), &gate = floats({8, 16}), &up = floats({8, 16}),
+                &down = floats({16, 8}), &out = output(x.shape);
+  nn::swiglu_mlp(x, gate, up, down, out, {}, stream_);
+  const griffin_nn_weight weights[] = {{gate, nullptr}, {up, nullptr}, {down, nullptr}};
+  check(C_CALL(griffin_nn_swiglu_mlp, x, weights, weights + 1, weights + 2, out, &workspace_,
+               stream_));
+}
+
+TEST_P(COperators, PackedWeights) {
+  const Operand& w = floats({8, 16});
+  const nn::PackedWeight in_cpp(w, stream_);
+  griffin_nn_packed_weight *packed = nullptr, *made = nullptr;
+  expect_ok(griffin_nn_packed_weight_create(w, stream_, &packed));
+  const griffin_nn_weight both{w, packed}, neither{}, weight{nullptr, packed};
+  expect_error(griffin_nn_embedding(w, &both, w, stream_), "sets both tensor and packed");
+  expect_error(griffin_nn_embedding(w, &neither, w, stream_), "sets neither tensor nor packed");
+  check(C_CALL(griffin_nn_packed_weight_create, w, stream_, &made),
+        {.after = [&] { griffin_nn_packed_weight_free(std::exchange(made, nullptr)); }});
+
+  std::int64_t size = 0;
+  check(C_CALL(griffin_nn_packed_weight_get_size, packed, &size));
+  EXPECT_EQ(size, in_cpp.size());
+  {
+    const Operand &x = floats({3, 16}), &out = output({3, 8});
+    nn::linear(x, in_cpp, {}, out, {}, {}, stream_);
+    const griffin_nn_dense_options options{sizeof options, nullptr};
+    check(C_CALL(griffin_nn_linear, x, &weight, nullptr, 0, out, &options, nullptr, stream_),
+          {{2}});
+  }
+  {
+    const Operand &ids = integers({2}, {7, 1}), &out = output({2, 16});
+    nn::embedding(ids, in_cpp, out, stream_);
+    check(C_CALL(griffin_nn_embedding, ids, &weight, out, stream_));
+  }
+  const Operand &ids = integers({2}, {7, 1}), &table = floats({8, 16}), &out = output({2, 16});
+  nn::embedding(ids, table, out, stream_);
+  const griffin_nn_weight plain{table, nullptr};
+  check(C_CALL(griffin_nn_embedding, ids, &plain, out, stream_));
+  expect_ok(griffin_nn_packed_weight_free(packed));
+}
+
+TEST_P(COperators, Strides) {
+  Operand& x = floats({4, 4});
+  const Operand& out = output({4, 4});
+  const std::int64_t transposed[] = {1, 4};
+  x.described.strides = transposed;
+  nn::softmax({x.data, x.dtype, x.shape, {1, 4}, x.device}, out, stream_);
+  const Bytes expected = contents(out);
+  const Operand& again = output({4, 4});
+  expect_ok(griffin_nn_softmax(x, again, stream_));
+  EXPECT_TRUE(contents(again) == expected);
+}
+
+TEST_P(COperators, Reductions) {
+  const Dims shape{3, 40};
+  {
+    const Operand &x = floats(shape), &out = output({});
+    nn::variance(x, out, {0}, {}, stream_);
+    check(C_CALL(griffin_nn_variance, x, 0, out, &workspace_, stream_));
+  }
+  {
+    const Operand &x = floats(shape), &weight = floats({40}), &bias = floats({40}),
+                  &residual = floats(shape), &sum = output(shape), &out = output(shape);
+    nn::layer_norm(x, weight, bias, out, {0.25F, residual, sum}, stream_);
+    const griffin_nn_norm_options options{sizeof options, residual, sum};
+    check(C_CALL(griffin_nn_layer_norm, x, weight, bias, 0.25F, out, &options, stream_), {{1, 2}});
+  }
+  {
+    const Operand &x = floats(shape), &weight = floats({40}), &out = output(shape);
+    nn::rms_norm(x, weight, out, {0.25F}, stream_);
+    const griffin_nn_norm_options options{sizeof options, nullptr, nullptr};
+    check(C_CALL(griffin_nn_rms_norm, x, weight, 0.25F, out, &options, stream_), {{1}});
+  }
+  {
+    const Operand &x = floats(shape), &out = output(shape);
+    nn::softmax(x, out, stream_);
+    check(C_CALL(griffin_nn_softmax, x, out, stream_));
+  }
+  using enum nn::Pooling;
+  for (const auto& [pooling, constant] : {std::pair{first, GRIFFIN_NN_POOL_FIRST},
+                                          {last, GRIFFIN_NN_POOL_LAST},
+                                          {max, GRIFFIN_NN_POOL_MAX},
+                                          {mean, GRIFFIN_NN_POOL_MEAN},
+                                          {mean_sqrt_length, GRIFFIN_NN_POOL_MEAN_SQRT_LENGTH},
+                                          {weighted_mean, GRIFFIN_NN_POOL_WEIGHTED_MEAN}}) {
+    const Operand &x = floats(shape), &starts = integers({3}, {0, 1, 3}), &out = output({2, 40});
+    nn::pool(x, starts, out, pooling, stream_);
+    check(C_CALL(griffin_nn_pool, x, starts, constant, out, stream_));
+  }
+}
+
+TEST_P(COperators, Attention) {
+  {
+    const Operand &q = floats({1, 2, 3, 16}), &k = floats({1, 1, 8, 16}), &v = floats(k.shape),
+                  &mask = floats({3, 8}), &lengths = integers({1}, {7}), &out = output(q.shape);
+    nn::attention(q, k, v, out, {true, 0.3F, mask, lengths, 4, 2.0F}, {}, stream_);
+    const griffin_nn_attention_options options{sizeof options, 1, 4, 0.3F, 2, mask, lengths};
+    check(C_CALL(griffin_nn_attention, q, k, v, out, &options, &workspace_, stream_));
+  }
+  const nn::RaggedAttentionOptions in_cpp{true, 0.3F, 2, 2.0F, 3};
+  const griffin_nn_ragged_attention_options options{sizeof options, 1, 2, 0.3F, 2, 3};
+  {
+    const Operand &q = floats({5, 2, 16}), &k = floats({5, 1, 16}), &v = floats(k.shape),
+                  &starts = integers({3}, {0, 1, 5}), &out = output(q.shape);
+    nn::ragged_attention(q, k, v, starts, out, in_cpp, {}, stream_);
+    check(
+        C_CALL(griffin_nn_ragged_attention, q, k, v, starts, out, &options, &workspace_, stream_));
+  }
+  const Operand &q = floats({4, 2, 16}), &k = floats({3, 16, 1, 16}), &v = floats(k.shape),
+                &starts = integers({3}, {0, 1, 4}), &lengths = integers({2}, {20, 5}),
+                &table = integers({2, 2}, {2, 0, 1, 0}), &out = output(q.shape);
+  nn::paged_attention(q, k, v, starts, lengths, table, out, in_cpp, {}, stream_);
+  check(C_CALL(griffin_nn_paged_attention, q, k, v, starts, lengths, table, out, &options,
+               &workspace_, stream_));
+}
+
+TEST_P(COperators, Sampling) {
+  {
+    constexpr int kRows = 64;  // So many that any two settings in each other's place would show.
+    std::vector<std::int64_t> counting;
+    for (int i = 0; i <= kRows; ++i) counting.push_back(i);
+    const Operand &logits = floats({kRows, 70}), &seeds = integers({kRows}, counting),
+                  &offsets = integers({kRows}, std::vector<std::int64_t>(kRows, 99)),
+                  &temperature = filled({kRows}, 0.6F),
+                  &top_k = integers({kRows}, std::vector<std::int64_t>(kRows, 30)),
+                  &top_p = filled({kRows}, 0.9F), &min_p = filled({kRows}, 0.2F),
+                  &penalty = filled({kRows}, 3), &history = integers({kRows}, counting),
+                  &starts = integers({kRows + 1}, counting), &out = output({kRows}, DType::int32);
+    nn::sample(logits, out,
+               {seeds, offsets, temperature, top_k, top_p, min_p, penalty, history, starts}, {},
+               stream_);
+    const griffin_nn_sample_options options{sizeof options, seeds, offsets, temperature, top_k,
+                                            top_p,          min_p, penalty, history,     starts};
+    check(C_CALL(griffin_nn_sample, logits, out, &options, &workspace_, stream_));
+  }
+  const Operand &logits = floats({2, 70}), &tokens = integers({2}, {3, 69}), &out = output({2});
+  nn::log_probabilities(logits, tokens, out, stream_);
+  check(C_CALL(griffin_nn_log_probabilities, logits, tokens, out, stream_));
+}
+
+TEST_P(COperators, WorkspaceSizes) {
+  constexpr DType kType = DType::bfloat16;
+  constexpr griffin_dtype kSame = GRIFFIN_BFLOAT16;
+  std::int64_t size = -1;
+  const auto gives = [&](const Invocation& call, std::int64_t expected) {
+    check(call);
+    EXPECT_EQ(std::exchange(size, -1), expected) << call.name;
+  };
+  gives(C_CALL(griffin_nn_matmul_workspace_size, 70, 512, 192, kSame, c_device_, &size),
+        nn::matmul_workspace_size(70, 512, 192, kType, device()));
+  gives(C_CALL(griffin_nn_linear_workspace_size, 70, 512, 192, kSame, c_device_, &size),
+        nn::linear_workspace_size(70, 512, 192, kType, device()));
+  gives(C_CALL(griffin_nn_ffn_workspace_size, 70, 512, 192, kSame, c_device_, &size),
+        nn::ffn_workspace_size(70, 512, 192, kType, device()));
+  gives(C_CALL(griffin_nn_swiglu_mlp_workspace_size, 70, 512, 192, kSame, c_device_, &size),
+        nn::swiglu_mlp_workspace_size(70, 512, 192, kType, device()));
+  gives(C_CALL(griffin_nn_variance_workspace_size, 1 << 24, kSame, c_device_, &size),
+        nn::variance_workspace_size(1 << 24, kType, device()));
+  gives(C_CALL(griffin_nn_attention_workspace_size, 2, 3, 5, 64, kSame, c_device_, &size),
+        nn::attention_workspace_size(2, 3, 5, 64, kType, device()));
+  gives(C_CALL(griffin_nn_ragged_attention_workspace_size, 5, 3, 64, kSame, c_device_, &size),
+        nn::ragged_attention_workspace_size(5, 3, 64, kType, device()));
+  gives(C_CALL(griffin_nn_sample_workspace_size, 5, 50000, c_device_, &size),
+        nn::sample_workspace_size(5, 50000, device()));
+}
+
+}  // namespace
+}  // namespace griffin::test
