@@ -7,7 +7,7 @@ target_compile_options(griffin_python PRIVATE -O2)
 griffin_configure(griffin_python
   SOURCES bindings/arrow.cpp bindings/batch.cpp bindings/call.cpp bindings/cell.cpp bindings/ec.cpp
           bindings/models.cpp bindings/module.cpp bindings/nn.cpp bindings/numpy.cpp
-          bindings/ragged.cpp bindings/rows.cpp bindings/tuning.cpp
+          bindings/pytorch.cpp bindings/ragged.cpp bindings/rows.cpp bindings/tuning.cpp
   LINK griffin::ec griffin::models griffin::nn)
 set_target_properties(griffin_python PROPERTIES OUTPUT_NAME _native)
 set_source_files_properties(bindings/module.cpp PROPERTIES

@@ -51,14 +51,14 @@ std::string dtype_name(nb::handle array) {
   return nb::str(nb::getattr(array, "dtype", nb::str("of an unknown type"))).c_str();
 }
 
-std::optional<Device> device_of(const nb::ndarray<nb::ro>& tensor) {
-  switch (tensor.device_type()) {
+std::optional<Device> device_of(const nb::dlpack::dltensor& tensor) {
+  switch (tensor.device.device_type) {
     case nb::device::cpu::value:
     case nb::device::cuda_host::value:
       return Device::cpu();
     case nb::device::cuda::value:
     case nb::device::cuda_managed::value:
-      return Device::cuda(tensor.device_id());
+      return Device::cuda(tensor.device.device_id);
     default:
       return std::nullopt;
   }
@@ -108,11 +108,18 @@ void prepare_calls() {
 }
 
 Call::Call(const char* operation, const char* lead_name, nb::handle lead)
-    : operation_(operation), lead_(lead), lead_view_(borrow(lead_name, lead, Access::read)) {
+    : operation_(operation),
+      lead_(lead),
+      lead_view_(borrow(lead_name, lead, Access::read)),
+      lead_is_plain_tensor_(plain_tensors_.are_served()) {
   if (lead_view_.device.is_cpu()) return;
-  framework_ = framework_of(lead);
-  stream_ = stream_of(framework_, lead_view_.device);
-  waits_ = !nb::cast<bool>(framework_.attr("has_streams"));
+  if (lead_is_plain_tensor_) {
+    stream_ = PlainTensors::stream(lead_view_.device);
+    return;
+  }
+  const nb::object framework = framework_of(lead);
+  stream_ = stream_of(framework, lead_view_.device);
+  waits_ = !nb::cast<bool>(framework.attr("has_streams"));
 }
 
 ConstTensorView Call::input(const char* name, nb::handle array) {
@@ -132,17 +139,23 @@ TensorView Call::output(const char* name, nb::handle array) {
 
 Call::Result Call::result(DType dtype, const Dims& shape, const std::optional<Lead>& out) {
   if (out) return {*out, output("out", *out)};
-  const nb::tuple extents = to_tuple(shape);
-  const auto array = nb::borrow<Lead>(
-      is_plain_numpy(lead_) ? numpy_empty(extents, dtype)
-                            : framework_of(lead_).attr("empty")(lead_, extents, name_of(dtype)));
+  const auto array = nb::borrow<Lead>(empty(dtype, shape));
   return {array, borrow("out", array, Access::fill)};
+}
+
+nb::object Call::empty(DType dtype, const Dims& shape) const {
+  if (lead_is_plain_tensor_ && dtype == lead_view_.dtype) {
+    const bool alike = shape == lead_view_.shape && lead_view_.strides == contiguous_strides(shape);
+    return alike ? PlainTensors::empty_like(lead_) : PlainTensors::empty(lead_, to_tuple(shape));
+  }
+  if (is_plain_numpy(lead_)) return numpy_empty(to_tuple(shape), dtype);
+  return framework_of(lead_).attr("empty")(lead_, to_tuple(shape), name_of(dtype));
 }
 
 TensorView Call::operand(const char* name, nb::handle array, Access access) {
   const TensorView view = borrow(name, array, access);
-  if (view.device.is_cpu()) return view;
-  if (const nb::object framework = framework_of(array); !framework.is(framework_)) {
+  if (view.device.is_cpu() || (lead_is_plain_tensor_ && PlainTensors::includes(array))) return view;
+  if (const nb::object framework = framework_of(array); !framework.is(framework_of(lead_))) {
     // It fills, reads and frees the array in the order of another stream.
     const StreamView its_stream = stream_of(framework, view.device);
     const WithoutGil released;
@@ -153,6 +166,11 @@ TensorView Call::operand(const char* name, nb::handle array, Access access) {
 }
 
 TensorView Call::borrow(const char* name, nb::handle array, Access access) {
+  if (const auto tensor = access == Access::fill
+                              ? plain_tensors_.borrow_new(array)
+                              : plain_tensors_.borrow(array, access == Access::write)) {
+    return view_of(name, array, *tensor);
+  }
   if (const auto view = numpy_view(array, access == Access::write)) return *view;
   const nb::object source = exported(name, array, access);
   if (access != Access::read && is_copy(source)) {
@@ -167,19 +185,29 @@ TensorView Call::borrow(const char* name, nb::handle array, Access access) {
     fail(operation_, "{} is {}, in a layout or of a type that DLPack cannot describe", name,
          dtype_name(array));
   }
+  const TensorView view = view_of(name, array,
+                                  {.data = const_cast<void*>(tensor.data()),
+                                   .device = {tensor.device_type(), tensor.device_id()},
+                                   .ndim = static_cast<std::int32_t>(tensor.ndim()),
+                                   .dtype = tensor.dtype(),
+                                   .shape = const_cast<std::int64_t*>(tensor.shape_ptr()),
+                                   .strides = const_cast<std::int64_t*>(tensor.stride_ptr())});
+  borrowed_.reserve(kUsualOperands);
+  borrowed_.push_back(std::move(tensor));
+  return view;
+}
 
-  const std::size_t rank = tensor.ndim();
+TensorView Call::view_of(const char* name, nb::handle array,
+                         const nb::dlpack::dltensor& tensor) const {
+  const auto rank = static_cast<std::size_t>(tensor.ndim);
   if (rank > Dims::kMaxRank) {
     fail(operation_, "{} has {} dimensions, but the limit is {}", name, rank, Dims::kMaxRank);
   }
   const std::optional<Device> device = device_of(tensor);
   if (!device) fail(operation_, "{} is on neither the CPU nor a CUDA GPU", name);
-  const TensorView view(const_cast<void*>(tensor.data()), dtype_of(name, array, tensor.dtype()),
-                        Dims(std::span(tensor.shape_ptr(), rank)),
-                        Dims(std::span(tensor.stride_ptr(), rank)), *device);
-  borrowed_.reserve(kUsualOperands);
-  borrowed_.push_back(std::move(tensor));
-  return view;
+  return {static_cast<std::byte*>(tensor.data) + tensor.byte_offset,
+          dtype_of(name, array, tensor.dtype), Dims(std::span(tensor.shape, rank)),
+          Dims(std::span(tensor.strides, rank)), *device};
 }
 
 nb::object Call::exported(const char* name, nb::handle array, Access access) const {

@@ -10,6 +10,7 @@
 
 #include "gil.h"
 #include "griffin/tensor.h"
+#include "pytorch.h"
 
 namespace griffin::python {
 
@@ -67,15 +68,18 @@ class Call {
   enum class Access : std::uint8_t { read, write, fill };
 
   TensorView borrow(const char* name, nb::handle array, Access access);
+  TensorView view_of(const char* name, nb::handle array, const nb::dlpack::dltensor& tensor) const;
+  [[nodiscard]] nb::object empty(DType dtype, const Dims& shape) const;
   nb::object exported(const char* name, nb::handle array, Access access) const;
   DType dtype_of(const char* name, nb::handle array, nb::dlpack::dtype dtype) const;
   TensorView operand(const char* name, nb::handle array, Access access);
 
   const char* operation_;
   std::vector<nb::ndarray<nb::ro>> borrowed_;
+  PlainTensors plain_tensors_;
   nb::handle lead_;
   ConstTensorView lead_view_;
-  nb::object framework_;  ///< The lead's, if that is on a GPU.
+  bool lead_is_plain_tensor_;
   StreamView stream_;
   bool waits_ = false;
 };

@@ -21,6 +21,7 @@ void bind(nb::module_& module) {
   bind_ec(module);
   bind_models(module);
   bind_nn(module);
+  bind_pytorch(module);
   bind_ragged(module);
   bind_tuning(module);
 }

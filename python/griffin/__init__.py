@@ -4,6 +4,9 @@ Arrays of NumPy, PyTorch, CuPy and JAX are used where they lie, on the caller's 
 """
 
 from . import _native, ec, models, nn
+from ._after_import import after_import
+from ._operators import use_pytorch
+from ._patch import PatchReport, patch
 from ._tuning import TuningAdvice, tuning_advice
 from ._types import Error, ErrorCode
 from .models import Engine, Model, load
@@ -13,15 +16,19 @@ __all__ = [
     "Error",
     "ErrorCode",
     "Model",
+    "PatchReport",
     "TuningAdvice",
     "devices",
     "ec",
     "load",
     "models",
     "nn",
+    "patch",
     "tuning_advice",
 ]
 __version__ = _native.version()
+
+after_import("torch", use_pytorch)
 
 
 def devices() -> list[str]:

@@ -5,12 +5,17 @@ The native module calls these. No framework is imported here: whoever has an arr
 
 import functools
 import sys
+import threading
 from types import ModuleType
 
 from ._types import AnyArray, Error
 
 _DLPACK_GPUS = (2, 13)  # Device memory and managed memory.
 _DLPACK_DEFAULT_STREAM = 1
+
+
+class Traced(BufferError):  # noqa: N818
+    """The framework must see the call as one of its own operators."""
 
 
 def _capsule(array: AnyArray, **options: int) -> object:
@@ -81,20 +86,24 @@ class PyTorch(KnownFramework):
         self._pre_dispatch = module._C.DispatchKey.PreDispatch
         self._plain_dispatch = module.Tensor.__torch_dispatch__
         self._forward_ad = module.autograd.forward_ad
+        self._is_compiling = module.compiler.is_dynamo_compiling
 
     def stream(self, gpu: int) -> int:
         return int(self._module.cuda.current_stream(gpu).cuda_stream)
 
     def export(self, array: AnyArray, writing: bool) -> object:
-        compiler = self._module.compiler
-        if compiler.is_dynamo_compiling():  # It would run the checks once, on a fake tensor.
-            return compiler.disable(self.export)(array, writing)
-        self._refuse_tracing()
+        if self._is_compiling():  # It would run the checks once, on a fake tensor.
+            return self._module.compiler.disable(self.export)(array, writing)
+        if watcher := self._watcher():
+            raise Traced(
+                f"it is being traced by {watcher}, which sees only the operators of griffin.nn, "
+                "on tensors. Wrap any other call in a torch.library.custom_op"
+            )
         self._refuse_hidden_state(array)
         capsule = self._module.to_dlpack(array)  # It refuses sparse and meta tensors.
         self._refuse_missing_storage(array)
-        if writing and not array.is_inference():
-            self._module.autograd.graph.increment_version(array)  # Autograd may have saved it.
+        if writing:
+            self.mark_written(array)
         return capsule
 
     def empty(self, like: AnyArray, shape: tuple[int, ...], dtype: str) -> object:
@@ -103,34 +112,52 @@ class PyTorch(KnownFramework):
     def export_new(self, array: AnyArray) -> object:
         return self._module.to_dlpack(array)
 
-    def _refuse_tracing(self) -> None:
+    def mode(self) -> int:
+        """For the bindings: 0 if every tensor must go to `export`, or else 2 with gradients on."""
+        if self._is_compiling() or self._forward_ad._current_level >= 0 or self._watcher():
+            return 0
+        return 2 if self._state.is_grad_enabled() else 1
+
+    def mark_written(self, tensor: AnyArray) -> None:
+        """Autograd may have saved it."""
+        if not tensor.is_inference():
+            self._module.autograd.graph.increment_version(tensor)
+
+    def differentiates(self) -> bool:
+        return bool(self._state.is_grad_enabled() or self._forward_ad._current_level >= 0)
+
+    def derivative_of(self, tensor: AnyArray) -> str | None:
+        """Why a result computed from it would need one, if it would."""
+        if tensor.requires_grad and self._state.is_grad_enabled():
+            return (
+                "it requires a gradient, and Griffin has no backward pass. "
+                "Detach it, or use torch.no_grad()"
+            )
+        forward_ad = self._forward_ad
+        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
+            return "it has a tangent, and Griffin has no forward-mode AD. Detach it"
+        return None
+
+    def _watcher(self) -> str | None:
         """Whatever watches PyTorch's operators would see the result's allocation, and no more."""
         state = self._state
         if state._is_tracing():
-            watcher = "torch.jit.trace"
-        elif state._are_functorch_transforms_active():
-            watcher = "a torch.func transform"
-        elif state._len_torch_dispatch_stack() or state._dispatch_tls_is_dispatch_key_included(
+            return "torch.jit.trace"
+        if state._are_functorch_transforms_active():
+            return "a torch.func transform"
+        if state._len_torch_dispatch_stack() or state._dispatch_tls_is_dispatch_key_included(
             self._pre_dispatch
         ):
-            watcher = "a dispatch mode, such as that of make_fx or torch.export"
-        else:
-            return
-        raise BufferError(
-            f"it is being traced by {watcher}, which cannot see into Griffin. "
-            "Wrap the call in a torch.library.custom_op"
-        )
+            return "a dispatch mode, such as that of make_fx or torch.export"
+        return None
 
     def _refuse_hidden_state(self, tensor: AnyArray) -> None:
         """There is more to these than their bytes."""
         kind = type(tensor)
         if kind.__torch_dispatch__ is not self._plain_dispatch:
             raise BufferError(f"it is a {kind.__name__}, whose storage need not hold its values")
-        if tensor.requires_grad:
-            raise BufferError("it requires a gradient, and Griffin has no backward pass. Detach it")
-        forward_ad = self._forward_ad
-        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None:
-            raise BufferError("it has a tangent, and Griffin has no forward-mode AD. Detach it")
+        if why := self.derivative_of(tensor):
+            raise BufferError(why)
         if tensor.is_neg():
             raise BufferError("it is a negated view. Call resolve_neg() on it")
 
@@ -168,7 +195,7 @@ class CuPy(KnownFramework):
 class Jax(KnownFramework):
     def export(self, array: AnyArray, writing: bool) -> object:
         if writing:
-            raise BufferError("JAX's arrays are immutable")
+            raise BufferError("JAX's arrays are immutable. Pass a reference, from jax.new_ref")
         return self.export_new(array)
 
     def empty(self, like: AnyArray, shape: tuple[int, ...], dtype: str) -> object:
@@ -178,10 +205,24 @@ class Jax(KnownFramework):
     def export_new(self, array: AnyArray) -> object:
         """Nobody else has seen it yet, so it may be written."""
         if isinstance(array, self._module.core.Tracer):
-            raise BufferError("it is being traced. Call Griffin outside jit, grad and vmap")
+            raise Traced("it is being traced, and JAX sees only the operators of griffin.nn")
         return super().export(array, writing=True)
 
 
+class XlaBuffers(Framework):
+    """What XLA lends to an operator inside a compiled computation."""
+
+    has_streams = True
+    running = threading.local()  # Its `context` is that of the thread's operator.
+
+    def stream(self, gpu: int) -> int:
+        return int(self.running.context.stream)
+
+    def export(self, array: AnyArray, writing: bool) -> object:
+        return array.__dlpack__()
+
+
+_XLA_BUFFERS = XlaBuffers()
 _KNOWN = {"numpy": NumPy, "torch": PyTorch, "cupy": CuPy, "jax": Jax}
 
 
@@ -195,6 +236,8 @@ def framework_of(kind: type) -> Framework | None:
     """The framework of a type of array, or None if it is not one."""
     if not hasattr(kind, "__dlpack__"):
         return None
+    if (kind.__module__, kind.__name__) == ("jax.experimental.buffer_callback", "Buffer"):
+        return _XLA_BUFFERS
     for base in kind.__mro__:
         package = base.__module__.partition(".")[0].replace("jaxlib", "jax")
         if package in _KNOWN:

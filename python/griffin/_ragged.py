@@ -3,7 +3,9 @@
 from typing import Literal
 
 from . import _native
+from ._operators import operator
 from ._options import flag, integer, real
+from ._shapes import attended, pooled
 from ._types import Array, ArrayT
 
 _Pooling = Literal["first", "last", "max", "mean", "mean_sqrt_length", "weighted_mean"]
@@ -25,6 +27,7 @@ def _attention_options(
     )
 
 
+@operator(shape=lambda a: attended(a.q.shape, a.v_cache.shape))
 def paged_attention(
     q: ArrayT,
     k_cache: Array,
@@ -55,6 +58,7 @@ def paged_attention(
     )
 
 
+@operator(shape=lambda a: attended(a.q.shape, a.v.shape), autocast="lower")
 def ragged_attention(
     q: ArrayT,
     k: Array,
@@ -73,6 +77,7 @@ def ragged_attention(
     return _native.ragged_attention(q, k, v, query_starts, *options, out)
 
 
+@operator(writes="k_cache v_cache")
 def append_paged_kv(k: Array, v: Array, slots: Array, k_cache: Array, v_cache: Array) -> None:
     """Writes token t into slot slots[t] % block_size of block slots[t] // block_size.
 
@@ -82,6 +87,7 @@ def append_paged_kv(k: Array, v: Array, slots: Array, k_cache: Array, v_cache: A
     _native.append_paged_kv(k, v, slots, k_cache, v_cache)
 
 
+@operator(shape=lambda a: pooled(a.x.shape, a.starts.shape), dtype="float32", autocast="off")
 def pool(
     x: ArrayT, starts: Array, pooling: _Pooling = "mean", *, out: ArrayT | None = None
 ) -> ArrayT:
@@ -89,6 +95,13 @@ def pool(
     return _native.pool(x, starts, str(pooling), out)
 
 
+@operator(
+    shape=lambda a: a.logits.shape[:1],
+    dtype="int32",
+    autocast="off",
+    batched="logits seeds offsets temperature top_k top_p min_p",
+    batches_if=lambda a: a.history is None,
+)
 def sample(
     logits: ArrayT,
     seeds: Array | None = None,
@@ -114,6 +127,9 @@ def sample(
     return _native.sample(logits, seeds, offsets, *settings, history, history_starts, out)
 
 
+@operator(
+    shape=lambda a: a.logits.shape[:1], dtype="float32", autocast="off", batched="logits tokens"
+)
 def log_probabilities(logits: ArrayT, tokens: Array, *, out: ArrayT | None = None) -> ArrayT:
     """log(softmax(logits[i])[tokens[i]]) for each row, in float32."""
     return _native.log_probabilities(logits, tokens, out)

@@ -8,6 +8,7 @@ written into `out` if that is given, and is otherwise a new array of the first o
 from typing import TYPE_CHECKING, Literal
 
 from . import _native
+from ._operators import new_key, operator
 from ._options import flag, integer, real
 from ._ragged import (
     append_paged_kv,
@@ -17,6 +18,7 @@ from ._ragged import (
     ragged_attention,
     sample,
 )
+from ._shapes import attended, broadcast, product
 from ._types import Array, ArrayT
 
 if TYPE_CHECKING:
@@ -64,18 +66,22 @@ class PackedWeight(_native.PackedWeight):
 
     def __init__(self, weight: Array) -> None:
         super().__init__(weight)
+        self._key = new_key(self)
 
 
+@operator(batched="x")
 def relu(x: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
     """max(x, 0). A NaN stays NaN."""
     return _native.relu(x, out)
 
 
+@operator(batched="x")
 def silu(x: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
     """x / (1 + exp(-x))."""
     return _native.silu(x, out)
 
 
+@operator(batched="x")
 def gelu(
     x: ArrayT, approximate: Literal["none", "tanh"] = "none", *, out: ArrayT | None = None
 ) -> ArrayT:
@@ -83,26 +89,40 @@ def gelu(
     return _native.gelu(x, str(approximate), out)
 
 
+@operator(
+    shape=lambda a: broadcast(a.x.shape, a.y.shape),
+    batched="x y",
+    batches_if=lambda a: a.x.shape == a.y.shape,
+)
 def add(x: ArrayT, y: Array, *, out: ArrayT | None = None) -> ArrayT:
     """x + y. The shapes broadcast as in NumPy."""
     return _native.add(x, y, out)
 
 
+@operator(batched="x")
 def add_bias(x: ArrayT, bias: Array, *, out: ArrayT | None = None) -> ArrayT:
     """x + bias. x: [..., columns]; bias: [columns]."""
     return _native.add_bias(x, bias, out)
 
 
+@operator(batched="gate up")
 def silu_mul(gate: ArrayT, up: Array, *, out: ArrayT | None = None) -> ArrayT:
     """silu(gate) * up, both of one shape."""
     return _native.silu_mul(gate, up, out)
 
 
+@operator(batched="gate up")
 def gelu_tanh_mul(gate: ArrayT, up: Array, *, out: ArrayT | None = None) -> ArrayT:
     """gelu(gate, "tanh") * up, both of one shape."""
     return _native.gelu_tanh_mul(gate, up, out)
 
 
+@operator(
+    shape=lambda a: (*a.ids.shape, *a.weight.shape[1:]),
+    dtype="weight",
+    autocast="off",
+    batched="ids",
+)
 def embedding(ids: ArrayT, weight: Array | PackedWeight, *, out: ArrayT | None = None) -> ArrayT:
     """weight[ids]. ids: int32 or int64; weight: [rows, width].
 
@@ -142,6 +162,7 @@ def rope_frequencies(
     return np.array(frequencies, np.float32)
 
 
+@operator(batched="x positions")
 def rope(
     x: ArrayT,
     positions: Array,
@@ -161,6 +182,7 @@ def rope(
     return _native.rope(x, positions, frequencies, interleaved, real("scale", scale), out)
 
 
+@operator(writes="k_cache v_cache")
 def append_kv(k: Array, v: Array, positions: Array, k_cache: Array, v_cache: Array) -> None:
     """Writes token t of sequence b into slot positions[b] + t of each cache.
 
@@ -170,6 +192,7 @@ def append_kv(k: Array, v: Array, positions: Array, k_cache: Array, v_cache: Arr
     _native.append_kv(k, v, positions, k_cache, v_cache)
 
 
+@operator(shape=lambda a: (), autocast="off")
 def variance(x: ArrayT, ddof: int = 1, *, out: ArrayT | None = None) -> ArrayT:
     """The variance of all n elements, as an array with no dimensions; 0 if n <= max(1, ddof).
 
@@ -178,6 +201,7 @@ def variance(x: ArrayT, ddof: int = 1, *, out: ArrayT | None = None) -> ArrayT:
     return _native.variance(x, integer("ddof", ddof), out)
 
 
+@operator(writes="residual_out", batched="x residual residual_out")
 def layer_norm(
     x: ArrayT,
     weight: Array | None = None,
@@ -195,6 +219,7 @@ def layer_norm(
     return _native.layer_norm(x, weight, bias, real("eps", eps), residual, residual_out, out)
 
 
+@operator(writes="residual_out", batched="x residual residual_out")
 def rms_norm(
     x: ArrayT,
     weight: Array | None = None,
@@ -208,16 +233,26 @@ def rms_norm(
     return _native.rms_norm(x, weight, real("eps", eps), residual, residual_out, out)
 
 
+@operator(batched="x")
 def softmax(x: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
     """exp(x) / sum(exp(x)), over the last dimension. A row that is all -inf gives zeros."""
     return _native.softmax(x, out)
 
 
+@operator(
+    shape=lambda a: product(a.a.shape, a.b.shape),
+    autocast="lower",
+    batched="a",
+    batches_if=lambda a: len(a.b.shape) <= 2,
+)
 def matmul(a: ArrayT, b: Array, *, out: ArrayT | None = None) -> ArrayT:
     """a @ b, as in NumPy: batch dimensions broadcast, and either operand may be a vector."""
     return _native.matmul(a, b, out)
 
 
+@operator(
+    shape=lambda a: (*a.x.shape[:-1], *a.weight.shape[:1]), autocast="lower", batched="x residual"
+)
 def linear(
     x: ArrayT,
     weight: Array | PackedWeight,
@@ -231,6 +266,7 @@ def linear(
     return _native.linear(x, weight, bias, str(activation), residual, out)
 
 
+@operator(autocast="lower", batched="x residual")
 def ffn(
     x: ArrayT,
     w1: Array | PackedWeight,
@@ -250,6 +286,7 @@ def ffn(
     return _native.ffn(x, w1, b1, w2, b2, str(activation), str(approximate), residual, out)
 
 
+@operator(autocast="lower", batched="x")
 def swiglu_mlp(
     x: ArrayT,
     gate: Array | PackedWeight,
@@ -262,6 +299,12 @@ def swiglu_mlp(
     return _native.swiglu_mlp(x, gate, up, down, out)
 
 
+@operator(
+    shape=lambda a: attended(a.q.shape, a.v.shape),
+    autocast="lower",
+    batched="q k v key_lengths",
+    batches_if=lambda a: a.mask is None or len(a.mask.shape) < 4,
+)
 def attention(
     q: ArrayT,
     k: Array,

@@ -1,0 +1,173 @@
+"""torch.ops.griffin. This module is imported as soon as both Griffin and PyTorch have been.
+
+An operator's default overload returns a new tensor. Its `out` overload returns nothing, as
+functionalisation needs, and alone takes the optional outputs, so that the default one is pure.
+"""
+
+import functools
+import sys
+from typing import Any
+
+import torch
+from torch._C import _is_any_autocast_enabled
+from torch.compiler import is_dynamo_compiling
+
+from . import _native
+from ._frameworks import PyTorch
+from ._operators import OPERATORS, Arguments, Operator, packed_weight
+from ._types import Error
+
+_SCHEMA_TYPES = {bool: "bool", int: "SymInt", float: "float", str: "str"}
+_CAST_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+_NEVER_CAST = ("frequencies", "mask")  # float32 suits them beside any type.
+_CACHES = ("k_cache", "v_cache")  # Too large to cast.
+
+_library = torch.library.Library("griffin", "DEF")
+_framework = PyTorch(torch)
+
+
+def intercepts() -> bool:
+    """Whether a call must become an operator's, though its tensors would not show it."""
+    return bool(is_dynamo_compiling() or _is_any_autocast_enabled())
+
+
+def takes(operator: Operator, arguments: Arguments) -> bool:
+    """A tensor leads, and every other operand is one, or is only read and can stand for one."""
+    for name in operator.names:
+        value = arguments[name]
+        if name in operator.options or isinstance(value, torch.Tensor):
+            continue
+        if value is None and name in operator.optional:
+            continue
+        if name == operator.names[0] or name in operator.writes:
+            return False
+        is_packed = name in operator.weights and isinstance(value, _native.PackedWeight)
+        if not is_packed and type(value) is not sys.modules["numpy"].ndarray:
+            return False
+    return True
+
+
+def call(operator: Operator, arguments: Arguments) -> Any:
+    """torch.compile traces this."""
+    given = {}
+    for name, value in arguments.items():
+        if isinstance(value, _native.PackedWeight):
+            given |= {name: None, f"packed_{name}": value._key}  # type: ignore[attr-defined]
+        elif name in operator.options or isinstance(value, torch.Tensor):
+            given[name] = value
+        elif value is not None:
+            given[name] = torch.as_tensor(value)
+        elif name not in operator.defaults:
+            given[name] = None
+    overloads = getattr(torch.ops.griffin, operator.name)
+    outputs = [given[name] for name in operator.writes if name in operator.optional and name in given]
+    if not outputs:
+        return overloads.default(**given)
+    if "out" not in given:
+        given["out"] = outputs[0].new_empty(operator.result(arguments)[0])
+    overloads.out(**given)
+    return given["out"]
+
+
+class _Overload:
+    """Defines one overload. Its methods are the kernels, which get what the schema describes."""
+
+    def __init__(self, operator: Operator, with_out: bool) -> None:
+        self._operator = operator
+        self._returns = "out" in operator.names and not with_out
+        hidden = {"out"} if with_out else set(operator.writes) & set(operator.optional)
+        self._names = [name for name in operator.names if name not in hidden]
+        parameters = [self._declare(name) for name in self._names]
+        parameters += [f"str? packed_{name}=None" for name in operator.weights]
+        self._names += [f"packed_{name}" for name in operator.weights]
+        if with_out:
+            parameters += ["*", "Tensor(out!) out"]
+
+        name = operator.name + (".out" if with_out else "")
+        schema = f"{name}({', '.join(parameters)}) -> {'Tensor' if self._returns else '()'}"
+        _library.define(schema, tags=torch.Tag.pt2_compliant_tag)
+        overloads = getattr(torch.ops.griffin, operator.name)
+        self._overload = overloads.out if with_out else overloads.default
+        _library.impl(name, self._run, "CompositeExplicitAutograd")
+        _library.impl(name, self._refuse_derivatives, "Autograd")
+        if operator.autocast != "off":
+            _library.impl(name, functools.partial(self._autocast, "cpu"), "AutocastCPU")
+            _library.impl(name, functools.partial(self._autocast, "cuda"), "AutocastCUDA")
+        torch.library.register_fake(self._overload, self._fake, lib=_library)
+
+    def _declare(self, name: str) -> str:
+        operator = self._operator
+        if name in operator.options:
+            kind = _SCHEMA_TYPES[operator.options[name]]
+        else:
+            kind = f"Tensor({name}!)" if name in operator.writes else "Tensor"
+        optional = "?" if name in operator.optional + operator.weights else ""
+        default = f"={operator.defaults[name]!r}" if name in operator.defaults else ""
+        return f"{kind}{optional} {name}{default}"
+
+    def _named(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
+        """The dispatcher leaves out the last arguments if they have their defaults."""
+        return dict(zip(self._names, args, strict=False)) | kwargs
+
+    def _unpacked(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
+        """As the function takes them."""
+        arguments = self._named(args, kwargs)
+        for name in self._operator.weights:
+            if (key := arguments.pop(f"packed_{name}", None)) is not None:
+                arguments[name] = packed_weight(self._operator.name, name, key)
+        return arguments
+
+    def _run(self, *args: Any, **kwargs: Any) -> Any:
+        result = self._operator.function(**self._unpacked(args, kwargs))
+        return result if self._returns else None
+
+    def _fake(self, *args: Any, **kwargs: Any) -> Any:
+        """It also gets a call with one meta tensor among real ones, which must not pass."""
+        operator, lead = self._operator, args[0]
+        arguments = operator.defaults | self._unpacked(args, kwargs)
+        for name, value in arguments.items():
+            if isinstance(value, torch.Tensor) and value.device != lead.device:
+                raise Error(
+                    f"{operator.name}: {name} is on {value.device}, "
+                    f"but {operator.names[0]} is on {lead.device}"
+                )
+        if not self._returns:
+            return None
+        shape, dtype = operator.result(arguments)
+        return lead.new_empty(shape, dtype=getattr(torch, dtype))
+
+    def _refuse_derivatives(self, *args: Any, **kwargs: Any) -> Any:
+        if _framework.differentiates():
+            for name, value in self._named(args, kwargs).items():
+                if isinstance(value, torch.Tensor) and (why := _framework.derivative_of(value)):
+                    raise Error(f"{self._operator.name}: {name} cannot be used: {why}")
+        with torch._C._AutoDispatchBelowAutograd():
+            return self._overload(*args, **kwargs)
+
+    def _autocast(self, device: str, *args: Any, **kwargs: Any) -> Any:
+        """The operands take the type of any that cannot be cast, or else the operator's choice."""
+        operator, arguments = self._operator, self._named(args, kwargs)
+        fixed, free = [], {}
+        for name, value in self._unpacked(args, kwargs).items():
+            if isinstance(value, _native.PackedWeight):
+                fixed.append(getattr(torch, value.dtype))
+            elif isinstance(value, torch.Tensor) and value.dtype in _CAST_TYPES:
+                if name in operator.writes or name in _CACHES:
+                    fixed.insert(0, value.dtype)
+                elif name not in _NEVER_CAST:
+                    free[name] = value
+        if fixed:
+            dtype = fixed[0]
+        elif operator.autocast == "lower" or not free:
+            dtype = torch.get_autocast_dtype(device)
+        else:
+            dtype = functools.reduce(torch.promote_types, (each.dtype for each in free.values()))
+        with torch.autocast(device, enabled=False):
+            return self._overload(**arguments | {n: value.to(dtype) for n, value in free.items()})
+
+
+for _operator in OPERATORS:
+    _Overload(_operator, with_out=False)
+    if "out" in _operator.names:
+        _Overload(_operator, with_out=True)
+_native.use_pytorch(torch, _framework.mode, _framework.mark_written)

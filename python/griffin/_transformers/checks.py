@@ -1,0 +1,57 @@
+"""Whether Griffin can stand in for PyTorch's own operators. These are asked at every call."""
+
+from typing import Any
+
+import torch
+from torch._subclasses import FakeTensor
+from torch.autograd import forward_ad
+from torch.nn.modules import module as every_module
+
+from .. import _native
+
+_TYPES = (torch.bfloat16, torch.float16, torch.float32)
+_PLAIN = (torch.Tensor, torch.nn.Parameter, FakeTensor)
+_HAS_GPU = len(_native.devices()) > 1
+
+
+def serves(x: Any, *others: Any) -> bool:
+    """Whether they are plain tensors of one type and device, which need no derivative."""
+    if (
+        type(x) not in _PLAIN
+        or x.dtype not in _TYPES
+        or not (_HAS_GPU if x.is_cuda else x.is_cpu)
+        or torch._C._is_any_autocast_enabled()  # Its mix of types is PyTorch's to choose.
+        or torch._C._are_functorch_transforms_active()
+        or torch.jit.is_tracing()
+        or forward_ad._current_level >= 0
+    ):
+        return False
+    dtype, device, gradients = x.dtype, x.device, torch.is_grad_enabled()
+    for each in (x, *others):
+        if each is not None and (
+            type(each) not in _PLAIN
+            or each.dtype != dtype
+            or each.device != device
+            or (gradients and each.requires_grad)
+        ):
+            return False
+    return True
+
+
+def is_watched(module: Any) -> bool:
+    """Whether anything would notice if the module were not called."""
+    return bool(
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or every_module._global_forward_hooks
+        or every_module._global_forward_pre_hooks
+        or "forward" in module.__dict__
+    )
+
+
+def obstacle_in(parent: Any, name: str, *kinds: type) -> str | None:
+    """Why Griffin cannot do a submodule's work, if it cannot. A subclass may do anything."""
+    module = getattr(parent, name)
+    if type(module) not in kinds:
+        return f"its {name} is a {type(module).__module__}.{type(module).__name__}"
+    return f"its {name} has a hook" if is_watched(module) else None
