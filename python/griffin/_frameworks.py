@@ -238,8 +238,8 @@ def framework_of(kind: type) -> Framework | None:
         return None
     if (kind.__module__, kind.__name__) == ("jax.experimental.buffer_callback", "Buffer"):
         return _XLA_BUFFERS
-    for base in kind.__mro__:
-        package = base.__module__.partition(".")[0].replace("jaxlib", "jax")
-        if package in _KNOWN:
+    packages = {base.__module__.partition(".")[0].replace("jaxlib", "jax") for base in kind.__mro__}
+    for package in _KNOWN:  # NumPy comes first, since JAX has a subclass of its arrays.
+        if package in packages:
             return _framework_named(package)
     return Framework()

@@ -98,6 +98,16 @@ def use_pytorch() -> None:
     _pytorch = importlib.import_module("._torch", __package__)
 
 
+def constant(function: Callable[..., _Result]) -> Callable[..., _Result]:
+    """torch.compile calls it while tracing, as after `assume_constant_result`."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+
+    def entry(*args: Any) -> _Result:
+        return function(*(args if _pytorch is None else map(_pytorch.specialized, args)))
+
+    return entry
+
+
 def operator(
     *,
     shape: Callable[[Any], Shape] | None = None,

@@ -1,14 +1,16 @@
 """torch.ops.griffin. This module is imported as soon as both Griffin and PyTorch have been.
 
-An operator's default overload returns a new tensor. Its `out` overload returns nothing, as
-functionalisation needs, and alone takes the optional outputs, so that the default one is pure.
+An operator's default overload returns a new tensor. Its overload `into` returns nothing, as
+functionalisation needs, and alone takes the optional outputs, so that the default one is pure. It
+calls `out` `into`, since torch.compile refuses a keyword `out` that is not contiguous.
 """
 
 import functools
-import sys
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.ma import MaskedArray
 from torch._C import _is_any_autocast_enabled
 from torch.compiler import is_dynamo_compiling
 
@@ -42,13 +44,16 @@ def takes(operator: Operator, arguments: Arguments) -> bool:
         if name == operator.names[0] or name in operator.writes:
             return False
         is_packed = name in operator.weights and isinstance(value, _native.PackedWeight)
-        if not is_packed and type(value) is not sys.modules["numpy"].ndarray:
+        if not is_packed and (not isinstance(value, np.ndarray) or isinstance(value, MaskedArray)):
             return False
     return True
 
 
 def call(operator: Operator, arguments: Arguments) -> Any:
     """torch.compile traces this."""
+    if is_dynamo_compiling() and (refusal := _refusal(operator, arguments)):
+        torch._dynamo.graph_break(refusal)  # Or the error would come out as the compiler's own.
+        return torch.compiler.disable(operator.function)(**arguments)
     given = {}
     for name, value in arguments.items():
         if isinstance(value, _native.PackedWeight):
@@ -56,17 +61,32 @@ def call(operator: Operator, arguments: Arguments) -> Any:
         elif name in operator.options or isinstance(value, torch.Tensor):
             given[name] = value
         elif value is not None:
-            given[name] = torch.as_tensor(value)
+            given[name] = torch.from_numpy(value)
         elif name not in operator.defaults:
             given[name] = None
     overloads = getattr(torch.ops.griffin, operator.name)
     outputs = [given[name] for name in operator.writes if name in operator.optional and name in given]
     if not outputs:
         return overloads.default(**given)
-    if "out" not in given:
-        given["out"] = outputs[0].new_empty(operator.result(arguments)[0])
-    overloads.out(**given)
-    return given["out"]
+    out = given.pop("out") if "out" in given else outputs[0].new_empty(operator.result(arguments)[0])
+    overloads.into(**given, into=out)
+    return out
+
+
+def specialized(value: Any) -> Any:
+    """Under torch.compile, the number that a symbol stands for."""
+    if is_dynamo_compiling() and isinstance(value, (int, float)):
+        return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
+    return value
+
+
+def _refusal(operator: Operator, arguments: Arguments) -> str | None:
+    """The error, if the result would need a derivative."""
+    if _framework.differentiates():
+        for name, value in arguments.items():
+            if isinstance(value, torch.Tensor) and (why := _framework.derivative_of(value)):
+                return f"{operator.name}: {name} cannot be used: {why}"
+    return None
 
 
 class _Overload:
@@ -81,15 +101,15 @@ class _Overload:
         parameters += [f"str? packed_{name}=None" for name in operator.weights]
         self._names += [f"packed_{name}" for name in operator.weights]
         if with_out:
-            parameters += ["*", "Tensor(out!) out"]
+            parameters += ["*", "Tensor(into!) into"]
 
-        name = operator.name + (".out" if with_out else "")
+        name = operator.name + (".into" if with_out else "")
         schema = f"{name}({', '.join(parameters)}) -> {'Tensor' if self._returns else '()'}"
         _library.define(schema, tags=torch.Tag.pt2_compliant_tag)
         overloads = getattr(torch.ops.griffin, operator.name)
-        self._overload = overloads.out if with_out else overloads.default
+        self._overload = overloads.into if with_out else overloads.default
         _library.impl(name, self._run, "CompositeExplicitAutograd")
-        _library.impl(name, self._refuse_derivatives, "Autograd")
+        _library.impl(name, self._autograd, "Autograd")
         if operator.autocast != "off":
             _library.impl(name, functools.partial(self._autocast, "cpu"), "AutocastCPU")
             _library.impl(name, functools.partial(self._autocast, "cuda"), "AutocastCUDA")
@@ -112,6 +132,8 @@ class _Overload:
     def _unpacked(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments:
         """As the function takes them."""
         arguments = self._named(args, kwargs)
+        if "into" in arguments:
+            arguments["out"] = arguments.pop("into")
         for name in self._operator.weights:
             if (key := arguments.pop(f"packed_{name}", None)) is not None:
                 arguments[name] = packed_weight(self._operator.name, name, key)
@@ -136,11 +158,9 @@ class _Overload:
         shape, dtype = operator.result(arguments)
         return lead.new_empty(shape, dtype=getattr(torch, dtype))
 
-    def _refuse_derivatives(self, *args: Any, **kwargs: Any) -> Any:
-        if _framework.differentiates():
-            for name, value in self._named(args, kwargs).items():
-                if isinstance(value, torch.Tensor) and (why := _framework.derivative_of(value)):
-                    raise Error(f"{self._operator.name}: {name} cannot be used: {why}")
+    def _autograd(self, *args: Any, **kwargs: Any) -> Any:
+        if refusal := _refusal(self._operator, self._named(args, kwargs)):
+            raise Error(refusal)
         with torch._C._AutoDispatchBelowAutograd():
             return self._overload(*args, **kwargs)
 

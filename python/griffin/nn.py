@@ -5,10 +5,10 @@ written into `out` if that is given, and is otherwise a new array of the first o
 `linear`, `ffn` and `swiglu_mlp` also take float32 activations with 16-bit weights.
 """
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
-from ._operators import new_key, operator
+from ._operators import constant, new_key, operator
 from ._options import flag, integer, real
 from ._ragged import (
     append_paged_kv,
@@ -131,6 +131,11 @@ def embedding(ids: ArrayT, weight: Array | PackedWeight, *, out: ArrayT | None =
     return _native.embedding(ids, weight, out)
 
 
+@constant
+def _rope_frequencies(*settings: Any) -> tuple[float, ...]:
+    return tuple(_native.rope_frequencies(*settings))
+
+
 def rope_frequencies(
     size: int,
     theta: float = 10000.0,
@@ -147,7 +152,7 @@ def rope_frequencies(
     """The size / 2 frequencies for `rope`. The keywords are those of a model's `rope_scaling`."""
     import numpy as np  # The griffin command starts sooner without it.
 
-    frequencies = _native.rope_frequencies(
+    frequencies = _rope_frequencies(
         integer("size", size),
         real("theta", theta),
         str(rope_type),

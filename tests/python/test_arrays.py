@@ -245,13 +245,6 @@ def test_a_masked_array_is_refused():
         nn.variance(np.ma.array([1, 2, 100], np.float32, mask=[0, 0, 1]))
 
 
-def test_jax_tracers_are_refused():
-    jax = pytest.importorskip("jax")
-    for transform in (jax.jit, jax.grad):
-        with pytest.raises(griffin.Error, match="x cannot be used: it is being traced"):
-            transform(nn.variance)(ONES)
-
-
 def test_no_reference_is_kept():
     x, out = normal(2, 4), normal(2, 4)
     before = sys.getrefcount(x), sys.getrefcount(out)

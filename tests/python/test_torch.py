@@ -32,6 +32,18 @@ def test_torch_tensors_that_dlpack_would_misrepresent_are_refused():
     assert nn.linear(x, weight.detach()).tolist() == [[4, 4], [4, 4]]
 
 
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_parameters_are_accepted_with_gradients_off(mode):
+    class Subclass(torch.nn.Parameter):  # It takes the bindings' longer way.
+        pass
+
+    for weight in (torch.nn.Parameter(OTHER), Subclass(OTHER)):
+        with mode():
+            result = nn.linear(weight, weight)
+        assert not result.requires_grad
+        assert_close(result, OTHER @ OTHER.T)
+
+
 def test_autograd_notices_a_write_to_what_it_saved():
     x = torch.ones(4)
     loss = (torch.ones(4, requires_grad=True) * x).sum()
@@ -73,39 +85,27 @@ TRACERS = {
 }
 
 
-@torch.library.custom_op("griffin_tests::silu", mutates_args=())
-def silu_operator(x: torch.Tensor) -> torch.Tensor:
-    return nn.silu(x)
-
-
-silu_operator.register_fake(torch.empty_like)
-
-
 @pytest.mark.parametrize("tracer", TRACERS)
-def test_tracing_is_refused(tracer):
-    with pytest.raises(griffin.Error, match="silu: x cannot be used: it is being traced by"):
-        TRACERS[tracer](Layer(nn.silu))(OTHER)
-
-
-@pytest.mark.parametrize("tracer", TRACERS)
-def test_a_custom_operator_can_be_traced(tracer):
-    traced = TRACERS[tracer](Layer(silu_operator))
+def test_an_operator_can_be_traced(tracer):
+    traced = TRACERS[tracer](Layer(nn.silu))
     assert_close(traced(OTHER), torch.nn.functional.silu(OTHER) + 1)
 
 
-def test_tracing_is_refused_for_any_operand():
+def test_what_a_tracer_could_not_see_is_refused():
     with pytest.raises(griffin.Error, match="out cannot be used: it is being traced"):
         make_fx(lambda out: nn.silu(X.numpy(), out=out))(X.clone())
     keys = torch.ones(1, 32, dtype=torch.uint8)
     with pytest.raises(griffin.Error, match="scalars cannot be used: it is being traced"):
         make_fx(lambda keys: griffin.ec.public_keys(keys))(keys)
+    with pytest.raises(griffin.Error, match="PackedWeight: weight cannot be used: it is being"):
+        make_fx(lambda x: nn.linear(x, nn.PackedWeight(x)))(X)
 
 
 @pytest.mark.filterwarnings("ignore:Dynamo does not know")
-def test_compile_runs_the_call_between_its_graphs():
-    compiled = torch.compile(Layer(nn.silu), backend="aot_eager")
+def test_compile_runs_any_other_call_between_its_graphs():
+    compiled = torch.compile(Layer(lambda x: nn.linear(x, nn.PackedWeight(x))), backend="aot_eager")
     for x in (X, OTHER, OTHER.T[1:], X.clone()):
-        assert_close(compiled(x), torch.nn.functional.silu(x) + 1)
+        assert_close(compiled(x), x @ x.T + 1)
     x.untyped_storage().resize_(4)
     with pytest.raises(griffin.Error, match="its storage holds 4 bytes"):
         compiled(x)
@@ -130,7 +130,7 @@ def test_derivatives_are_refused():
                 call()
         assert_close(nn.silu(dual.detach()), torch.nn.functional.silu(X))
     for derivative in (torch.func.grad, torch.func.jacfwd, torch.func.jacrev):
-        with pytest.raises(griffin.Error, match=r"a torch\.func transform"):
+        with pytest.raises(griffin.Error, match="it (requires a gradient|has a tangent)"):
             derivative(nn.variance)(X)
 
 

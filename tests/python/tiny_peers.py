@@ -5,7 +5,7 @@ import copy
 import pytest
 
 
-def write_peer(folder, config, auto_class):
+def random_peer(config, auto_class):
     """Its weights are multiples of 1/256 below one, which all three types hold exactly."""
     transformers = pytest.importorskip("transformers")
     import torch
@@ -18,6 +18,11 @@ def write_peer(folder, config, auto_class):
             values.ndim == 1 and name.endswith("weight") and "gemma" not in config["model_type"]
         )
         values.copy_(torch.randint(*((160, 256) if is_scale else (-48, 49)), values.shape) / 256)
+    return peer
+
+
+def write_peer(folder, config, auto_class):
+    peer = random_peer(config, auto_class)
     peer.save_pretrained(folder)
     return peer
 

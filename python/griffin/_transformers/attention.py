@@ -38,8 +38,12 @@ def _attend(
 ) -> tuple[Any, None]:
     batch, heads, queries, size = query.shape
     mask = attention_mask
+    causal = False
+    if mask is None and queries > 1:
+        causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
     if (
         dropout
+        or (causal and key.shape[2] < queries)  # Its mask aligns at the first key.
         or max(size, value.shape[3]) > _LARGEST_HEAD
         or kwargs.get("position_bias") is not None
         or kwargs.get("output_attentions")  # It has a warning for that.
@@ -48,9 +52,6 @@ def _attend(
         return sdpa_attention_forward(  # type: ignore[no-any-return]
             module, query, key, value, mask, dropout, scaling, is_causal, **kwargs
         )
-    causal = False
-    if mask is None and queries > 1:
-        causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
     if causal and key.shape[2] > queries:  # The rest of a static cache is still empty.
         key, value = key[:, :, :queries], value[:, :, :queries]
     result = query.new_empty(batch, queries, heads, value.shape[3])

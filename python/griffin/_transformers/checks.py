@@ -1,5 +1,6 @@
 """Whether Griffin can stand in for PyTorch's own operators. These are asked at every call."""
 
+import functools
 from typing import Any
 
 import torch
@@ -8,10 +9,17 @@ from torch.autograd import forward_ad
 from torch.nn.modules import module as every_module
 
 from .. import _native
+from .._operators import constant
 
 _TYPES = (torch.bfloat16, torch.float16, torch.float32)
 _PLAIN = (torch.Tensor, torch.nn.Parameter, FakeTensor)
-_HAS_GPU = len(_native.devices()) > 1
+_devices = functools.cache(_native.devices)
+
+
+@constant
+def _has_gpu() -> bool:
+    """Griffin may be built without CUDA."""
+    return len(_devices()) > 1
 
 
 def serves(x: Any, *others: Any) -> bool:
@@ -19,7 +27,7 @@ def serves(x: Any, *others: Any) -> bool:
     if (
         type(x) not in _PLAIN
         or x.dtype not in _TYPES
-        or not (_HAS_GPU if x.is_cuda else x.is_cpu)
+        or not (_has_gpu() if x.is_cuda else x.is_cpu)
         or torch._C._is_any_autocast_enabled()  # Its mix of types is PyTorch's to choose.
         or torch._C._are_functorch_transforms_active()
         or torch.jit.is_tracing()
