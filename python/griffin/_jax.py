@@ -1,4 +1,4 @@
-"""The operators inside JAX's transformations. This module is imported by the first such call.
+"""The operators inside JAX's transformations.
 
 An operator is lowered to a call through XLA's FFI, whose handler is JAX's `buffer_callback`. That
 lends XLA's own buffers and stream to the ordinary function, so nothing is copied, a GPU is not
@@ -6,18 +6,20 @@ waited for, and Griffin is built without JAX's headers.
 """
 
 import dataclasses
+from collections.abc import Iterable
 from types import SimpleNamespace
 from typing import Any
 
 import jax
-from jax.experimental.buffer_callback import buffer_callback
 
 from . import _native
 from ._frameworks import XlaBuffers
 from ._operators import Arguments, Operator
 from ._options import flag, integer, real, wrong_type
-from ._types import Error
+from ._types import AnyArray, Error
 
+# Any failed call imports this module, so that much must work with an older JAX.
+_REFERENCE: Any = getattr(jax, "Ref", ())
 _CHECKS: dict[type, Any] = {bool: flag, int: integer, float: real, str: lambda _, text: str(text)}
 
 
@@ -25,11 +27,12 @@ def takes(operator: Operator, arguments: Arguments, traced: bool) -> bool:
     """Inside `jit`, a call is `traced` even if all its operands are constants."""
     if traced and isinstance(arguments[operator.names[0]], jax.Array):
         return True
-    return any(isinstance(value, (jax.core.Tracer, jax.Ref)) for value in arguments.values())
+    return any(isinstance(value, (jax.core.Tracer, _REFERENCE)) for value in arguments.values())
 
 
-def call(operator: Operator, arguments: Arguments) -> Any:
-    constants, operands = {}, {}
+def call(operator: Operator, arguments: Arguments) -> AnyArray:
+    constants: Arguments = {}
+    operands: Arguments = {}
     for name, value in arguments.items():
         if value is None and name in operator.optional:
             constants[name] = None
@@ -39,7 +42,7 @@ def call(operator: Operator, arguments: Arguments) -> Any:
             constants[name] = _CHECKS[operator.options[name]](name, value)
         elif name in operator.weights and isinstance(value, _native.PackedWeight):
             constants[name] = value
-        elif isinstance(value, jax.Ref):
+        elif isinstance(value, _REFERENCE):
             operands[name] = value[...]
         elif name in operator.writes:
             raise Error(
@@ -65,12 +68,12 @@ class _Call:
     operands: tuple[str, ...]
     constants: tuple[tuple[str, Any], ...]
 
-    def __call__(self, context: Any, results: Arguments, *buffers: Any) -> None:
+    def __call__(self, context: object, results: Arguments, *buffers: AnyArray) -> None:
         """What XLA runs."""
         XlaBuffers.running.context = context
         self.operator.function(**self._arguments(buffers) | results)
 
-    def trace(self, *arrays: Any) -> Arguments:
+    def trace(self, *arrays: AnyArray) -> Arguments:
         """The new value of everything that it writes."""
         batchable = jax.custom_batching.custom_vmap(self._lower)
         batchable.def_vmap(self._map)
@@ -79,10 +82,12 @@ class _Call:
         results: Arguments = guarded(*arrays)
         return results
 
-    def _arguments(self, arrays: Any) -> Arguments:
+    def _arguments(self, arrays: Iterable[AnyArray]) -> Arguments:
         return dict(self.constants) | dict(zip(self.operands, arrays, strict=True))
 
-    def _lower(self, *arrays: Any) -> Any:
+    def _lower(self, *arrays: AnyArray) -> Arguments:
+        from jax.experimental.buffer_callback import buffer_callback
+
         operator, arguments = self.operator, self._arguments(arrays)
         results = {name: arguments[name] for name in self.operands if name in operator.writes}
         written = list(results)
@@ -90,9 +95,9 @@ class _Call:
             results["out"] = jax.ShapeDtypeStruct(*operator.result(arguments))
         flattened = sorted(results)  # JAX's order for a dict.
         aliases = {self.operands.index(name): flattened.index(name) for name in written}
-        return buffer_callback(self, results, input_output_aliases=aliases)(*arrays)
+        return dict(buffer_callback(self, results, input_output_aliases=aliases)(*arrays))
 
-    def _map(self, size: int, mapped: list[bool], *arrays: Any) -> tuple[Arguments, Arguments]:
+    def _map(self, size: int, mapped: list[bool], *arrays: AnyArray) -> tuple[Arguments, Arguments]:
         """The rule for `vmap`, whose axis comes first in the arrays that are `mapped`."""
         pairs = list(zip(arrays, mapped, strict=True))
         shapes = [each.shape[is_mapped:] for each, is_mapped in pairs]
@@ -113,12 +118,14 @@ class _Call:
         operands = self._arguments(SimpleNamespace(shape=shape) for shape in shapes)
         return operator.batches_if is None or operator.batches_if(SimpleNamespace(**operands))
 
-    def _as_one_batch(self, size: int, arrays: Any, shapes: list[tuple[int, ...]]) -> Arguments:
+    def _as_one_batch(
+        self, size: int, arrays: Iterable[AnyArray], shapes: list[tuple[int, ...]]
+    ) -> Arguments:
         """The mapped axis joins the first dimension, unless the operator takes only a vector."""
         lead = shapes[self.operands.index(self.operator.names[0])]
         joins = len(lead) > 1
 
-        def batch(name: str, array: Any, shape: tuple[int, ...]) -> Any:
+        def batch(name: str, array: AnyArray, shape: tuple[int, ...]) -> AnyArray:
             if name not in self.operator.batched:
                 return array
             whole = jax.numpy.broadcast_to(array, (size, *shape))

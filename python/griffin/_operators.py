@@ -19,7 +19,7 @@ from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 from . import _native
 from ._frameworks import Traced
 from ._shapes import Shape
-from ._types import Array, ArrayT, Error
+from ._types import Array, ArrayT, Error, Passed
 
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
@@ -95,14 +95,16 @@ def packed_weight(operation: str, name: str, key: str) -> _native.PackedWeight:
 def use_pytorch() -> None:
     """For when PyTorch has been imported, and every operator described."""
     global _pytorch
-    _pytorch = importlib.import_module("._torch", __package__)
+    library = getattr(importlib.import_module("torch"), "library", None)
+    if hasattr(library, "register_fake"):  # Importing an older PyTorch must not fail.
+        _pytorch = importlib.import_module("._torch", __package__)
 
 
 def constant(function: Callable[..., _Result]) -> Callable[..., _Result]:
     """torch.compile calls it while tracing, as after `assume_constant_result`."""
     function._dynamo_marked_constant = True  # type: ignore[attr-defined]
 
-    def entry(*args: Any) -> _Result:
+    def entry(*args: Passed) -> _Result:
         return function(*(args if _pytorch is None else map(_pytorch.specialized, args)))
 
     return entry
@@ -152,7 +154,7 @@ def operator(
     return decorate
 
 
-def _alternatives(annotation: Any) -> list[Any]:
+def _alternatives(annotation: object) -> list[Any]:
     if typing.get_origin(annotation) is Literal:
         return [str]
     parts = typing.get_args(annotation)
@@ -166,7 +168,7 @@ def _is_packed(kind: object) -> bool:
 def _entry_of(described: Operator) -> Callable[..., Any]:
     function = described.function
 
-    def entry(*args: Any, **kwargs: Any) -> Any:
+    def entry(*args: Passed, **kwargs: Passed) -> Passed:
         if _pytorch is not None and _pytorch.intercepts():
             arguments = described.bind(args, kwargs)
             if arguments is not None and _pytorch.takes(described, arguments):

@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import sys
-from typing import Any
 
 from ._options import wrong_type
 
@@ -29,7 +28,7 @@ class PatchReport:
         return "\n".join(lines)
 
 
-def patch(model: Any) -> PatchReport:
+def patch(model: object) -> PatchReport:
     """Puts Griffin's MLP, norms, RoPE and attention into a model of transformers, in place.
 
     The weights stay where they are, and are not copied. Each layer decides again at every call,

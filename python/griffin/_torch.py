@@ -17,7 +17,7 @@ from torch.compiler import is_dynamo_compiling
 from . import _native
 from ._frameworks import PyTorch
 from ._operators import OPERATORS, Arguments, Operator, packed_weight
-from ._types import Error
+from ._types import Error, Passed
 
 _SCHEMA_TYPES = {bool: "bool", int: "SymInt", float: "float", str: "str"}
 _CAST_TYPES = (torch.float32, torch.float16, torch.bfloat16)
@@ -49,12 +49,12 @@ def takes(operator: Operator, arguments: Arguments) -> bool:
     return True
 
 
-def call(operator: Operator, arguments: Arguments) -> Any:
+def call(operator: Operator, arguments: Arguments) -> torch.Tensor | None:
     """torch.compile traces this."""
     if is_dynamo_compiling() and (refusal := _refusal(operator, arguments)):
         torch._dynamo.graph_break(refusal)  # Or the error would come out as the compiler's own.
         return torch.compiler.disable(operator.function)(**arguments)
-    given = {}
+    given: Arguments = {}
     for name, value in arguments.items():
         if isinstance(value, _native.PackedWeight):
             given |= {name: None, f"packed_{name}": value._key}  # type: ignore[attr-defined]
@@ -65,15 +65,19 @@ def call(operator: Operator, arguments: Arguments) -> Any:
         elif name not in operator.defaults:
             given[name] = None
     overloads = getattr(torch.ops.griffin, operator.name)
-    outputs = [given[name] for name in operator.writes if name in operator.optional and name in given]
+    outputs = [
+        given[name] for name in operator.writes if name in operator.optional and name in given
+    ]
     if not outputs:
         return overloads.default(**given)
-    out = given.pop("out") if "out" in given else outputs[0].new_empty(operator.result(arguments)[0])
+    out = (
+        given.pop("out") if "out" in given else outputs[0].new_empty(operator.result(arguments)[0])
+    )
     overloads.into(**given, into=out)
     return out
 
 
-def specialized(value: Any) -> Any:
+def specialized(value: Passed) -> Passed:
     """Under torch.compile, the number that a symbol stands for."""
     if is_dynamo_compiling() and isinstance(value, (int, float)):
         return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
@@ -139,11 +143,11 @@ class _Overload:
                 arguments[name] = packed_weight(self._operator.name, name, key)
         return arguments
 
-    def _run(self, *args: Any, **kwargs: Any) -> Any:
+    def _run(self, *args: Passed, **kwargs: Passed) -> torch.Tensor | None:
         result = self._operator.function(**self._unpacked(args, kwargs))
         return result if self._returns else None
 
-    def _fake(self, *args: Any, **kwargs: Any) -> Any:
+    def _fake(self, *args: Passed, **kwargs: Passed) -> torch.Tensor | None:
         """It also gets a call with one meta tensor among real ones, which must not pass."""
         operator, lead = self._operator, args[0]
         arguments = operator.defaults | self._unpacked(args, kwargs)
@@ -158,13 +162,13 @@ class _Overload:
         shape, dtype = operator.result(arguments)
         return lead.new_empty(shape, dtype=getattr(torch, dtype))
 
-    def _autograd(self, *args: Any, **kwargs: Any) -> Any:
+    def _autograd(self, *args: Passed, **kwargs: Passed) -> torch.Tensor | None:
         if refusal := _refusal(self._operator, self._named(args, kwargs)):
             raise Error(refusal)
         with torch._C._AutoDispatchBelowAutograd():
             return self._overload(*args, **kwargs)
 
-    def _autocast(self, device: str, *args: Any, **kwargs: Any) -> Any:
+    def _autocast(self, device: str, *args: Passed, **kwargs: Passed) -> torch.Tensor | None:
         """The operands take the type of any that cannot be cast, or else the operator's choice."""
         operator, arguments = self._operator, self._named(args, kwargs)
         fixed, free = [], {}

@@ -41,3 +41,5 @@ ArrayT = TypeVar("ArrayT", bound=Array)
 
 # For where the framework is known only at run time.
 AnyArray: TypeAlias = Any
+# An argument that is passed on as it came, or the result of the call that took it.
+Passed: TypeAlias = Any

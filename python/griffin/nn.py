@@ -5,7 +5,7 @@ written into `out` if that is given, and is otherwise a new array of the first o
 `linear`, `ffn` and `swiglu_mlp` also take float32 activations with 16-bit weights.
 """
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from . import _native
 from ._operators import constant, new_key, operator
@@ -19,7 +19,7 @@ from ._ragged import (
     sample,
 )
 from ._shapes import attended, broadcast, product
-from ._types import Array, ArrayT
+from ._types import Array, ArrayT, Passed
 
 if TYPE_CHECKING:
     import numpy as np
@@ -132,7 +132,7 @@ def embedding(ids: ArrayT, weight: Array | PackedWeight, *, out: ArrayT | None =
 
 
 @constant
-def _rope_frequencies(*settings: Any) -> tuple[float, ...]:
+def _rope_frequencies(*settings: Passed) -> tuple[float, ...]:
     return tuple(_native.rope_frequencies(*settings))
 
 

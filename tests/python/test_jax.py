@@ -77,7 +77,7 @@ def test_references_are_written(put, case, written):
     assert_alike(jax.jit(with_references)(*operands), expected, 1e-5)
     mapped = jax.vmap(with_references)(*(each[None] for each in operands))
     assert_alike(mapped, jax.tree.map(lambda each: each[None], expected), 1e-5)
-    with pytest.raises(griffin.Error, match="JAX's arrays are immutable. Pass a reference"):
+    with pytest.raises(griffin.Error, match="JAX's arrays are immutable"):
         jax.jit(function)(*operands)
 
 

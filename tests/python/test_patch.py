@@ -73,7 +73,9 @@ def in_steps(model, cache, mask):
     mask = None if mask is None else mask.to(model.device)
     for start, end in [(0, 12), (12, 17), (17, 18), (18, 19), (19, 20)]:
         seen = None if mask is None else mask[:, :end]
-        pieces.append(model(tokens[:, start:end], attention_mask=seen, past_key_values=cache).logits)
+        pieces.append(
+            model(tokens[:, start:end], attention_mask=seen, past_key_values=cache).logits
+        )
     return torch.cat(pieces, 1) * (1 if mask is None else mask[..., None])
 
 
@@ -97,7 +99,9 @@ def test_every_cache_and_mask(family, dtype, device):
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta"])
 def test_encoders(family, device):
-    models = [m.to(device) for m in pair(BASE | {"model_type": family, "pad_token_id": 1}, "AutoModel")]
+    models = [
+        m.to(device) for m in pair(BASE | {"model_type": family, "pad_token_id": 1}, "AutoModel")
+    ]
     for mask in (None, PADDED.flip(1).to(device)):
         assert_agree(models, lambda m, mask=mask: m(TOKENS.to(device), mask).last_hidden_state)
     names = operators_of(models[1], lambda model: model(TOKENS.to(device)))
@@ -120,7 +124,9 @@ def test_unusual_masks_and_positions(options):
 
 def test_generation():
     models, options = pair(), {"max_new_tokens": 5, "do_sample": False, "pad_token_id": 0}
-    assert_agree(models, lambda m: m.generate(TOKENS, attention_mask=PADDED, num_beams=2, **options))
+    assert_agree(
+        models, lambda m: m.generate(TOKENS, attention_mask=PADDED, num_beams=2, **options)
+    )
     models[1].set_attn_implementation("paged|griffin")  # As generate_batch does.
     assert models[1].config._attn_implementation == "paged|sdpa"
 
@@ -274,3 +280,12 @@ def test_a_patched_model_compiles_to_one_graph(device):
     assert_agree(models)
     assert_agree(models, lambda model: logits(model, attention_mask=PADDED.flip(1).to(device)))
     assert all("griffin.attention" in code and "griffin.swiglu_mlp" in code for code in graphs)
+
+
+@torch.no_grad()
+def test_a_patched_model_is_exported():
+    original, patched = pair(BASE | {"num_hidden_layers": 1})
+    options = {"use_cache": False, "return_dict": False}
+    exported = torch.export.export(patched, (TOKENS.flip(1),), options).module()
+    assert "griffin.swiglu_mlp" in exported.code
+    assert_close(exported(TOKENS, **options), original(TOKENS, **options))

@@ -130,7 +130,7 @@ def test_derivatives_are_refused():
                 call()
         assert_close(nn.silu(dual.detach()), torch.nn.functional.silu(X))
     for derivative in (torch.func.grad, torch.func.jacfwd, torch.func.jacrev):
-        with pytest.raises(griffin.Error, match="it (requires a gradient|has a tangent)"):
+        with pytest.raises(griffin.Error, match=r"it (requires a gradient|has a tangent)"):
             derivative(nn.variance)(X)
 
 

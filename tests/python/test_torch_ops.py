@@ -93,7 +93,9 @@ def test_opcheck(case, device):
 
 TRACERS = {
     "compile": lambda function, example, device: compiled(function, device),
-    "export": lambda function, example, _: torch.export.export(Module(function), (example,)).module(),
+    "export": lambda function, example, _: torch.export.export(
+        Module(function), (example,)
+    ).module(),
     "make_fx": lambda function, example, _: make_fx(function, tracing_mode="fake")(example),
 }
 
@@ -203,7 +205,9 @@ def test_gradients_are_refused_on_every_way_in():
     ):
         with torch.no_grad():
             assert linear(x, weight).tolist() == [[4, 4], [4, 4]]
-        with pytest.raises(griffin.Error, match="linear: weight cannot be used: it requires a grad"):
+        with pytest.raises(
+            griffin.Error, match="linear: weight cannot be used: it requires a grad"
+        ):
             linear(x, weight)
 
 

@@ -1,4 +1,4 @@
-"""Calls of every operator, for the tests that trace them. Their eager results are tested elsewhere."""
+"""Calls of every operator, for the tests that trace them. test_nn.py has their results."""
 
 import numpy as np
 from test_nn import CACHE, CASES, KV, ROW, STARTS, Random, X

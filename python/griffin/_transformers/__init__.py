@@ -12,6 +12,7 @@ import torch
 import transformers
 
 from . import attention, layers, rope
+from .checks import Module
 from .layers import Layer
 
 # Each family's package in transformers.models, and the start of its classes' names.
@@ -38,7 +39,7 @@ _LAYERS: dict[str, type[Layer]] = {
 }
 
 
-def patch_model(model: Any) -> tuple[dict[str, str], dict[str, str]]:
+def patch_model(model: Module) -> tuple[dict[str, str], dict[str, str]]:
     """What it replaced and what it left. `model` may wrap the models of transformers."""
     replaced: dict[str, str] = {}
     left: dict[str, str] = {}
@@ -60,7 +61,7 @@ def patch_model(model: Any) -> tuple[dict[str, str], dict[str, str]]:
     return replaced, left
 
 
-def _is_supported_body(module: Any) -> bool:
+def _is_supported_body(module: Module) -> bool:
     """The stack of layers, without a head. Its class may be a user's subclass."""
     return (
         isinstance(module, transformers.PreTrainedModel)
@@ -70,37 +71,42 @@ def _is_supported_body(module: Any) -> bool:
     )
 
 
-def _layer_for(module: Any) -> type[Layer] | None:
-    kind = module.original if isinstance(module, Layer) else type(module)
+def _unpatched_class(module: Module) -> type:
+    return module.original if isinstance(module, Layer) else type(module)
+
+
+def _layer_for(module: Module) -> type[Layer] | None:
+    kind = _unpatched_class(module)
     if kind is torch.nn.LayerNorm:
         return layers.LayerNorm
     return _LAYERS.get(kind.__name__) if kind.__module__ in _PACKAGES else None
 
 
-def _install(layer: type[Layer], module: Any) -> str | None:
+def _install(layer: type[Layer], module: Module) -> str | None:
     """Returns the obstacle, if there is one."""
-    kind = module.original if isinstance(module, Layer) else type(module)
-    if "forward" in vars(module) or kind.forward.__module__ != kind.__module__:
+    kind = _unpatched_class(module)
+    if "forward" in vars(module) or vars(kind)["forward"].__module__ != kind.__module__:
         return "another library has replaced its forward"
     obstacle = layer.obstacle(module)
     if obstacle is None:
-        module.__class__ = _patched_class(layer, kind)
+        module.__class__ = _patched_class(layer, kind)  # type: ignore[arg-type]
     return obstacle
 
 
 @functools.cache
-def _patched_class(layer: type[Layer], original: Any) -> Any:
+def _patched_class(layer: type, original: type) -> type:
     """It has the original's name, by which transformers finds some layers."""
     if layer is rope.Rotary:
         rope.install(sys.modules[original.__module__])
 
-    def reduce(module: Any, protocol: int) -> tuple[Any, ...]:
+    def reduce(module: Module, protocol: int) -> tuple[Any, ...]:
         return _blank, (layer, original), module.__getstate__()
 
-    members = {"original": original, "known_forward": original.forward, "__reduce_ex__": reduce}
+    forward = vars(original)["forward"]
+    members = {"original": original, "known_forward": forward, "__reduce_ex__": reduce}
     return type(original.__name__, (layer, original), members)
 
 
-def _blank(layer: type[Layer], original: Any) -> Any:
+def _blank(layer: type, original: type) -> object:
     """For pickle and deepcopy, which could not find the class by its name."""
     return object.__new__(_patched_class(layer, original))

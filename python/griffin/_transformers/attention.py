@@ -3,21 +3,22 @@ be left to that.
 """
 
 import functools
-from typing import Any
 
 import torch
 import transformers
+from torch import Tensor
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import causal_mask_function, sdpa_mask
 
 from .. import nn
-from .checks import serves
+from .._types import Passed
+from .checks import Module, serves
 
 _NAME = "griffin"
 _LARGEST_HEAD = 256
 
 
-def install(config: Any) -> str | None:
+def install(config: transformers.PreTrainedConfig) -> str | None:
     """Returns the obstacle, if there is one."""
     if config._attn_implementation not in ("sdpa", _NAME):  # "eager" also returns its weights.
         return f"its implementation is {config._attn_implementation!r}, and not 'sdpa'"
@@ -26,16 +27,16 @@ def install(config: Any) -> str | None:
 
 
 def _attend(
-    module: Any,
-    query: Any,
-    key: Any,
-    value: Any,
-    attention_mask: Any,
+    module: Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
     dropout: float = 0.0,
     scaling: float | None = None,
     is_causal: bool | None = None,
-    **kwargs: Any,
-) -> tuple[Any, None]:
+    **kwargs: Passed,
+) -> tuple[Tensor, None]:
     batch, heads, queries, size = query.shape
     mask = attention_mask
     causal = False
@@ -59,8 +60,8 @@ def _attend(
     return result, None
 
 
-def _mask(**arguments: Any) -> Any:
-    """Under torch.compile "sdpa" spells out even a plain causal mask, which costs the fast kernel."""
+def _mask(**arguments: Passed) -> Tensor | None:
+    """Under torch.compile "sdpa" spells out even a plain causal mask, for a slower kernel."""
     offsets = arguments.get("q_offset", 0), arguments.get("kv_offset", 0)
     if (
         arguments.get("mask_function") is causal_mask_function
@@ -78,7 +79,9 @@ def _leave_paged_batches_to_sdpa() -> None:
     resolve = transformers.PreTrainedModel.get_correct_attn_implementation
 
     @functools.wraps(resolve)
-    def resolve_ours(model: Any, requested_attention: Any, *args: Any, **kwargs: Any) -> Any:
+    def resolve_ours(
+        model: Module, requested_attention: str | None, *args: Passed, **kwargs: Passed
+    ) -> Passed:
         name = "paged|sdpa" if requested_attention == f"paged|{_NAME}" else requested_attention
         return resolve(model, name, *args, **kwargs)
 

@@ -1,15 +1,18 @@
 """Whether Griffin can stand in for PyTorch's own operators. These are asked at every call."""
 
 import functools
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
+from torch import Tensor
 from torch._subclasses import FakeTensor
 from torch.autograd import forward_ad
 from torch.nn.modules import module as every_module
 
 from .. import _native
 from .._operators import constant
+
+Module: TypeAlias = Any  # A torch.nn.Module, whose attributes depend on its class.
 
 _TYPES = (torch.bfloat16, torch.float16, torch.float32)
 _PLAIN = (torch.Tensor, torch.nn.Parameter, FakeTensor)
@@ -22,7 +25,7 @@ def _has_gpu() -> bool:
     return len(_devices()) > 1
 
 
-def serves(x: Any, *others: Any) -> bool:
+def serves(x: Tensor, *others: Tensor | None) -> bool:
     """Whether they are plain tensors of one type and device, which need no derivative."""
     if (
         type(x) not in _PLAIN
@@ -46,7 +49,7 @@ def serves(x: Any, *others: Any) -> bool:
     return True
 
 
-def is_watched(module: Any) -> bool:
+def is_watched(module: Module) -> bool:
     """Whether anything would notice if the module were not called."""
     return bool(
         module._forward_hooks
@@ -57,7 +60,7 @@ def is_watched(module: Any) -> bool:
     )
 
 
-def obstacle_in(parent: Any, name: str, *kinds: type) -> str | None:
+def obstacle_in(parent: Module, name: str, *kinds: type) -> str | None:
     """Why Griffin cannot do a submodule's work, if it cannot. A subclass may do anything."""
     module = getattr(parent, name)
     if type(module) not in kinds:

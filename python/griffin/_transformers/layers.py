@@ -3,13 +3,15 @@
 from typing import Any, ClassVar
 
 import torch
+from torch import Tensor
 from torch.compiler import is_dynamo_compiling
 from torch.nn import Linear
 from transformers import activations
 from transformers.pytorch_utils import Conv1D
 
 from .. import nn
-from .checks import obstacle_in, serves
+from .._types import Passed
+from .checks import Module, obstacle_in, serves
 
 _ACTIVATIONS: dict[type, Any] = {
     activations.GELUActivation: "gelu",
@@ -27,23 +29,23 @@ class Layer:
     original: ClassVar[Any]  # The class that it is mixed into,
     known_forward: ClassVar[Any]  # and what that had then.
 
-    def obstacle(self: Any) -> str | None:
+    def obstacle(self: Module) -> str | None:
         """What keeps Griffin from this module whatever its input. It need not be patched yet."""
         return None
 
-    def fused(self: Any, x: Any) -> Any:
+    def fused(self: Module, x: Tensor) -> Tensor | None:
         """The result, or None to leave this input to the original."""
 
-    def is_as_known(self: Any) -> bool:
+    def is_as_known(self: Module) -> bool:
         return self.original.forward is type(self).known_forward and self.obstacle() is None
 
-    def forward(self: Any, *args: Any, **kwargs: Any) -> Any:
+    def forward(self: Module, *args: Passed, **kwargs: Passed) -> Passed:
         usual = len(args) == 1 and not kwargs and self.is_as_known()
         result = self.fused(args[0]) if usual else None
         return self.original.forward(self, *args, **kwargs) if result is None else result
 
 
-def _serves_norm(x: Any, *parameters: Any) -> bool:
+def _serves_norm(x: Tensor, *parameters: Tensor | None) -> bool:
     """The compiler fuses a norm with the sum before it, which an operator would prevent."""
     return not is_dynamo_compiling() and serves(x, *parameters)
 
@@ -51,7 +53,7 @@ def _serves_norm(x: Any, *parameters: Any) -> bool:
 class RmsNorm(Layer):
     operator = "rms_norm"
 
-    def fused(self: Any, x: Any) -> Any:
+    def fused(self: Module, x: Tensor) -> Tensor | None:
         weight = self.weight
         return nn.rms_norm(x, weight, self.variance_epsilon) if _serves_norm(x, weight) else None
 
@@ -59,7 +61,7 @@ class RmsNorm(Layer):
 class GemmaRmsNorm(Layer):
     operator = "rms_norm"
 
-    def fused(self: Any, x: Any) -> Any:
+    def fused(self: Module, x: Tensor) -> Tensor | None:
         if not _serves_norm(x, self.weight):
             return None
         normed = nn.rms_norm(x, None, self.eps)
@@ -69,15 +71,15 @@ class GemmaRmsNorm(Layer):
 class LayerNorm(Layer):
     operator = "layer_norm"
 
-    def obstacle(self: Any) -> str | None:
+    def obstacle(self: Module) -> str | None:
         return None if len(self.normalized_shape) == 1 else "it spans several dimensions"
 
-    def fused(self: Any, x: Any) -> Any:
+    def fused(self: Module, x: Tensor) -> Tensor | None:
         weight, bias = self.weight, self.bias
         return nn.layer_norm(x, weight, bias, self.eps) if _serves_norm(x, weight, bias) else None
 
 
-def _obstacle_in_unbiased(parent: Any, *names: str) -> str | None:
+def _obstacle_in_unbiased(parent: Module, *names: str) -> str | None:
     for name in names:
         if obstacle := obstacle_in(parent, name, Linear):
             return obstacle
@@ -89,12 +91,12 @@ def _obstacle_in_unbiased(parent: Any, *names: str) -> str | None:
 class GatedMlp(Layer):
     operator = "gated MLP"
 
-    def obstacle(self: Any) -> str | None:
+    def obstacle(self: Module) -> str | None:
         return _obstacle_in_unbiased(self, "gate_proj", "up_proj", "down_proj") or obstacle_in(
             self, "act_fn", *_SILUS, activations.GELUTanh
         )
 
-    def fused(self: Any, x: Any) -> Any:
+    def fused(self: Module, x: Tensor) -> Tensor | None:
         gate, up, down = self.gate_proj.weight, self.up_proj.weight, self.down_proj.weight
         if not serves(x, gate, up, down):
             return None
@@ -106,12 +108,12 @@ class GatedMlp(Layer):
 class Phi3Mlp(Layer):
     operator = "gated MLP"
 
-    def obstacle(self: Any) -> str | None:
+    def obstacle(self: Module) -> str | None:
         return _obstacle_in_unbiased(self, "gate_up_proj", "down_proj") or obstacle_in(
             self, "activation_fn", *_SILUS
         )
 
-    def fused(self: Any, x: Any) -> Any:
+    def fused(self: Module, x: Tensor) -> Tensor | None:
         both, down = self.gate_up_proj.weight, self.down_proj.weight
         if not serves(x, both, down):
             return None
@@ -122,14 +124,14 @@ class Phi3Mlp(Layer):
 class Gpt2Mlp(Layer):
     operator = "ffn"
 
-    def obstacle(self: Any) -> str | None:
+    def obstacle(self: Module) -> str | None:
         return (
             obstacle_in(self, "c_fc", Conv1D)
             or obstacle_in(self, "act", *_ACTIVATIONS)
             or obstacle_in(self, "c_proj", Conv1D)
         )
 
-    def fused(self: Any, x: Any) -> Any:
+    def fused(self: Module, x: Tensor) -> Tensor | None:
         w1, b1, w2, b2 = self.c_fc.weight, self.c_fc.bias, self.c_proj.weight, self.c_proj.bias
         if not serves(x, w1, b1, w2, b2):
             return None
@@ -141,12 +143,12 @@ class Intermediate(Layer):
 
     operator = "linear"
 
-    def obstacle(self: Any) -> str | None:
+    def obstacle(self: Module) -> str | None:
         return obstacle_in(self, "dense", Linear) or obstacle_in(
             self, "intermediate_act_fn", *_ACTIVATIONS
         )
 
-    def fused(self: Any, x: Any) -> Any:
+    def fused(self: Module, x: Tensor) -> Tensor | None:
         weight, bias = self.dense.weight, self.dense.bias
         if not serves(x, weight, bias):
             return None

@@ -7,35 +7,40 @@ wrapped to look for them. For any other table, as for an unpatched model's, it d
 
 import functools
 import sys
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import torch
+from torch import Tensor
 from torch.compiler import is_compiling
 
 from .. import nn
-from .checks import serves
+from .._types import Passed
+from .checks import Module, serves
 from .layers import Layer
 
 
 class _Angles(NamedTuple):
-    positions: Any
-    frequencies: Any
+    positions: Tensor
+    frequencies: Tensor
     scale: float
-    sin: Any
+    sin: Tensor
     versions: tuple[int, int]  # Of the two tables, which a hook might change in place.
 
 
 class Rotary(Layer):
     operator = "rope"
 
-    def obstacle(self: Any) -> str | None:
+    def obstacle(self: Module) -> str | None:
         package = next(k for k in type(self).__mro__ if k.__module__.startswith("transformers."))
         rotate = sys.modules[package.__module__].apply_rotary_pos_emb
         if getattr(rotate, "__module__", None) != package.__module__:
             return "another library has replaced apply_rotary_pos_emb"
         return None
 
-    def forward(self: Any, x: Any, position_ids: Any, *args: Any, **kwargs: Any) -> Any:
+    def forward(
+        self: Module, x: Tensor, position_ids: Tensor, *args: Passed, **kwargs: Passed
+    ) -> Passed:
         tables = functools.partial(self.original.forward, self, x, position_ids, *args, **kwargs)
         if (
             is_compiling()  # The compiler fuses the ten.
@@ -57,11 +62,13 @@ class Rotary(Layer):
         return cos, sin
 
 
-def install(package: Any) -> None:
+def install(package: ModuleType) -> None:
     original = package.apply_rotary_pos_emb
 
     @functools.wraps(original)
-    def apply_rotary_pos_emb(q: Any, k: Any, cos: Any, sin: Any, *args: Any, **kwargs: Any) -> Any:
+    def apply_rotary_pos_emb(
+        q: Tensor, k: Tensor, cos: Tensor, sin: Tensor, *args: Passed, **kwargs: Passed
+    ) -> Passed:
         angles = None if is_compiling() else getattr(cos, "griffin_angles", None)
         if (
             angles is None
@@ -78,4 +85,4 @@ def install(package: Any) -> None:
             for x in (q, k)
         )
 
-    package.apply_rotary_pos_emb = apply_rotary_pos_emb
+    vars(package)["apply_rotary_pos_emb"] = apply_rotary_pos_emb
