@@ -6,7 +6,7 @@
 ///
 /// Each `_workspace_size` gives the bytes that serve its operator for up to that many rows of the
 /// first operand, with weights of type `dtype`. Copies of strided or unaligned operands are not
-/// part of it.
+/// part of it. With a quantised weight, a call borrows whatever the workspace lacks.
 #pragma once
 
 #include <cstdint>
@@ -16,14 +16,16 @@
 #include "griffin/buffer.h"
 #include "griffin/device.h"
 #include "griffin/nn/elementwise.h"
+#include "griffin/nn/quantization.h"
 #include "griffin/stream.h"
 #include "griffin/tensor.h"
 
 namespace griffin::nn {
 
 namespace detail {
+struct Quantized;
 struct WeightAccess;
-}
+}  // namespace detail
 
 /// A copy of a weight matrix, in the order that its device reads fastest. Keep one to spare many
 /// calls from rearranging it. It never changes, so copies share it, and so may threads and streams.
@@ -33,6 +35,16 @@ class PackedWeight {
   /// On a GPU the copy is queued on `stream`.
   explicit PackedWeight(const ConstTensorView& weight, StreamView stream = {});
 
+  /// A quantised copy, on the device of `weight` and with its `dtype`. It waits for `stream`, and
+  /// throws if a weight is not finite.
+  static PackedWeight quantize(const ConstTensorView& weight, const QuantizeOptions& options,
+                               StreamView stream = {});
+
+  /// Keeps `values` exactly. It pairs with the activations that a plain weight of `dtype` would.
+  /// It waits for `stream`.
+  static PackedWeight from_quantized(const QuantizedValues& values, DType dtype, Device device,
+                                     StreamView stream = {});
+
   // There is no move, which would leave an empty object behind.
   PackedWeight(const PackedWeight&) = default;
   PackedWeight& operator=(const PackedWeight&) = default;
@@ -41,12 +53,16 @@ class PackedWeight {
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] Device device() const { return memory_->device(); }
   [[nodiscard]] std::int64_t size() const { return memory_->size(); }  ///< In bytes.
+  [[nodiscard]] std::optional<Quantization> quantization() const;
 
  private:
   friend class WeightView;
+  PackedWeight(const Dims& shape, DType dtype, Buffer memory, detail::Quantized quantized);
+
   Dims shape_;
   DType dtype_;
   std::shared_ptr<const Buffer> memory_;
+  std::shared_ptr<const detail::Quantized> quantized_;
 };
 
 /// A borrowed [out, in] weight matrix: a tensor view converts to one, and so does a PackedWeight.
@@ -56,7 +72,11 @@ class WeightView {
   WeightView(const TensorView& weight) : view_(weight) {}
   WeightView(const PackedWeight& weight)
       : view_(weight.memory_->data(), weight.dtype(), weight.shape(), weight.device()),
-        packed_(true) {}
+        packed_(true),
+        quantized_(weight.quantized_.get()) {
+    // Codes take less room than the shape says, and must not seem to overlap what follows them.
+    if (quantized_ != nullptr) view_.strides = {0, 0};
+  }
 
   [[nodiscard]] const Dims& shape() const { return view_.shape; }
   [[nodiscard]] DType dtype() const { return view_.dtype; }
@@ -65,11 +85,15 @@ class WeightView {
   friend struct detail::WeightAccess;
   ConstTensorView view_;
   bool packed_ = false;
+  const detail::Quantized* quantized_ = nullptr;
 };
 
 /// `embedding` from a packed table, so that one copy serves a model's tied input and output.
 void embedding(const ConstTensorView& ids, const PackedWeight& weight, const TensorView& out,
                StreamView stream = {});
+
+/// The values of a quantised weight, rounded to the floating-point type of `out`: [out, in].
+void dequantize(const PackedWeight& weight, const TensorView& out, StreamView stream = {});
 
 /// out = a·b, as in NumPy. a: [..., M, K]; b: [..., K, N]; out: [..., M, N], overlapping neither.
 /// The batch dimensions broadcast. An operand may also be [K], and `out` then lacks its M or N.

@@ -8,6 +8,7 @@
 #include "core/partition.h"
 #include "core/scratch.h"
 #include "nn/common/staging.h"
+#include "nn/dense/quantized/layer.h"
 #include "nn/dense/staged_weight.h"
 #include "nn/dense/weight_access.h"
 
@@ -129,6 +130,7 @@ bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer
 void run_one_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
                    const TensorView& out, const Workspace& workspace, StreamView stream) {
   if (out.numel() == 0) return;
+  if (quantized::is_in(layer)) return quantized::run(operation, x, layer, out, workspace, stream);
   const GemmShape shape{row_count(x.shape), out.shape[-1], x.shape[-1],
                         product_dtype(x, layer.weight), layer.epilogue};
   const core::Scratch scratch(operation, gemm_scratch_size(operation, x.device, shape), x.device,
@@ -149,6 +151,8 @@ void run_two_layers(std::string_view operation, const ConstTensorView& x, const 
                     const Layer& second, const TensorView& out, const Workspace& workspace,
                     StreamView stream) {
   if (out.numel() == 0) return;
+  if (quantized::is_in(first) || quantized::is_in(second))
+    return quantized::run(operation, x, first, second, out, workspace, stream);
   const GemmShape shape{row_count(x.shape), first.weight.shape()[0], x.shape[-1],
                         product_dtype(x, first.weight), first.epilogue};
   const core::Scratch memory(operation, two_layers_workspace_size(operation, shape, x.device),

@@ -44,11 +44,11 @@ struct Layer {
 };
 
 /// Stages the operands and runs their Gemm. A copy that one needs lasts only as long as that.
-/// Returns what `run_gemm` does.
+/// Returns what `run_gemm` does. No weight is quantised.
 bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
                const TensorView& out, std::byte* scratch, StreamView stream);
 
-/// As `run_layer`, with its scratch in the workspace.
+/// As `run_layer`, with its scratch in the workspace, and for any weights.
 void run_one_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
                    const TensorView& out, const Workspace& workspace, StreamView stream);
 

@@ -8,6 +8,7 @@
 #include "nn/common/staging.h"
 #include "nn/dense/cpu/backend.h"
 #include "nn/dense/cpu/blocking.h"
+#include "nn/dense/quantized/weight.h"
 #include "nn/dense/weight_access.h"
 #include "nn/elementwise/embedding.h"
 #include "nn/elementwise/indices.h"
@@ -38,6 +39,7 @@ PackedWeight::PackedWeight(const ConstTensorView& weight, StreamView stream)
 
 void embedding(const ConstTensorView& ids, const PackedWeight& weight, const TensorView& out,
                StreamView stream) {
+  if (weight.quantization()) return quantized::look_up(ids, weight, out, stream);
   const WeightView view(weight);
   const ConstTensorView& table = detail::WeightAccess::view(view);
   if (table.device.is_cuda()) return embedding(ids, table, out, stream);
