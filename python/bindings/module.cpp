@@ -3,6 +3,7 @@
 
 #include "bindings.h"
 #include "call.h"
+#include "griffin/threads.h"
 
 namespace griffin::python {
 namespace {
@@ -18,6 +19,8 @@ void bind(nb::module_& module) {
   prepare_calls();
   module.def("version", [] { return GRIFFIN_VERSION; });
   module.def("devices", device_names, nb::call_guard<WithoutGil>());
+  module.def("num_threads", num_threads);
+  module.def("set_num_threads", set_num_threads);
   bind_ec(module);
   bind_models(module);
   bind_nn(module);

@@ -19,6 +19,8 @@ __all__ = [
     "load",
     "models",
     "nn",
+    "num_threads",
+    "set_num_threads",
     "tuning_advice",
 ]
 __version__ = _native.version()
@@ -27,3 +29,16 @@ __version__ = _native.version()
 def devices() -> list[str]:
     """The CPU, then every GPU that Griffin can use, as in ["cpu", "cuda:0"]."""
     return _native.devices()
+
+
+def num_threads() -> int:
+    """The most threads that a CPU call from this thread uses."""
+    return _native.num_threads()
+
+
+def set_num_threads(count: int) -> None:
+    """Sets `num_threads()` for this thread, and for every thread that has yet to call Griffin.
+
+    Zero restores the default, which is OpenMP's number of threads. PyTorch's stays as it is.
+    """
+    _native.set_num_threads(count)

@@ -1,7 +1,8 @@
 griffin_add_library(core
   SOURCES arguments.cpp atomic_file.cpp buffer.cpp cgroup.cpp columns.cpp cpu.cpp device.cpp
           dtype.cpp fail.cpp interrupt.cpp json.cpp log.cpp memory_tasks.cpp openmp_team.cpp
-          scratch.cpp settings.cpp stream.cpp tensor.cpp thread_pool.cpp work_queue.cpp
+          scratch.cpp settings.cpp stream.cpp tensor.cpp thread_count.cpp thread_pool.cpp
+          work_queue.cpp
           tuning/advice.cpp tuning/file.cpp tuning/json.cpp tuning/record.cpp tuning/store.cpp
           tuning/values.cpp
   CUDA_SOURCES cuda/context.cpp cuda/gpu.cpp cuda/graph.cpp cuda/inventory.cpp

@@ -5,8 +5,8 @@
 // slice. Here the caller offers each helper a share and runs its own. The shares that nobody has
 // started by then are stolen by the threads that are running. Otherwise share i goes to the same
 // helper each time, for its caches. A forked child starts a new pool, whereas OpenMP would wait
-// there for threads that are gone. OpenMP still supplies the settings, such as the thread count,
-// and its threads too while the application keeps them spinning (openmp_team.h).
+// there for threads that are gone. OpenMP still supplies the settings, such as the default thread
+// count, and its threads too while the application keeps them spinning (openmp_team.h).
 #include <omp.h>
 #include <pthread.h>
 #include <sched.h>
@@ -25,6 +25,7 @@
 #include "core/futex.h"
 #include "core/interrupt.h"
 #include "core/openmp_team.h"
+#include "griffin/threads.h"
 
 namespace griffin::core {
 namespace {
@@ -193,6 +194,7 @@ class ThreadPool {
   bool should_borrow_team() {
     // Passive threads are in nobody's way. And OpenMP exits if it is refused a thread.
     if (kIsPassive || !can_grow_) return false;
+    if (omp_get_max_threads() < num_threads()) return false;
     return team_.is_busy(static_cast<int>(helpers_.size()), [this] {
       SpinClock::duration total{};
       for (const auto& helper : helpers_) {
@@ -336,7 +338,7 @@ ThreadPool* pool_of_this_thread() {
 
 }  // namespace
 
-int cpu_threads() { return is_in_pool ? 1 : omp_get_max_threads(); }
+int cpu_threads() { return is_in_pool ? 1 : num_threads(); }
 
 void run_workers(int workers, const std::function<void(int)>& work) {
   if (workers < 1) return;

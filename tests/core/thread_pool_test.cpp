@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <future>
 #include <mutex>
 #include <random>
 #include <set>
@@ -9,6 +10,7 @@
 
 #include "core/cpu.h"
 #include "core/fail.h"
+#include "griffin/threads.h"
 #include "support/devices.h"
 #include "threads.h"
 
@@ -44,6 +46,30 @@ TEST_F(Workers, EachRunsOnceEvenIfThereAreMoreThanThreads) {
   for (const int workers : {0, 1, 2, kThreads, 3 * kThreads + 1}) {
     EXPECT_TRUE(runs_each_once(workers)) << workers;
   }
+}
+
+TEST_F(Workers, ASetCountHoldsHereAndOnNewThreadsButLeavesOpenMpAlone) {
+  std::promise<void> has_called;
+  std::promise<void> is_set;
+  auto earlier = std::async(std::launch::async, [&] {
+    const int before = num_threads();
+    has_called.set_value();
+    is_set.get_future().wait();
+    return num_threads() - before;
+  });
+  has_called.get_future().wait();
+  set_num_threads(kThreads + 1);
+  is_set.set_value();
+  EXPECT_EQ(earlier.get(), 0);
+  EXPECT_EQ(std::async(std::launch::async, num_threads).get(), kThreads + 1);
+  EXPECT_EQ(omp_get_max_threads(), kThreads);
+  std::atomic<int> arrived = 0;
+  run_workers(kThreads + 1, [&](int /*worker*/) { test::meet(arrived, kThreads + 1); });
+
+  EXPECT_THROW(set_num_threads(-1), Error);
+  EXPECT_THROW(set_num_threads(kMostThreads + 1), Error);
+  set_num_threads(0);
+  EXPECT_EQ(num_threads(), kThreads);
 }
 
 TEST_F(Workers, FollowOpenMpsThreadCount) {

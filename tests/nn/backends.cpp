@@ -54,6 +54,7 @@ void BackendTest::set_up_without_products() {
   threads_ = omp_get_max_threads();
   omp_set_num_threads(3);  // Shares come out uneven, and alike on every machine.
   hwy::SetSupportedTargetsForTest(GetParam().cpu_target);
+  if (GetParam().cpu_target != HWY_AVX3) extensions_.emplace(nn::cpu::Extension::none);
   core::settings().portable = GetParam().portable;
   skip_without(device());
 }

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "core/settings.h"
 #include "griffin/tensor.h"
+#include "nn/common/cpu/extensions.h"
 #include "support/devices.h"
 
 namespace griffin::test {
@@ -46,6 +48,7 @@ class BackendTest : public testing::TestWithParam<Backend> {
  private:
   core::Settings settings_ = core::settings();
   int threads_ = 0;
+  std::optional<nn::cpu::ExtensionLimit> extensions_;
 };
 
 }  // namespace griffin::test

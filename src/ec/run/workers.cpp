@@ -1,12 +1,11 @@
 #include "ec/run/workers.h"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <cmath>
 #include <memory>
 
 #include "core/cpu.h"
+#include "core/thread_count.h"
 #include "core/work_queue.h"
 #include "ec/run/engine.h"
 
@@ -70,7 +69,7 @@ void run_on_workers(const Operation& operation, const core::Columns& columns,
   for (std::size_t index = 0; index < devices.size(); ++index) {
     const Device device = devices[index];
     const auto start = [&, index, device, threads = threads_for(device, devices)] {
-      omp_set_num_threads(threads);
+      core::set_own_num_threads(threads);
       const Route route{&operation, Device::cpu(), device, timing_of(operation, options), &columns};
       const auto rows = static_cast<std::int64_t>(
           std::ceil(static_cast<double>(columns.rows) * share_of_one(device, devices)));
