@@ -239,20 +239,43 @@ Lead attention(const Lead& q, const Array& k, const Array& v, bool causal,
   });
 }
 
-void pack(nn::PackedWeight* self, const Array& weight) {
+void pack(nn::PackedWeight* self, const Array& weight, std::optional<std::string_view> quantize,
+          std::optional<std::int64_t> group, bool zero_points, bool fp8_activations) {
   const Call call("PackedWeight", "weight", weight);
+  std::optional<nn::QuantizeOptions> options;
+  if (quantize) {
+    using enum nn::Scheme;
+    options = {choose<nn::Scheme>("PackedWeight", "quantize", *quantize,
+                                  {{"int8", int8}, {"int4", int4}, {"fp8", fp8}}),
+               group, zero_points, fp8_activations};
+  } else if (group || zero_points || fp8_activations) {
+    fail("PackedWeight", "group, zero_points and fp8_activations need quantize, which is None");
+  }
   std::optional<nn::PackedWeight> packed;
   call.run([&](StreamView stream) {
-    packed.emplace(call.lead(), stream);
+    packed = options ? nn::PackedWeight::quantize(call.lead(), *options, stream)
+                     : nn::PackedWeight(call.lead(), stream);
     synchronize(packed->device(), stream);  // Any stream may use it next.
   });
   new (self) nn::PackedWeight(std::move(packed).value());
 }
 
+Lead dequantize(const nn::PackedWeight& weight, const Lead& out) {
+  Call call("dequantize", "out", out);
+  return produce(call, weight.shape(), out,
+                 [&](const auto& result, auto stream) { nn::dequantize(weight, result, stream); });
+}
+
+std::optional<std::string> scheme_of(const nn::PackedWeight& weight) {
+  const std::optional<nn::Quantization> format = weight.quantization();
+  return format ? std::optional(to_string(format->scheme)) : std::nullopt;
+}
+
 void bind_packed_weight(nb::module_& module) {
   using Packed = const nn::PackedWeight&;
   nb::class_<nn::PackedWeight>(module, "PackedWeight")
-      .def("__init__", pack, nb::arg("weight"))
+      .def("__init__", pack)
+      .def_prop_ro("quantization", scheme_of)
       .def_prop_ro(
           "shape",
           [](Packed self) {
@@ -261,6 +284,7 @@ void bind_packed_weight(nb::module_& module) {
       .def_prop_ro("dtype", [](Packed self) { return to_string(self.dtype()); })
       .def_prop_ro("device", [](Packed self) { return to_string(self.device()); })
       .def_prop_ro("nbytes", &nn::PackedWeight::size);
+  module.def("dequantize", dequantize);
 }
 
 }  // namespace

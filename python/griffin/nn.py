@@ -60,10 +60,33 @@ class PackedWeight(_native.PackedWeight):
     """A copy of an [out, in] weight, in the order that its device reads fastest.
 
     It stands in for the weight in `linear`, `ffn`, `swiglu_mlp` and `embedding`.
+
+    With `quantize`, it keeps a code for each weight and a scale for each `group` of a row: a power
+    of two from 32, or 0 for the whole row. That defaults to 32, and for fp8 to 0. `zero_points`
+    gives each group of integers an offset too. `fp8_activations` lets a Hopper GPU round the
+    activations to fp8 as well.
     """
 
-    def __init__(self, weight: Array) -> None:
-        super().__init__(weight)
+    def __init__(
+        self,
+        weight: Array,
+        quantize: Literal["int8", "int4", "fp8"] | None = None,
+        *,
+        group: int | None = None,
+        zero_points: bool = False,
+        fp8_activations: bool = False,
+    ) -> None:
+        super().__init__(
+            weight,
+            None if quantize is None else str(quantize),
+            None if group is None else integer("group", group),
+            flag("zero_points", zero_points),
+            flag("fp8_activations", fp8_activations),
+        )
+
+    def dequantize(self, out: ArrayT) -> ArrayT:
+        """Writes a quantised weight's values into `out`, of any floating-point type."""
+        return _native.dequantize(self, out)
 
 
 def relu(x: ArrayT, *, out: ArrayT | None = None) -> ArrayT:

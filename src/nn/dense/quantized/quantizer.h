@@ -2,11 +2,14 @@
 /// the same bits: sums have a fixed order, and no product is fused with an addition.
 ///
 /// Rounding to the nearest, with the largest weight on the last code, is only one of many scales
-/// that nearly fit. So it tries several, and keeps the one with the least squared error.
+/// that nearly fit. So it tries several, and keeps the one with the least squared error, in which
+/// large weights count for more. Counted alike they get clipped, and a model loses more than it
+/// would with no search at all.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 
 #include "core/float16.h"
 #include "core/host_device.h"
@@ -14,6 +17,15 @@
 
 namespace griffin::nn::quantized {
 namespace search {
+
+using core::float_bits::bits_of;
+using core::float_bits::kSign;
+using core::float_bits::to_float;
+
+inline constexpr int kTrials = 16;
+
+/// An error counts this much, plus the square of its weight as a share of the codes' reach.
+inline constexpr float kLeastImportance = 0.125F;
 
 inline constexpr float kLargestFp8 = 448;
 
@@ -28,17 +40,24 @@ GRIFFIN_HOST_DEVICE float times(float a, float b) {
 #endif
 }
 
-GRIFFIN_HOST_DEVICE float magnitude(float value) { return value < 0 ? -value : value; }
+// These two have no branch, which would keep a loop from being vectorised.
 
-/// Rounds to an integer in [low, high], ties to even.
+GRIFFIN_HOST_DEVICE float magnitude(float value) { return to_float(bits_of(value) & ~kSign); }
+
+GRIFFIN_HOST_DEVICE float select(bool condition, float yes, float no) {
+  return to_float(core::float_bits::select(condition, bits_of(yes), bits_of(no)));
+}
+
+/// Rounds to an integer in [low, high], ties to even. `value` is below 2^22.
 GRIFFIN_HOST_DEVICE float nearest(float value, float low, float high) {
   constexpr float kNoFraction = 0x1.8p23F;
-  return std::min(std::max(value, low), high) + kNoFraction - kNoFraction;
+  const float rounded = value + kNoFraction - kNoFraction;
+  const float raised = rounded > low ? rounded : low;
+  return raised < high ? raised : high;
 }
 
 /// Rounds to the nearest float8_e4m3fn, ties to even, and saturates.
 GRIFFIN_HOST_DEVICE std::uint8_t narrow_fp8(float value) {
-  using core::float_bits::bits_of;
   const float size = std::min(magnitude(value), float{kLargestFp8});
   const std::uint32_t normal = core::float_bits::round_off(bits_of(size) - ((127 - 7) << 23), 20);
   // The last place of 2^14 is fp8's smallest step, so the addition does the rounding.
@@ -49,10 +68,12 @@ GRIFFIN_HOST_DEVICE std::uint8_t narrow_fp8(float value) {
 
 /// The nearest scale that `dtype` holds, and that can be divided by.
 GRIFFIN_HOST_DEVICE float storable(float scale, DType dtype) {
-  const float least = dtype == DType::float16 ? 0x1p-24F : kLeastScale;
-  if (magnitude(scale) < least) return scale < 0 ? -least : least;
-  if (dtype == DType::float16) return core::widen(core::narrow<core::Float16>(scale));
-  return dtype == DType::bfloat16 ? core::widen(core::narrow<core::BFloat16>(scale)) : scale;
+  const float least = select(dtype == DType::float16, 0x1p-24F, kLeastScale);
+  const float raised =
+      select(magnitude(scale) < least, to_float(bits_of(least) | (bits_of(scale) & kSign)), scale);
+  return select(
+      dtype == DType::float16, core::widen(core::narrow<core::Float16>(raised)),
+      select(dtype == DType::bfloat16, core::widen(core::narrow<core::BFloat16>(raised)), raised));
 }
 
 GRIFFIN_HOST_DEVICE void store_scale(float scale, const Planes& out, std::int64_t index) {
@@ -65,33 +86,15 @@ GRIFFIN_HOST_DEVICE void store_scale(float scale, const Planes& out, std::int64_
   }
 }
 
-/// The values scale · (code - zero_point), for codes from 0 to `top`.
+/// The values scale · steps, for whole steps from `low` to `high`.
 struct Grid {
   float scale;
-  float zero_point;
-  float top;
-
-  [[nodiscard]] GRIFFIN_HOST_DEVICE float steps_to(float weight_over_scale) const {
-    return nearest(weight_over_scale, -zero_point, top - zero_point);
-  }
+  float low;
+  float high;
 };
 
-/// In units of `unit`, so that no square overflows.
-template <class Element>
-GRIFFIN_HOST_DEVICE float squared_error(const Element* weights, std::int64_t count,
-                                        const Grid& grid, float unit) {
-  const float reciprocal = 1 / grid.scale;
-  float sum = 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const float exact = times(core::widen(weights[i]), reciprocal);
-    const float error = exact - grid.steps_to(exact);
-    sum += times(error, error);
-  }
-  const float ratio = grid.scale / unit;
-  return times(sum, times(ratio, ratio));
-}
-
-/// `low` and `high` bound the weights and zero.
+/// `low` and `high` bound the weights and zero. The trials are the inner loops, which compilers
+/// vectorise.
 template <class Element>
 GRIFFIN_HOST_DEVICE Grid best_grid(const Element* weights, std::int64_t count, float low,
                                    float high, const Quantization& format) {
@@ -100,18 +103,45 @@ GRIFFIN_HOST_DEVICE Grid best_grid(const Element* weights, std::int64_t count, f
   // There is one more code below zero than above, so the scale's sign gives it to the extreme.
   const float plain =
       format.zero_points ? high / top - low / top : (high > -low ? -high : -low) / half;
+  // Finer steps repay clipping the extreme by up to a code or so, which with 8 bits is far less.
   const float spacing = format.scheme == Scheme::int4 ? 1.0F / 64 : 1.0F / 256;
-  const float unit = storable(plain, format.scale_dtype);
-  Grid best{};
-  float least = 0;
-  for (int trial = 0; trial < 16; ++trial) {
-    const float factor = 1 + times(static_cast<float>(trial - 6), spacing);
-    const float scale = storable(times(plain, factor), format.scale_dtype);
-    const float centred = (top - low / scale - high / scale) / 2;
-    const Grid grid{scale, format.zero_points ? nearest(centred, 0, top) : half, top};
-    const float error = squared_error(weights, count, grid, unit);
-    if (trial == 0 || error < least) {
-      best = grid;
+  const int finer_trials = format.scheme == Scheme::int4 ? 6 : 2;
+  const float unit = 1 / storable(plain, format.scale_dtype);
+
+  float scales[kTrials];
+  float reciprocals[kTrials];
+  float lows[kTrials];
+  float highs[kTrials];
+  float errors[kTrials];
+  for (int t = 0; t < kTrials; ++t) {
+    const float factor = 1 + times(static_cast<float>(t - finer_trials), spacing);
+    scales[t] = storable(times(plain, factor), format.scale_dtype);
+    reciprocals[t] = 1 / scales[t];
+    const float centred = times(top - times(low + high, reciprocals[t]), 0.5F);
+    lows[t] = -select(format.zero_points, nearest(centred, 0, top), half);
+    highs[t] = lows[t] + top;
+    errors[t] = 0;
+  }
+  for (std::int64_t i = 0; i < count; ++i) {
+    const float weight = core::widen(weights[i]);
+    const float size = times(times(weight, unit), 1 / half);
+    const float importance = kLeastImportance + times(size, size);
+#ifndef __CUDACC__
+#pragma omp simd
+#endif
+    for (int t = 0; t < kTrials; ++t) {
+      const float exact = times(weight, reciprocals[t]);
+      const float error = exact - nearest(exact, lows[t], highs[t]);
+      errors[t] += times(times(error, error), importance);
+    }
+  }
+  Grid best{scales[0], lows[0], highs[0]};
+  float least = std::numeric_limits<float>::infinity();
+  for (int t = 0; t < kTrials; ++t) {
+    const float ratio = times(scales[t], unit);
+    const float error = times(errors[t], times(ratio, ratio));
+    if (error < least) {
+      best = {scales[t], lows[t], highs[t]};
       least = error;
     }
   }
@@ -131,15 +161,18 @@ GRIFFIN_HOST_DEVICE void quantize_group(const Element* weights, std::int64_t row
   std::uint8_t* codes = out.codes + row * out.columns + first;
   weights += first;
 
-  float low = 0;
-  float high = 0;
-  float zero_or_nan = 0;
+  // As integers, positive values have their own order, and as unsigned ones so have the magnitudes
+  // of negative values. Infinities and NaN come last.
+  std::int32_t positive = 0;
+  std::uint32_t negative = search::kSign;
   for (std::int64_t i = 0; i < count; ++i) {
-    const float weight = core::widen(weights[i]);
-    low = std::min(low, weight);
-    high = std::max(high, weight);
-    zero_or_nan += search::times(weight, 0);
+    const std::uint32_t bits = search::bits_of(core::widen(weights[i]));
+    positive = std::max(positive, static_cast<std::int32_t>(bits));
+    negative = std::max(negative, bits);
   }
+  const float low = search::to_float(negative);
+  const float high = search::to_float(positive);
+  const float zero_or_nan = search::times(low, 0) + search::times(high, 0);
   if (zero_or_nan != 0) return search::store_scale(zero_or_nan, out, index);
 
   if (out.format.scheme == Scheme::fp8) {
@@ -152,12 +185,11 @@ GRIFFIN_HOST_DEVICE void quantize_group(const Element* weights, std::int64_t row
   const search::Grid grid = search::best_grid(weights, count, low, high, out.format);
   const float reciprocal = 1 / grid.scale;
   for (std::int64_t i = 0; i < count; ++i) {
-    const float steps = grid.steps_to(search::times(core::widen(weights[i]), reciprocal));
-    codes[i] = static_cast<std::uint8_t>(steps + grid.zero_point);
+    const float exact = search::times(core::widen(weights[i]), reciprocal);
+    codes[i] = static_cast<std::uint8_t>(search::nearest(exact, grid.low, grid.high) - grid.low);
   }
   search::store_scale(grid.scale, out, index);
-  if (out.zero_points != nullptr)
-    out.zero_points[index] = static_cast<std::uint8_t>(grid.zero_point);
+  if (out.zero_points != nullptr) out.zero_points[index] = static_cast<std::uint8_t>(-grid.low);
 }
 
 }  // namespace griffin::nn::quantized
