@@ -49,7 +49,7 @@ void expand_run(const quantized::Expansion& expansion, const Layout& layout, cor
 
 void expand(const quantized::Expansion& expansion) {
   const Matrix& out = expansion.out;
-  const packed::Layout layout(expansion.format, out.columns);
+  const packed::Layout layout(expansion.format, expansion.weight.rows, out.columns);
   const auto block_of_row = [&](std::int64_t row) {
     return packed::source_row(expansion, row) / kBlockColumns;
   };

@@ -129,7 +129,7 @@ bool multiply(const quantized::Product& product) {
   const Gemm& gemm = product.gemm;
   const GemmShape shape = gemm.shape();
   const packed::Kernels& chosen = packed::kernels();
-  const packed::Layout layout(product.format, shape.k);
+  const packed::Layout layout(product.format, shape.n, shape.k);
   const int threads = thread_count(shape, core::cpu_threads());
   core::log_debug(gemm.operation, "cpu_quantized_gemm<{}, {}>: {}x{}x{}, {} weights, threads {}",
                   chosen.target, name_of(shape.epilogue), shape.m, shape.n, shape.k,

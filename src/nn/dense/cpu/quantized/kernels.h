@@ -39,7 +39,7 @@ using InputChunk = InputStep[kChunkSteps];
 union UnpackedChunk {
   UnpackedStep steps[kChunkSteps];
   /// Of fp8: its values, as float32 panels.
-  float panels[kBlockColumns / kPanelColumns][kChunkK][kPanelColumns];
+  float panels[kBlockPanels][kChunkK][kPanelColumns];
 };
 
 /// Accumulators lie in rows of kBlockColumns, aligned to 64 bytes.

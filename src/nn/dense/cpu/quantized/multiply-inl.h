@@ -174,23 +174,17 @@ void multiply_strip(const InputChunk* strip, std::int64_t tokens, const Unpacked
 }
 
 template <class Dot, int kBits, int kPair>
-HWY_INLINE void add_pair(const InputStep& input, const std::byte* codes, std::int64_t column,
+HWY_INLINE void add_pair(const InputStep& input, const std::byte* const (&codes)[kTokenVectors],
                          Ints (&sums)[kTokenVectors]) {
   const Ints pair = broadcast_pair(input, kPair);
 #pragma GCC unroll 4
   for (int v = 0; v < kTokenVectors; ++v)
-    Dot::add(pair, load_pair<kBits, kPair>(codes, column + v * kLanes), sums[v]);
-  // Each pair fetches its share of the next bytes, as a burst would stall the loads behind it.
-  constexpr std::int64_t kTileBytes = kTokenVectors * kLanes * sizeof(std::int32_t);
-  if constexpr (kPair < kBits) {
-    const std::byte* line = codes + kPair * kLineBytes + column * sizeof(std::int32_t);
-    for (std::int64_t offset = 0; offset < kTileBytes; offset += 64) prefetch_after(line + offset);
-  }
+    Dot::add(pair, load_pair<kBits, kPair>(codes[v]), sums[v]);
 }
 
 /// One group of a lone token. The codes keep their zero point, which the sums start without.
 template <class Dot, int kBits, int kGroup, int... kPairs>
-HWY_INLINE void multiply_group(const InputStep& input, const std::byte* codes,
+HWY_INLINE void multiply_group(const InputStep& input, const Cursor& cursor,
                                const Constants& constants, float* acc,
                                std::integer_sequence<int, kPairs...> /*pairs*/) {
   constexpr int kCount = sizeof...(kPairs);
@@ -198,11 +192,14 @@ HWY_INLINE void multiply_group(const InputStep& input, const std::byte* codes,
   const Ints negated = hn::Set(kInts, before - input.sums[(kGroup + 1) * kCount / kStepPairs]);
 #pragma GCC unroll 1
   for (std::int64_t column = 0; column < kBlockColumns; column += kTokenVectors * kLanes) {
+    const std::byte* codes[kTokenVectors];
     Ints sums[kTokenVectors];
 #pragma GCC unroll 4
-    for (int v = 0; v < kTokenVectors; ++v)
+    for (int v = 0; v < kTokenVectors; ++v) {
+      codes[v] = cursor.codes(column + v * kLanes);
       sums[v] = hn::Mul(negated, hn::Load(kInts, constants.zero_points + column + v * kLanes));
-    (add_pair<Dot, kBits, kGroup * kCount + kPairs>(input, codes, column, sums), ...);
+    }
+    (add_pair<Dot, kBits, kGroup * kCount + kPairs>(input, codes, sums), ...);
 #pragma GCC unroll 4
     for (int v = 0; v < kTokenVectors; ++v) {
       const std::int64_t i = column + v * kLanes;
@@ -212,12 +209,12 @@ HWY_INLINE void multiply_group(const InputStep& input, const std::byte* codes,
 }
 
 template <class Dot, int kBits>
-HWY_NOINLINE void multiply_codes(const InputStep& input, const std::byte* codes,
+HWY_NOINLINE void multiply_codes(const InputStep& input, const Cursor& cursor,
                                  const Constants& constants, float* acc) {
   constexpr bool kHasTwoGroups = kBits == 6;
   constexpr auto kPairs = std::make_integer_sequence<int, kStepPairs / (kHasTwoGroups ? 2 : 1)>();
-  multiply_group<Dot, kBits, 0>(input, codes, constants, acc, kPairs);
-  if constexpr (kHasTwoGroups) multiply_group<Dot, kBits, 1>(input, codes, constants, acc, kPairs);
+  multiply_group<Dot, kBits, 0>(input, cursor, constants, acc, kPairs);
+  if constexpr (kHasTwoGroups) multiply_group<Dot, kBits, 1>(input, cursor, constants, acc, kPairs);
 }
 
 template <class Dot>
@@ -232,7 +229,7 @@ void multiply_token(const InputChunk* token, Cursor block, float* acc) {
   for (std::int64_t step = 0; step < layout.steps; ++step, block.advance()) {
     const InputStep& input = token[step / kChunkSteps][step % kChunkSteps];
     if (block.step_in_span() == 0 || layout.is_k_quant()) read_constants(block, constants);
-    multiply(input, block.codes(), constants, acc);
+    multiply(input, block, constants, acc);
     if (layout.has_minimums()) subtract_minimums(input, constants, acc);
   }
 }

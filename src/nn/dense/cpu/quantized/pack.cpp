@@ -59,7 +59,8 @@ void pack_integers(const std::uint8_t (&codes)[kStepK], std::byte* words) {
     std::memcpy(words + line * kLineBytes, &lines[line], sizeof(lines[line]));
 }
 
-void pack_step(const Planes& planes, std::int64_t row, std::int64_t step, std::byte* out) {
+void pack_step(const Planes& planes, std::int64_t row, std::int64_t step,
+               const BasicCursor<std::byte>& out) {
   std::uint8_t codes[kStepK] = {};
   const std::uint8_t* first = planes.codes + row * planes.columns + step * kStepK;
   if (const std::int64_t left = planes.columns - step * kStepK; left < kStepK) {
@@ -69,10 +70,11 @@ void pack_step(const Planes& planes, std::int64_t row, std::int64_t step, std::b
   }
   const std::int64_t lane = row % kBlockColumns;
   if (planes.format.scheme == Scheme::fp8) {
-    for (std::int64_t k = 0; k < kStepK; ++k) out[k * kBlockColumns + lane] = std::byte{codes[k]};
+    std::byte* bytes = out.codes<std::uint8_t>(lane);
+    for (std::int64_t k = 0; k < kStepK; ++k) bytes[k * kPanelColumns] = std::byte{codes[k]};
     return;
   }
-  std::byte* words = out + lane * sizeof(std::uint32_t);
+  std::byte* words = out.codes(lane);
   const int bits = quantized::code_bits(planes.format.scheme);
   if (bits == 4) pack_integers<4>(codes, words);
   if (bits == 5) pack_integers<5>(codes, words);
@@ -82,13 +84,17 @@ void pack_step(const Planes& planes, std::int64_t row, std::int64_t step, std::b
 
 void pack_block(const Planes& planes, const Layout& layout, std::int64_t top, std::byte* matrix) {
   const BasicCursor<std::byte> start(layout, matrix, top);
-  std::memset(start.header(), 0, layout.block_bytes());
+  if (top + kBlockColumns > planes.rows) {
+    std::memset(start.header(), 0, layout.spans() * layout.header_bytes);
+    for (std::int64_t lane = 0; lane < kBlockColumns; lane += kPanelColumns)
+      std::memset(start.codes(lane), 0, layout.steps * layout.step_bytes());
+  }
   for (std::int64_t row = top; row < std::min(top + kBlockColumns, planes.rows); ++row) {
     BasicCursor<std::byte> cursor = start;
     std::int64_t span = 0;
     for (std::int64_t step = 0; step < layout.steps; ++step, cursor.advance()) {
       if (cursor.step_in_span() == 0) pack_header(planes, layout, row, span++, cursor.header());
-      pack_step(planes, row, step, cursor.codes());
+      pack_step(planes, row, step, cursor);
     }
   }
 }
@@ -115,8 +121,8 @@ void quantize(const ConstMatrix& weight, const quantized::Planes& out) {
 }
 
 Buffer pack(const quantized::Planes& planes) {
-  const packed::Layout layout(planes.format, planes.columns);
-  Buffer matrix(core::ceil_div(planes.rows, kBlockColumns) * layout.block_bytes());
+  const packed::Layout layout(planes.format, planes.rows, planes.columns);
+  Buffer matrix(layout.bytes());
   run_shares({quantized::kConstructor, "pack", "scalar"}, packed::threads_for(planes, 1 << 16),
              {planes.rows, planes.columns, kBlockColumns}, [&](core::Range rows, int /*worker*/) {
                for (std::int64_t top = rows.begin; top < rows.end; top += kBlockColumns)

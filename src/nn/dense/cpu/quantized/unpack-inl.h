@@ -30,19 +30,6 @@ using Floats = hn::Vec<FloatTag>;
 /// Often each lane is a pair of 16-bit integers.
 using Ints = hn::Vec<hn::RebindToSigned<FloatTag>>;
 
-/// Memory is a stream to these kernels, so they fetch whatever lies this far ahead of each read.
-#ifndef PREFETCH_BYTES
-#define PREFETCH_BYTES 4096
-#define PREFETCH_LEVEL 3
-#endif
-
-HWY_INLINE void prefetch_after(const std::byte* read) {
-  // It may lie past the matrix, where no pointer may point.
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const auto* ahead = reinterpret_cast<const void*>(std::intptr_t(read) + PREFETCH_BYTES);
-  __builtin_prefetch(ahead, 0, PREFETCH_LEVEL);
-}
-
 template <class Lane>
 HWY_INLINE auto load_as(const std::byte* array, std::int64_t column) {
   return hn::LoadU(kTagOf<Lane>, reinterpret_cast<const Lane*>(array) + column);
@@ -75,7 +62,6 @@ HWY_INLINE void read_scales(const std::byte* header, DType dtype, float* scales)
 
 /// A K-quant's scales or minimums: a float16 of the super-block times a byte of the group.
 HWY_INLINE void read_products(const std::byte* halves, const std::byte* bytes, float* products) {
-  prefetch_after(bytes);
   for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {
     const Floats factors = hn::ConvertTo(kFloats, load_ints<std::int8_t>(bytes, i));
     hn::Store(hn::Mul(load_halves(halves, i), factors), kFloats, products + i);
@@ -86,8 +72,6 @@ HWY_INLINE void read_products(const std::byte* halves, const std::byte* bytes, f
 HWY_INLINE void read_constants(const Cursor& cursor, Constants& out) {
   const Layout& layout = cursor.layout();
   const std::byte* header = cursor.header();
-  for (std::int64_t offset = 0; offset < layout.group_scales; offset += 64)
-    prefetch_after(header + offset);
   if (layout.is_k_quant()) {
     const std::int64_t groups = layout.format.scheme == Scheme::q6_k ? 2 : 1;
     const std::byte* own = header + cursor.step_in_span() * groups * kBlockColumns;
@@ -110,9 +94,9 @@ HWY_INLINE void set_default_zero_points(Scheme scheme, Constants& out) {
 
 /// One field of a pair of codes, moved to bit `kTo` of each half.
 template <Field kField, int kPair, int kTo>
-HWY_INLINE Ints load_field(const std::byte* codes, std::int64_t column) {
+HWY_INLINE Ints load_field(const std::byte* codes) {
   constexpr int kFrom = kField.shift(kPair);
-  Ints words = load_as<std::int32_t>(codes + kField.line(kPair) * kLineBytes, column);
+  Ints words = load_as<std::int32_t>(codes + kField.line(kPair) * kLineBytes, 0);
 #if HWY_TARGET != HWY_SCALAR
   // A half's top field needs no mask.
   if constexpr (kTo == 0 && kFrom + kField.width == 16) {
@@ -125,28 +109,29 @@ HWY_INLINE Ints load_field(const std::byte* codes, std::int64_t column) {
   return hn::And(words, hn::Set(kInts, (((1 << kField.width) - 1) << kTo) * 0x1'0001));
 }
 
-/// The codes of k = 2·kPair and the next, in the step at `codes`.
+/// The codes of k = 2·kPair and the next, from the words at `codes` on.
 template <int kBits, int kPair>
-HWY_INLINE Ints load_pair(const std::byte* codes, std::int64_t column) {
-  const Ints low = load_field<low_field(kBits), kPair, 0>(codes, column);
+HWY_INLINE Ints load_pair(const std::byte* codes) {
+  const Ints low = load_field<low_field(kBits), kPair, 0>(codes);
   if constexpr (high_field(kBits).width == 0) {
     return low;
   } else {
-    return hn::Or(low, load_field<high_field(kBits), kPair, 4>(codes, column));
+    return hn::Or(low, load_field<high_field(kBits), kPair, 4>(codes));
   }
 }
 
 template <int kBits, int... kPairs>
-HWY_INLINE void unpack_integers(const std::byte* HWY_RESTRICT codes, UnpackedStep& out,
+HWY_INLINE void unpack_integers(const Cursor& cursor, UnpackedStep& out,
                                 std::integer_sequence<int, kPairs...> /*pairs*/) {
   // With 2^15 added to each half, the low one never borrows from the high one.
   const Ints tops = hn::Set(kInts, static_cast<std::int32_t>(0x8000'8000));
   auto* HWY_RESTRICT words = reinterpret_cast<std::int32_t*>(out.pairs);
 #pragma GCC unroll 1
   for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {
+    const std::byte* HWY_RESTRICT codes = cursor.codes(i);
     const Ints zero_points = hn::Load(kInts, out.constants.zero_points + i);
     const Ints offset = hn::Sub(tops, hn::Or(zero_points, hn::ShiftLeft<16>(zero_points)));
-    (hn::Store(hn::Xor(hn::Add(load_pair<kBits, kPairs>(codes, i), offset), tops), kInts,
+    (hn::Store(hn::Xor(hn::Add(load_pair<kBits, kPairs>(codes), offset), tops), kInts,
                words + kPairs * kBlockColumns + i),
      ...);
   }
@@ -157,12 +142,12 @@ inline void unpack_fp8(const Cursor& cursor, std::int64_t step, UnpackedChunk& o
   constexpr auto kShorts = kTagOf<std::int16_t>;
   HWY_ALIGN float scales[kBlockColumns];
   read_scales(cursor.header(), cursor.layout().format.scale_dtype, scales);
-  const std::byte* codes = cursor.codes();
   for (std::int64_t i = 0; i < kBlockColumns; i += kLanes) {
+    const std::byte* codes = cursor.codes<std::int8_t>(i);
     const Floats scale = hn::Mul(hn::Load(kFloats, scales + i), hn::Set(kFloats, 256));
     auto* lines = out.panels[i / kPanelColumns] + step * kStepK;
     for (std::int64_t k = 0; k < kStepK; ++k) {
-      const auto bytes = hn::PromoteTo(kShorts, load_as<std::int8_t>(codes + k * kBlockColumns, i));
+      const auto bytes = hn::PromoteTo(kShorts, load_as<std::int8_t>(codes, k * kPanelColumns));
       const auto bits = hn::AndNot(hn::Set(kShorts, 0x4000), hn::ShiftLeft<7>(bytes));
       const Floats values = hn::PromoteTo(kFloats, hn::BitCast(kTagOf<hwy::float16_t>, bits));
       hn::Store(hn::Mul(values, scale), kFloats, lines[k] + i % kPanelColumns);
@@ -170,13 +155,23 @@ inline void unpack_fp8(const Cursor& cursor, std::int64_t step, UnpackedChunk& o
   }
 }
 
+/// Fetches this step's counterpart in the next chunk, which arrives while this chunk is multiplied.
+/// A lone token's kernel reads steadily, and is faster with only the processor's own prefetching.
+HWY_INLINE void prefetch_next_chunk(const Cursor& cursor) {
+  const std::int64_t bytes = cursor.layout().step_bytes();
+  for (std::int64_t lane = 0; lane < kBlockColumns; lane += kPanelColumns) {
+    // It may lie past the matrix, where no pointer may point.
+    const auto first = reinterpret_cast<std::intptr_t>(cursor.codes(lane)) + kChunkSteps * bytes;
+    for (std::intptr_t line = first; line < first + bytes; line += kLineBytes)
+      __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
+  }
+}
+
 inline void unpack(Cursor& cursor, std::int64_t steps, UnpackedChunk& out) {
   constexpr auto kPairs = std::make_integer_sequence<int, kStepPairs>();
   const Layout& layout = cursor.layout();
   for (std::int64_t step = 0; step < steps; ++step, cursor.advance()) {
-    const std::byte* codes = cursor.codes();
-    for (std::int64_t offset = 0; offset < layout.step_bytes(); offset += 64)
-      prefetch_after(codes + offset);
+    prefetch_next_chunk(cursor);
     if (layout.format.scheme == Scheme::fp8) {
       unpack_fp8(cursor, step, out);
       continue;
@@ -184,10 +179,10 @@ inline void unpack(Cursor& cursor, std::int64_t steps, UnpackedChunk& out) {
     UnpackedStep& unpacked = out.steps[step];
     set_default_zero_points(layout.format.scheme, unpacked.constants);
     read_constants(cursor, unpacked.constants);
-    if (layout.bits == 4) unpack_integers<4>(codes, unpacked, kPairs);
-    if (layout.bits == 5) unpack_integers<5>(codes, unpacked, kPairs);
-    if (layout.bits == 6) unpack_integers<6>(codes, unpacked, kPairs);
-    if (layout.bits == 8) unpack_integers<8>(codes, unpacked, kPairs);
+    if (layout.bits == 4) unpack_integers<4>(cursor, unpacked, kPairs);
+    if (layout.bits == 5) unpack_integers<5>(cursor, unpacked, kPairs);
+    if (layout.bits == 6) unpack_integers<6>(cursor, unpacked, kPairs);
+    if (layout.bits == 8) unpack_integers<8>(cursor, unpacked, kPairs);
   }
 }
 
