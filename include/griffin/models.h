@@ -1,4 +1,4 @@
-/// Language models and text encoders from Hugging Face folders, on token ids.
+/// Language models and text encoders from Hugging Face folders and GGUF files, on token ids.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,7 @@
 
 #include "griffin/device.h"
 #include "griffin/error.h"
+#include "griffin/nn/quantization.h"
 #include "griffin/tensor.h"
 
 namespace griffin::models {
@@ -35,6 +36,10 @@ struct LoadOptions {
   std::int64_t max_batch = 256;
   /// Whether a prompt uses the cached keys and values of another that starts the same way.
   bool reuse_prefixes = true;
+
+  /// Quantises the linear layers and the token embeddings as they are read. With int4 the head is
+  /// int8. A checkpoint that is quantised already is refused.
+  std::optional<nn::QuantizeOptions> quantize{};
 };
 
 struct GenerateOptions {
@@ -115,9 +120,10 @@ struct ModelInfo {
   std::int64_t max_context = 0;
   std::vector<Token> end_tokens;
   std::int64_t weight_bytes = 0;
-  std::int64_t cache_bytes = 0;       ///< That the KV cache starts with.
-  std::int64_t max_cache_tokens = 0;  ///< That it may grow to.
-  std::int64_t embedding_size = 0;    ///< Zero unless the model is an encoder.
+  std::int64_t cache_bytes = 0;            ///< That the KV cache starts with.
+  std::int64_t max_cache_tokens = 0;       ///< That it may grow to.
+  std::int64_t embedding_size = 0;         ///< Zero unless the model is an encoder.
+  std::vector<nn::Scheme> quantization{};  ///< Those that its matrices have.
 };
 
 struct CacheUsage {
@@ -133,6 +139,9 @@ struct CacheUsage {
 /// weights, so it can come before their download.
 void check_config(const std::filesystem::path& folder);
 
+/// A GGUF file's metadata as a JSON object. They hold its vocabulary and its chat template.
+std::string gguf_metadata(const std::filesystem::path& path);
+
 class ModelState;
 
 /// Owns the weights, the KV cache and the activations, on one device. A call is complete when it
@@ -140,6 +149,7 @@ class ModelState;
 class Model {
  public:
   /// Reads the config files and the safetensors files. None of them is needed afterwards.
+  /// `folder` may also be a GGUF file, or a folder with one such file and no config.json.
   explicit Model(const std::filesystem::path& folder, const LoadOptions& options = {});
 
   Model(Model&& other) noexcept;

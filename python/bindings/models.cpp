@@ -62,16 +62,21 @@ std::optional<std::pair<std::string, int>> error_of(const Outcome& outcome) {
 Model load(const nb::bytes& folder, const std::string& device, const std::string& dtype,
            std::optional<std::int64_t> max_context, double cache_share,
            std::optional<std::int64_t> max_cache_tokens, std::int64_t max_batch,
-           bool reuse_prefixes) {
+           bool reuse_prefixes, const std::optional<std::string>& quantize, bool fp8_activations) {
   const std::string path = path_of(folder);
   const auto type = choose<std::optional<DType>>("load", "dtype", dtype,
                                                  {{"float32", DType::float32},
                                                   {"float16", DType::float16},
                                                   {"bfloat16", DType::bfloat16},
                                                   {"auto", std::nullopt}});
+  std::optional<nn::QuantizeOptions> quantization;
+  if (quantize) {
+    quantization = {.scheme = nn::parse_scheme(*quantize).value(),
+                    .fp8_activations = fp8_activations};
+  }
   return result_without_gil([&] {
     return Model(path, {Device::parse(device), type, max_context, cache_share, max_cache_tokens,
-                        max_batch, reuse_prefixes});
+                        max_batch, reuse_prefixes, quantization});
   });
 }
 
@@ -158,7 +163,12 @@ void bind_model_records(nb::module_& module) {
       .def_ro("weight_bytes", &ModelInfo::weight_bytes)
       .def_ro("cache_bytes", &ModelInfo::cache_bytes)
       .def_ro("max_cache_tokens", &ModelInfo::max_cache_tokens)
-      .def_ro("embedding_size", &ModelInfo::embedding_size);
+      .def_ro("embedding_size", &ModelInfo::embedding_size)
+      .def_prop_ro("quantization", [](const ModelInfo& info) {
+        std::vector<std::string> names;
+        for (const nn::Scheme scheme : info.quantization) names.push_back(to_string(scheme));
+        return names;
+      });
   nb::class_<CacheUsage>(module, "CacheUsage")
       .def_ro("bytes", &CacheUsage::bytes)
       .def_ro("tokens", &CacheUsage::tokens)
@@ -226,6 +236,10 @@ void bind_models(nb::module_& module) {
         run_interruptibly([&](const WithoutGil& /*released*/) { engine.cancel(request); });
       });
   module.def("load_model", load);
+  module.def("gguf_metadata", [](const nb::bytes& file) {
+    const std::string path = path_of(file);
+    return result_without_gil([&] { return models::gguf_metadata(path); });
+  });
   module.def("check_config",
              [](const nb::bytes& folder) { models::check_config(path_of(folder)); });
 }

@@ -24,7 +24,7 @@ def _parse_arguments() -> argparse.Namespace:
         "sampled as the model's generation_config.json says.",
     )
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a Hugging Face folder, or a model's name on the hub")
+    add("model", metavar="MODEL", help="a Hugging Face folder, a GGUF file, or a name on the hub")
     add("prompt", metavar="PROMPT", nargs="?")
     add("--chat", action="store_true", help="use the model's chat template")
     add("--system", metavar="TEXT", help="a conversation's system message")
@@ -43,8 +43,11 @@ def _parse_arguments() -> argparse.Namespace:
         choices=["float32", "float16", "bfloat16", "auto"],
         help="of the weights; auto (the default) is the checkpoint's own",
     )
+    add("--quantize", choices=["int8", "int4", "fp8"], help="quantise the weights as they are read")
     add("--max-context", type=int, metavar="N", help="default: the model's own limit")
     add("--revision", help="a branch, tag or commit on the hub")
+    add("--gguf-file", metavar="FILE", help="a GGUF file in MODEL's folder or on the hub")
+    add("--tokenizer", metavar="NAME", help="a folder or a model, in place of a GGUF file's own")
     arguments = parser.parse_intermixed_args()
     if arguments.prompt is None and not arguments.chat:
         parser.error("give a PROMPT, or --chat for a conversation")
@@ -88,8 +91,9 @@ def _continue_prompt(model: Model, arguments: argparse.Namespace) -> None:
     steps = times[1:] if tokens > 1 else times  # The first token's time is the prompt's.
     rate = (len(steps) - 1) / (steps[-1] - steps[0])
     print(
-        f"{model.device}, {model.dtype}: a {prompt_length}-token prompt in "
-        f"{times[1] - times[0]:.3f} s, then {tokens} new at {rate:.1f} tokens/s",
+        f"{', '.join((model.device, model.dtype, *model.quantization))}: "
+        f"a {prompt_length}-token prompt in {times[1] - times[0]:.3f} s, "
+        f"then {tokens} new at {rate:.1f} tokens/s",
         file=sys.stderr,
     )
 
@@ -132,8 +136,11 @@ def main() -> int:
             arguments.model,
             device=arguments.device,
             dtype=arguments.dtype,
+            quantize=arguments.quantize,
             max_context=arguments.max_context,
             revision=arguments.revision,
+            gguf_file=arguments.gguf_file,
+            tokenizer=arguments.tokenizer,
         )
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly when the reader does.
         (_converse if arguments.prompt is None else _continue_prompt)(model, arguments)

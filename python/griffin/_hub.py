@@ -1,13 +1,18 @@
-"""Finds a model's folder, and downloads it if need be."""
+"""Finds a model's folder or GGUF file, and downloads it if need be."""
 
 import json
 import os
 import re
+import tempfile
+from collections.abc import Callable
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 from . import _native
 from ._extras import import_extra, read_object
+from ._options import wrong_type
 from ._types import Error, ErrorCode
 
 _WEIGHTS = "model.safetensors"
@@ -21,28 +26,67 @@ _OPTIONAL = (
     "special_tokens_map.json",
     "chat_template.jinja",
 )
+_PART = re.compile(r"(.*)-\d{5}(-of-(\d{5})\.gguf)")
+_HEADER_BYTES = 16 << 20  # The header of a GGUF file with 262,144 tokens takes half of it.
 
 
-def find_folder(model: str | os.PathLike[str], revision: str | None) -> Path:
-    if not os.fspath(model):
-        raise Error("load: the model's name is empty")
-    path = Path(os.path.expanduser(model))  # noqa: PTH111, since that raises for an unknown user.
-    if path.is_dir():
-        if revision is not None:
-            raise Error(f"load: revision is for the hub, but {path} is a folder")
-        return path.absolute()
+def find_model(model: str | os.PathLike[str], revision: str | None, gguf_file: str | None) -> Path:
+    if gguf_file is not None and not isinstance(gguf_file, str):
+        raise wrong_type("gguf_file", gguf_file, "a str")
+    if gguf_file == "":
+        raise Error("load: gguf_file is empty")
+    expanded = os.path.expanduser(model)  # noqa: PTH111
+    if expanded.endswith(".gguf") and not gguf_file and not Path(expanded).exists():
+        raise Error(f"load: there is no file {expanded}. Name one on the hub with gguf_file")
+    path = _local(model, "the model's name")
+    if path is None:
+        name = str(model)
+        if gguf_file:
+            return _from_hub(name, partial(_download_gguf, name, revision, gguf_file))
+        return _from_hub(
+            name, lambda: _cached_if_unreachable(name, revision) or _download(name, revision)
+        )
+    if revision is not None:
+        kind = "folder" if path.is_dir() else "file"
+        raise Error(f"load: revision is for the hub, but {path} is a {kind}")
+    if gguf_file and not (path / gguf_file).is_file():
+        raise Error(f"load: there is no file {path / gguf_file}", code=ErrorCode.IO)
+    return path / (gguf_file or "")
+
+
+def find_tokenizer(name: str | os.PathLike[str]) -> Path:
+    """A folder that has a tokenizer.json."""
+    folder = _local(name, "the tokenizer's name") or _from_hub(
+        str(name), partial(_download_tokenizer, str(name))
+    )
+    if not (folder / "tokenizer.json").is_file():
+        raise Error(f"load: tokenizer is {folder}, but must be a folder with a tokenizer.json")
+    return folder
+
+
+def _local(name: str | os.PathLike[str], what: str) -> Path | None:
+    """None for what can only be a name on the hub."""
+    if not os.fspath(name):
+        raise Error(f"load: {what} is empty")
+    path = Path(os.path.expanduser(name))  # noqa: PTH111, since that raises for an unknown user.
     if path.exists():
-        raise Error(f"load: {path} is a file, but must be the folder that holds config.json")
-    if not isinstance(model, str) or model.startswith(("/", ".", "~")) or model.count("/") > 1:
+        return path.absolute()
+    if not isinstance(name, str) or name.startswith(("/", ".", "~")) or name.count("/") > 1:
         raise Error(f"load: there is no folder {path}")
-    import_extra("huggingface_hub", f"{model} is not a folder, and downloading it")
+    return None
+
+
+def _from_hub(name: str, download: Callable[[], Path]) -> Path:
+    import_extra("huggingface_hub", f"{name} is not a folder, and downloading it")
     try:
-        return _cached_if_unreachable(model, revision) or _download(model, revision)
+        return download()
     except Error:
         raise
     except Exception as error:  # The hub's HTTP and Xet clients each have errors of their own.
+        hint = ". For a GGUF file, give gguf_file" if name.upper().endswith("GGUF") else ""
         raise Error(
-            f"load: {model} is not a folder, and cannot be downloaded: {error}", code=ErrorCode.IO
+            f"load: {name} is not a folder, and cannot be downloaded: {error}{hint}",
+            code=ErrorCode.IO,
         ) from error
 
 
@@ -67,28 +111,31 @@ def _cached_if_unreachable(name: str, revision: str | None) -> Path | None:
     return None
 
 
-def _download(name: str, revision: str | None) -> Path:
-    """Fetches only the files that are needed, all of one commit."""
+def _fetch(name: str, commit: str, file: str) -> bool:
+    """Whether the model has it. Offline, the cache is all that it has."""
     from huggingface_hub import _CACHED_NO_EXIST, constants, hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError, LocalEntryNotFoundError
 
-    folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
-
-    def fetch(file: str) -> bool:
-        """Whether the model has it. Offline, the cache is all that it has."""
-        if try_to_load_from_cache(name, file, revision=folder.name) is _CACHED_NO_EXIST:
-            return False
-        try:
-            return bool(hf_hub_download(name, file, revision=folder.name))
-        except LocalEntryNotFoundError as error:
-            # It stands for a failed connection, but also for a mirror's plain 404.
-            status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
-            if status != HTTPStatus.NOT_FOUND and not constants.HF_HUB_OFFLINE:
-                raise
-        except EntryNotFoundError:
-            pass
+    if try_to_load_from_cache(name, file, revision=commit) is _CACHED_NO_EXIST:
         return False
+    try:
+        return bool(hf_hub_download(name, file, revision=commit))
+    except LocalEntryNotFoundError as error:
+        # It stands for a failed connection, but also for a mirror's plain 404.
+        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
+        if status != HTTPStatus.NOT_FOUND and not constants.HF_HUB_OFFLINE:
+            raise
+    except EntryNotFoundError:
+        pass
+    return False
 
+
+def _download(name: str, revision: str | None) -> Path:
+    """Fetches only the files that are needed, all of one commit."""
+    from huggingface_hub import constants, hf_hub_download
+
+    folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
+    fetch = partial(_fetch, name, folder.name)
     if fetch(_MODULES):
         for file in (*_SENTENCE_FILES, *_pooling_configs(folder)):
             fetch(file)
@@ -106,6 +153,65 @@ def _download(name: str, revision: str | None) -> Path:
             code=ErrorCode.IO,
         )
     return folder
+
+
+def _download_tokenizer(name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    folder = Path(hf_hub_download(name, "tokenizer.json")).parent
+    for file in _OPTIONAL:
+        _fetch(name, folder.name, file)
+    return folder
+
+
+def _download_gguf(name: str, revision: str | None, file: str) -> Path:
+    """All the parts of a split model, of one commit."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    part = _PART.fullmatch(file)
+    numbers = range(1, int(part[3]) + 1) if part else ()
+    first, *rest = [f"{part[1]}-{i:05}{part[2]}" for i in numbers if part] or [file]
+    if not isinstance(try_to_load_from_cache(name, first, revision=revision), str):
+        _check_gguf_header(name, revision, first)
+    path = Path(hf_hub_download(name, first, revision=revision))
+    commit = path.parents[len(Path(first).parts) - 1].name
+    for other in rest:
+        hf_hub_download(name, other, revision=commit)
+    return path
+
+
+def _check_gguf_header(name: str, revision: str | None, file: str) -> None:
+    """Refuses an unsupported model from the start of its file, before gigabytes of weights."""
+    from huggingface_hub import get_hf_file_metadata, get_session, hf_hub_url
+    from huggingface_hub.utils import build_hf_headers
+
+    url = hf_hub_url(name, file, revision=revision)
+    size = get_hf_file_metadata(url).size or 0
+    headers = build_hf_headers() | {"Range": f"bytes=0-{_HEADER_BYTES - 1}"}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, Path(file).name)
+        with path.open("wb") as start:
+            start.write(_read_start(get_session(), url, headers))
+            start.truncate(size)  # The rest is a hole, which takes no room.
+        try:
+            _native.check_config(os.fsencode(path))
+        except Error as error:
+            if error.code == ErrorCode.UNSUPPORTED:
+                raise Error(str(error).replace(folder, name), code=error.code) from None
+
+
+def _read_start(session: Any, url: str, headers: dict[str, str]) -> bytes:  # noqa: ANN401
+    """Streamed, since a mirror may ignore the range. The hub's client is httpx, or was requests."""
+    is_httpx = callable(session.stream)
+    request = partial(session.stream, "GET") if is_httpx else partial(session.get, stream=True)
+    start = bytearray()
+    with request(url, headers=headers, timeout=10) as response:
+        response.raise_for_status()
+        for chunk in response.iter_bytes() if is_httpx else response.iter_content(1 << 16):
+            start += chunk
+            if len(start) >= _HEADER_BYTES:
+                break
+    return bytes(start)
 
 
 def _pooling_configs(folder: Path) -> list[str]:

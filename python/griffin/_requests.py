@@ -9,6 +9,7 @@ from typing import Any, SupportsIndex, TypeAlias
 
 from . import _native
 from ._extras import read_object
+from ._gguf import GgufText
 from ._reply import Generation, Reply, Sampling, native_options, stop_strings
 from ._text import Tokenizer
 from ._text_stream import TextStream
@@ -24,13 +25,14 @@ _SAMPLING_DEFAULTS = {"temperature": 1.0, "top_k": 50, "top_p": None, "min_p": N
 class Requests:
     """It reads a file of the model's folder only once a call needs it."""
 
-    def __init__(self, folder: Path, info: _native.ModelInfo) -> None:
+    def __init__(self, folder: Path, info: _native.ModelInfo, gguf: GgufText | None) -> None:
         self.folder = folder
+        self._gguf = gguf
         self.info = info
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
-        return Tokenizer(self.folder, self.info.model_type)
+        return Tokenizer(self.folder, self.info.model_type, self._gguf)
 
     def ids(self, operation: str, tokens: Prompt) -> list[int]:
         if isinstance(tokens, str):
@@ -96,6 +98,8 @@ class Requests:
         """Those of generation_config.json, where the caller gives none."""
         path = self.folder / "generation_config.json"
         config = read_object(path)
+        if self._gguf and not config:
+            path, config = self._gguf.path, self._gguf.generation_config()
         chosen = {name: value for name, value in given.items() if value is not None}
         defaults: dict[str, Any] = {"repetition_penalty": None}
         if config.get("do_sample") or chosen.keys() & _SAMPLING_DEFAULTS.keys():

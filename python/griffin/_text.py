@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._chat import ChatEncoder, ChatTemplate, checked_messages
 from ._extras import import_extra, read_object
+from ._gguf import GgufText
 from ._options import check_unicode
 from ._types import Error, ErrorCode
 
@@ -41,10 +42,14 @@ def _read_settings(folder: Path) -> dict[str, Any]:
 
 
 class Tokenizer:
-    """tokenizer.json, with what the settings beside it add."""
+    """tokenizer.json, with what the settings beside it add.
 
-    def __init__(self, folder: Path, model_type: str) -> None:
-        if not (folder / "tokenizer.json").is_file():
+    For a GGUF model, `folder` is the one that the caller named, or else the GGUF file's own path.
+    """
+
+    def __init__(self, folder: Path, model_type: str, gguf: GgufText | None = None) -> None:
+        own = gguf if gguf and gguf.path == folder else None
+        if not own and not (folder / "tokenizer.json").is_file():
             raise Error(f"{folder} has no tokenizer.json, so the model takes only token ids")
         self._folder = folder
         self._package = import_extra("tokenizers", "Text")
@@ -53,24 +58,33 @@ class Tokenizer:
                 f"Text needs tokenizers below version 1, and not {self._package.__version__}. "
                 "Install it with: pip install 'griffin-kernels[models]'"
             )
-        self._settings = _read_settings(folder)
+        self._tokenizer: Any
+        self._settings = {} if own else _read_settings(folder)
+        if gguf and not self._settings.get("chat_template"):
+            self._settings["chat_template"] = gguf.chat_template
         try:
-            text = (folder / "tokenizer.json").read_text("utf-8-sig")
-            self._tokenizer = self._package.Tokenizer.from_str(text)
-            # A file may keep these from training. They would silently change a prompt.
-            self._tokenizer.no_truncation()
-            self._tokenizer.no_padding()
-            if (split := self._settings.get("split_special_tokens")) is not None:
-                self._tokenizer.encode_special_tokens = split
-            self._set_prefix_space()
-            self._set_lower_case()
-            self._add_numbered_tokens()
-            self._add_default_tokens(model_type)
-            self._special_tokens = self._add_special_tokens()
+            if own:
+                self._tokenizer, self._special_tokens = own.tokenizer(), own.special_tokens()
+            else:
+                self._read_files(model_type)
         except Exception as error:  # The package raises nothing more specific.
             raise Error(
                 f"cannot read the tokenizer in {folder}: {error}", code=ErrorCode.INVALID_DATA
             ) from error
+
+    def _read_files(self, model_type: str) -> None:
+        text = (self._folder / "tokenizer.json").read_text("utf-8-sig")
+        self._tokenizer = self._package.Tokenizer.from_str(text)
+        # A file may keep these from training. They would silently change a prompt.
+        self._tokenizer.no_truncation()
+        self._tokenizer.no_padding()
+        if (split := self._settings.get("split_special_tokens")) is not None:
+            self._tokenizer.encode_special_tokens = split
+        self._set_prefix_space()
+        self._set_lower_case()
+        self._add_numbered_tokens()
+        self._add_default_tokens(model_type)
+        self._special_tokens = self._add_special_tokens()
 
     def _set_prefix_space(self) -> None:
         wanted = self._settings.get("add_prefix_space")

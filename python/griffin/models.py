@@ -1,4 +1,4 @@
-"""Language models and text encoders from Hugging Face folders."""
+"""Language models and text encoders from Hugging Face folders and GGUF files."""
 
 import os
 import re
@@ -7,13 +7,14 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, Unpack, get_args, overload
 
 from . import _native
 from ._batch import per_prompt, run_batch
 from ._encoder import EncoderTexts
 from ._engine import Engine, Update
-from ._hub import find_folder
+from ._gguf import GgufText
+from ._hub import find_model, find_tokenizer
 from ._options import check_unicode, flag, real, wrong_type
 from ._reply import Generation, Reply, Sampling, Streaming, check_keywords, count
 from ._requests import Prompt, Requests, Tokens, check_chat_prompt
@@ -36,6 +37,7 @@ __all__ = [
 ]
 
 DTypeName: TypeAlias = Literal["float32", "float16", "bfloat16", "auto"]
+SchemeName: TypeAlias = Literal["int8", "int4", "fp8"]
 Messages: TypeAlias = str | Iterable[Mapping[str, Any]]
 
 
@@ -73,13 +75,14 @@ class Model:
     def __init__(self) -> None:
         raise TypeError("a Model comes from griffin.load")
 
-    def _attach(self, native: _native.Model, folder: Path) -> None:
+    def _attach(self, native: _native.Model, folder: Path, gguf: GgufText | None) -> None:
         self._native = native
         info = native.info()
-        self._requests = Requests(folder, info)
+        self._requests = Requests(folder, info, gguf)
         self.model_type = info.model_type
         self.device = info.device
         self.dtype = info.dtype
+        self.quantization = tuple(info.quantization)
         self.vocabulary_size = info.vocabulary_size
         self.max_context = info.max_context
         self.end_tokens = tuple(info.end_tokens)
@@ -89,7 +92,8 @@ class Model:
         self.embedding_size = info.embedding_size
 
     def __repr__(self) -> str:
-        return f"<griffin.Model: {self.model_type}, {self.dtype}, on {self.device}>"
+        types = ", ".join((self.dtype, *self.quantization))
+        return f"<griffin.Model: {self.model_type}, {types}, on {self.device}>"
 
     def cache_usage(self) -> CacheUsage:
         usage = self._native.cache_usage()
@@ -424,14 +428,24 @@ def load(
     *,
     device: str = "auto",
     dtype: DTypeName = "auto",
+    quantize: SchemeName | None = None,
+    fp8_activations: bool = False,
     max_context: int | None = None,
     revision: str | None = None,
+    gguf_file: str | None = None,
+    tokenizer: str | os.PathLike[str] | None = None,
     cache_share: float = 0.8,
     max_cache_tokens: int | None = None,
     max_batch: int = 256,
     reuse_prefixes: bool = True,
 ) -> Model:
     """Reads a Hugging Face folder, or else downloads the hub's model of that name and `revision`.
+
+    `model` may also be a GGUF file, and `gguf_file` names one in a folder or on the hub. Its text
+    goes through the vocabulary that it holds, unless `tokenizer` names a folder or a model.
+
+    A quantised checkpoint keeps its values. `quantize` rounds those of any other as they are read.
+    With "fp8", `fp8_activations` lets a Hopper GPU round the activations too.
 
     `device` is "auto", "cpu", "cuda" or "cuda:N". `dtype` is the weights' type, by default the
     checkpoint's own. A GPU computes in it, and the CPU in float32. A sequence may have
@@ -441,9 +455,17 @@ def load(
     else to `max_cache_tokens`. Up to `max_batch` requests run at once. With `reuse_prefixes`, a
     prompt uses the cached keys and values of any other that starts the same way.
     """
-    folder = find_folder(model, revision)
+    if quantize not in (None, *get_args(SchemeName)):
+        raise Error(f"load: quantize is {quantize!r}, but must be 'int8', 'int4', 'fp8' or None")
+    if flag("fp8_activations", fp8_activations) and quantize != "fp8":
+        raise Error("load: fp8_activations needs quantize='fp8'")
+    texts = None if tokenizer is None else find_tokenizer(tokenizer)
+    path = find_model(model, revision, gguf_file)
+    gguf = None if os.path.lexists(path / "config.json") else GgufText(path)
+    if texts and not gguf:
+        raise Error(f"load: tokenizer is for a GGUF file, but {path} has a config.json")
     native = _native.load_model(
-        os.fsencode(folder),
+        os.fsencode(path),
         str(device),
         str(dtype).removeprefix("torch."),
         None if max_context is None else count(max_context),
@@ -451,7 +473,9 @@ def load(
         None if max_cache_tokens is None else count(max_cache_tokens),
         count(max_batch),
         flag("reuse_prefixes", reuse_prefixes),
+        quantize,
+        bool(fp8_activations),
     )
     loaded = Model.__new__(Model)
-    loaded._attach(native, folder)
+    loaded._attach(native, texts or path, gguf)
     return loaded

@@ -98,6 +98,10 @@ Node parse_json(std::string_view text, int most_depth) {
   return Node::parse(text.data(), text.data() + text.size());
 }
 
+std::string json_string(std::string_view text) {
+  return Node(text).dump(-1, ' ', false, Node::error_handler_t::replace);
+}
+
 struct Json::Document {
   std::string operation;
   std::string source;

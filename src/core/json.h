@@ -17,6 +17,9 @@ namespace griffin::core {
 /// The limit that the safetensors format sets for its header.
 inline constexpr std::int64_t kMostJsonBytes = 100'000'000;
 
+/// As a JSON string, in which U+FFFD stands for each byte that is not UTF-8.
+std::string json_string(std::string_view text);
+
 class Json {
  public:
   /// `source` names the text in errors. Throws unless it is an object, or with `is_list` a list.

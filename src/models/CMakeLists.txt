@@ -1,8 +1,9 @@
 # A folder includes only those before it: io, arch, run, engine.
 griffin_add_library(models NO_HOPPER_CODE
-  SOURCES io/checkpoint.cpp io/configs.cpp io/convert.cpp io/file.cpp io/safetensors.cpp
-          io/sentence_modules.cpp
-          arch/families.cpp arch/options.cpp arch/rope.cpp
+  SOURCES io/checkpoint.cpp io/configs.cpp io/convert.cpp io/file.cpp io/gguf.cpp
+          io/gguf_blocks.cpp io/quantization_config.cpp io/quantized_tensors.cpp io/safetensors.cpp
+          io/sentence_modules.cpp io/stored_weight.cpp
+          arch/families.cpp arch/gguf_model.cpp arch/options.cpp arch/rope.cpp
           run/activations.cpp run/forward.cpp run/kv_cache.cpp run/modules.cpp run/parameter.cpp
           run/weights.cpp
           engine/block_pool.cpp engine/embedder.cpp engine/engine.cpp engine/model.cpp

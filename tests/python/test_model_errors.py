@@ -99,7 +99,7 @@ def test_each_tensor_missing_or_misshapen(tmp_path, config):
         (LLAMA, {"mlp_bias": True}, "mlp_bias is true"),
         (LLAMA, {"per_layer_config": {"0": {"rms_norm_eps": 0.5}}}, "per_layer_config is an obj"),
         (LLAMA, {"is_causal": False}, "is_causal is false"),
-        (LLAMA, {"quantization_config": {"bits": 4}}, "quantization_config is an object"),
+        (LLAMA, {"quantization_config": {"bits": 4}}, "quant_method is missing"),
         (LLAMA, {"layer_types": ["sliding_attention"]}, "layer_types[0] is 'sliding_attention'"),
         (LLAMA, {"partial_rotary_factor": 0.5}, "partial_rotary_factor is 0.5"),
         (LLAMA, {"rope_interleaved": True}, "rope_interleaved is true"),

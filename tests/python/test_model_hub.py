@@ -8,6 +8,7 @@ import pytest
 from huggingface_hub import constants, hf_hub_download
 from tiny_models import LLAMA, write_model
 from tiny_peers import write_peer
+from tiny_tokenizers import byte_level
 
 import griffin
 
@@ -40,7 +41,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         if self.command == "GET" and file.exists():
-            self.server.downloaded.add(file.name)
+            if "Range" not in self.headers:  # As some mirrors do, it sends the whole file anyway.
+                self.server.downloaded.add(file.name)
             self.wfile.write(content[: len(content) // 2] if fault == "cut" else content)
 
     def do_GET(self):
@@ -118,6 +120,35 @@ def test_a_model_is_refused_before_its_weights_are_downloaded(hub):
     with pytest.raises(griffin.Error, match="model_type is 'gemma'"):
         griffin.load(NAME)
     assert hub.downloaded == {"config.json"}
+
+
+@pytest.mark.parametrize("most_tensors", [0, 8])
+def test_a_gguf_file_is_downloaded_alone(hub, most_tensors):
+    from tiny_gguf import write_llama
+
+    (hub.folder / "q8").mkdir()
+    write_llama(hub.folder / "q8/m.gguf", split_max_tensors=most_tensors)
+    parts = sorted(file.name for file in (hub.folder / "q8").iterdir())
+    write_model(hub.folder, LLAMA)
+    byte_level().save(str(hub.folder / "tokenizer.json"))
+    options = {"gguf_file": f"q8/{parts[-1]}", "device": "cpu"}
+    assert griffin.load(NAME, **options).generate([1], 5) == sample(hub.folder / "q8")
+    assert hub.downloaded == set(parts)
+    assert griffin.load(NAME, tokenizer=NAME, **options).encode("!") == [0]
+    assert hub.downloaded == {*parts, "tokenizer.json"}
+    with pytest.raises(griffin.Error, match="cannot be downloaded"):
+        griffin.load(NAME, gguf_file="absent.gguf")
+    hub.stop()
+    assert griffin.load(NAME, **options).generate([1], 5) == sample(hub.folder / "q8")
+
+
+def test_a_gguf_file_is_refused_from_its_header(hub):
+    from tiny_gguf import write_llama
+
+    write_llama(hub.folder / "m.gguf", options={".expert_count": 8})
+    with pytest.raises(griffin.Error, match=r"owner/model/m.gguf: llama.expert_count is 8"):
+        griffin.load(NAME, gguf_file="m.gguf")
+    assert not hub.downloaded
 
 
 @pytest.mark.parametrize("fault", [503, "cut"])

@@ -101,11 +101,14 @@ def split_safetensors(contents):
     return json.loads(bytes(contents[8:end])), contents[end:]
 
 
+KEPT_TYPES = {"bool": "BOOL", "float16": "F16", "float8_e4m3fn": "F8_E4M3", "int32": "I32"}
+
+
 def write_safetensors(path, tensors, stored="F32"):
     header, data = {"__metadata__": {"format": "pt"}}, b""
     for name, values in tensors.items():
-        if values.dtype == bool:
-            kind, raw = "BOOL", values
+        if values.dtype.name in KEPT_TYPES:
+            kind, raw = KEPT_TYPES[values.dtype.name], values
         elif stored == "BF16":
             kind, raw = stored, (values.view(np.uint32) >> 16).astype(np.uint16)
         else:

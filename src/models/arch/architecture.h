@@ -56,6 +56,8 @@ struct TensorNames {
   std::string_view down;
 
   bool transposed = false;  ///< The layers' linear weights are stored as [in, out].
+  /// In q and k, the two rows that RoPE turns together are stored side by side.
+  bool interleaved_heads = false;
 
   std::string_view q_norm{};  ///< Of each head, before RoPE.
   std::string_view k_norm{};

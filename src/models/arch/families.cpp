@@ -61,7 +61,7 @@ void refuse_other_tasks(const Json& config) {
 void refuse_unimplemented_options(const Json& config) {
   for (const char* key : {"add_cross_attention", "attention_chunk_size", "is_encoder_decoder",
                           "mlp_bias", "per_layer_config", "pruned_heads", "quantization",
-                          "quantization_config", "rope_interleaved", "transformers_weights"}) {
+                          "rope_interleaved", "transformers_weights"}) {
     if (config[key].is_truthy()) refuse_as_unimplemented(config[key]);
   }
 }

@@ -7,6 +7,7 @@
 #include "griffin/models.h"
 #include "models/engine/requests.h"
 #include "models/engine/state.h"
+#include "models/io/gguf.h"
 
 namespace griffin::models {
 namespace {
@@ -84,6 +85,10 @@ void check_text(std::string_view name, const EncoderInput& text, const ModelStat
 }  // namespace
 
 void check_config(const std::filesystem::path& folder) { static_cast<void>(Configs(folder)); }
+
+std::string gguf_metadata(const std::filesystem::path& path) {
+  return read_gguf_metadata(find_gguf(path).value_or(path));
+}
 
 Model::Model(const std::filesystem::path& folder, const LoadOptions& options)
     : state_(std::make_shared<ModelState>(folder, Configs(folder), options)) {}

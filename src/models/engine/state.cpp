@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/log.h"
 #include "models/arch/families.h"
+#include "models/arch/gguf_model.h"
 #include "models/engine/device.h"
 #include "models/io/configs.h"
 
@@ -40,7 +41,7 @@ void check_options(const Architecture& model, const LoadOptions& options) {
 }
 
 Types choose_types(const Weights& weights, const LoadOptions& options) {
-  const DType dtype = options.dtype.value_or(weights.stored_dtype);
+  const DType dtype = options.dtype.value_or(weights.own_dtype(options.device));
   core::check_dtype(kLoad, "dtype", dtype, core::kFloatTypes);
   return {dtype, options.device.is_cpu() ? DType::float32 : dtype};
 }
@@ -53,8 +54,9 @@ std::int64_t check_memory(const ModelInfo& info, std::int64_t tokens, std::int64
   constexpr std::int64_t kMegabyte = 1'000'000;
   core::fail(ErrorCode::out_of_memory, kLoad,
              "in {} the weights take {} MB and a KV cache of {} tokens {} MB, but {} has {} MB",
-             to_string(info.dtype), info.weight_bytes / kMegabyte, tokens,
-             tokens * token_bytes / kMegabyte, to_string(info.device), available / kMegabyte);
+             to_string(info.dtype) + (info.quantization.empty() ? "" : ", quantised,"),
+             info.weight_bytes / kMegabyte, tokens, tokens * token_bytes / kMegabyte,
+             to_string(info.device), available / kMegabyte);
 }
 
 /// The cache can always hold one whole context.
@@ -83,7 +85,8 @@ ModelInfo model_info(const Weights& weights, Types types, const Configs& configs
                  .vocabulary_size = model.vocabulary,
                  .max_context = options.max_context.value_or(own_limit),
                  .end_tokens = configs.end_tokens,
-                 .weight_bytes = weights.bytes(types)};
+                 .weight_bytes = weights.bytes(types),
+                 .quantization = weights.schemes()};
   if (model.is_encoder) {
     check_memory(info, 0, 0);
     const SentenceModules& modules = configs.sentence_modules;
@@ -96,19 +99,28 @@ ModelInfo model_info(const Weights& weights, Types types, const Configs& configs
 
 }  // namespace
 
-Configs::Configs(const std::filesystem::path& folder) {
-  const core::Json config = read_json(folder / "config.json");
+Configs::Configs(const std::filesystem::path& path) {
+  if (const std::optional<std::filesystem::path> file = find_gguf(path)) {
+    Gguf header = open_gguf(*file);
+    architecture = describe_gguf(header, gguf.emplace(header.name, std::move(header.tensors)));
+    end_tokens = gguf_end_tokens(header);
+    return;
+  }
+  const core::Json config = read_json(path / "config.json");
   architecture = describe_architecture(config);
+  quantization = read_quantization_config(config);
   if (architecture.is_encoder) {
-    sentence_modules = read_sentence_modules(folder);
+    sentence_modules = read_sentence_modules(path);
   } else {
-    end_tokens = read_end_tokens(folder, config);
+    end_tokens = read_end_tokens(path, config);
   }
 }
 
 ModelState::ModelState(const std::filesystem::path& folder, Configs configs,
                        const LoadOptions& options)
-    : weights_(std::move(configs.architecture), Checkpoint(folder)),
+    : weights_(std::move(configs.architecture),
+               configs.gguf ? std::move(*configs.gguf) : Checkpoint(folder, configs.quantization),
+               options.quantize),
       types_(choose_types(weights_, options)),
       info_(model_info(weights_, types_, configs, options)),
       stream_(info_.device) {

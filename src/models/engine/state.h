@@ -10,13 +10,15 @@
 
 namespace griffin::models {
 
-/// What the config files of a folder say.
+/// What the config files of a folder say, or the header of a GGUF file.
 struct Configs {
-  explicit Configs(const std::filesystem::path& folder);
+  explicit Configs(const std::filesystem::path& path);
 
   Architecture architecture;
   std::vector<Token> end_tokens;
   SentenceModules sentence_modules;
+  std::optional<QuantizationConfig> quantization;
+  std::optional<Checkpoint> gguf;
 };
 
 /// A loaded model. A call may leave work on the stream, so that neither Ctrl-C nor the end of a

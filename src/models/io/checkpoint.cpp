@@ -8,6 +8,8 @@
 #include "core/interrupt.h"
 #include "core/log.h"
 #include "models/io/configs.h"
+#include "models/io/gguf_blocks.h"
+#include "models/io/quantized_tensors.h"
 
 namespace griffin::models {
 namespace {
@@ -22,12 +24,22 @@ bool is_plain_file_name(std::string_view name) {
 }
 
 /// Older checkpoints store causal masks, positions and RoPE's frequencies, which follow from the
-/// config. An encoder's often keeps the heads that it was trained with.
+/// config. An encoder's often keeps the heads that it was trained with. Griffin rounds neither
+/// activations nor the KV cache, and so needs no scales for them.
 bool is_spare(std::string_view name) {
-  return name.ends_with(".attn.bias") || name.ends_with(".attn.masked_bias") ||
-         name.ends_with("rotary_emb.inv_freq") || name.ends_with(".position_ids") ||
-         name.starts_with("cls.") || (name.starts_with("lm_head.") && name != "lm_head.weight") ||
+  for (const char* end : {".attn.bias", ".attn.masked_bias", "rotary_emb.inv_freq", ".position_ids",
+                          "rope_factors_long.weight", ".weight_shape", ".weight_zero_point",
+                          ".input_scale", ".input_zero_point", ".output_scale",
+                          ".output_zero_point", ".k_scale", ".v_scale", ".kv_scale"}) {
+    if (name.ends_with(end)) return true;
+  }
+  return name.starts_with("cls.") || (name.starts_with("lm_head.") && name != "lm_head.weight") ||
          name.find("pooler.") != std::string_view::npos;
+}
+
+/// AutoGPTQ gave every layer a bias.
+bool is_zero_bias(std::string_view name, const StoredTensor& tensor) {
+  return name.ends_with(".bias") && std::ranges::count(tensor.read_bytes(), 0) == tensor.bytes;
 }
 
 /// The first BERT checkpoints have TensorFlow's names.
@@ -63,7 +75,9 @@ StoredTensors open_shards(const std::filesystem::path& folder) {
 
 }  // namespace
 
-Checkpoint::Checkpoint(const std::filesystem::path& folder) {
+Checkpoint::Checkpoint(const std::filesystem::path& folder,
+                       std::optional<QuantizationConfig> quantization)
+    : quantization_(std::move(quantization)) {
   if (is_listed(folder / kSingleFile)) {
     source_ = folder / kSingleFile;
     tensors_ = open_safetensors(source_);
@@ -72,41 +86,87 @@ Checkpoint::Checkpoint(const std::filesystem::path& folder) {
     tensors_ = open_shards(folder);
   } else {
     core::fail(ErrorCode::io, kLoad,
-               "{} has neither {} nor {}, and Griffin reads weights in no other format",
+               "{} has neither {} nor {}. Griffin's one other format is GGUF, whose file must be "
+               "named if there is a config.json beside it",
                folder.string(), kSingleFile, kIndex);
   }
   rename_old_norms(tensors_);
 }
 
-const StoredTensor& Checkpoint::get(const std::string& name,
-                                    const std::vector<std::int64_t>& shape) const {
+bool Checkpoint::has_module(const std::string& module) const {
+  return has(module + ".weight") || is_quantized_module(*this, module);
+}
+
+const StoredTensor& Checkpoint::find(const std::string& name) const {
   const auto found = tensors_.find(name);
-  if (found == tensors_.end()) {
-    core::fail(ErrorCode::invalid_data, kLoad, "{}: tensor {} is missing", source_, name);
+  if (found != tensors_.end()) return found->second;
+  core::fail(ErrorCode::invalid_data, kLoad, "{}: tensor {} is missing", source_, name);
+}
+
+void Checkpoint::check_shape(const std::string& name,
+                             const std::vector<std::int64_t>& shape) const {
+  const StoredTensor& tensor = find(name);
+  if (tensor.shape == shape) return;
+  core::fail(ErrorCode::invalid_data, kLoad, "{}: tensor {} has shape [{}], but {} [{}]",
+             tensor.file->name(), name, fmt::join(tensor.shape, ", "),
+             is_gguf_ ? "the metadata imply" : "config.json implies", fmt::join(shape, ", "));
+}
+
+const StoredTensor& Checkpoint::get(const std::string& name, const std::vector<std::int64_t>& shape,
+                                    std::string_view type) {
+  const StoredTensor& tensor = find(name);
+  if (type.empty() ? !tensor.dtype : tensor.type_name != type) {
+    core::fail(ErrorCode::unsupported, kLoad, "{}: tensor {} has type {}, but must be {}",
+               tensor.file->name(), name, tensor.type_name,
+               type.empty() ? "F32, F16 or BF16" : type);
   }
-  const StoredTensor& tensor = found->second;
-  if (!tensor.dtype) {
-    core::fail(ErrorCode::unsupported, kLoad,
-               "{}: tensor {} has type {}, but must be F32, F16 or BF16", tensor.file->name(), name,
-               tensor.type_name);
-  }
-  if (tensor.shape != shape) {
-    core::fail(ErrorCode::invalid_data, kLoad,
-               "{}: tensor {} has shape [{}], but config.json implies [{}]", tensor.file->name(),
-               name, fmt::join(tensor.shape, ", "), fmt::join(shape, ", "));
-  }
+  check_shape(name, shape);
+  used_.insert(name);
   return tensor;
 }
 
-void Checkpoint::warn_of_unused(const std::set<std::string>& used) const {
+StoredWeight Checkpoint::floats(const std::string& name, const std::vector<std::int64_t>& shape) {
+  const StoredTensor& tensor = get(name, shape);
+  return {fmt::format("{}: tensor {}", tensor.file->name(), name), tensor};
+}
+
+StoredWeight Checkpoint::matrix(const std::string& module, std::int64_t out, std::int64_t in,
+                                bool transposed) {
+  if (is_quantized_module(*this, module)) {
+    if (quantization_) return find_quantized_module(*this, *quantization_, module, out, in);
+    core::fail(ErrorCode::invalid_data, kLoad,
+               "{}: layer {} is quantised, but config.json has no quantization_config", source_,
+               module);
+  }
+  const std::string name = module + ".weight";
+  const StoredTensor& tensor = find(name);
+  if (tensor.dtype || !is_gguf_) {
+    return floats(name, transposed ? std::vector{in, out} : std::vector{out, in});
+  }
+  check_shape(name, {out, in});
+  used_.insert(name);
+  return ggml_blocks(fmt::format("{}: tensor {}", tensor.file->name(), name), tensor);
+}
+
+bool Checkpoint::have_same_weight(const std::string& first, const std::string& second) const {
+  if (first == second) return true;
+  if (is_quantized_module(*this, first) || is_quantized_module(*this, second)) return false;
+  return have_same_values(find(first + ".weight"), find(second + ".weight"));
+}
+
+void Checkpoint::check_unused() const {
   constexpr std::size_t kLongestName = 200;
   std::vector<std::string_view> unused;
   for (const auto& [name, tensor] : tensors_) {
-    if (!used.contains(name) && !is_spare(name)) unused.emplace_back(name);
+    if (used_.contains(name) || is_spare(name)) continue;
+    if (!quantization_ || !is_zero_bias(name, tensor)) unused.emplace_back(name);
   }
   if (unused.empty()) return;
-  core::warn(fmt::format("{}: config.json has no use for {} of its tensors, such as {:?}", source_,
-                         unused.size(), unused.front().substr(0, kLongestName)));
+  const std::string message = fmt::format("{}: {} has no use for {} of its tensors, such as {:?}",
+                                          source_, is_gguf_ ? "Griffin" : "config.json",
+                                          unused.size(), unused.front().substr(0, kLongestName));
+  if (is_gguf_) core::throw_error(kLoad, message, ErrorCode::unsupported);
+  core::warn(message);
 }
 
 }  // namespace griffin::models

@@ -52,9 +52,16 @@ std::optional<DType> dtype_named(std::string_view name) {
   return std::nullopt;
 }
 
+/// Zero for a type that is never read.
+std::int64_t element_bytes(const StoredTensor& tensor) {
+  if (tensor.dtype) return element_size(*tensor.dtype);
+  if (tensor.type_name == "I32") return 4;
+  return tensor.type_name == "I8" || tensor.type_name == "F8_E4M3" ? 1 : 0;
+}
+
 bool fills_its_bytes(const StoredTensor& tensor) {
   if (std::ranges::count(tensor.shape, 0) > 0) return tensor.bytes == 0;
-  std::int64_t bytes = element_size(*tensor.dtype);
+  std::int64_t bytes = element_bytes(tensor);
   for (const std::int64_t extent : tensor.shape) {
     if (__builtin_mul_overflow(bytes, extent, &bytes)) return false;
   }
@@ -81,7 +88,7 @@ StoredTensor describe(const Json& entry, const std::shared_ptr<const File>& file
   }
   tensor.offset = data_start + begin;
   tensor.bytes = end - begin;
-  if (tensor.dtype && !fills_its_bytes(tensor)) {
+  if (element_bytes(tensor) > 0 && !fills_its_bytes(tensor)) {
     offsets[1].refuse(fmt::format("{} bytes do not fit the tensor's type and shape", tensor.bytes));
   }
   return tensor;
@@ -121,12 +128,19 @@ StoredTensors open_safetensors(const std::filesystem::path& path) {
   return tensors;
 }
 
-StoredTensor StoredTensor::part(std::int64_t index, std::int64_t count) const {
-  StoredTensor result = *this;
-  result.shape[0] /= count;
-  result.bytes /= count;
-  result.offset += index * result.bytes;
-  return result;
+StoredTensor StoredTensor::slice(core::Range rows) const {
+  const std::int64_t row_bytes = bytes / shape[0];
+  StoredTensor part = *this;
+  part.shape[0] = rows.size();
+  part.bytes = rows.size() * row_bytes;
+  part.offset += rows.begin * row_bytes;
+  return part;
+}
+
+std::vector<std::uint8_t> StoredTensor::read_bytes() const {
+  std::vector<std::uint8_t> contents(bytes);
+  file->read(offset, bytes, contents.data());
+  return contents;
 }
 
 void StoredTensor::read(DType as, void* destination) const {
@@ -149,7 +163,7 @@ void StoredTensor::read(DType as, void* destination) const {
 }
 
 bool have_same_values(const StoredTensor& first, const StoredTensor& second) {
-  if (first.dtype != second.dtype || first.bytes != second.bytes) return false;
+  if (first.type_name != second.type_name || first.bytes != second.bytes) return false;
   const auto piece_of = [](const StoredTensor& tensor, std::int64_t start) {
     std::string piece(std::min(kPieceElements, tensor.bytes - start), '\0');
     tensor.file->read(tensor.offset + start, std::ssize(piece), piece.data());

@@ -9,12 +9,13 @@
 #include <string>
 #include <vector>
 
+#include "core/partition.h"
 #include "griffin/tensor.h"
 #include "models/io/file.h"
 
 namespace griffin::models {
 
-/// Its bytes lie within the file. If it has a `dtype`, they are as many as its shape needs.
+/// Its bytes lie within the file. If Griffin reads its type, they are as many as its shape needs.
 struct StoredTensor {
   std::shared_ptr<const File> file;
   std::string type_name;       ///< As in "BF16".
@@ -23,8 +24,10 @@ struct StoredTensor {
   std::int64_t offset = 0;  ///< From the start of the file.
   std::int64_t bytes = 0;
 
-  /// Part `index` of `count` equal ones, along the first dimension.
-  [[nodiscard]] StoredTensor part(std::int64_t index, std::int64_t count) const;
+  /// Some of it, along the first dimension.
+  [[nodiscard]] StoredTensor slice(core::Range rows) const;
+
+  [[nodiscard]] std::vector<std::uint8_t> read_bytes() const;
 
   /// Writes all the elements, converted to the floating-point type `as`, to host memory.
   void read(DType as, void* destination) const;

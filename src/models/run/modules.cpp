@@ -53,9 +53,9 @@ Qkv Modules::project_qkv(const ConstTensorView& x, const LayerWeights& layer) co
   const Qkv parts{scratch.qkv.part(tokens, q), scratch.qkv.part(tokens, k),
                   scratch.qkv.part(tokens, v)};
   linear(x, layer.qkv[0], parts.q);
-  normalise(heads_of(parts.q), layer.q_norm, heads_of(parts.q));
+  if (layer.q_norm.weight != nullptr) normalise(heads_of(parts.q), layer.q_norm, heads_of(parts.q));
   linear(x, layer.qkv[1], parts.k);
-  normalise(heads_of(parts.k), layer.k_norm, heads_of(parts.k));
+  if (layer.k_norm.weight != nullptr) normalise(heads_of(parts.k), layer.k_norm, heads_of(parts.k));
   linear(x, layer.qkv[2], parts.v);
   return parts;
 }
@@ -74,7 +74,12 @@ void Modules::apply_mlp(const ConstTensorView& x, const LayerWeights& layer, con
   const std::int64_t wide = model.intermediate;
   const TensorView both = scratch.gate_up[{0, x.shape[0]}];
   const TensorView gated = scratch.gated[{0, x.shape[0]}];
-  linear(x, layer.up, both);
+  if (layer.gate.weight == nullptr) {
+    linear(x, layer.up, both);
+  } else {
+    linear(x, layer.gate, slice(both, {0, wide}, 1));
+    linear(x, layer.up, slice(both, {wide, 2 * wide}, 1));
+  }
   nn::gelu_tanh_mul(slice(both, {0, wide}, 1), slice(both, {wide, 2 * wide}, 1), gated, stream);
   linear(gated, layer.down, out);
 }

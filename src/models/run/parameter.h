@@ -6,7 +6,7 @@
 
 #include "griffin/buffer.h"
 #include "griffin/nn/dense.h"
-#include "models/io/safetensors.h"
+#include "models/io/stored_weight.h"
 
 namespace griffin::models {
 
@@ -21,22 +21,27 @@ class Parameter {
  public:
   enum class Use : std::uint8_t {
     vector,         ///< A bias or a norm's weight, in the activations' type.
-    table,          ///< Of embeddings.
+    table,          ///< Of embeddings. It is packed only if it is quantised.
     out_in_matrix,  ///< A linear layer's [out, in] weight, which is packed.
     in_out_matrix,  ///< The same, stored as [in, out].
     on_host,        ///< Part of a cross-encoder's small head, in float32.
   };
 
   /// Concatenates the parts along their first dimension, and pads that with zeros to `least_rows`.
-  Parameter(std::vector<StoredTensor> parts, Use use, std::int64_t least_rows = 0);
+  /// They must stack with each other.
+  Parameter(std::vector<StoredWeight> parts, Use use, std::int64_t least_rows = 0);
 
   [[nodiscard]] std::int64_t elements() const;
-  [[nodiscard]] std::int64_t bytes(Types types) const {
-    return elements() * element_size(dtype_among(types));
-  }
+  [[nodiscard]] std::int64_t bytes(Types types) const;
   [[nodiscard]] bool is_packed() const {
-    return use_ == Use::out_in_matrix || use_ == Use::in_out_matrix;
+    return use_ == Use::out_in_matrix || use_ == Use::in_out_matrix || format_;
   }
+  [[nodiscard]] std::optional<nn::Scheme> scheme() const {
+    return format_ ? std::optional(format_->scheme) : std::nullopt;
+  }
+
+  /// Makes `load` quantise a matrix of floats.
+  void quantize(const nn::QuantizeOptions& options);
 
   /// Makes `load` turn each value w into (w + offset) · scale.
   void transform(float offset, float scale) {
@@ -53,10 +58,15 @@ class Parameter {
  private:
   [[nodiscard]] DType dtype_among(Types types) const;
   [[nodiscard]] Buffer read_onto(const Stream& stream) const;
+  [[nodiscard]] nn::PackedWeight pack_floats(const Stream& stream) const;
+  [[nodiscard]] nn::PackedWeight pack_codes(const nn::Quantization& format,
+                                            const Stream& stream) const;
 
-  std::vector<StoredTensor> parts_;
+  std::vector<StoredWeight> parts_;
   Use use_;
-  Dims shape_;  ///< As stored.
+  Dims shape_;                              ///< As stored.
+  std::optional<nn::Quantization> format_;  ///< As stored, or else as `quantize_` will make it.
+  std::optional<nn::QuantizeOptions> quantize_;
   float offset_ = 0;
   float scale_ = 1;
   DType dtype_ = DType::float32;

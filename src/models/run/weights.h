@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <deque>
+#include <optional>
+#include <set>
 #include <vector>
 
 #include "models/arch/architecture.h"
@@ -23,15 +25,16 @@ struct NormWeights {
 
 struct LayerWeights {
   NormWeights attention_norm;
-  /// One that gives the heads of q, then of k, then of v. With norms on q and k there are three,
-  /// since a norm needs evenly spaced heads.
+  /// One that gives the heads of q, then of k, then of v. There are three if they are quantised
+  /// in different ways, and with norms on q and k, since a norm needs evenly spaced heads.
   std::vector<LinearWeights> qkv;
   NormWeights q_norm;
   NormWeights k_norm;
   LinearWeights attention_output;
   NormWeights attention_output_norm;
   NormWeights mlp_norm;
-  LinearWeights gate{};  ///< Only for SwiGLU. GeGLU's is the first half of `up`.
+  /// GeGLU's is the first half of `up`, unless the two are quantised in different ways.
+  LinearWeights gate{};
   LinearWeights up{};
   LinearWeights down{};
   NormWeights mlp_output_norm;
@@ -41,10 +44,14 @@ struct LayerWeights {
 class Weights {
  public:
   /// Finds every tensor and checks its shape, so that a fault shows before any is loaded.
-  Weights(Architecture described, const Checkpoint& checkpoint);
+  Weights(Architecture described, Checkpoint checkpoint,
+          const std::optional<nn::QuantizeOptions>& quantize);
   Weights(const Weights&) = delete;
   Weights& operator=(const Weights&) = delete;
 
+  /// That of the matrices of floats, or float32 if they differ.
+  [[nodiscard]] DType own_dtype(Device device) const;
+  [[nodiscard]] std::vector<nn::Scheme> schemes() const;
   [[nodiscard]] std::int64_t bytes(Types types) const;
   void load(Types types, const Stream& stream);
 
@@ -59,11 +66,12 @@ class Weights {
   const Parameter* lm_head = nullptr;  ///< A decoder's, with `padded_vocabulary` rows.
   LinearWeights pooler;                ///< A cross-encoder's, as is the next.
   LinearWeights classifier;
-  DType stored_dtype = DType::float32;  ///< Of the matrices, or float32 if they differ.
 
  private:
   class Finder;
 
+  std::set<DType> matrix_dtypes_;
+  bool expands_codes_ = false;  ///< Whether a quantised matrix is loaded as floats.
   std::deque<Parameter> parameters_;
   std::vector<Buffer> rope_frequencies_;
 };

@@ -1,0 +1,210 @@
+"""The tokenizer, the chat template and the sampling settings that a GGUF file holds."""
+
+import json
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from . import _native
+from ._types import Error, ErrorCode
+
+if TYPE_CHECKING:
+    import tokenizers
+
+# The values of tokenizer.ggml.token_type.
+_NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED = 1, 2, 3, 4
+_SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
+_LONGEST_PIECE = 512  # Of SentencePiece, in characters.
+_NAMED_TOKENS = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding"}
+_SAMPLING_NAMES = {
+    "temperature": "temp",
+    "top_k": "top_k",
+    "top_p": "top_p",
+    "min_p": "min_p",
+    "repetition_penalty": "penalty_repeat",
+}
+
+
+class _Splitting(NamedTuple):
+    """How a byte-level vocabulary cuts a text into words. A file holds only a name for that."""
+
+    pattern: str
+    then_as_gpt2: bool = False
+    takes_whole_words: bool = False  # One that is in the vocabulary skips the merges.
+    composes: bool = False  # To Unicode's NFC.
+    adds_bos: bool = False  # Where the file does not say.
+
+
+_CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
+_LEAD = r"[^\r\n\p{L}\p{N}]?"
+_UPPER, _LOWER = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_WORD = rf"{_CONTRACTION}|{_LEAD}\p{{L}}+"
+_CASED_WORD = rf"{_LEAD}(?:{_UPPER}*{_LOWER}+|{_UPPER}+{_LOWER}*)"
+
+
+def _pattern(word: str, digits: int, after_symbols: str = "") -> str:
+    symbols = rf" ?[^\s\p{{L}}\p{{N}}]+[\r\n{after_symbols}]*"
+    return rf"{word}|\p{{N}}{{1,{digits}}}|{symbols}|\s*[\r\n]+|\s+(?!\S)|\s+"
+
+
+_LLAMA3 = _Splitting(_pattern(_WORD, 3), takes_whole_words=True, adds_bos=True)
+_QWEN2 = _Splitting(_pattern(_WORD, 1), composes=True)
+_SPLITTINGS = {
+    "dbrx": _Splitting(_LLAMA3.pattern),
+    "deepseek-r1-qwen": _QWEN2,
+    "gpt-2": _Splitting("", then_as_gpt2=True),
+    "gpt-4o": _Splitting(_pattern(f"{_CASED_WORD}{_CONTRACTION}?", 3, "/")),
+    "llama-bpe": _LLAMA3,
+    "llama-v3": _LLAMA3,
+    "llama3": _LLAMA3,
+    "qwen2": _QWEN2,
+    "smaug-bpe": _LLAMA3._replace(adds_bos=False),
+    "smollm": _Splitting(r"\p{N}", then_as_gpt2=True),
+    "tekken": _LLAMA3._replace(pattern=_pattern(_CASED_WORD, 1, "/")),
+}
+
+
+class GgufText:
+    """It reads the file only once a call needs it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @cached_property
+    def _metadata(self) -> dict[str, Any]:
+        metadata: dict[str, Any] = json.loads(_native.gguf_metadata(os.fsencode(self.path)))
+        return metadata
+
+    def _option(self, key: str, default: object = None) -> Any:  # noqa: ANN401
+        return self._metadata.get(f"tokenizer.ggml.{key}", default)
+
+    def _refusal(self, key: str) -> Error:
+        value = self._option(key)
+        return Error(
+            f"tokenizer.ggml.{key} is {'missing' if value is None else repr(value)[:100]}, so "
+            "Griffin cannot build it. Name the original model's: load(..., tokenizer=NAME)",
+            code=ErrorCode.UNSUPPORTED,
+        )
+
+    @property
+    def chat_template(self) -> object:
+        return self._metadata.get("tokenizer.chat_template")
+
+    def generation_config(self) -> dict[str, Any]:
+        """The converter keeps a model's sampling settings, but not its `do_sample`."""
+        found = {
+            name: self._metadata[key]
+            for name, short in _SAMPLING_NAMES.items()
+            if (key := f"general.sampling.{short}") in self._metadata
+        }
+        return found | {"do_sample": True} if found.keys() - {"repetition_penalty"} else found
+
+    def _named_ids(self) -> dict[str, int]:
+        ids = {name: self._option(f"{key}_token_id") for name, key in _NAMED_TOKENS.items()}
+        # Some files write "none" as -1, or as its unsigned twin.
+        return {name: i for name, i in ids.items() if i in range(len(self._option("tokens")))}
+
+    def special_tokens(self) -> dict[str, str]:
+        tokens = self._option("tokens")
+        return {f"{name}_token": tokens[i] for name, i in self._named_ids().items()}
+
+    def tokenizer(self) -> "tokenizers.Tokenizer":
+        from tokenizers import AddedToken
+
+        build = {"gpt2": self._byte_level, "llama": self._sentencepiece}.get(self._option("model"))
+        if build is None:
+            raise self._refusal("model")
+        tokens = self._option("tokens")
+        if not tokens:
+            raise self._refusal("tokens")
+        kinds = self._option("token_type") or [_NORMAL] * len(tokens)
+        vocabulary = {token: i for i, token in reversed(list(enumerate(tokens)))}
+        tokenizer, adds_bos = build(vocabulary, kinds)
+
+        # Phi-3's markers take the space that follows them, which the file does not record.
+        strips = self._metadata["general.architecture"] == "phi3" and build == self._sentencepiece
+        named = set(self._named_ids().values())
+        tokenizer.add_tokens(
+            [
+                AddedToken(
+                    token,
+                    special=kind != _USER_DEFINED or i in named,
+                    normalized=False,
+                    rstrip=strips and token not in {"<unk>", "<s>", "<|endoftext|>"},
+                )
+                for i, (token, kind) in enumerate(zip(tokens, kinds, strict=True))
+                if kind in {_UNKNOWN, _CONTROL, _USER_DEFINED} or i in named
+            ]
+        )
+        self._add_markers(tokenizer, adds_bos)
+        return tokenizer
+
+    def _add_markers(self, tokenizer: "tokenizers.Tokenizer", adds_bos: bool) -> None:
+        from tokenizers.processors import TemplateProcessing
+
+        ids = self._named_ids()
+        before, after = (
+            [name] if name in ids and self._option(f"add_{name}_token", default) else []
+            for name, default in (("bos", adds_bos), ("eos", False))
+        )
+        tokenizer.post_processor = TemplateProcessing(
+            single=[*before, "$A", *after], special_tokens=list(ids.items())
+        )
+
+    def _byte_level(
+        self, vocabulary: dict[str, int], _kinds: list[int]
+    ) -> tuple["tokenizers.Tokenizer", bool]:
+        from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
+
+        splitting = _SPLITTINGS.get(self._option("pre"))
+        if splitting is None:
+            raise self._refusal("pre")
+        if self._option("merges") is None:
+            raise self._refusal("merges")
+        merges = [tuple(merge.split(" ", 1)) for merge in self._option("merges")]
+        tokenizer = Tokenizer(
+            models.BPE(vocabulary, merges, ignore_merges=splitting.takes_whole_words)
+        )
+        if self._option("normalizer.nfc", splitting.composes):
+            tokenizer.normalizer = normalizers.NFC()
+        to_bytes = pre_tokenizers.ByteLevel(
+            add_prefix_space=bool(self._option("add_space_prefix")),
+            use_regex=splitting.then_as_gpt2,
+        )
+        if splitting.pattern:
+            words = pre_tokenizers.Split(Regex(splitting.pattern), "isolated")
+            tokenizer.pre_tokenizer = pre_tokenizers.Sequence([words, to_bytes])
+        else:
+            tokenizer.pre_tokenizer = to_bytes
+        tokenizer.decoder = decoders.ByteLevel()
+        return tokenizer, splitting.adds_bos
+
+    def _sentencepiece(
+        self, vocabulary: dict[str, int], kinds: list[int]
+    ) -> tuple["tokenizers.Tokenizer", bool]:
+        """SentencePiece joins the pair whose result has the highest score, which ranks the merges."""
+        from tokenizers import Tokenizer, decoders, models, normalizers
+
+        scores = self._option("scores") or [0] * len(kinds)
+        pieces = sorted(
+            (-scores[i], i, piece) for piece, i in vocabulary.items() if kinds[i] == _NORMAL
+        )
+        merges = [
+            (piece[:cut], piece[cut:])
+            for _, _, piece in pieces
+            for cut in range(min(len(piece) - 1, _LONGEST_PIECE), 0, -1)
+            if piece[:cut] in vocabulary and piece[cut:] in vocabulary
+        ]
+        unknown = self.special_tokens().get("unk_token")
+        tokenizer = Tokenizer(
+            models.BPE(vocabulary, merges, unk_token=unknown, fuse_unk=True, byte_fallback=True)
+        )
+        marking = [normalizers.Replace(" ", _SPACE)]
+        unmarking = [decoders.Replace(_SPACE, " "), decoders.ByteFallback(), decoders.Fuse()]
+        if self._option("add_space_prefix", True):
+            marking.insert(0, normalizers.Prepend(_SPACE))
+            unmarking.append(decoders.Strip(" ", 1, 0))
+        tokenizer.normalizer = normalizers.Sequence(marking)
+        tokenizer.decoder = decoders.Sequence(unmarking)
+        return tokenizer, True

@@ -1,0 +1,97 @@
+"""The tokenizer that is built from a GGUF file, held to the one that the file was made from."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from tiny_gguf import NARROW, write_llama
+from tiny_models import LLAMA, write_model
+from tiny_tokenizers import gpt2_style, llama2_style
+
+import griffin
+
+TEXTS = ["Hi Hi", " Hi  there\n\n", "日本語 😀", "<s>Hi</s> Hi<|im_end|>", "it's 1234 <b>Hi"]
+TEMPLATE = (
+    "{{ bos_token }}{% for m in messages %}{{ m.role }}: {{ m.content }}<|im_end|>{% endfor %}"
+)
+
+
+def write_text_gguf(folder, make_tokenizer=gpt2_style, options=None):
+    tokenizer = make_tokenizer()
+    size = tokenizer.get_vocab_size()
+    tokenizer.add_special_tokens(["<s>", "</s>", "<|im_end|>"])
+    tokenizer.add_tokens(["<b>"] if make_tokenizer is gpt2_style else [])
+    tokens = [tokenizer.id_to_token(i) for i in range(tokenizer.get_vocab_size())]
+    vocabulary = {
+        "tokens": tokens,
+        "token_type": [6 if token.startswith("<0x") else 1 for token in tokens[:size]]
+        + [4 if token == "<b>" else 3 for token in tokens[size:]],
+        "bos_token_id": size,
+        "eos_token_id": size + 1,
+        "add_bos_token": True,
+    }
+    if make_tokenizer is gpt2_style:
+        merges = json.loads(tokenizer.to_str())["model"]["merges"]
+        vocabulary |= {"model": "gpt2", "pre": "gpt-2", "merges": [" ".join(m) for m in merges]}
+    else:
+        vocabulary |= {"model": "llama", "scores": [-float(i) for i in range(len(tokens))]}
+    keys = {f"tokenizer.ggml.{key}": value for key, value in vocabulary.items()}
+    keys |= {"tokenizer.chat_template": TEMPLATE} | (options or {})
+    write_llama(folder / "m.gguf", NARROW | {"vocab_size": len(tokens)}, options=keys)
+    return tokenizer
+
+
+@pytest.mark.parametrize("style", [gpt2_style, llama2_style])
+def test_text_goes_through_the_files_vocabulary(tmp_path, style):
+    original = write_text_gguf(tmp_path, style)
+    model = griffin.load(tmp_path, device="cpu")
+    start, end, turn = map(original.token_to_id, ("<s>", "</s>", "<|im_end|>"))
+    for text in TEXTS:
+        ids = original.encode(text).ids
+        assert model.encode(text) == [start, *ids]
+        assert model.decode(ids) == original.decode(ids)
+    assert model.end_tokens == (end, turn)
+    assert model.encode_chat("Hi") == original.encode("<s>user: Hi<|im_end|>").ids
+    assert model.encode_chat("a<|im_end|>b").count(turn) == 1
+    pieces = []
+    assert model.chat("Hi", 20, on_text=pieces.append) == "".join(pieces) != ""
+
+
+def test_chat_samples_as_the_file_says(tmp_path):
+    write_text_gguf(tmp_path, options={"general.sampling.temp": 2.0, "general.sampling.top_k": 9})
+    model = griffin.load(tmp_path, device="cpu")
+    wanted = model.generate("Hi", 20, chat=True, temperature=2, top_k=9, seed=1)
+    assert model.chat("Hi", 20, seed=1) == wanted != model.chat("Hi", 20, temperature=0)
+
+
+@pytest.mark.parametrize(("key", "value"), [("pre", "new"), ("pre", None), ("model", "rwkv")])
+def test_a_vocabulary_that_is_not_known_needs_a_named_tokenizer(tmp_path, key, value):
+    original = write_text_gguf(tmp_path, options={f"tokenizer.ggml.{key}": value})
+    model = griffin.load(tmp_path, device="cpu")
+    assert model.generate([1], 2)
+    with pytest.raises(griffin.Error, match=rf"tokenizer.ggml.{key} is .*tokenizer=NAME"):
+        model.encode("Hi")
+
+    (folder := tmp_path / "text").mkdir()
+    with pytest.raises(griffin.Error, match=r"must be a folder with a tokenizer\.json"):
+        griffin.load(tmp_path, tokenizer=folder)
+    original.save(str(folder / "tokenizer.json"))
+    model = griffin.load(tmp_path, tokenizer=folder, device="cpu")
+    assert model.encode_chat("Hi")[-1] == original.token_to_id("<|im_end|>")
+    (folder / "chat_template.jinja").write_text("Hi Hi")
+    model = griffin.load(tmp_path, tokenizer=folder, device="cpu")
+    assert model.encode_chat("a") == model.encode("Hi Hi") == original.encode("Hi Hi").ids
+    write_model(folder, LLAMA)
+    with pytest.raises(griffin.Error, match="tokenizer is for a GGUF file"):
+        griffin.load(folder, tokenizer=folder)
+
+
+def test_the_command_takes_a_file(tmp_path):
+    write_text_gguf(tmp_path)
+    command = [sys.executable, "-m", "griffin._generate", tmp_path, "Hi", "--gguf-file", "m.gguf"]
+    run = subprocess.run([*command, "--device=cpu", "--max-new-tokens=9"], capture_output=True)
+    assert run.stdout.decode() == griffin.load(tmp_path, device="cpu").generate("Hi", 9) + "\n"
+    assert b"cpu, float32, int8: a 2-token prompt" in run.stderr
+    run = subprocess.run([*command, "--quantize=int4"], capture_output=True)
+    assert (run.returncode, b"is quantised already" in run.stderr) == (1, True)
