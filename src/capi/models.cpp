@@ -1,10 +1,13 @@
 #include "griffin/c/models.h"
 
 #include <algorithm>
+#include <string>
 #include <vector>
 
 #include "capi/call.h"
 #include "capi/requests.h"
+#include "capi/weights.h"
+#include "core/fail.h"
 #include "griffin/models.h"
 
 namespace griffin::capi {
@@ -26,6 +29,11 @@ models::LoadOptions options_of(Call call, const griffin_load_options* options) {
   if (given.dtype != 0) result.dtype = call.dtype("options.dtype", given.dtype);
   if (given.cache_share != 0) result.cache_share = given.cache_share;
   if (given.max_batch != 0) result.max_batch = given.max_batch;
+  if (given.quantize != GRIFFIN_NN_NOT_QUANTIZED) {
+    result.quantize = quantize_options_of(call, given.quantize, given.quantize_options);
+  } else if (given.quantize_options != nullptr) {
+    core::fail(call.function(), "options.quantize_options is set, but options.quantize is not");
+  }
   return result;
 }
 
@@ -61,9 +69,21 @@ griffin_status griffin_model_free(griffin_model* model) {
   return guard(__func__, [&](Call call) { call.destroy<models::Model>("model", model); });
 }
 
+griffin_status griffin_gguf_metadata(const char* path, griffin_buffer** json) {
+  return guard(__func__, [&](Call call) {
+    auto& result = call.new_handle("json", json);
+    const std::string text = models::gguf_metadata(call.text("path", path));
+    Buffer memory(std::ssize(text) + 1);
+    std::copy_n(text.c_str(), memory.size(), static_cast<char*>(memory.data()));
+    make_handle<Buffer>(result, std::move(memory));
+  });
+}
+
 griffin_status griffin_model_get_info(const griffin_model* model, griffin_model_info* info) {
   return guard(__func__, [&](Call call) {
     const models::ModelInfo& known = model_of(call, model).info();
+    std::uint64_t schemes = 0;
+    for (const nn::Scheme scheme : known.quantization) schemes |= std::uint64_t{1} << to_c(scheme);
     call.write("info", info,
                {.struct_size = 0,
                 .model_type = known.model_type.c_str(),
@@ -76,7 +96,8 @@ griffin_status griffin_model_get_info(const griffin_model* model, griffin_model_
                 .weight_bytes = known.weight_bytes,
                 .cache_bytes = known.cache_bytes,
                 .max_cache_tokens = known.max_cache_tokens,
-                .embedding_size = known.embedding_size});
+                .embedding_size = known.embedding_size,
+                .schemes = schemes});
   });
 }
 

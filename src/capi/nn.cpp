@@ -3,28 +3,13 @@
 #include <algorithm>
 
 #include "capi/call.h"
-#include "core/fail.h"
+#include "capi/weights.h"
 #include "griffin/nn.h"
 
 namespace griffin::capi {
 namespace {
 
 static_assert(GRIFFIN_NO_TOKEN == nn::kNoToken);
-
-/// Null if it is a tensor.
-const nn::PackedWeight* packed_of(Call call, Call::Name name, const griffin_nn_weight* weight) {
-  const auto [tensor, packed] = call.required(name, weight);
-  if ((tensor == nullptr) == (packed == nullptr)) {
-    core::fail(call.function(), "{} sets {} tensor {} packed, but must set one", name,
-               tensor == nullptr ? "neither" : "both", tensor == nullptr ? "nor" : "and");
-  }
-  return packed == nullptr ? nullptr : &call.object<nn::PackedWeight>(name, packed);
-}
-
-nn::WeightView weight_of(Call call, Call::Name name, const griffin_nn_weight* weight) {
-  if (const nn::PackedWeight* const packed = packed_of(call, name, weight)) return *packed;
-  return call.tensor(name, weight->tensor);
-}
 
 nn::Activation activation_of(Call call, griffin_nn_activation activation) {
   return call.choice("activation", activation, nn::Activation::relu);
@@ -184,25 +169,6 @@ griffin_status griffin_nn_append_kv(const griffin_tensor* k, const griffin_tenso
     nn::append_kv(call.tensor("k", k), call.tensor("v", v), call.tensor("positions", positions),
                   call.tensor("k_cache", k_cache), call.tensor("v_cache", v_cache), stream);
   });
-}
-
-griffin_status griffin_nn_packed_weight_create(const griffin_tensor* weight, griffin_stream stream,
-                                               griffin_nn_packed_weight** packed) {
-  return guard(__func__, [&](Call call) {
-    auto& result = call.new_handle("packed", packed);
-    make_handle<nn::PackedWeight>(result, call.tensor("weight", weight), stream);
-  });
-}
-
-griffin_status griffin_nn_packed_weight_get_size(const griffin_nn_packed_weight* packed,
-                                                 int64_t* bytes) {
-  return guard(__func__, [&](Call call) {
-    call.required("bytes", bytes) = call.object<nn::PackedWeight>("packed", packed).size();
-  });
-}
-
-griffin_status griffin_nn_packed_weight_free(griffin_nn_packed_weight* packed) {
-  return guard(__func__, [&](Call call) { call.destroy<nn::PackedWeight>("packed", packed); });
 }
 
 griffin_status griffin_nn_embedding(const griffin_tensor* ids, const griffin_nn_weight* weight,

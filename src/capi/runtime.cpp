@@ -4,6 +4,7 @@
 
 #include "capi/call.h"
 #include "core/gpu.h"
+#include "griffin/threads.h"
 
 namespace griffin::capi {
 extern "C" {
@@ -37,6 +38,17 @@ griffin_status griffin_device_get_info(griffin_device device, griffin_device_inf
     result.processors = found.processors;
     result.compute_capability = found.compute_capability;
     call.write("info", info, result);
+  });
+}
+
+griffin_status griffin_get_num_threads(int64_t* count) {
+  return guard(__func__, [&](Call call) { call.required("count", count) = num_threads(); });
+}
+
+griffin_status griffin_set_num_threads(int64_t count) {
+  return guard(__func__, [&](Call call) {
+    call.check_range("count", count, 0, kMostThreads);
+    set_num_threads(static_cast<int>(count));
   });
 }
 

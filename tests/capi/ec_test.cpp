@@ -16,12 +16,6 @@ constexpr const char* kXprv =
     "xprv9s21ZrQH143K3QTDL4LXw2F7HEK3wJUD2nW2nRk4stbPy6cq3jPPqjiChkVvvNKmPGJxWUtg6LnF5kejMRNNU3TGtR"
     "BeJgk33yuGBxrMPHi";
 
-griffin_ec_options no_ec_options() {
-  griffin_ec_options options{};
-  options.struct_size = sizeof options;
-  return options;
-}
-
 class CCurve : public CTest {
  protected:
   Bytes secret() {
@@ -36,7 +30,7 @@ class CCurve : public CTest {
   Operand& results(std::int64_t width) { return output({2, width}, DType::uint8); }
   Operand& statuses() { return output({2}, DType::uint8); }
 
-  griffin_ec_options options_ = no_ec_options();
+  griffin_ec_options options_ = sized<griffin_ec_options>();
 };
 GRIFFIN_ON_EVERY_DEVICE(CCurve);
 
@@ -127,8 +121,7 @@ TEST_P(CCurve, Signatures) {
 }
 
 TEST_P(CCurve, WalletKeys) {
-  griffin_ec_extended_key parsed{};
-  parsed.struct_size = sizeof parsed;
+  auto parsed = sized<griffin_ec_extended_key>();
   check(C_CALL(griffin_ec_parse_extended_key, kXpub, &parsed));
   EXPECT_EQ(fmt::format("{:02x} {:02x} {}", fmt::join(parsed.key, ""),
                         fmt::join(parsed.chain_code, ""), parsed.depth),
@@ -204,7 +197,7 @@ TEST_P(CCurve, TablesDevicesAndStatistics) {
   EXPECT_EQ(window, 8);
   EXPECT_EQ(size, ec::table_size(8));
 
-  options_ = no_ec_options();
+  options_ = sized<griffin_ec_options>();
   check(C_CALL(griffin_ec_workspace_size, "recover", 100, c_device_, &options_, &size));
   expect_ok(griffin_ec_workspace_size("recover", 100, c_device_, nullptr, &size));
   EXPECT_EQ(size, ec::workspace_size("recover", 100, device()));
@@ -214,8 +207,7 @@ TEST_P(CCurve, TablesDevicesAndStatistics) {
                                    Device::cpu()),
                 &out = output({2, 33}, DType::uint8, Device::cpu()),
                 &status = output({2}, DType::uint8, Device::cpu());
-  griffin_ec_stats stats{};
-  stats.struct_size = sizeof stats;
+  auto stats = sized<griffin_ec_stats>();
   options_.table = table;
   options_.variable_time = 1;
   options_.stats = &stats;
@@ -231,7 +223,7 @@ TEST_P(CCurve, TablesDevicesAndStatistics) {
 
   const auto refuses = [&](const char* cause) {
     expect_error(griffin_ec_public_keys(scalars, out, status, &options_, nullptr, nullptr), cause);
-    options_ = no_ec_options();
+    options_ = sized<griffin_ec_options>();
   };
   stats.struct_size = 0, refuses("struct_size of options.stats is 0");
   options_.format = 256, refuses("options.format is 256");
@@ -249,7 +241,7 @@ TEST(CCurveDefaults, RunInConstantTime) {
   const griffin_tensor tensors[] = {{key, GRIFFIN_UINT8, 2, {1, 32}, nullptr, {}},
                                     {out, GRIFFIN_UINT8, 2, {1, 33}, nullptr, {}},
                                     {&status, GRIFFIN_UINT8, 1, {1}, nullptr, {}}};
-  griffin_ec_options options = no_ec_options();
+  auto options = sized<griffin_ec_options>();
   options.window = 26;
   options.max_memory = 1 << 26;
   expect_ok(griffin_ec_public_keys(tensors, tensors + 1, tensors + 2, &options, nullptr, nullptr));
@@ -299,8 +291,7 @@ TEST(CCurveMessages, ShowNoPrivateKey) {
                                          static_cast<griffin_workspace*>(raw), nullptr));
   expect_discreet(griffin_ec_table_build(static_cast<griffin_ec_table*>(raw)));
 
-  griffin_ec_extended_key parsed{};
-  parsed.struct_size = sizeof parsed;
+  auto parsed = sized<griffin_ec_extended_key>();
   EXPECT_EQ(griffin_ec_parse_extended_key(kXprv, &parsed), GRIFFIN_ERROR_INVALID_DATA);
   EXPECT_STREQ(griffin_last_error(),
                "parse_extended_key: this is a private extended key; give its public one");

@@ -109,6 +109,13 @@ struct Rules {
   std::function<void()> after{};        ///< Frees what a call has made.
 };
 
+template <class Struct>
+Struct sized() {
+  Struct value{};
+  value.struct_size = sizeof value;
+  return value;
+}
+
 void expect_ok(griffin_status status);
 void expect_error(griffin_status status, const char* text,
                   griffin_status expected = GRIFFIN_ERROR_INVALID_ARGUMENT);

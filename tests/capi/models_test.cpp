@@ -15,22 +15,16 @@ using Tokens = std::vector<models::Token>;
 griffin_tokens view_of(const Tokens& tokens) { return {tokens.data(), std::ssize(tokens)}; }
 Tokens copy_of(griffin_tokens tokens) { return {tokens.data, tokens.data + tokens.count}; }
 
-template <class Struct>
-Struct sized() {
-  Struct value{};
-  value.struct_size = sizeof value;
-  return value;
-}
-
 /// The same tiny model, loaded through each API. Prefixes are not reused, so calls repeat exactly.
 class CModels : public CTest {
  protected:
-  void load(Family family) {
+  void load(Family family, const std::optional<nn::QuantizeOptions>& quantize = {}) {
     files_.emplace(family);
     in_cpp_.emplace(files_->folder(), models::LoadOptions{.device = device(),
                                                           .max_context = 40,
                                                           .max_cache_tokens = 512,
-                                                          .reuse_prefixes = false});
+                                                          .reuse_prefixes = false,
+                                                          .quantize = quantize});
     load_options_.device = c_device_;
     load_options_.max_context = 40;
     load_options_.max_cache_tokens = 512;
@@ -107,6 +101,45 @@ TEST_P(CModels, Load) {
   EXPECT_EQ(made, nullptr);
   std::ofstream(files_->folder() / "config.json") << "{";
   expect_error(griffin_model_check_config(folder), "config.json", GRIFFIN_ERROR_INVALID_DATA);
+}
+
+TEST_P(CModels, Quantize) {
+  const griffin_nn_quantize_options options{sizeof options, 64, 1, 0};
+  load_options_.quantize = GRIFFIN_NN_INT4;
+  load_options_.quantize_options = &options;
+  load(Family::llama, {{nn::Scheme::int4, 64, true}});
+  auto info = sized<griffin_model_info>();
+  expect_ok(griffin_model_get_info(model_, &info));
+  EXPECT_EQ(info.schemes, 1 << GRIFFIN_NN_INT4 | 1 << GRIFFIN_NN_INT8);  // The head is int8.
+  const griffin_tokens text = view_of(prompt_);
+  check(C_CALL(griffin_model_logits, model_, &text,
+               holding({4, TinyModel::kVocabulary}, in_cpp_->logits(prompt_))));
+
+  griffin_model* made = nullptr;
+  load_options_.quantize = GRIFFIN_NN_NOT_QUANTIZED;
+  expect_error(griffin_model_load(files_->folder().c_str(), &load_options_, &made),
+               "but options.quantize is not");
+}
+
+TEST_P(CModels, GgufMetadata) {
+  files_.emplace(Family::llama);
+  const std::string path = files_->folder() / "one-key.gguf";
+  // Version 3, no tensors, and the key "k" with the uint8 7.
+  constexpr char kFile[64] =
+      "GGUF\3\0\0\0"
+      "\0\0\0\0\0\0\0\0"
+      "\1\0\0\0\0\0\0\0"
+      "\1\0\0\0\0\0\0\0k"
+      "\0\0\0\0\7";
+  std::ofstream(path).write(kFile, sizeof kFile);
+  griffin_buffer* json = nullptr;
+  check(C_CALL(griffin_gguf_metadata, path.c_str(), &json),
+        {.after = [&] { griffin_buffer_free(std::exchange(json, nullptr)); }});
+  void* text = nullptr;
+  expect_ok(griffin_gguf_metadata(path.c_str(), &json));
+  expect_ok(griffin_buffer_data(json, &text));
+  EXPECT_STREQ(static_cast<const char*>(text), R"({"k":7})");
+  expect_ok(griffin_buffer_free(json));
 }
 
 TEST_P(CModels, LogitsAndScores) {

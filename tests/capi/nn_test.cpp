@@ -133,9 +133,10 @@ TEST_P(COperators, PackedWeights) {
   check(C_CALL(griffin_nn_packed_weight_create, w, stream_, &made),
         {.after = [&] { griffin_nn_packed_weight_free(std::exchange(made, nullptr)); }});
 
-  std::int64_t size = 0;
-  check(C_CALL(griffin_nn_packed_weight_get_size, packed, &size));
-  EXPECT_EQ(size, in_cpp.size());
+  auto info = sized<griffin_nn_packed_weight_info>();
+  check(C_CALL(griffin_nn_packed_weight_get_info, packed, &info));
+  EXPECT_TRUE(info.shape[0] == 8 && info.shape[1] == 16 && info.bytes == in_cpp.size() &&
+              info.dtype == GRIFFIN_FLOAT32 && info.scheme == GRIFFIN_NN_NOT_QUANTIZED);
   {
     const Operand &x = floats({3, 16}), &out = output({3, 8});
     nn::linear(x, in_cpp, {}, out, {}, {}, stream_);
@@ -153,6 +154,92 @@ TEST_P(COperators, PackedWeights) {
   const griffin_nn_weight plain{table, nullptr};
   check(C_CALL(griffin_nn_embedding, ids, &plain, out, stream_));
   expect_ok(griffin_nn_packed_weight_free(packed));
+}
+
+class CQuantized : public CTest {
+ protected:
+  /// `call` makes `made_`, which must be the same weight as `expected`.
+  void check_made(const Invocation& call, const nn::PackedWeight& expected,
+                  griffin_nn_scheme scheme, std::int64_t group) {
+    expect_ok(call.invoke(call));
+    griffin_nn_packed_weight* const packed = std::exchange(made_, nullptr);
+    check(call, {.after = [&] { griffin_nn_packed_weight_free(std::exchange(made_, nullptr)); }});
+
+    auto info = sized<griffin_nn_packed_weight_info>();
+    expect_ok(griffin_nn_packed_weight_get_info(packed, &info));
+    const nn::Quantization format = *expected.quantization();
+    EXPECT_TRUE(info.scheme == scheme && info.group == group && info.bytes == expected.size() &&
+                info.zero_points == format.zero_points &&
+                info.fp8_activations == format.fp8_activations);
+    const Operand& out = output(expected.shape());
+    nn::dequantize(expected, out, stream_);
+    check(C_CALL(griffin_nn_dequantize, packed, out, stream_));
+    expect_ok(griffin_nn_packed_weight_free(packed));
+  }
+
+  /// On the host, with every byte below `limit`.
+  Operand& small(const Dims& shape, int limit, DType dtype = DType::uint8) {
+    Bytes values(1024);
+    for (std::uint8_t& value : values) value = static_cast<std::uint8_t>(random_() % limit);
+    return operand(dtype, shape, values.data(), Device::cpu());
+  }
+
+  griffin_nn_packed_weight* made_ = nullptr;
+};
+GRIFFIN_ON_EVERY_DEVICE(CQuantized);
+
+TEST_P(CQuantized, FromFloats) {
+  using enum nn::Scheme;
+  const auto quantize = [&](const nn::QuantizeOptions& in_cpp, griffin_nn_scheme scheme,
+                            std::int64_t asked, std::int64_t group) {
+    const Operand& w = floats({4, 128});
+    const griffin_nn_quantize_options options{sizeof options, asked, in_cpp.zero_points,
+                                              in_cpp.fp8_activations};
+    check_made(C_CALL(griffin_nn_packed_weight_quantize, w, scheme, &options, stream_, &made_),
+               nn::PackedWeight::quantize(w, in_cpp, stream_), scheme, group);
+  };
+  quantize({int4}, GRIFFIN_NN_INT4, 0, 32);
+  quantize({int4, 64, true}, GRIFFIN_NN_INT4, 64, 64);
+  quantize({int8, nn::kWholeRow}, GRIFFIN_NN_INT8, GRIFFIN_NN_WHOLE_ROW, GRIFFIN_NN_WHOLE_ROW);
+  quantize({.scheme = fp8, .fp8_activations = true}, GRIFFIN_NN_FP8, 0, GRIFFIN_NN_WHOLE_ROW);
+}
+
+TEST_P(CQuantized, FromCodes) {
+  constexpr DType kHalf = DType::float16;
+  auto options = sized<griffin_nn_quantized_options>();
+  const auto keep = [&](const nn::QuantizedValues& values, griffin_nn_scheme scheme,
+                        const Operand& codes, const Operand& scales) {
+    check_made(C_CALL(griffin_nn_packed_weight_from_quantized, scheme, codes, scales, &options,
+                      GRIFFIN_FLOAT16, c_device_, stream_, &made_),
+               nn::PackedWeight::from_quantized(values, kHalf, device(), stream_), scheme,
+               values.group);
+    options = sized<griffin_nn_quantized_options>();
+  };
+  {
+    std::vector<std::int64_t> groups;
+    for (int column = 0; column < 128; ++column) groups.push_back(column % 2);
+    const Operand &codes = small({2, 128}, 16), &scales = small({2, 2}, 64, kHalf),
+                  &zeros = small({2, 2}, 16),
+                  &indices = operand(DType::int64, {128}, groups.data(), Device::cpu());
+    options.group = 64;
+    options.zero_points = zeros;
+    options.group_indices = indices;
+    keep({nn::Scheme::int4, 64, codes, scales, zeros, indices}, GRIFFIN_NN_INT4, codes, scales);
+  }
+  for (const auto& [scheme, constant] :
+       {std::pair{nn::Scheme::q4_k, GRIFFIN_NN_Q4_K}, {nn::Scheme::q5_k, GRIFFIN_NN_Q5_K}}) {
+    const Operand &codes = small({2, 256}, 16), &scales = small({2, 1}, 64, kHalf),
+                  &factors = small({2, 8}, 64), &minimums = small({2, 1}, 64, kHalf),
+                  &parts = small({2, 8}, 64);
+    options.group_scales = factors;
+    options.minimums = minimums;
+    options.group_minimums = parts;
+    keep({scheme, 32, codes, scales, {}, {}, factors, minimums, parts}, constant, codes, scales);
+  }
+  const Operand &codes = small({2, 256}, 64), &scales = small({2, 1}, 64, kHalf),
+                &factors = small({2, 16}, 256);
+  options.group_scales = factors;
+  keep({nn::Scheme::q6_k, 16, codes, scales, {}, {}, factors}, GRIFFIN_NN_Q6_K, codes, scales);
 }
 
 TEST_P(COperators, Strides) {

@@ -45,8 +45,7 @@ TEST_P(CRuntime, Devices) {
   check(C_CALL(griffin_devices, &all, &count));
   EXPECT_TRUE(count == std::ssize(devices()) && all[0].type == GRIFFIN_CPU);
 
-  griffin_device_info info{};
-  info.struct_size = sizeof info;
+  auto info = sized<griffin_device_info>();
   check(C_CALL(griffin_device_get_info, c_device_, &info));
   const DeviceInfo known = device_info(device());
   EXPECT_TRUE(info.name == known.name && info.memory == known.memory &&
@@ -54,6 +53,18 @@ TEST_P(CRuntime, Devices) {
               info.compute_capability == known.compute_capability);
   expect_error(griffin_device_get_info({GRIFFIN_CUDA, 99}, &info), "cuda:99 is not available",
                GRIFFIN_ERROR_DEVICE_UNAVAILABLE);
+}
+
+TEST_P(CRuntime, Threads) {
+  std::int64_t before = 0, count = 0;
+  check(C_CALL(griffin_get_num_threads, &before));
+  check(C_CALL(griffin_set_num_threads, before + 1));
+  expect_error(griffin_set_num_threads((std::int64_t{1} << 32) + 1), "must be from 0 to 4096");
+  expect_ok(griffin_get_num_threads(&count));
+  EXPECT_EQ(count, before + 1);
+  expect_ok(griffin_set_num_threads(0));
+  expect_ok(griffin_get_num_threads(&count));
+  EXPECT_EQ(count, before);
 }
 
 TEST_P(CRuntime, StreamsAndMemory) {

@@ -7,6 +7,7 @@
 #define GRIFFIN_C_MODELS_H
 
 // NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C.
+#include "griffin/c/nn.h"
 #include "griffin/c/runtime.h"
 
 #ifdef __cplusplus
@@ -24,19 +25,26 @@ typedef struct griffin_tokens {
 typedef struct griffin_load_options {
   size_t struct_size;
   griffin_device device;
-  griffin_dtype dtype;       ///< Of the weights. Zero is the checkpoint's own.
-  int32_t no_prefix_reuse;   ///< Keeps a prompt from using the cached start of another.
+  griffin_dtype dtype;         ///< Of the weights. Zero is the checkpoint's own.
+  griffin_nn_scheme quantize;  ///< Quantises the weights as they are read.
+  const griffin_nn_quantize_options* quantize_options;
   int64_t max_context;       ///< Zero is the model's limit, or the KV cache's if that is less.
   double cache_share;        ///< Of the memory that the weights leave free. Zero is 0.8.
   int64_t max_cache_tokens;  ///< In place of that share.
   int64_t max_batch;         ///< The most requests that run at once. Zero is 256.
+  int64_t no_prefix_reuse;   ///< Keeps a prompt from using the cached start of another.
 } griffin_load_options;
 
 /// Fails unless Griffin implements what the folder's config files describe. It needs no weights.
 griffin_status griffin_model_check_config(const char* folder);
+/// `folder` may also be a GGUF file.
 griffin_status griffin_model_load(const char* folder, const griffin_load_options* options,
                                   griffin_model** model);
 griffin_status griffin_model_free(griffin_model* model);
+
+/// A GGUF file's metadata, with its vocabulary: a JSON object that ends in a zero byte, on the
+/// host.
+griffin_status griffin_gguf_metadata(const char* path, griffin_buffer** json);
 
 /// Its pointers are the model's.
 typedef struct griffin_model_info {
@@ -52,6 +60,7 @@ typedef struct griffin_model_info {
   int64_t cache_bytes;       ///< That the KV cache starts with.
   int64_t max_cache_tokens;  ///< That it may grow to.
   int64_t embedding_size;    ///< Of an encoder.
+  uint64_t schemes;  ///< Bit s is set if a matrix is quantised with the `griffin_nn_scheme` s.
 } griffin_model_info;
 
 griffin_status griffin_model_get_info(const griffin_model* model, griffin_model_info* info);

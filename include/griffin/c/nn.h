@@ -68,9 +68,76 @@ typedef struct griffin_nn_packed_weight griffin_nn_packed_weight;
 
 griffin_status griffin_nn_packed_weight_create(const griffin_tensor* weight, griffin_stream stream,
                                                griffin_nn_packed_weight** packed);
-griffin_status griffin_nn_packed_weight_get_size(const griffin_nn_packed_weight* packed,
-                                                 int64_t* bytes);
 griffin_status griffin_nn_packed_weight_free(griffin_nn_packed_weight* packed);
+
+/// How a packed weight is quantised. griffin/nn/quantization.h has each one's formula.
+typedef int32_t griffin_nn_scheme;
+enum {
+  GRIFFIN_NN_NOT_QUANTIZED = 0,
+  GRIFFIN_NN_INT4 = 1,
+  GRIFFIN_NN_INT8 = 2,
+  GRIFFIN_NN_FP8 = 3,
+  GRIFFIN_NN_Q4_K = 4,
+  GRIFFIN_NN_Q5_K = 5,
+  GRIFFIN_NN_Q6_K = 6
+};
+
+/// As a group's size: one scale a row.
+enum { GRIFFIN_NN_WHOLE_ROW = -1 };
+
+typedef struct griffin_nn_quantize_options {
+  size_t struct_size;
+  int64_t group;  ///< A power of two from 32, or a whole row. Zero is 32, and for fp8 a whole row.
+  int32_t zero_points;
+  int32_t fp8_activations;
+} griffin_nn_quantize_options;
+
+/// A copy in int4, int8 or fp8. It waits for `stream`.
+griffin_status griffin_nn_packed_weight_quantize(const griffin_tensor* weight,
+                                                 griffin_nn_scheme scheme,
+                                                 const griffin_nn_quantize_options* options,
+                                                 griffin_stream stream,
+                                                 griffin_nn_packed_weight** packed);
+
+/// What some schemes have besides codes and scales, as in C++'s `QuantizedValues`.
+typedef struct griffin_nn_quantized_options {
+  size_t struct_size;
+  int64_t group;  ///< As above.
+  int64_t fp8_activations;
+  const griffin_tensor* zero_points;
+  const griffin_tensor* group_indices;
+  const griffin_tensor* group_scales;
+  const griffin_tensor* minimums;
+  const griffin_tensor* group_minimums;
+} griffin_nn_quantized_options;
+
+/// Keeps a matrix that is quantised already, for activations of `dtype` on `device`. Its tensors
+/// are on the host. codes: uint8 [out, in], a byte each; scales: [out, groups]. It waits for
+/// `stream`.
+griffin_status griffin_nn_packed_weight_from_quantized(
+    griffin_nn_scheme scheme, const griffin_tensor* codes, const griffin_tensor* scales,
+    const griffin_nn_quantized_options* options, griffin_dtype dtype, griffin_device device,
+    griffin_stream stream, griffin_nn_packed_weight** packed);
+
+/// The values of a quantised weight. out: [out, in], of any floating-point type.
+griffin_status griffin_nn_dequantize(const griffin_nn_packed_weight* packed,
+                                     const griffin_tensor* out, griffin_stream stream);
+
+typedef struct griffin_nn_packed_weight_info {
+  size_t struct_size;
+  int64_t shape[2];
+  int64_t bytes;
+  griffin_device device;
+  griffin_dtype dtype;
+  griffin_nn_scheme scheme;  ///< If it is not quantised, the rest are zero too.
+  int64_t group;
+  griffin_dtype scale_dtype;
+  int32_t zero_points;
+  int64_t fp8_activations;
+} griffin_nn_packed_weight_info;
+
+griffin_status griffin_nn_packed_weight_get_info(const griffin_nn_packed_weight* packed,
+                                                 griffin_nn_packed_weight_info* info);
 
 /// An [out, in] matrix. Set one of the two, and leave the other null.
 typedef struct griffin_nn_weight {

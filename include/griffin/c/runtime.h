@@ -57,6 +57,11 @@ typedef struct griffin_device_info {
 
 griffin_status griffin_device_get_info(griffin_device device, griffin_device_info* info);
 
+/// The most threads that a call on the CPU uses. Setting it holds for the calling thread, and for
+/// every thread that has yet to make its first call. Zero restores OpenMP's number.
+griffin_status griffin_get_num_threads(int64_t* count);
+griffin_status griffin_set_num_threads(int64_t count);
+
 /// Zero is no type, so that one that was left out is noticed.
 typedef int32_t griffin_dtype;
 enum {
