@@ -15,7 +15,8 @@ nn::Activation activation_of(Call call, griffin_nn_activation activation) {
   return call.choice("activation", activation, nn::Activation::relu);
 }
 
-std::optional<ConstTensorView> residual_of(Call call, const griffin_nn_dense_options* options) {
+template <class Options>
+std::optional<ConstTensorView> residual_of(Call call, const Options* options) {
   return call.tensor_or_null("options.residual", call.read("options", options).residual);
 }
 
@@ -203,7 +204,8 @@ griffin_status griffin_nn_matmul_workspace_size(int64_t rows, int64_t depth, int
 
 griffin_status griffin_nn_linear(const griffin_tensor* x, const griffin_nn_weight* weight,
                                  const griffin_tensor* bias, griffin_nn_activation activation,
-                                 const griffin_tensor* out, const griffin_nn_dense_options* options,
+                                 const griffin_tensor* out,
+                                 const griffin_nn_linear_options* options,
                                  const griffin_workspace* workspace, griffin_stream stream) {
   return guard(__func__, [&](Call call) {
     nn::linear(call.tensor("x", x), weight_of(call, "weight", weight),
@@ -226,7 +228,7 @@ griffin_status griffin_nn_linear_workspace_size(int64_t tokens, int64_t in_featu
 griffin_status griffin_nn_ffn(const griffin_tensor* x, const griffin_nn_weight* w1,
                               const griffin_tensor* b1, griffin_nn_activation activation,
                               const griffin_nn_weight* w2, const griffin_tensor* b2,
-                              const griffin_tensor* out, const griffin_nn_dense_options* options,
+                              const griffin_tensor* out, const griffin_nn_ffn_options* options,
                               const griffin_workspace* workspace, griffin_stream stream) {
   return guard(__func__, [&](Call call) {
     nn::ffn(call.tensor("x", x), weight_of(call, "w1", w1), call.tensor_or_null("b1", b1),
@@ -247,9 +249,11 @@ griffin_status griffin_nn_ffn_workspace_size(int64_t tokens, int64_t hidden, int
 
 griffin_status griffin_nn_swiglu_mlp(const griffin_tensor* x, const griffin_nn_weight* gate,
                                      const griffin_nn_weight* up, const griffin_nn_weight* down,
-                                     const griffin_tensor* out, const griffin_workspace* workspace,
-                                     griffin_stream stream) {
+                                     const griffin_tensor* out,
+                                     const griffin_nn_swiglu_options* options,
+                                     const griffin_workspace* workspace, griffin_stream stream) {
   return guard(__func__, [&](Call call) {
+    static_cast<void>(call.read("options", options));  // It refuses those of a later release.
     nn::swiglu_mlp(call.tensor("x", x), weight_of(call, "gate", gate), weight_of(call, "up", up),
                    weight_of(call, "down", down), call.tensor("out", out),
                    call.workspace(workspace), stream);

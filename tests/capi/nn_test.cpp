@@ -98,7 +98,7 @@ TEST_P(COperators, DenseLayers) {
                   &residual = floats({3, 8}), &out = output({3, 8});
     nn::linear(x, w, bias, out, {activation, residual}, {}, stream_);
     const griffin_nn_weight weight{w, nullptr};
-    const griffin_nn_dense_options options{sizeof options, residual};
+    const griffin_nn_linear_options options{sizeof options, residual};
     check(
         C_CALL(griffin_nn_linear, x, &weight, bias, constant, out, &options, &workspace_, stream_),
         {{2}});
@@ -109,7 +109,7 @@ TEST_P(COperators, DenseLayers) {
                   &out = output(x.shape);
     nn::ffn(x, w1, b1, w2, b2, out, {.residual = residual, .activation = relu}, {}, stream_);
     const griffin_nn_weight first{w1, nullptr}, second{w2, nullptr};
-    const griffin_nn_dense_options options{sizeof options, residual};
+    const griffin_nn_ffn_options options{sizeof options, residual};
     check(C_CALL(griffin_nn_ffn, x, &first, b1, GRIFFIN_NN_RELU, &second, b2, out, &options,
                  &workspace_, stream_),
           {{2, 5}});
@@ -118,8 +118,9 @@ TEST_P(COperators, DenseLayers) {
                 &down = floats({16, 8}), &out = output(x.shape);
   nn::swiglu_mlp(x, gate, up, down, out, {}, stream_);
   const griffin_nn_weight weights[] = {{gate, nullptr}, {up, nullptr}, {down, nullptr}};
-  check(C_CALL(griffin_nn_swiglu_mlp, x, weights, weights + 1, weights + 2, out, &workspace_,
-               stream_));
+  const auto options = sized<griffin_nn_swiglu_options>();
+  check(C_CALL(griffin_nn_swiglu_mlp, x, weights, weights + 1, weights + 2, out, &options,
+               &workspace_, stream_));
 }
 
 TEST_P(COperators, PackedWeights) {
@@ -140,7 +141,7 @@ TEST_P(COperators, PackedWeights) {
   {
     const Operand &x = floats({3, 16}), &out = output({3, 8});
     nn::linear(x, in_cpp, {}, out, {}, {}, stream_);
-    const griffin_nn_dense_options options{sizeof options, nullptr};
+    const griffin_nn_linear_options options{sizeof options, nullptr};
     check(C_CALL(griffin_nn_linear, x, &weight, nullptr, 0, out, &options, nullptr, stream_),
           {{2}});
   }

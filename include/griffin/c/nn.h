@@ -164,35 +164,46 @@ enum {
   GRIFFIN_NN_RELU = 4
 };
 
-typedef struct griffin_nn_dense_options {
+typedef struct griffin_nn_linear_options {
   size_t struct_size;
   const griffin_tensor* residual;  ///< Added last. It may be `out` itself.
-} griffin_nn_dense_options;
+} griffin_nn_linear_options;
 
 /// out = activation(x·weightᵀ + bias) + residual. `bias` may be null.
 griffin_status griffin_nn_linear(const griffin_tensor* x, const griffin_nn_weight* weight,
                                  const griffin_tensor* bias, griffin_nn_activation activation,
-                                 const griffin_tensor* out, const griffin_nn_dense_options* options,
+                                 const griffin_tensor* out,
+                                 const griffin_nn_linear_options* options,
                                  const griffin_workspace* workspace, griffin_stream stream);
 griffin_status griffin_nn_linear_workspace_size(int64_t tokens, int64_t in_features,
                                                 int64_t out_features, griffin_dtype dtype,
                                                 griffin_device device, int64_t* bytes);
 
+typedef struct griffin_nn_ffn_options {
+  size_t struct_size;
+  const griffin_tensor* residual;  ///< As above.
+} griffin_nn_ffn_options;
+
 /// out = activation(x·w1ᵀ + b1)·w2ᵀ + b2 + residual. The biases may be null.
 griffin_status griffin_nn_ffn(const griffin_tensor* x, const griffin_nn_weight* w1,
                               const griffin_tensor* b1, griffin_nn_activation activation,
                               const griffin_nn_weight* w2, const griffin_tensor* b2,
-                              const griffin_tensor* out, const griffin_nn_dense_options* options,
+                              const griffin_tensor* out, const griffin_nn_ffn_options* options,
                               const griffin_workspace* workspace, griffin_stream stream);
 griffin_status griffin_nn_ffn_workspace_size(int64_t tokens, int64_t hidden, int64_t intermediate,
                                              griffin_dtype dtype, griffin_device device,
                                              int64_t* bytes);
 
+typedef struct griffin_nn_swiglu_options {
+  size_t struct_size;
+} griffin_nn_swiglu_options;
+
 /// out = (silu(x·gateᵀ) * (x·upᵀ))·downᵀ
 griffin_status griffin_nn_swiglu_mlp(const griffin_tensor* x, const griffin_nn_weight* gate,
                                      const griffin_nn_weight* up, const griffin_nn_weight* down,
-                                     const griffin_tensor* out, const griffin_workspace* workspace,
-                                     griffin_stream stream);
+                                     const griffin_tensor* out,
+                                     const griffin_nn_swiglu_options* options,
+                                     const griffin_workspace* workspace, griffin_stream stream);
 griffin_status griffin_nn_swiglu_mlp_workspace_size(int64_t tokens, int64_t hidden,
                                                     int64_t intermediate, griffin_dtype dtype,
                                                     griffin_device device, int64_t* bytes);
