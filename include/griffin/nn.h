@@ -13,6 +13,7 @@
 #include "griffin/nn/dense.h"
 #include "griffin/nn/elementwise.h"
 #include "griffin/nn/paged_attention.h"
+#include "griffin/nn/qkv_projection.h"
 #include "griffin/nn/reductions.h"
 #include "griffin/nn/sampling.h"
 #include "griffin/nn/shapes.h"

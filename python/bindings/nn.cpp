@@ -50,6 +50,11 @@ nn::NormOptions norm_options(Call& call, float eps, Optional residual, Optional 
   return options;
 }
 
+std::optional<nn::InputNorm> input_norm(Call& call, Optional weight, float eps) {
+  if (!weight) return std::nullopt;
+  return nn::InputNorm{call.input("norm_weight", *weight), eps};
+}
+
 template <class Function>
 Lead unary(const char* operation, Function function, const Lead& x, Out out) {
   Call call(operation, "x", x);
@@ -184,12 +189,13 @@ Lead matmul(const Lead& a, const Array& b, Out out) {
 }
 
 Lead linear(const Lead& x, const Weight& weight, Optional bias, std::string_view activation,
-            Optional residual, Out out) {
+            Optional residual, Optional norm_weight, float norm_eps, Out out) {
   Call call("linear", "x", x);
   const auto matrix = weight_of(call, "weight", weight);
   const auto shift = call.optional_input("bias", bias);
   const nn::LinearOptions options{activation_named("linear", activation),
-                                  call.optional_input("residual", residual)};
+                                  call.optional_input("residual", residual),
+                                  input_norm(call, norm_weight, norm_eps)};
   const Dims shape = nn::linear_shape(call.lead().shape, matrix.shape());
   return produce(call, shape, out, [&](const auto& result, auto stream) {
     nn::linear(call.lead(), matrix, shift, result, options, {}, stream);
@@ -211,13 +217,44 @@ Lead ffn(const Lead& x, const Weight& w1, Optional b1, const Weight& w2, Optiona
   });
 }
 
-Lead swiglu_mlp(const Lead& x, const Weight& gate, const Weight& up, const Weight& down, Out out) {
+Lead swiglu_mlp(const Lead& x, const Weight& gate, const Weight& up, const Weight& down,
+                Optional residual, Optional norm_weight, float norm_eps, Out out) {
   Call call("swiglu_mlp", "x", x);
   const auto gate_view = weight_of(call, "gate", gate);
   const auto up_view = weight_of(call, "up", up);
   const auto down_view = weight_of(call, "down", down);
+  const nn::SwigluOptions options{call.optional_input("residual", residual),
+                                  input_norm(call, norm_weight, norm_eps)};
   return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
-    nn::swiglu_mlp(call.lead(), gate_view, up_view, down_view, result, {}, stream);
+    nn::swiglu_mlp(call.lead(), gate_view, up_view, down_view, result, options, {}, stream);
+  });
+}
+
+Lead qkv_projection(const Lead& x, const Weight& weight, Optional bias, const Array& slots,
+                    const Array& k_cache, const Array& v_cache, Optional norm_weight,
+                    float norm_eps, Optional positions, Optional frequencies, bool interleaved,
+                    float scale, Out out) {
+  if (positions.has_value() != frequencies.has_value())
+    fail("qkv_projection", "positions and frequencies must be given together");
+  Call call("qkv_projection", "x", x);
+  const auto matrix = weight_of(call, "weight", weight);
+  const auto shift = call.optional_input("bias", bias);
+  const auto places = call.input("slots", slots);
+  const auto keys = call.output("k_cache", k_cache);
+  const auto values = call.output("v_cache", v_cache);
+  nn::QkvOptions options{.norm = input_norm(call, norm_weight, norm_eps)};
+  if (positions && frequencies) {
+    options.rotation =
+        nn::Rotation{call.input("positions", *positions),
+                     call.input("frequencies", *frequencies),
+                     {interleaved ? nn::RopePairing::interleaved : nn::RopePairing::halves, scale}};
+  }
+  // This makes a shape of any operands, and leaves it to the operator to name a wrong one.
+  Dims shape = call.lead().shape;
+  if (shape.rank() > 0 && matrix.shape().rank() > 0) shape[-1] = matrix.shape()[0];
+  return produce(call, shape, out, [&](const auto& result, auto stream) {
+    nn::qkv_projection(call.lead(), matrix, shift, places, keys, values, result, options, {},
+                       stream);
   });
 }
 
@@ -286,6 +323,7 @@ void bind_nn(nb::module_& module) {
       .def("linear", linear)
       .def("ffn", ffn)
       .def("swiglu_mlp", swiglu_mlp)
+      .def("qkv_projection", qkv_projection)
       .def("attention", attention);
 }
 

@@ -40,6 +40,7 @@ __all__ = [
     "matmul",
     "paged_attention",
     "pool",
+    "qkv_projection",
     "ragged_attention",
     "relu",
     "rms_norm",
@@ -225,10 +226,16 @@ def linear(
     *,
     activation: _Activation = "none",
     residual: Array | None = None,
+    norm_weight: Array | None = None,
+    norm_eps: float = 1e-5,
     out: ArrayT | None = None,
 ) -> ArrayT:
-    """activation(x @ weight.T + bias) + residual. x: [..., in]; weight: [out, in]."""
-    return _native.linear(x, weight, bias, str(activation), residual, out)
+    """activation(x @ weight.T + bias) + residual. x: [..., in]; weight: [out, in].
+
+    With `norm_weight`, it reads `rms_norm(x, norm_weight, norm_eps)` in place of x.
+    """
+    eps = real("norm_eps", norm_eps)
+    return _native.linear(x, weight, bias, str(activation), residual, norm_weight, eps, out)
 
 
 def ffn(
@@ -256,10 +263,43 @@ def swiglu_mlp(
     up: Array | PackedWeight,
     down: Array | PackedWeight,
     *,
+    residual: Array | None = None,
+    norm_weight: Array | None = None,
+    norm_eps: float = 1e-5,
     out: ArrayT | None = None,
 ) -> ArrayT:
-    """(silu(x @ gate.T) * (x @ up.T)) @ down.T, the feed-forward block of the Llama family."""
-    return _native.swiglu_mlp(x, gate, up, down, out)
+    """(silu(x @ gate.T) * (x @ up.T)) @ down.T + residual, the feed-forward block of Llama.
+
+    The norm is that of `linear`.
+    """
+    eps = real("norm_eps", norm_eps)
+    return _native.swiglu_mlp(x, gate, up, down, residual, norm_weight, eps, out)
+
+
+def qkv_projection(
+    x: ArrayT,
+    weight: Array | PackedWeight,
+    bias: Array | None,
+    slots: Array,
+    k_cache: Array,
+    v_cache: Array,
+    *,
+    norm_weight: Array | None = None,
+    norm_eps: float = 1e-5,
+    positions: Array | None = None,
+    frequencies: Array | None = None,
+    interleaved: bool = False,
+    scale: float = 1.0,
+    out: ArrayT | None = None,
+) -> ArrayT:
+    """`linear`, then `rope` on q and k if there are `positions`, then `append_paged_kv`.
+
+    x: [tokens, hidden]; weight: [(heads + 2 * kv_heads) * size, hidden], the rows of q, k and v in
+    that order; positions, slots: [tokens]. The result has all three, side by side.
+    """
+    norm = norm_weight, real("norm_eps", norm_eps)
+    rotation = positions, frequencies, flag("interleaved", interleaved), real("scale", scale)
+    return _native.qkv_projection(x, weight, bias, slots, k_cache, v_cache, *norm, *rotation, out)
 
 
 def attention(

@@ -154,7 +154,7 @@ def test_every_operator_has_a_case():
     functions = {name for name in nn.__all__ if inspect.isfunction(getattr(nn, name))}
     in_test_nn_ragged = {"append_paged_kv", "log_probabilities", "pool", "sample"}
     others = functions - in_test_nn_ragged - {case[0] for case in CASES}
-    assert others == {"append_kv", "rope_frequencies"}
+    assert others == {"append_kv", "qkv_projection", "rope_frequencies"}
 
 
 @pytest.mark.parametrize("name", ["numpy", "torch", "torch_cuda", "cupy_cuda"])

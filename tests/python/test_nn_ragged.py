@@ -5,6 +5,7 @@ import pytest
 from kinds import load_kind
 from tiny_models import attend, softmax
 
+import griffin
 from griffin import nn
 
 RANDOM = np.random.default_rng(1)
@@ -36,6 +37,36 @@ def test_the_caches_of_vllm_and_flashinfer_work_as_they_are(name, shape, split):
     actual = nn.paged_attention(kind.put(q), *caches, *map(kind.put, indices), causal=True)
     expected = np.concatenate([attend(q[r], k[r], v[r], 0.25) for r in (slice(5), slice(5, 7))])
     np.testing.assert_allclose(kind.get(actual).reshape(7, -1), expected, 0, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch_cuda"])
+def test_the_fused_operators_match_float64(name):
+    kind = load_kind(name)
+    x, scales, weight, down = normal(1, 8), normal(8), normal(16, 8), normal(8, 16)
+    normed = x.astype(np.float64) / np.sqrt(np.mean(x**2) + 0.5) * scales
+    product = normed @ weight.T
+    norm = {"norm_weight": kind.put(scales), "norm_eps": 0.5}
+    row, matrix = kind.put(x), nn.PackedWeight(kind.put(weight))
+
+    def check(actual, expected):
+        np.testing.assert_allclose(kind.get(actual), expected, 1e-5, 1e-4)
+
+    check(nn.linear(row, matrix, **norm), product)
+    block = nn.swiglu_mlp(row, matrix, matrix, kind.put(down), residual=row, **norm)
+    check(block, product**2 / (1 + np.exp(-product)) @ down.T + x)
+
+    keys, values = (kind.put(np.zeros((2, 3, 1, 4), np.float32)) for _ in range(2))
+    operands = row, matrix, None, kind.put(integers(4)), keys, values
+    rates = np.array([1, 0.25], np.float32)
+    rotation = {"positions": kind.put(integers(3)), "frequencies": kind.put(rates)}
+    heads = product.reshape(4, 2, 2)
+    turned = (heads[:3, 0] + 1j * heads[:3, 1]) * 2 * np.exp(3j * rates.astype(np.float64))
+    heads[:3] = np.stack([turned.real, turned.imag], 1)
+    check(nn.qkv_projection(*operands, **norm, **rotation, scale=2), heads.reshape(1, 16))
+    check(keys[1, 1, 0], heads[2].ravel())
+    check(values[1, 1, 0], heads[3].ravel())
+    with pytest.raises(griffin.Error, match="positions and frequencies must be given together"):
+        nn.qkv_projection(*operands, positions=rotation["positions"])
 
 
 def test_pooling_sampling_and_log_probabilities(kind):

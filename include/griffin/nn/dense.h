@@ -112,10 +112,21 @@ enum class Activation : std::uint8_t {
   relu,
 };
 
+/// Makes an operator read `rms_norm(x, weight)` in place of x. For one row and packed weights,
+/// Hopper does that within the product's kernel.
+struct InputNorm {
+  ConstTensorView weight;  ///< [in], of x's type.
+  float eps = 1e-5F;
+};
+
+/// The bytes that an InputNorm adds to its operator's workspace. `dtype` is that of x.
+std::int64_t input_norm_workspace_size(std::int64_t tokens, std::int64_t in_features, DType dtype);
+
 struct LinearOptions {
   Activation activation = Activation::none;
   /// Added after the activation. It has the shape of `out`, and may be `out` itself.
   std::optional<ConstTensorView> residual{};
+  std::optional<InputNorm> norm{};
 };
 
 /// out = activation(x·weightᵀ + bias) + residual
@@ -151,6 +162,17 @@ std::int64_t ffn_workspace_size(std::int64_t tokens, std::int64_t hidden, std::i
 void swiglu_mlp(const ConstTensorView& x, const WeightView& gate, const WeightView& up,
                 const WeightView& down, const TensorView& out, const Workspace& workspace = {},
                 StreamView stream = {});
+
+struct SwigluOptions {
+  /// Added last. It has the shape of `out`, and may be `out` itself.
+  std::optional<ConstTensorView> residual{};
+  std::optional<InputNorm> norm{};
+};
+
+/// With both options, and `x` as the residual and `out`, it is a whole block of a decoder.
+void swiglu_mlp(const ConstTensorView& x, const WeightView& gate, const WeightView& up,
+                const WeightView& down, const TensorView& out, const SwigluOptions& options,
+                const Workspace& workspace, StreamView stream);
 
 std::int64_t swiglu_mlp_workspace_size(std::int64_t tokens, std::int64_t hidden,
                                        std::int64_t intermediate, DType dtype, Device device);

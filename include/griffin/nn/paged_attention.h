@@ -25,6 +25,11 @@ struct RaggedAttentionOptions {
   /// No sequence has more queries than this, and a count above it is clamped. It saves a GPU work:
   /// pass 1 for a step that only decodes.
   std::optional<std::int64_t> max_queries{};
+
+  /// A promise that no kernel which may still be running writes the starts, the lengths or the
+  /// table. Hopper then looks the keys up while the kernel before the call ends. It holds unless
+  /// they come from `sample`, or from a kernel of yours that launches its PDL dependents early.
+  bool indices_are_final = false;
 };
 
 /// `attention` over a paged KV cache, for prefill and decoding in one call.

@@ -122,7 +122,8 @@ StepShape StepShape::padded() const {
   StepShape shape = *this;
   shape.tokens = shape.sequences = shape.outputs =
       tokens <= 16 ? power_of_two_from(tokens, 1) : core::round_up(tokens, 16);
-  shape.max_blocks = power_of_two_from(max_blocks, 64);
+  // Attention is planned for this bound, and one short sequence gains from a tight one.
+  shape.max_blocks = power_of_two_from(max_blocks, tokens == 1 ? 16 : 64);
   if (history > 0) shape.history = power_of_two_from(history, 1024);
   return shape;
 }

@@ -47,6 +47,7 @@ void Activations::fit_workspace(const Architecture& model) {
   const auto mlp =
       model.mlp == MlpKind::gelu ? nn::ffn_workspace_size : nn::swiglu_mlp_workspace_size;
   const std::int64_t bytes =
+      nn::input_norm_workspace_size(max_tokens, model.hidden, types.activations) +
       std::max({linear(max_tokens, model.hidden, model.qkv_width()),
                 linear(max_tokens, model.hidden, model.q_width()),
                 linear(max_tokens, model.hidden, model.kv_width()),

@@ -23,13 +23,31 @@ struct Pass {
   TensorView update = scratch.update[{0, batch.tokens.numel()}];
   TensorView attended = scratch.attended[{0, batch.tokens.numel()}];
 
-  /// With `add_update`, the same kernel first adds `update` to the residual stream.
-  [[nodiscard]] TensorView normalise(const NormWeights& norm, bool add_update) const {
+  bool has_update = false;  ///< That is still to be added to the residual stream.
+
+  /// The same kernel first adds any update.
+  [[nodiscard]] TensorView normalise(const NormWeights& norm) {
     const TensorView normed = scratch.normed[{0, residual.shape[0]}];
     modules.normalise(residual, norm, normed,
-                      add_update ? nn::NormOptions{.residual = update, .residual_out = residual}
-                                 : nn::NormOptions{});
+                      std::exchange(has_update, false)
+                          ? nn::NormOptions{.residual = update, .residual_out = residual}
+                          : nn::NormOptions{});
     return normed;
+  }
+
+  /// For an operator that takes an InputNorm, which gets the norm if it is of that kind.
+  [[nodiscard]] Input defer(const NormWeights& norm) {
+    if (has_update || model.norm == NormKind::layer_norm) return {normalise(norm)};
+    return {residual, nn::InputNorm{norm.weight->plain(), norm.eps}};
+  }
+
+  /// Adds to the residual stream what `compute(out, residual)` gives, after a norm if there is one.
+  template <class Compute>
+  void add_block(const NormWeights& output_norm, const Compute& compute) {
+    if (output_norm.weight == nullptr) return compute(residual, residual);
+    compute(update, std::nullopt);
+    modules.normalise(update, output_norm, update);
+    has_update = true;
   }
 
   /// [tokens, some heads · head_dim] as [1, heads, tokens, head_dim].
@@ -48,12 +66,26 @@ struct Pass {
              modules.stream);
   }
 
-  [[nodiscard]] Qkv project_and_append(const ConstTensorView& x, std::int64_t index) const {
+  [[nodiscard]] Qkv project_and_append(std::int64_t index) {
     const LayerWeights& layer = weights.layers[index];
-    const auto [q, k, v] = modules.project_qkv(x, layer);
-    if (const std::optional<int> rope = model.layers[index].rope; rope && layer.qkv.size() == 1) {
-      turn(slice(q, {0, model.q_width() + model.kv_width()}, 1), *rope);
-    } else if (rope) {
+    if (layer.qkv.size() > 1) return project_apart_and_append(index);
+    const auto [x, norm] = defer(layer.attention_norm);
+    nn::QkvOptions options{.norm = norm};
+    if (const std::optional<int> rope = model.layers[index].rope) {
+      options.rotation = nn::Rotation{
+          batch.positions, weights.rope_frequencies(*rope), {.scale = model.ropes[*rope].scale}};
+    }
+    const TensorView all = scratch.qkv[{0, x.shape[0]}];
+    nn::qkv_projection(x, layer.qkv[0].weight->packed(), view_if_any(layer.qkv[0].bias),
+                       batch.slots, cache.keys(index), cache.values(index), all, options,
+                       scratch.workspace, modules.stream);
+    return modules.split_qkv(all);
+  }
+
+  [[nodiscard]] Qkv project_apart_and_append(std::int64_t index) {
+    const LayerWeights& layer = weights.layers[index];
+    const auto [q, k, v] = modules.project_qkv(normalise(layer.attention_norm), layer);
+    if (const std::optional<int> rope = model.layers[index].rope) {
       turn(q, *rope);
       turn(k, *rope);
     }
@@ -84,22 +116,31 @@ struct Pass {
                            {.causal = true, .scale = scale, .window = window}, scratch.workspace,
                            modules.stream);
     }
-    nn::paged_attention(
-        modules.heads_of(qkv.q), cache.keys(index), cache.values(index), queries.starts,
-        batch.key_lengths, batch.block_table, modules.heads_of(attended),
-        {.causal = true, .scale = scale, .window = window, .max_queries = queries.most},
-        scratch.workspace, modules.stream);
+    nn::paged_attention(modules.heads_of(qkv.q), cache.keys(index), cache.values(index),
+                        queries.starts, batch.key_lengths, batch.block_table,
+                        modules.heads_of(attended),
+                        {.causal = true,
+                         .scale = scale,
+                         .window = window,
+                         .max_queries = queries.most,
+                         .indices_are_final = true},
+                        scratch.workspace, modules.stream);
   }
 
-  /// Returns whether it left its result in `update`, and not yet in the residual stream.
-  [[nodiscard]] bool project_attended(const LayerWeights& layer) const {
-    if (layer.attention_output_norm.weight == nullptr) {
-      modules.linear(attended, layer.attention_output, residual, {.residual = residual});
-      return false;
-    }
-    modules.linear(attended, layer.attention_output, update);
-    modules.normalise(update, layer.attention_output_norm, update);
-    return true;
+  void project_attended(const LayerWeights& layer) {
+    add_block(layer.attention_output_norm,
+              [&](const TensorView& out, const std::optional<ConstTensorView>& addend) {
+                modules.linear(attended, layer.attention_output, out, {.residual = addend});
+              });
+  }
+
+  void apply_mlp(const LayerWeights& layer) {
+    const Input input =
+        model.mlp == MlpKind::swiglu ? defer(layer.mlp_norm) : Input{normalise(layer.mlp_norm)};
+    add_block(layer.mlp_output_norm,
+              [&](const TensorView& out, const std::optional<ConstTensorView>& addend) {
+                modules.apply_mlp(input, layer, out, addend);
+              });
   }
 };
 
@@ -111,26 +152,24 @@ ConstTensorView forward(const Weights& weights, const Batch& batch, KvCache& cac
   const Modules& modules = pass.modules;
   const std::int64_t layers = std::ssize(weights.layers);
   const std::int64_t outputs = batch.output_rows.numel();
-  const bool has_positions = weights.position_embedding != nullptr;
 
   modules.embed(batch.tokens, *weights.token_embedding, pass.residual);
-  if (has_positions) modules.embed(batch.positions, *weights.position_embedding, pass.update);
+  if (weights.position_embedding != nullptr) {
+    modules.embed(batch.positions, *weights.position_embedding, pass.update);
+    pass.has_update = true;
+  }
   for (std::int64_t index = 0; index < layers; ++index) {
     core::check_interrupt();
     const LayerWeights& layer = weights.layers[index];
-    Qkv qkv = pass.project_and_append(
-        pass.normalise(layer.attention_norm, index > 0 || has_positions), index);
+    Qkv qkv = pass.project_and_append(index);
     if (index + 1 == layers && outputs == 0) return activations.normed[{0, 0}];
     if (index + 1 == layers && outputs < batch.tokens.numel())
       qkv.q = pass.keep_only_outputs(qkv.q);
     pass.attend(qkv, index);
-    const bool has_update = pass.project_attended(layer);
-    modules.apply_mlp(pass.normalise(layer.mlp_norm, has_update), layer, pass.update);
-    if (layer.mlp_output_norm.weight != nullptr) {
-      modules.normalise(pass.update, layer.mlp_output_norm, pass.update);
-    }
+    pass.project_attended(layer);
+    pass.apply_mlp(layer);
   }
-  return pass.normalise(weights.outer_norm, true);
+  return pass.normalise(weights.outer_norm);
 }
 
 ConstTensorView compute_logits(const Weights& weights, const ConstTensorView& hidden_states,
@@ -162,7 +201,7 @@ ConstTensorView encode(const Weights& weights, const EncoderBatch& batch, Activa
                          {.max_queries = batch.queries.most}, activations.workspace, stream);
     modules.linear(attended, layer.attention_output, sum, {.residual = x});
     modules.normalise(sum, layer.attention_norm, x);
-    modules.apply_mlp(x, layer, sum, x);
+    modules.apply_mlp({x}, layer, sum, x);
     modules.normalise(sum, layer.mlp_norm, x);
   }
   return x;

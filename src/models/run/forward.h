@@ -18,7 +18,8 @@ struct Queries {
 };
 
 /// The next tokens of some sequences, whose earlier tokens are in the KV cache. The views are int32
-/// on the model's device, so one graph serves every batch of a shape.
+/// on the model's device, so one graph serves every batch of a shape. They are final, in the sense
+/// of `nn::RaggedAttentionOptions`.
 struct Batch {
   ConstTensorView tokens;  ///< At most the activations' `max_tokens`.
   ConstTensorView positions;

@@ -1,14 +1,11 @@
 #include "models/run/modules.h"
 
 namespace griffin::models {
-namespace {
 
 std::optional<ConstTensorView> view_if_any(const Parameter* bias) {
   if (bias == nullptr) return std::nullopt;
   return bias->plain();
 }
-
-}  // namespace
 
 TensorView Modules::heads_of(const TensorView& matrix) const {
   return {matrix.data,
@@ -40,6 +37,12 @@ void Modules::normalise(const ConstTensorView& x, const NormWeights& norm, const
   }
 }
 
+Qkv Modules::split_qkv(const TensorView& all) const {
+  const std::int64_t k = model.q_width();
+  const std::int64_t v = k + model.kv_width();
+  return {slice(all, {0, k}, 1), slice(all, {k, v}, 1), slice(all, {v, model.qkv_width()}, 1)};
+}
+
 Qkv Modules::project_qkv(const ConstTensorView& x, const LayerWeights& layer) const {
   const std::int64_t tokens = x.shape[0];
   const core::Range q{0, model.q_width()};
@@ -48,7 +51,7 @@ Qkv Modules::project_qkv(const ConstTensorView& x, const LayerWeights& layer) co
   if (layer.qkv.size() == 1) {
     const TensorView all = scratch.qkv[{0, tokens}];
     linear(x, layer.qkv[0], all);
-    return {slice(all, q, 1), slice(all, k, 1), slice(all, v, 1)};
+    return split_qkv(all);
   }
   const Qkv parts{scratch.qkv.part(tokens, q), scratch.qkv.part(tokens, k),
                   scratch.qkv.part(tokens, v)};
@@ -60,8 +63,9 @@ Qkv Modules::project_qkv(const ConstTensorView& x, const LayerWeights& layer) co
   return parts;
 }
 
-void Modules::apply_mlp(const ConstTensorView& x, const LayerWeights& layer, const TensorView& out,
+void Modules::apply_mlp(const Input& input, const LayerWeights& layer, const TensorView& out,
                         const std::optional<ConstTensorView>& residual) const {
+  const ConstTensorView& x = input.x;
   const nn::PackedWeight& up = layer.up.weight->packed();
   const nn::PackedWeight& down = layer.down.weight->packed();
   if (model.mlp == MlpKind::gelu) {
@@ -69,14 +73,15 @@ void Modules::apply_mlp(const ConstTensorView& x, const LayerWeights& layer, con
                    {.approximate = model.gelu, .residual = residual}, scratch.workspace, stream);
   }
   if (model.mlp == MlpKind::swiglu) {
-    return nn::swiglu_mlp(x, layer.gate.weight->packed(), up, down, out, scratch.workspace, stream);
+    return nn::swiglu_mlp(x, layer.gate.weight->packed(), up, down, out,
+                          {.residual = residual, .norm = input.norm}, scratch.workspace, stream);
   }
   const std::int64_t wide = model.intermediate;
   const TensorView both = scratch.gate_up[{0, x.shape[0]}];
   const TensorView gated = scratch.gated[{0, x.shape[0]}];
   linear(x, layer.up, both);
   nn::gelu_tanh_mul(slice(both, {0, wide}, 1), slice(both, {wide, 2 * wide}, 1), gated, stream);
-  linear(gated, layer.down, out);
+  linear(gated, layer.down, out, {.residual = residual});
 }
 
 }  // namespace griffin::models

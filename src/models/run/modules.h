@@ -19,12 +19,20 @@ BasicTensorView<Void> slice(BasicTensorView<Void> view, core::Range range, int a
   return view;
 }
 
+/// A product's input, with the norm that is still to be applied to it.
+struct Input {
+  ConstTensorView x;
+  std::optional<nn::InputNorm> norm{};
+};
+
 /// [tokens, heads · head_dim] each.
 struct Qkv {
   TensorView q;
   TensorView k;
   TensorView v;
 };
+
+std::optional<ConstTensorView> view_if_any(const Parameter* bias);
 
 /// The parts that decoders and encoders share, as calls of the public operators.
 struct Modules {
@@ -41,11 +49,14 @@ struct Modules {
   void normalise(const ConstTensorView& x, const NormWeights& norm, const TensorView& out,
                  nn::NormOptions options = {}) const;
 
+  /// The columns of a fused projection's result.
+  [[nodiscard]] Qkv split_qkv(const TensorView& all) const;
+
   /// The results lie in `scratch.qkv`.
   [[nodiscard]] Qkv project_qkv(const ConstTensorView& x, const LayerWeights& layer) const;
 
-  /// Only a GELU MLP takes a residual.
-  void apply_mlp(const ConstTensorView& x, const LayerWeights& layer, const TensorView& out,
+  /// Only SwiGLU takes a norm.
+  void apply_mlp(const Input& input, const LayerWeights& layer, const TensorView& out,
                  const std::optional<ConstTensorView>& residual = {}) const;
 };
 

@@ -148,6 +148,7 @@ void run_ragged(const attend::RaggedOperands& call, const RaggedAttentionOptions
                   .k = staged_k.rows(),
                   .v = staged_v.rows(),
                   .out = staged_out.rows(),
+                  .indices_are_final = options.indices_are_final,
                   .ragged = {attend::KeyLengths::of(call.query_starts), tokens}};
   set_options(problem, options, q.shape[2]);
   if (call.block_table != nullptr) {

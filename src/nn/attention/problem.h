@@ -136,6 +136,7 @@ struct Problem {
   OutputRows out;
   float scale = 1;
   bool causal = false;
+  bool indices_are_final = false;  ///< As in RaggedAttentionOptions.
   int window = kMostRows;  ///< A query sees only the keys that are fewer positions away than this.
   float softcap = 0;       ///< If positive, a scaled score s becomes softcap·tanh(s / softcap).
   Mask mask{};             ///< A ragged problem has none.

@@ -8,15 +8,13 @@
 #include "core/partition.h"
 #include "core/scratch.h"
 #include "nn/common/staging.h"
+#include "nn/dense/cuda/hopper/matvec.h"
 #include "nn/dense/quantized/layer.h"
 #include "nn/dense/staged_weight.h"
 #include "nn/dense/weight_access.h"
 
 namespace griffin::nn {
 namespace {
-
-/// Far beyond any memory, and low enough that no count of bytes overflows.
-constexpr double kMostActivations = 0x1p56;
 
 std::int64_t activation_bytes(std::string_view operation, const GemmShape& first, Device device) {
   if (static_cast<double>(first.m) * static_cast<double>(first.n) > kMostActivations) {
@@ -35,6 +33,19 @@ DType product_dtype(const ConstTensorView& x, const WeightView& weight) {
 /// A workspace is sized for the weights' type, and so does not serve a widened copy.
 Workspace usable(const Workspace& workspace, const GemmShape& shape, const WeightView& weight) {
   return shape.dtype == weight.dtype() ? workspace : Workspace{};
+}
+
+bool runs_as_matvec(std::string_view operation, const ConstTensorView& x, const Layer& layer) {
+  const auto is_ready = [&](const WeightView& weight) {
+    return detail::WeightAccess::is_packed(weight) && weight.dtype() == x.dtype;
+  };
+  if constexpr (core::kCudaBuilt) {
+    return x.device.is_cuda() && !quantized::is_in(layer) && is_ready(layer.weight) &&
+           (!layer.gate || is_ready(*layer.gate)) &&
+           hopper::has_matvec(operation, x.device,
+                              {row_count(x.shape), layer.weight.shape()[0], x.shape[-1], x.dtype});
+  }
+  return false;
 }
 
 }  // namespace
@@ -97,6 +108,10 @@ Epilogue epilogue_for(std::string_view operation, Activation activation) {
   core::fail(operation, "activation is {}, which names none", static_cast<int>(activation));
 }
 
+bool takes_fusions(std::string_view operation, const ConstTensorView& x, const Layer& layer) {
+  return runs_as_matvec(operation, x, layer);
+}
+
 bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
                const TensorView& out, std::byte* scratch, StreamView stream) {
   const ConstTensorView& given = detail::WeightAccess::view(layer.weight);
@@ -122,7 +137,12 @@ bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer
   }
   if (layer.residual)
     gemm.residual = residual.emplace(operation, *layer.residual, out.dtype, stream).matrix();
-  const bool settled = run_gemm(gemm, scratch, stream);
+  bool settled = false;
+  if (!runs_as_matvec(operation, x, layer)) {
+    settled = run_gemm(gemm, scratch, stream);
+  } else if constexpr (core::kCudaBuilt) {
+    hopper::run_matvec(gemm, layer.fusions, stream);
+  }
   result.deliver();
   return settled;
 }

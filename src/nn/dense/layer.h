@@ -7,9 +7,13 @@
 
 #include "griffin/nn/dense.h"
 #include "nn/common/checks.h"
+#include "nn/dense/fusions.h"
 #include "nn/dense/gemm.h"
 
 namespace griffin::nn {
+
+/// Far beyond any memory, and low enough that no count of bytes overflows.
+inline constexpr double kMostActivations = 0x1p56;
 
 /// The checks of a `_workspace_size` function.
 void check_sizes(std::string_view operation,
@@ -41,7 +45,11 @@ struct Layer {
   std::optional<ConstTensorView> residual{};
   bool allow_in_out = true;      ///< Never with a gate.
   bool weight_is_final = false;  ///< As in Weight. A packed one always is.
+  Fusions fusions{};             ///< Only if `takes_fusions`.
 };
+
+/// Whether the kernel that runs this layer can do Fusions.
+bool takes_fusions(std::string_view operation, const ConstTensorView& x, const Layer& layer);
 
 /// Stages the operands and runs their Gemm. A copy that one needs lasts only as long as that.
 /// Returns what `run_gemm` does. No weight is quantised.

@@ -1,6 +1,7 @@
 #include "griffin/nn/dense.h"
 #include "nn/common/checks.h"
 #include "nn/common/shapes.h"
+#include "nn/dense/input_norm.h"
 #include "nn/dense/layer.h"
 #include "nn/dense/weight_access.h"
 
@@ -19,12 +20,13 @@ void linear(const ConstTensorView& x, const WeightView& weight,
   check_output(kLinear, out, {"x", x}, {"weight", matrix}, linear_shape(x.shape, matrix.shape));
   check_bias(kLinear, "bias", bias, matrix, out, workspace);
   check_residual(kLinear, options.residual, out, workspace);
-  run_one_layer(kLinear, x,
-                {.weight = weight,
-                 .epilogue = epilogue_for(kLinear, options.activation),
-                 .bias = bias,
-                 .residual = options.residual},
-                out, workspace, stream);
+  check_input_norm(kLinear, options.norm, x, out, workspace);
+  Layer layer{.weight = weight,
+              .epilogue = epilogue_for(kLinear, options.activation),
+              .bias = bias,
+              .residual = options.residual};
+  const NormedInput input(kLinear, x, options.norm, layer, workspace, stream);
+  run_one_layer(kLinear, input.view(), layer, out, input.spare_workspace(), stream);
 }
 
 std::int64_t linear_workspace_size(std::int64_t tokens, std::int64_t in_features,

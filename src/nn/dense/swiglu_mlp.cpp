@@ -2,6 +2,7 @@
 #include "griffin/nn/dense.h"
 #include "nn/common/checks.h"
 #include "nn/common/shapes.h"
+#include "nn/dense/input_norm.h"
 #include "nn/dense/layer.h"
 #include "nn/dense/weight_access.h"
 
@@ -34,11 +35,21 @@ void check_arguments(const ConstTensorView& x, const ConstTensorView& gate,
 void swiglu_mlp(const ConstTensorView& x, const WeightView& gate, const WeightView& up,
                 const WeightView& down, const TensorView& out, const Workspace& workspace,
                 StreamView stream) {
+  swiglu_mlp(x, gate, up, down, out, {}, workspace, stream);
+}
+
+void swiglu_mlp(const ConstTensorView& x, const WeightView& gate, const WeightView& up,
+                const WeightView& down, const TensorView& out, const SwigluOptions& options,
+                const Workspace& workspace, StreamView stream) {
   check_arguments(x, WeightAccess::view(gate), WeightAccess::view(up), WeightAccess::view(down),
                   out, workspace);
-  run_two_layers(kSwigluMlp, x,
-                 {.weight = up, .epilogue = Epilogue::swiglu, .gate = gate, .allow_in_out = false},
-                 {.weight = down, .allow_in_out = false}, out, workspace, stream);
+  check_residual(kSwigluMlp, options.residual, out, workspace);
+  check_input_norm(kSwigluMlp, options.norm, x, out, workspace);
+  Layer first{.weight = up, .epilogue = Epilogue::swiglu, .gate = gate, .allow_in_out = false};
+  const NormedInput input(kSwigluMlp, x, options.norm, first, workspace, stream);
+  run_two_layers(kSwigluMlp, input.view(), first,
+                 {.weight = down, .residual = options.residual, .allow_in_out = false}, out,
+                 input.spare_workspace(), stream);
 }
 
 std::int64_t swiglu_mlp_workspace_size(std::int64_t tokens, std::int64_t hidden,

@@ -34,6 +34,12 @@ TEST_P(PagedAttention, Decoding) {
   check({"many sequences", std::vector<SequenceSize>(150, {1, 9}), 2, 2});
 }
 
+TEST_P(PagedAttention, FinalIndices) {
+  const nn::RaggedAttentionOptions options{.causal = true, .indices_are_final = true};
+  check({.name = "final", .sequences = {{1, 17}, {0, 5}, {1, 0}, {20, 70}}, .options = options});
+  check({.name = "split", .sequences = {{1, 1500}}, .head_dim = 96, .options = options});
+}
+
 TEST_P(PagedAttention, PrefillAndDecodingInOneCall) {
   check({"mixed", mixed()});
   check({"several tiles", {{1, 5}, {200, 270}, {130, 130}}, 2, 1});

@@ -81,7 +81,8 @@ TEST_P(SwigluMlp, MatchesFloat64PackedOrNot) {
       const HostMatrix packed = PlacedMlp(mlp, device()).run_packed();
       const auto expected = mlp.result(exact_rows(mlp.x));
       EXPECT_EQ(find_mismatches(result, expected), "");
-      if (device().is_cpu() && tokens <= nn::cpu::kStripRows) {
+      // So few tokens have one kernel for packed weights, and another for the rest.
+      if (tokens <= (device().is_cpu() ? nn::cpu::kStripRows : 1)) {
         EXPECT_EQ(find_mismatches(packed, expected), "");
       } else {
         EXPECT_TRUE(packed.bytes == result.bytes) << to_string(dtype);

@@ -24,6 +24,7 @@ __global__ void __launch_bounds__(kThreads) fetch_kernel(const __grid_constant__
     }
     reinterpret_cast<int4*>(job.inputs)[i] = words;
   }
+  __threadfence();  // Attention reads its indices with no PDL wait.
 }
 
 __global__ void __launch_bounds__(kThreads) send_kernel(const __grid_constant__ Transfer job) {

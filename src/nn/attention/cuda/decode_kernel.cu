@@ -45,10 +45,11 @@ class DecodeBlock {
     value_columns_ = problem_.v[{0, place.kv_head, 0}] + quad_index() * sizeof(uint4);
     cuda::compute_now(query.head, query.index, place.split, key_columns_, value_columns_);
     if (!arguments_.holds_next) cuda::pdl_launch_dependents();
-    if (problem_.is_ragged() || problem_.key_lengths.data != nullptr) cuda::pdl_wait();
+    const bool has_indices = problem_.is_ragged() || problem_.key_lengths.data != nullptr;
+    if (has_indices && !problem_.indices_are_final) cuda::pdl_wait();
     sequence_ = problem_.sequence(place.batch);
     const int rows = rows_in_tile(arguments_, sequence_, place, kDecodeRows);
-    if (rows <= 0) return;
+    if (rows <= 0) return cuda::pdl_wait();
     if (threadIdx.x < ptx::kWarpThreads && quad_lane() == 0) {
       memory_->results[quad_index()] = {arguments_, sequence_, query, place.split};
     }
@@ -109,6 +110,7 @@ class DecodeBlock {
     locate(strips, first_key);
     query += quad_lane() * sizeof(uint4);
     cuda::compute_now(query);
+    if (problem_.indices_are_final && !arguments_.holds_next) prefetch(strips, first_key);
     cuda::pdl_wait();
     load_keys(strips, first_key);
 #pragma unroll
@@ -148,6 +150,20 @@ class DecodeBlock {
                                                                   Strip strip, int key) const {
     return strip.batch * rows.batch_stride +
            std::int64_t{nearest_seen(key) + strip.shift} * static_cast<int>(rows.stride);
+  }
+
+  /// Into L2, where a key that is still being written can't go stale.
+  __device__ __forceinline__ void prefetch(const Strips& strips, int first_key) const {
+    constexpr int kLineColumns = 64;
+    const int key = ptx::lane_index() % kKeys;
+    const Strip strip = key < kDecodeStrip ? strips[0] : strips[kStrips - 1];
+    const std::byte* keys = key_columns_ + offset_of(problem_.k, strip, first_key + key);
+    const std::byte* values = value_columns_ + offset_of(problem_.v, strip, first_key + key);
+#pragma unroll
+    for (int column = 0; column < kHeadDim; column += kLineColumns) {
+      if (column + kLineColumns <= problem_.shape.head_dim) ptx::prefetch_l2(keys + 2 * column);
+      if (column + kLineColumns <= problem_.shape.value_dim) ptx::prefetch_l2(values + 2 * column);
+    }
   }
 
   __device__ __forceinline__ void load_keys(const Strips& strips, int first_key) {

@@ -4,6 +4,7 @@
 #include "core/partition.h"
 #include "nn/common/cuda/packs.cuh"
 #include "nn/common/cuda/pdl_launch.cuh"
+#include "nn/common/cuda/rotation.cuh"
 #include "nn/common/element_bits.h"
 #include "nn/elementwise/plan.h"
 
@@ -96,23 +97,6 @@ __global__ void __launch_bounds__(kBlockThreads)
   });
 }
 
-/// Takes whole turns off with 1/π in two parts, so that large angles lose nothing and need none of
-/// the local memory that sincosf would.
-__device__ void sine_and_cosine(float angle, float& sine, float& cosine) {
-  constexpr double kInversePi = 0.31830988618379067;
-  constexpr auto kHigh = static_cast<float>(kInversePi);
-  constexpr auto kLow = static_cast<float>(kInversePi - kHigh);
-  const float half_turns = __fmul_rn(angle, kHigh);
-  const float lost = fmaf(angle, kLow, fmaf(angle, kHigh, -half_turns));
-  sincospif(half_turns - 2 * rintf(half_turns / 2) + lost, &sine, &cosine);
-}
-
-__device__ void rotate_pair(float& first, float& second, float sine, float cosine) {
-  const float turned = fmaf(first, cosine, -(second * sine));
-  second = fmaf(second, cosine, first * sine);
-  first = turned;
-}
-
 /// Two packs hold kCount pairs: one element of each in either pack, or else side by side.
 template <class Element, int kCount>
 __device__ __forceinline__ void rotate_packs(cuda::Pack<Element, kCount> (&packs)[2],
@@ -123,12 +107,13 @@ __device__ __forceinline__ void rotate_packs(cuda::Pack<Element, kCount> (&packs
   if (interleaved) {
 #pragma unroll
     for (int i = 0; i < 2 * kCount; i += 2) {
-      rotate_pair(values[i / kCount][i % kCount], values[(i + 1) / kCount][(i + 1) % kCount],
-                  sines[i / 2], cosines[i / 2]);
+      cuda::rotate_pair(values[i / kCount][i % kCount], values[(i + 1) / kCount][(i + 1) % kCount],
+                        sines[i / 2], cosines[i / 2]);
     }
   } else {
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) rotate_pair(values[0][i], values[1][i], sines[i], cosines[i]);
+    for (int i = 0; i < kCount; ++i)
+      cuda::rotate_pair(values[0][i], values[1][i], sines[i], cosines[i]);
   }
   packs[0] = cuda::Pack<Element, kCount>::rounded(values[0]);
   packs[1] = cuda::Pack<Element, kCount>::rounded(values[1]);
@@ -160,7 +145,7 @@ __global__ void __launch_bounds__(kBlockThreads)
     cuda::Floats<kCount> cosines;
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      sine_and_cosine(position * frequencies[i], sines[i], cosines[i]);
+      cuda::sine_and_cosine(position * frequencies[i], sines[i], cosines[i]);
       sines[i] *= job.scale;
       cosines[i] *= job.scale;
     }

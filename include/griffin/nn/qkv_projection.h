@@ -1,0 +1,34 @@
+/// All that lies between a decoder's residual stream and `paged_attention`, as one operator.
+#pragma once
+
+#include <optional>
+
+#include "griffin/nn/dense.h"
+
+namespace griffin::nn {
+
+/// The arguments of `rope`, for a ragged batch.
+struct Rotation {
+  ConstTensorView positions;    ///< int32 or int64 [tokens].
+  ConstTensorView frequencies;  ///< float32 [pairs], at most head_dim / 2.
+  RopeOptions options{};
+};
+
+struct QkvOptions {
+  std::optional<InputNorm> norm{};
+  std::optional<Rotation> rotation{};  ///< Of q and k.
+};
+
+/// `linear`, then `rope` on q and k, then `append_paged_kv` of k and v. For one token and a packed
+/// weight, Hopper does it all in one kernel.
+///
+/// x: [tokens, hidden]; weight: [(heads + 2·kv_heads)·head_dim, hidden], the rows of q, k and v in
+/// that order; out: [tokens, the same], which gets all three. `slots` and the caches, which give
+/// kv_heads and head_dim, are those of `append_paged_kv`. Its workspace is that of `linear`.
+void qkv_projection(const ConstTensorView& x, const WeightView& weight,
+                    const std::optional<ConstTensorView>& bias, const ConstTensorView& slots,
+                    const TensorView& k_cache, const TensorView& v_cache, const TensorView& out,
+                    const QkvOptions& options = {}, const Workspace& workspace = {},
+                    StreamView stream = {});
+
+}  // namespace griffin::nn
