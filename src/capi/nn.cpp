@@ -20,6 +20,14 @@ std::optional<ConstTensorView> residual_of(Call call, const Options* options) {
   return call.tensor_or_null("options.residual", call.read("options", options).residual);
 }
 
+template <class Options>
+std::optional<nn::InputNorm> norm_of(Call call, const Options* options) {
+  const griffin_nn_input_norm* const norm = call.read("options", options).norm;
+  if (norm == nullptr) return std::nullopt;
+  return nn::InputNorm{call.tensor("options.norm.weight", norm->weight),
+                       static_cast<float>(norm->eps)};
+}
+
 nn::RopeConfig rope_config_of(Call call, const griffin_nn_rope_config* config) {
   const griffin_nn_rope_config given = call.read("config", config);
   nn::RopeConfig result{.truncate = given.no_truncate == 0};
@@ -42,6 +50,17 @@ nn::RopeOptions options_of(Call call, const griffin_nn_rope_options* options) {
   return {
       .pairing = given.interleaved != 0 ? nn::RopePairing::interleaved : nn::RopePairing::halves,
       .scale = unless_zero(given.scale).value_or(1)};
+}
+
+nn::QkvOptions options_of(Call call, const griffin_nn_qkv_options* options) {
+  const griffin_nn_qkv_options given = call.read("options", options);
+  nn::QkvOptions result{.norm = norm_of(call, options)};
+  if (given.positions != nullptr || given.frequencies != nullptr || given.rope != nullptr) {
+    result.rotation = nn::Rotation{call.tensor("options.positions", given.positions),
+                                   call.tensor("options.frequencies", given.frequencies),
+                                   options_of(call, given.rope)};
+  }
+  return result;
 }
 
 nn::NormOptions options_of(Call call, const griffin_nn_norm_options* options, float eps) {
@@ -68,7 +87,8 @@ nn::RaggedAttentionOptions options_of(Call call,
           .scale = unless_zero(given.scale),
           .window = unless_zero(given.window),
           .softcap = unless_zero(given.softcap),
-          .max_queries = unless_zero(given.max_queries)};
+          .max_queries = unless_zero(given.max_queries),
+          .indices_are_final = given.indices_are_final != 0};
 }
 
 nn::SampleOptions options_of(Call call, const griffin_nn_sample_options* options) {
@@ -202,16 +222,25 @@ griffin_status griffin_nn_matmul_workspace_size(int64_t rows, int64_t depth, int
   });
 }
 
+griffin_status griffin_nn_input_norm_workspace_size(int64_t tokens, int64_t in_features,
+                                                    griffin_dtype dtype, int64_t* bytes) {
+  return guard(__func__, [&](Call call) {
+    call.required("bytes", bytes) =
+        nn::input_norm_workspace_size(tokens, in_features, call.dtype("dtype", dtype));
+  });
+}
+
 griffin_status griffin_nn_linear(const griffin_tensor* x, const griffin_nn_weight* weight,
                                  const griffin_tensor* bias, griffin_nn_activation activation,
                                  const griffin_tensor* out,
                                  const griffin_nn_linear_options* options,
                                  const griffin_workspace* workspace, griffin_stream stream) {
   return guard(__func__, [&](Call call) {
-    nn::linear(call.tensor("x", x), weight_of(call, "weight", weight),
-               call.tensor_or_null("bias", bias), call.tensor("out", out),
-               {activation_of(call, activation), residual_of(call, options)},
-               call.workspace(workspace), stream);
+    nn::linear(
+        call.tensor("x", x), weight_of(call, "weight", weight), call.tensor_or_null("bias", bias),
+        call.tensor("out", out),
+        {activation_of(call, activation), residual_of(call, options), norm_of(call, options)},
+        call.workspace(workspace), stream);
   });
 }
 
@@ -253,10 +282,10 @@ griffin_status griffin_nn_swiglu_mlp(const griffin_tensor* x, const griffin_nn_w
                                      const griffin_nn_swiglu_options* options,
                                      const griffin_workspace* workspace, griffin_stream stream) {
   return guard(__func__, [&](Call call) {
-    static_cast<void>(call.read("options", options));  // It refuses those of a later release.
     nn::swiglu_mlp(call.tensor("x", x), weight_of(call, "gate", gate), weight_of(call, "up", up),
                    weight_of(call, "down", down), call.tensor("out", out),
-                   call.workspace(workspace), stream);
+                   {residual_of(call, options), norm_of(call, options)}, call.workspace(workspace),
+                   stream);
   });
 }
 
@@ -387,6 +416,22 @@ griffin_status griffin_nn_ragged_attention_workspace_size(int64_t tokens, int64_
   return guard(__func__, [&](Call call) {
     call.required("bytes", bytes) = nn::ragged_attention_workspace_size(
         tokens, heads, head_dim, call.dtype("dtype", dtype), call.device("device", device));
+  });
+}
+
+griffin_status griffin_nn_qkv_projection(const griffin_tensor* x, const griffin_nn_weight* weight,
+                                         const griffin_tensor* bias, const griffin_tensor* slots,
+                                         const griffin_tensor* k_cache,
+                                         const griffin_tensor* v_cache, const griffin_tensor* out,
+                                         const griffin_nn_qkv_options* options,
+                                         const griffin_workspace* workspace,
+                                         griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::qkv_projection(call.tensor("x", x), weight_of(call, "weight", weight),
+                       call.tensor_or_null("bias", bias), call.tensor("slots", slots),
+                       call.tensor("k_cache", k_cache), call.tensor("v_cache", v_cache),
+                       call.tensor("out", out), options_of(call, options),
+                       call.workspace(workspace), stream);
   });
 }
 

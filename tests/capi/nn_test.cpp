@@ -95,10 +95,11 @@ TEST_P(COperators, DenseLayers) {
                                              {gelu_tanh, GRIFFIN_NN_GELU_TANH},
                                              {relu, GRIFFIN_NN_RELU}}) {
     const Operand &x = floats({3, 16}), &w = floats({8, 16}), &bias = floats({8}),
-                  &residual = floats({3, 8}), &out = output({3, 8});
-    nn::linear(x, w, bias, out, {activation, residual}, {}, stream_);
+                  &residual = floats({3, 8}), &gain = floats({16}), &out = output({3, 8});
+    nn::linear(x, w, bias, out, {activation, residual, nn::InputNorm{gain, 0.25F}}, {}, stream_);
     const griffin_nn_weight weight{w, nullptr};
-    const griffin_nn_linear_options options{sizeof options, residual};
+    const griffin_nn_input_norm norm{gain, 0.25};
+    const griffin_nn_linear_options options{sizeof options, residual, &norm};
     check(
         C_CALL(griffin_nn_linear, x, &weight, bias, constant, out, &options, &workspace_, stream_),
         {{2}});
@@ -115,12 +116,32 @@ TEST_P(COperators, DenseLayers) {
           {{2, 5}});
   }
   const Operand &x = floats({3, 16}), &gate = floats({8, 16}), &up = floats({8, 16}),
-                &down = floats({16, 8}), &out = output(x.shape);
-  nn::swiglu_mlp(x, gate, up, down, out, {}, stream_);
+                &down = floats({16, 8}), &residual = floats(x.shape), &gain = floats({16}),
+                &out = output(x.shape);
+  nn::swiglu_mlp(x, gate, up, down, out, {residual, nn::InputNorm{gain, 0.25F}}, {}, stream_);
   const griffin_nn_weight weights[] = {{gate, nullptr}, {up, nullptr}, {down, nullptr}};
-  const auto options = sized<griffin_nn_swiglu_options>();
+  const griffin_nn_input_norm norm{gain, 0.25};
+  const griffin_nn_swiglu_options options{sizeof options, residual, &norm};
   check(C_CALL(griffin_nn_swiglu_mlp, x, weights, weights + 1, weights + 2, out, &options,
                &workspace_, stream_));
+}
+
+TEST_P(COperators, QkvProjection) {
+  const Operand &x = floats({2, 16}), &w = floats({32, 16}), &bias = floats({32}),
+                &gain = floats({16}), &positions = integers({2}, {4, 9}),
+                &frequencies = floats({4}), &slots = integers({2}, {5, 0}),
+                &keys = output({2, 4, 1, 8}), &values = output(keys.shape), &out = output({2, 32});
+  nn::qkv_projection(x, w, bias, slots, keys, values, out,
+                     {nn::InputNorm{gain, 0.25F},
+                      nn::Rotation{positions, frequencies, {nn::RopePairing::interleaved, 1.5F}}},
+                     {}, stream_);
+  const griffin_nn_weight weight{w, nullptr};
+  const griffin_nn_input_norm norm{gain, 0.25};
+  const griffin_nn_rope_options rope{sizeof rope, 1, 1.5F};
+  const griffin_nn_qkv_options options{sizeof options, &norm, positions, frequencies, &rope};
+  check(C_CALL(griffin_nn_qkv_projection, x, &weight, bias, slots, keys, values, out, &options,
+               &workspace_, stream_),
+        {{2}});
 }
 
 TEST_P(COperators, PackedWeights) {
@@ -141,7 +162,7 @@ TEST_P(COperators, PackedWeights) {
   {
     const Operand &x = floats({3, 16}), &out = output({3, 8});
     nn::linear(x, in_cpp, {}, out, {}, {}, stream_);
-    const griffin_nn_linear_options options{sizeof options, nullptr};
+    const auto options = sized<griffin_nn_linear_options>();
     check(C_CALL(griffin_nn_linear, x, &weight, nullptr, 0, out, &options, nullptr, stream_),
           {{2}});
   }
@@ -302,7 +323,7 @@ TEST_P(COperators, Attention) {
     check(C_CALL(griffin_nn_attention, q, k, v, out, &options, &workspace_, stream_));
   }
   const nn::RaggedAttentionOptions in_cpp{true, 0.3F, 2, 2.0F, 3};
-  const griffin_nn_ragged_attention_options options{sizeof options, 1, 2, 0.3F, 2, 3};
+  const griffin_nn_ragged_attention_options options{sizeof options, 1, 2, 0.3F, 2, 3, 0};
   {
     const Operand &q = floats({5, 2, 16}), &k = floats({5, 1, 16}), &v = floats(k.shape),
                   &starts = integers({3}, {0, 1, 5}), &out = output(q.shape);
@@ -354,6 +375,8 @@ TEST_P(COperators, WorkspaceSizes) {
         nn::matmul_workspace_size(70, 512, 192, kType, device()));
   gives(C_CALL(griffin_nn_linear_workspace_size, 70, 512, 192, kSame, c_device_, &size),
         nn::linear_workspace_size(70, 512, 192, kType, device()));
+  gives(C_CALL(griffin_nn_input_norm_workspace_size, 70, 512, kSame, &size),
+        nn::input_norm_workspace_size(70, 512, kType));
   gives(C_CALL(griffin_nn_ffn_workspace_size, 70, 512, 192, kSame, c_device_, &size),
         nn::ffn_workspace_size(70, 512, 192, kType, device()));
   gives(C_CALL(griffin_nn_swiglu_mlp_workspace_size, 70, 512, 192, kSame, c_device_, &size),

@@ -164,9 +164,20 @@ enum {
   GRIFFIN_NN_RELU = 4
 };
 
+/// Makes an operator read the RMS norm of x in place of x.
+typedef struct griffin_nn_input_norm {
+  const griffin_tensor* weight;
+  double eps;
+} griffin_nn_input_norm;
+
+/// What such a norm adds to its operator's workspace.
+griffin_status griffin_nn_input_norm_workspace_size(int64_t tokens, int64_t in_features,
+                                                    griffin_dtype dtype, int64_t* bytes);
+
 typedef struct griffin_nn_linear_options {
   size_t struct_size;
   const griffin_tensor* residual;  ///< Added last. It may be `out` itself.
+  const griffin_nn_input_norm* norm;
 } griffin_nn_linear_options;
 
 /// out = activation(x·weightᵀ + bias) + residual. `bias` may be null.
@@ -196,6 +207,8 @@ griffin_status griffin_nn_ffn_workspace_size(int64_t tokens, int64_t hidden, int
 
 typedef struct griffin_nn_swiglu_options {
   size_t struct_size;
+  const griffin_tensor* residual;  ///< As above.
+  const griffin_nn_input_norm* norm;
 } griffin_nn_swiglu_options;
 
 /// out = (silu(x·gateᵀ) * (x·upᵀ))·downᵀ
@@ -275,6 +288,7 @@ typedef struct griffin_nn_ragged_attention_options {
   float scale;
   float softcap;
   int64_t max_queries;  ///< Of one sequence. Zero is no limit.
+  int64_t indices_are_final;
 } griffin_nn_ragged_attention_options;
 
 griffin_status griffin_nn_paged_attention(
@@ -297,6 +311,25 @@ griffin_status griffin_nn_ragged_attention(const griffin_tensor* q, const griffi
 griffin_status griffin_nn_ragged_attention_workspace_size(int64_t tokens, int64_t heads,
                                                           int64_t head_dim, griffin_dtype dtype,
                                                           griffin_device device, int64_t* bytes);
+
+// From a decoder's residual stream to `paged_attention`: griffin/nn/qkv_projection.h.
+
+typedef struct griffin_nn_qkv_options {
+  size_t struct_size;
+  const griffin_nn_input_norm* norm;
+  /// With these two, q and k are rotated.
+  const griffin_tensor* positions;
+  const griffin_tensor* frequencies;
+  const griffin_nn_rope_options* rope;
+} griffin_nn_qkv_options;
+
+/// `bias` may be null.
+griffin_status griffin_nn_qkv_projection(const griffin_tensor* x, const griffin_nn_weight* weight,
+                                         const griffin_tensor* bias, const griffin_tensor* slots,
+                                         const griffin_tensor* k_cache,
+                                         const griffin_tensor* v_cache, const griffin_tensor* out,
+                                         const griffin_nn_qkv_options* options,
+                                         const griffin_workspace* workspace, griffin_stream stream);
 
 // From logits to tokens: griffin/nn/sampling.h.
 
