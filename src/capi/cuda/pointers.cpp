@@ -1,6 +1,8 @@
 #include "capi/cuda/pointers.h"
 
 #include <cuda.h>
+#include <sys/uio.h>
+#include <unistd.h>
 
 #include <array>
 
@@ -16,6 +18,14 @@ bool reads_pageable_memory(std::string_view operation, Device gpu) {
   GRIFFIN_CUDA_CHECK(operation,
                      cudaDeviceGetAttribute(&reads, cudaDevAttrPageableMemoryAccess, gpu.index()));
   return reads != 0;
+}
+
+/// The kernel reads the byte, so a wrong address is no fault.
+bool host_can_read(const void* data) {
+  char byte = 0;
+  const iovec to{&byte, 1};
+  const iovec from{const_cast<void*>(data), 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1;
 }
 
 }  // namespace
@@ -37,7 +47,11 @@ void check_pointer(std::string_view operation, std::string_view name, const void
   const bool is_on_gpu = type == CU_MEMORYTYPE_DEVICE && is_managed == 0;
   const Device home = is_on_gpu ? Device::cuda(owner) : Device::cpu();
   if (home == device) return;
-  if (!is_on_gpu && (type != 0 || reads_pageable_memory(operation, device))) return;
+  if (!is_on_gpu) {
+    // CUDA knows neither pageable memory, nor what a graph allocates while it is being captured.
+    const bool is_pageable = type == 0 && host_can_read(data);
+    if (!is_pageable || reads_pageable_memory(operation, device)) return;
+  }
   core::fail(operation, "{} says that it is on {}, but its memory is on {}", name,
              to_string(device), to_string(home));
 }
