@@ -69,8 +69,9 @@ install_and_run() {
 
 check_sdist() {
   make_sdist
-  install_and_run griffin_kernels-*.tar.gz
-  pip wheel griffin_kernels-*.tar.gz # pip has just built it, and takes it from its cache.
+  local sdist=("$work"/griffin_kernels-*.tar.gz)
+  install_and_run "griffin-kernels @ file://${sdist[0]}"
+  pip wheel "griffin-kernels @ file://${sdist[0]}" # Given its name, pip takes the wheel from its cache.
   local tag=cp312-abi3
   if "$python" -c 'import sys; sys.exit(sys.version_info >= (3, 12))'; then tag=cp311-cp311; fi
   install_and_run griffin_kernels-*-$tag-linux_*.whl --all
