@@ -45,11 +45,11 @@ racecheck_skips() {
 }
 
 # Usage: list_tests STEP SUITE
-# The quick tests are all but those named Large, and cli's, which start many processes to run the
-# same kernels as ec's.
+# The quick tests are all but those named Large, and cli's and capi's, which run the other suites'
+# kernels many times over.
 list_tests() {
   local filter=$gpu_tests
-  if [[ $1 != tests && $2 == cli ]]; then return; fi
+  if [[ $1 != tests && ($2 == cli || $2 == capi) ]]; then return; fi
   if [[ $1 != tests ]]; then filter+='-*Large*'; fi
   if [[ $1 == portable ]]; then filter+=':*/cuda_portable'; fi # There, /cuda is the same test.
   if [[ $1 == racecheck ]]; then filter+=$(racecheck_skips "$2"); fi
