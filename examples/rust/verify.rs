@@ -97,7 +97,7 @@ fn verify_file(path: &str) -> Result<usize, String> {
         if line.trim().is_empty() || line.starts_with('#') {
             continue;
         }
-        match line.split(',').map(from_hex).collect::<Option<Vec<_>>>().as_deref() {
+        match line.split([',', ';', '\t']).map(from_hex).collect::<Option<Vec<_>>>().as_deref() {
             Some([key, message, signature]) if key.len() == 32 && signature.len() == 64 => {
                 keys.extend_from_slice(key);
                 messages.extend_from_slice(message);
