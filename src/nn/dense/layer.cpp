@@ -8,14 +8,13 @@
 #include "core/partition.h"
 #include "core/scratch.h"
 #include "nn/common/staging.h"
+#include "nn/dense/cuda/hopper/matvec.h"
+#include "nn/dense/quantized/layer.h"
 #include "nn/dense/staged_weight.h"
 #include "nn/dense/weight_access.h"
 
 namespace griffin::nn {
 namespace {
-
-/// Far beyond any memory, and low enough that no count of bytes overflows.
-constexpr double kMostActivations = 0x1p56;
 
 std::int64_t activation_bytes(std::string_view operation, const GemmShape& first, Device device) {
   if (static_cast<double>(first.m) * static_cast<double>(first.n) > kMostActivations) {
@@ -34,6 +33,19 @@ DType product_dtype(const ConstTensorView& x, const WeightView& weight) {
 /// A workspace is sized for the weights' type, and so does not serve a widened copy.
 Workspace usable(const Workspace& workspace, const GemmShape& shape, const WeightView& weight) {
   return shape.dtype == weight.dtype() ? workspace : Workspace{};
+}
+
+bool runs_as_matvec(std::string_view operation, const ConstTensorView& x, const Layer& layer) {
+  const auto is_ready = [&](const WeightView& weight) {
+    return detail::WeightAccess::is_packed(weight) && weight.dtype() == x.dtype;
+  };
+  if constexpr (core::kCudaBuilt) {
+    return x.device.is_cuda() && !quantized::is_in(layer) && is_ready(layer.weight) &&
+           (!layer.gate || is_ready(*layer.gate)) &&
+           hopper::has_matvec(operation, x.device,
+                              {row_count(x.shape), layer.weight.shape()[0], x.shape[-1], x.dtype});
+  }
+  return false;
 }
 
 }  // namespace
@@ -96,6 +108,10 @@ Epilogue epilogue_for(std::string_view operation, Activation activation) {
   core::fail(operation, "activation is {}, which names none", static_cast<int>(activation));
 }
 
+bool takes_fusions(std::string_view operation, const ConstTensorView& x, const Layer& layer) {
+  return runs_as_matvec(operation, x, layer);
+}
+
 bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
                const TensorView& out, std::byte* scratch, StreamView stream) {
   const ConstTensorView& given = detail::WeightAccess::view(layer.weight);
@@ -121,7 +137,12 @@ bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer
   }
   if (layer.residual)
     gemm.residual = residual.emplace(operation, *layer.residual, out.dtype, stream).matrix();
-  const bool settled = run_gemm(gemm, scratch, stream);
+  bool settled = false;
+  if (!runs_as_matvec(operation, x, layer)) {
+    settled = run_gemm(gemm, scratch, stream);
+  } else if constexpr (core::kCudaBuilt) {
+    hopper::run_matvec(gemm, layer.fusions, stream);
+  }
   result.deliver();
   return settled;
 }
@@ -129,6 +150,7 @@ bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer
 void run_one_layer(std::string_view operation, const ConstTensorView& x, const Layer& layer,
                    const TensorView& out, const Workspace& workspace, StreamView stream) {
   if (out.numel() == 0) return;
+  if (quantized::is_in(layer)) return quantized::run(operation, x, layer, out, workspace, stream);
   const GemmShape shape{row_count(x.shape), out.shape[-1], x.shape[-1],
                         product_dtype(x, layer.weight), layer.epilogue};
   const core::Scratch scratch(operation, gemm_scratch_size(operation, x.device, shape), x.device,
@@ -149,6 +171,8 @@ void run_two_layers(std::string_view operation, const ConstTensorView& x, const 
                     const Layer& second, const TensorView& out, const Workspace& workspace,
                     StreamView stream) {
   if (out.numel() == 0) return;
+  if (quantized::is_in(first) || quantized::is_in(second))
+    return quantized::run(operation, x, first, second, out, workspace, stream);
   const GemmShape shape{row_count(x.shape), first.weight.shape()[0], x.shape[-1],
                         product_dtype(x, first.weight), first.epilogue};
   const core::Scratch memory(operation, two_layers_workspace_size(operation, shape, x.device),
