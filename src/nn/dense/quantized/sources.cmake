@@ -4,4 +4,6 @@ griffin_configure(griffin_nn
           dense/cpu/quantized/backend.cpp)
 
 griffin_configure(griffin_nn
-  CUDA_SOURCES dense/cuda/quantized/backend.cpp)
+  SOURCES dense/cuda/quantized/plan.cpp
+  CUDA_SOURCES dense/cuda/quantized/backend.cpp dense/cuda/quantized/gemm_kernel.cu
+               dense/cuda/quantized/gemv_kernel.cu dense/cuda/quantized/packing.cu)

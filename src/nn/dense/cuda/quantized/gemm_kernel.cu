@@ -1,0 +1,424 @@
+// Hopper's GEMM with quantised weights: persistent and warp-specialised, with the weights as wgmma's
+// A, which it takes from registers. That is the plan of CUTLASS's mixed-input kernels and Machete.
+//
+// A tile is 128 weight rows by 32 to 256 tokens. One producer warp loads the input by TMA, and two
+// load half of the weights each, by bulk copies. Each of eight consumer warps has a strip. It
+// expands half a step (fragments.cuh) while the wgmmas of the half before are in flight. If the
+// input was rounded to fp8 (round_tokens.cuh), the codes go to the tensor cores as they are.
+//
+// A cluster either multicasts the input, or divides K and adds up through distributed shared memory.
+#include "core/cuda/ptx/bulk_copy.cuh"
+#include "core/cuda/ptx/mma.cuh"
+#include "core/cuda/ptx/wgmma_registers.cuh"
+#include "core/scratch.h"
+#include "nn/common/cuda/ring.cuh"
+#include "nn/dense/cuda/quantized/fragments.cuh"
+#include "nn/dense/cuda/quantized/gemm_epilogue.cuh"
+#include "nn/dense/cuda/quantized/kernels.h"
+#include "nn/dense/cuda/quantized/round_tokens.cuh"
+
+namespace griffin::nn::tiled {
+namespace {
+
+using hopper::kRowBytes;
+
+constexpr int kConsumers = 2;
+constexpr int kThreads = (1 + kConsumers) * kWarpgroupThreads;
+constexpr int kHalfStrips = kBlockStrips / 2;
+
+/// Barriers only. A stage holds the input, then the tiles, then their records or a second k-tile.
+using Ring = hopper::Ring<std::byte, kMostGemmStages>;
+
+struct SharedMemory {
+  union {
+    ptx::SwizzledTile<kGemmRingBytes / kRowBytes> stages;
+    Slab whole_tile[kConsumers][kWidestTile / kNarrowestTile];  ///< With split-K, at the end.
+  };
+  Slab slabs[kConsumers][2];
+  Ring ring;
+};
+
+static_assert(sizeof(SharedMemory) <= 227 << 10);
+
+#if GRIFFIN_HOPPER_CODE
+
+/// A block's tiles, and its steps of each. Tiles are taken in bands of tokens, which stay in L2
+/// while the weights pass.
+class Schedule {
+ public:
+  __device__ explicit Schedule(const GemmArguments& arguments)
+      : rank(ptx::cccl::get_sreg_cluster_ctarank()),
+        steps(arguments.steps),
+        arguments_(arguments),
+        unit_(ptx::cccl::get_sreg_clusterid_x()) {
+    const int splits = arguments.plan.splits;
+    if (splits > 1) {
+      first_step = rank * arguments.steps / splits;
+      steps = (rank + 1) * arguments.steps / splits - first_step;
+    }
+  }
+
+  /// Moves on to the next tile, if there is one.
+  __device__ __forceinline__ bool next() {
+    const GemmPlan& plan = arguments_.plan;
+    if (unit_ >= arguments_.token_tiles * arguments_.feature_units) return false;
+    const unsigned band_units = plan.band * arguments_.feature_units;
+    const unsigned top = unit_ / band_units * plan.band;
+    const unsigned height = min(plan.band, arguments_.token_tiles - top);
+    const unsigned within = unit_ % band_units;
+    first_token = (top + within % height) * plan.width;
+    first_strip = (within / height * plan.sharers + sharer()) * kBlockStrips /
+                  weight_count(arguments_.epilogue);
+    unit_ += ptx::cccl::get_sreg_nclusterid_x();
+    return true;
+  }
+
+  [[nodiscard]] __device__ int sharer() const { return arguments_.plan.sharers > 1 ? rank : 0; }
+
+  [[nodiscard]] __device__ int first_strip_of(int half) const {
+    return first_strip + (arguments_.epilogue == Epilogue::swiglu ? 0 : half * kHalfStrips);
+  }
+
+  int rank;
+  int first_step = 0;
+  int steps;
+  int first_token = 0;
+  int first_strip = 0;
+
+ private:
+  const GemmArguments& arguments_;
+  unsigned unit_;
+};
+
+__device__ __forceinline__ std::byte* stage_at(const GemmArguments& arguments, SharedMemory& shared,
+                                               Ring::Cursor cursor) {
+  return reinterpret_cast<std::byte*>(&shared.stages) + cursor.index * arguments.stage_bytes;
+}
+
+__device__ __forceinline__ void produce_input(const GemmArguments& arguments,
+                                              SharedMemory& shared) {
+  const GemmPlan& plan = arguments.plan;
+  Schedule schedule(arguments);
+  const ptx::CachePolicy policy(/*streamed=*/false);
+  const int box_rows = plan.width >> plan.sharers / 2;
+  const int top = schedule.sharer() * box_rows;
+  Ring::Cursor cursor;
+  ptx::prefetch_tensor_map(arguments.input.whole);
+  ptx::prefetch_tensor_map(arguments.input.ragged);
+  ptx::pdl_wait();
+  while (schedule.next()) {
+    const int rows_left = static_cast<int>(arguments.out.rows) - schedule.first_token;
+    const CUtensorMap& map = arguments.input.for_box(rows_left - top, box_rows);
+#pragma unroll 1
+    for (int step = 0; step < schedule.steps; ++step, cursor.advance(arguments.stages)) {
+      ptx::MBarrier& full = shared.ring.acquire(cursor, hopper::loaded_bytes(rows_left, plan.width));
+      void* const to = stage_at(arguments, shared, cursor) + top * kRowBytes;
+      const int corner[] = {(schedule.first_step + step) * hopper::kTileK,
+                            schedule.first_token + top};
+      if (plan.sharers == 1) {
+        ptx::tma_load(to, map, corner, full, policy);
+      } else if (top < rows_left) {
+        ptx::tma_load_multicast(to, map, corner, full, policy, 0b11);
+      }
+    }
+  }
+  ptx::pdl_launch_dependents();
+  shared.ring.drain(cursor, arguments.stages);
+}
+
+template <Codes kCodes, bool kFp8>
+__device__ __forceinline__ void produce_weights(const GemmArguments& arguments,
+                                                SharedMemory& shared, int half) {
+  const Layout& layout = arguments.layout;
+  Schedule schedule(arguments);
+  const ptx::CachePolicy policy(/*streamed=*/arguments.token_tiles == 1);
+  const int second_bytes = kFp8 ? tile_bytes(kCodes) : layout.record_bytes;
+  const int first_at = arguments.plan.width * kRowBytes + half * kHalfStrips * tile_bytes(kCodes);
+  const int second_at = arguments.plan.width * kRowBytes + kBlockStrips * tile_bytes(kCodes) +
+                        half * kHalfStrips * second_bytes;
+  const std::byte* const weight = arguments.weights[half];
+  Ring::Cursor cursor;
+  while (schedule.next()) {
+    const int strip = schedule.first_strip_of(half);
+    const int strips = max(min(static_cast<int>(layout.strips) - strip, kHalfStrips), 0);
+#pragma unroll 1
+    for (int step = 0; step < schedule.steps; ++step, cursor.advance(arguments.stages)) {
+      const int k_tile = (schedule.first_step + step) * step_tiles(kFp8);
+      const std::int64_t first = layout.tile_offset(k_tile, strip);
+      const std::int64_t second =
+          kFp8 ? layout.tile_offset(k_tile + 1, strip) : layout.record_offset(k_tile, strip);
+      std::byte* const stage = stage_at(arguments, shared, cursor);
+      ptx::MBarrier& full =
+          shared.ring.acquire(cursor, strips * (tile_bytes(kCodes) + second_bytes));
+      if (strips == 0) continue;
+      ptx::bulk_load(stage + first_at, weight + first, strips * tile_bytes(kCodes), full, policy);
+      ptx::bulk_load(stage + second_at, weight + second, strips * second_bytes, full, policy);
+    }
+  }
+}
+
+/// A warp's weights for one step, as the A operands of its four wgmmas.
+template <class Element, Codes kCodes, bool kFp8, bool kOneStep>
+class StepWeights {
+  using Expand = Expander<Element, kCodes, kOneStep>;
+  /// Only q6_k has a group for each slice.
+  static constexpr int kGroups = kCodes == Codes::bytes ? 4 : 2;
+
+ public:
+  /// `tiles` are the block's, of which the warp takes that in `slot`.
+  __device__ __forceinline__ StepWeights(const Expand& expander, const std::byte* tiles, int slot,
+                                         const Layout& layout) {
+    const std::byte* tile = tiles + slot * tile_bytes(kCodes);
+    const int row = ptx::lane_index() % kOctet;
+    const int matrix = ptx::lane_index() / kOctet;
+    const auto load = [&](int index, int offset) {
+      ptx::ldmatrix(words_[index].pairs, *reinterpret_cast<const uint4*>(tile + offset));
+    };
+    if constexpr (kCodes == Codes::nibbles) {
+      load(0, chunk_offset(row, matrix));
+    } else {
+#pragma unroll
+      for (int i = 0; i < 2 * step_tiles(kFp8); ++i) {
+        load(i, i / 2 * kBlockStrips * tile_bytes(kCodes) + matrix % 2 * kOctetBytes +
+                    chunk_offset(row, i % 2 * 2 + matrix / 2));
+      }
+    }
+    if constexpr (!kFp8) {
+      const std::byte* record = tiles + kBlockStrips * tile_bytes(kCodes) + slot * layout.record_bytes;
+      expander.load(groups_, [&](int i) { return GroupPlace{record, layout.pair_index(ptx::lane_index() / 4, i * kSlices / kGroups)}; });
+    }
+  }
+
+  [[nodiscard]] __device__ __forceinline__ Fragment fragment(int index) const {
+    if (kFp8) return words_[index];
+    const Group& group = groups_[index * kGroups / kSlices];
+    if (kCodes == Codes::nibbles)
+      return Expand::expand(words_[0].pairs[index], words_[0].pairs[index], group);
+    const std::uint32_t* words = &words_[index / 2].pairs[index % 2 * 2];
+    return Expand::expand(words[0], words[1], group);
+  }
+
+ private:
+  Fragment words_[4];
+  Group groups_[kGroups];
+};
+
+template <class Element, Codes kCodes, bool kFp8, bool kOneStep>
+class Consumer {
+ public:
+  __device__ Consumer(const GemmArguments& arguments, SharedMemory& shared, int warp)
+      : arguments_(arguments),
+        shared_(shared),
+        schedule_(arguments),
+        expander_(arguments.layout, ptx::lane_index() / 4),
+        warp_(warp),
+        // With a gate, a warpgroup has two strips of each half.
+        slot_(arguments.epilogue == Epilogue::swiglu ? warp / 2 % 2 * 4 + warp / 4 * 2 + warp % 2
+                                                     : warp) {}
+
+  __device__ __forceinline__ void run() {
+    ptx::pdl_wait();
+    while (schedule_.next()) {
+      const int features = consumer() * ptx::kWgmmaM / weight_count(arguments_.epilogue);
+      GemmEpilogue<Element, kFp8> epilogue(arguments_, schedule_.first_token,
+                                           schedule_.first_strip * kStripRows + features);
+      const int half = slot_ / kHalfStrips;
+      const int strip = min(schedule_.first_strip_of(half) + slot_ % kHalfStrips,
+                            static_cast<int>(arguments_.layout.strips) - 1);
+      const float2 scales =
+          expander_.sum_scales(arguments_.weights[half] + arguments_.layout.record_offset(0, strip));
+      ptx::Accumulators<kWidestTile> acc;
+      multiply(acc);
+      finish(acc, scales, epilogue);
+    }
+  }
+
+ private:
+  [[nodiscard]] __device__ int consumer() const { return warp_ / ptx::kWarpgroupWarps; }
+
+  /// The mainloop. A narrow tile fills only the first accumulators.
+  template <int kWidth = kWidestTile>
+  __device__ __forceinline__ void multiply(ptx::Accumulators<kWidestTile>& result) {
+    if constexpr (kWidth > narrowest_tile(kFp8)) {
+      if (arguments_.plan.width < kWidth) return multiply<kWidth / 2>(result);
+    }
+    const std::uint64_t first_input = shared_.stages.descriptor(0, 0);
+    const auto release = [&](Ring::Cursor at) {
+      shared_.ring.release(at, schedule_.rank - schedule_.sharer(), arguments_.plan.sharers);
+    };
+    ptx::Accumulators<kWidth> acc{};
+    ptx::fence_operand(acc);
+    Ring::Cursor previous = cursor_;
+    int step = 0;
+    // A loop that might be skipped would make ptxas serialise the wgmmas.
+#pragma unroll 1
+    do {
+      const std::byte* tiles = stage_at(arguments_, shared_, cursor_) + kWidth * kRowBytes;
+      const std::uint64_t input =
+          ptx::advanced(first_input, cursor_.index * (arguments_.stage_bytes / kChunkBytes));
+      shared_.ring.wait_full(cursor_);
+      const StepWeights<Element, kCodes, kFp8, kOneStep> weights(expander_, tiles, slot_,
+                                                                 arguments_.layout);
+#pragma unroll
+      for (int first = 0; first < 4; first += 2) {
+        Fragment fragments[] = {weights.fragment(first), weights.fragment(first + 1)};
+#pragma unroll
+        for (int i = 0; i < 8; ++i) asm volatile("" : "+r"(fragments[i / 4].pairs[i % 4]));
+        ptx::wgmma_fence();
+#pragma unroll
+        for (int i = 0; i < 2; ++i) {
+          ptx::wgmma_k_major<core::cuda::kDTypeOf<Element>, kFp8>(
+              acc, fragments[i].pairs, ptx::advanced(input, 2 * (first + i)), true);
+        }
+        ptx::wgmma_commit();
+        ptx::wgmma_wait<1>();
+        if (first == 0 && step > 0) release(previous);
+      }
+      previous = cursor_;
+      cursor_.advance(arguments_.stages);
+    } while (++step < schedule_.steps);
+    ptx::wgmma_finish(acc);
+    release(previous);
+#pragma unroll
+    for (int i = 0; i < kWidestTile / 2; ++i) result.values[i] = i < kWidth / 2 ? acc.values[i] : 0;
+  }
+
+  __device__ __forceinline__ void finish(const ptx::Accumulators<kWidestTile>& acc, float2 scales,
+                                         GemmEpilogue<Element, kFp8>& epilogue) {
+    const unsigned splits = arguments_.plan.splits;
+    const int slabs = epilogue.slabs();
+    if (splits > 1) {
+      ptx::named_barrier_sync<kConsumers * kWarpgroupThreads>(1 + kConsumers);
+#pragma unroll 1
+      for (int i = 0; i < slabs; ++i) shared_.whole_tile[consumer()][i].store(i, acc, scales);
+      __cluster_barrier_arrive();
+      ptx::cluster_wait();
+    }
+#pragma unroll 1
+    for (int i = 0; i < slabs; ++i) {
+      const bool is_own = splits == 1 || (i * kBlockStrips + warp_) % splits == schedule_.rank;
+      epilogue.write(i, is_own, [&]() -> const Slab& {
+        if (splits > 1) return shared_.whole_tile[consumer()][i];
+        Slab& slab = shared_.slabs[consumer()][turn_ ^= 1];
+        slab.store(i, acc, scales);
+        ptx::named_barrier_sync<kWarpgroupThreads>(1 + consumer());
+        return slab;
+      });
+    }
+    // Its shared memory has to outlive the other splits' reads.
+    if (splits > 1) ptx::cluster_sync_relaxed();
+  }
+
+  const GemmArguments& arguments_;
+  SharedMemory& shared_;
+  Schedule schedule_;
+  Expander<Element, kCodes, kOneStep> expander_;
+  int warp_;
+  int slot_;
+  Ring::Cursor cursor_;
+  int turn_ = 0;
+};
+
+#endif  // GRIFFIN_HOPPER_CODE
+
+template <class Element, Codes kCodes, bool kFp8, bool kOneStep = false>
+__global__ void __launch_bounds__(kThreads, 1)
+    gemm_kernel([[maybe_unused]] const __grid_constant__ GemmArguments arguments) {
+#if GRIFFIN_HOPPER_CODE
+  extern __shared__ __align__(1024) std::byte memory[];
+  auto& shared = *reinterpret_cast<SharedMemory*>(memory);
+  const int warp = ptx::warp_index();
+  shared.ring.initialize<kThreads / ptx::kWarpThreads>(warp, kBlockStrips * arguments.plan.sharers,
+                                                       3, arguments.stages);
+  ptx::cluster_sync_after_init();
+  if (warp < ptx::kWarpgroupWarps) {
+    ptx::setmaxnreg_dec<40>();
+    if (warp == 3 || !ptx::elect_one()) return;
+    if (warp == 2) return produce_input(arguments, shared);
+    produce_weights<kCodes, kFp8>(arguments, shared, warp);
+  } else {
+    ptx::setmaxnreg_inc<232>();
+    Consumer<Element, kCodes, kFp8, kOneStep>(arguments, shared, warp - ptx::kWarpgroupWarps).run();
+  }
+#else
+  __trap();
+#endif
+}
+
+/// `input` has rows of 128 bytes for each step.
+void launch_gemm(const Gemm& gemm, const Layout& layout, const GemmPlan& plan,
+                 const ConstMatrix& input, const float* token_scales, StreamView stream) {
+  const int strip_bytes =
+      tile_bytes(layout.codes) + (plan.is_fp8 ? tile_bytes(layout.codes) : layout.record_bytes);
+  const auto stage_bytes = static_cast<int>(
+      core::round_up(plan.width * kRowBytes + kBlockStrips * strip_bytes, alignof(SharedMemory)));
+  const Weight& first = gemm.epilogue == Epilogue::swiglu ? gemm.gate : gemm.weight;
+  const GemmArguments arguments{
+      .input = hopper::make_operand_maps(gemm.operation, input, 0, plan.width / plan.sharers,
+                                         hopper::Read::ahead),
+      .weights = {static_cast<const std::byte*>(first.matrix.data),
+                  static_cast<const std::byte*>(gemm.weight.matrix.data)},
+      .token_scales = token_scales,
+      .bias = gemm.bias,
+      .residual = gemm.residual,
+      .out = gemm.out,
+      .layout = layout,
+      .plan = plan,
+      .epilogue = gemm.epilogue,
+      .token_tiles = static_cast<int>(core::ceil_div(gemm.out.rows, plan.width)),
+      .feature_units =
+          static_cast<int>(core::ceil_div(feature_tiles(layout, gemm.epilogue), plan.sharers)),
+      .steps = static_cast<int>(layout.k_tiles / step_tiles(plan.is_fp8)),
+      .stages = std::min(kGemmRingBytes / stage_bytes, kMostGemmStages),
+      .stage_bytes = stage_bytes};
+  const auto kernel =
+      dispatch(gemm.operation, gemm.out.dtype, layout.codes, [&]<class Element, Codes kCodes>() {
+        if constexpr (kCodes == Codes::fp8) {
+          if (plan.is_fp8) return &gemm_kernel<Element, kCodes, true>;
+        }
+        if constexpr (std::is_same_v<Element, __nv_bfloat16> && kCodes == Codes::nibbles) {
+          if (plan.one_step) return &gemm_kernel<Element, kCodes, false, true>;
+        }
+        return &gemm_kernel<Element, kCodes, false>;
+      });
+  core::cuda::launch({.operation = gemm.operation,
+                      .kernel = plan.is_fp8 ? "fp8_gemm" : "quantized_gemm",
+                      .grid = static_cast<unsigned>(plan.blocks),
+                      .block = kThreads,
+                      .shared_bytes = sizeof(SharedMemory),
+                      .stream = stream,
+                      .cluster = static_cast<unsigned>(plan.splits * plan.sharers),
+                      .pdl = true},
+                     kernel, arguments);
+}
+
+}  // namespace
+
+void run_gemm(const quantized::Product& product, const Layout& layout, const GemmPlan& plan,
+              StreamView stream) {
+  const Gemm& gemm = product.gemm;
+  if (!plan.is_fp8) return launch_gemm(gemm, layout, plan, gemm.input, nullptr, stream);
+
+  const std::int64_t tokens = gemm.input.rows;
+  const std::int64_t row_bytes = layout.k_tiles * kTileColumns;
+  const std::int64_t bytes = tokens * (row_bytes + element_size(DType::float32));
+  const core::Scratch scratch(gemm.operation, bytes, gemm.device, product.workspace_for(bytes),
+                              stream);
+  auto* const scales = reinterpret_cast<float*>(scratch.data() + tokens * row_bytes);
+  const auto kernel = core::dispatch(
+      gemm.operation, core::kHalfTypes, gemm.input.dtype,
+      []<DType kType>(core::Tag<kType>) { return &round_tokens_kernel<core::cuda::Element<kType>>; });
+  core::cuda::launch({.operation = gemm.operation,
+                      .kernel = "round_tokens",
+                      .grid = static_cast<unsigned>(tokens),
+                      .block = kRoundingThreads,
+                      .stream = stream,
+                      .pdl = true},
+                     kernel, gemm.input, reinterpret_cast<uint4*>(scratch.data()),
+                     static_cast<int>(row_bytes / kChunkBytes), scales);
+  // TMA sees two codes as one 16-bit element.
+  launch_gemm(gemm, layout, plan, {scratch.data(), gemm.input.dtype, tokens, row_bytes / 2}, scales,
+              stream);
+}
+
+}  // namespace griffin::nn::tiled

@@ -1,0 +1,72 @@
+/// How the products with a quantised weight are divided. Plain host code.
+#pragma once
+
+#include "nn/dense/cuda/hopper/fitted_plan.h"
+#include "nn/dense/cuda/quantized/layout.h"
+#include "nn/dense/gemm.h"
+
+namespace griffin::nn::tiled {
+
+inline constexpr int kGemvTokens = 2 * kOctet;
+inline constexpr int kGemvWarps = 16;
+inline constexpr int kWarpStrips = 4;
+inline constexpr int kMostGemvStages = 8;
+
+/// A block's warps form teams. A team has up to kWarpStrips strips, and its warps divide K.
+struct GemvPlan {
+  int blocks;
+  int teams;  ///< With a gate, each is doubled for it.
+  int splits;
+  int team_strips;  ///< The most.
+  int share;        ///< The strips of a block.
+  int stages;
+  int stage_bytes;
+  int warp_bytes;  ///< Its ring, which at the end holds its sums.
+  bool bulk = false;
+  bool one_step = false;
+};
+
+/// Of the rows of a warp's sums, a token each.
+constexpr int sums_pitch(int strips) { return strips * kStripRows + 4; }
+
+/// For at most kGemvTokens. A block gets at most `shared_bytes`, which must be 96 KiB or more.
+GemvPlan plan_gemv(const GemmShape& shape, const Layout& layout, int processors,
+                   std::int64_t shared_bytes, int warps = kGemvWarps);
+
+/// The weight rows of a GEMM's tile: with a gate, half of them are the gate's.
+inline constexpr int kBlockStrips = 8;
+inline constexpr int kNarrowestTile = 32;
+inline constexpr int kWidestTile = 256;
+inline constexpr int kMostGemmStages = 16;
+inline constexpr int kGemmRingBytes = 192 << 10;
+
+/// Up to this many tokens, reading the weights takes longer than 16-bit arithmetic does.
+inline constexpr int kMostTokensUnrounded = 64;
+
+struct GemmPlan {
+  int width;    ///< A tile's tokens: a power of two.
+  int splits;   ///< The blocks of a cluster that divide K. Each then has only one tile.
+  int sharers;  ///< Or 2, for a cluster whose blocks multicast the input.
+  int blocks;
+  bool is_fp8;  ///< Whether the input is rounded to fp8.
+  bool one_step = false;
+  int band = 8;
+};
+
+constexpr int narrowest_tile(bool is_fp8) { return is_fp8 ? 128 : kNarrowestTile; }
+
+/// A step takes 128 bytes of each token.
+constexpr int step_tiles(bool is_fp8) { return is_fp8 ? 2 : 1; }
+
+constexpr std::int64_t feature_tiles(const Layout& layout, Epilogue epilogue) {
+  return core::ceil_div(layout.strips * weight_count(epilogue), kBlockStrips);
+}
+
+/// With as many blocks as are of use. There are no more `splits` than steps.
+GemmPlan make_gemm_plan(const GemmShape& shape, const Layout& layout, GemmPlan plan,
+                        const hopper::Capacity& capacity);
+
+GemmPlan plan_gemm(const GemmShape& shape, const Layout& layout, bool is_fp8,
+                   const hopper::Capacity& capacity);
+
+}  // namespace griffin::nn::tiled
