@@ -68,6 +68,7 @@ struct Benchmark {
 std::vector<Benchmark> ec_benchmarks();
 std::vector<Benchmark> nn_benchmarks();
 std::vector<Benchmark> dense_benchmarks();
+Benchmark quantized_linear_benchmark();
 std::vector<Benchmark> elementwise_benchmarks();
 std::vector<Benchmark> reduction_benchmarks();
 

@@ -10,6 +10,7 @@ std::vector<Benchmark> all_benchmarks() {
   std::vector<Benchmark> all = ec_benchmarks();
   for (Benchmark& benchmark : nn_benchmarks()) all.push_back(std::move(benchmark));
   for (Benchmark& benchmark : dense_benchmarks()) all.push_back(std::move(benchmark));
+  all.push_back(quantized_linear_benchmark());
   for (Benchmark& benchmark : elementwise_benchmarks()) all.push_back(std::move(benchmark));
   for (Benchmark& benchmark : reduction_benchmarks()) all.push_back(std::move(benchmark));
   return all;

@@ -31,7 +31,7 @@ ROUND_SECONDS = 0.005  # Short calls are repeated until a round is this long.
 MOST_CALLS = 200
 HEAP_SETTLING_CALLS = 16  # glibc reuses a large aligned block only after about eight calls.
 # These hold a GPU at its power limit, so they get long rounds, as they do in Griffin.
-POWER_BOUND = ("swiglu_mlp", "ffn", "matmul", "attention")
+POWER_BOUND = ("swiglu_mlp", "ffn", "matmul", "quantized_linear", "attention")
 POWER_BOUND_ROUNDS = 3
 POWER_BOUND_SECONDS = 0.3
 FEW_TOKENS = 16  # Up to this many, a layer is bound by memory instead.
@@ -122,6 +122,25 @@ def matmul(case: Case) -> Peers:
     )
 
 
+def quantized_linear(case: Case) -> Peers:
+    """In fp8, PyTorch is given activations that are rounded already."""
+    tokens, depth, width = case.sizes
+    if not case.says("fp8"):
+        return eager(functional.linear, case.random(tokens, depth), case.weight(width, depth))
+    x, weight = (
+        (100 * case.random(rows, depth)).clamp(-448, 448).to(torch.float8_e4m3fn)
+        for rows in (tokens, width)
+    )
+    ones = partial(torch.ones, device=case.device)
+    product = partial(torch._scaled_mm, x, weight.T, out_dtype=case.dtype)
+    by_row = partial(product, ones(tokens, 1), ones(1, width))
+    return {
+        "eager": by_row,
+        "fast sums": partial(by_row, use_fast_accum=True),
+        "one scale, fast sums": partial(product, ones(()), ones(()), use_fast_accum=True),
+    }
+
+
 def attention(case: Case, decoding: bool = False) -> Peers:
     batch, heads, kv_heads, keys, size = case.sizes
     q = case.random(batch, heads, 1 if decoding else keys, size)
@@ -158,6 +177,7 @@ BENCHMARKS: dict[str, Callable[[Case], Peers]] = {
     "swiglu_mlp": swiglu_mlp,
     "ffn": ffn,
     "matmul": matmul,
+    "quantized_linear": quantized_linear,
     "attention": attention,
     "decoding_attention": partial(attention, decoding=True),
 }

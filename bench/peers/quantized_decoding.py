@@ -1,0 +1,128 @@
+#!/usr/bin/env python3
+"""Times one sequence of Llama-3.1-8B's shape on a GPU, quantised and in bfloat16, in turns.
+
+The checkpoint has random weights and takes 16 GB. It is written to the folder that is given,
+unless it is there already.
+"""
+
+import argparse
+import json
+import math
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import griffin
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+from timer import Timer, host_timer, medians, timed
+
+VOCABULARY, HIDDEN, INNER, LAYERS, KV_WIDTH = 128256, 4096, 14336, 32, 1024
+CONFIG = {
+    "model_type": "llama",
+    "vocab_size": VOCABULARY,
+    "hidden_size": HIDDEN,
+    "intermediate_size": INNER,
+    "num_hidden_layers": LAYERS,
+    "num_attention_heads": 32,
+    "num_key_value_heads": 8,
+    "max_position_embeddings": 8192,
+    "rms_norm_eps": 1e-5,
+    "rope_theta": 500000.0,
+    "tie_word_embeddings": False,
+    "torch_dtype": "bfloat16",
+    "eos_token_id": None,
+}
+LAYER = {
+    "input_layernorm": (HIDDEN,),
+    "post_attention_layernorm": (HIDDEN,),
+    "self_attn.q_proj": (HIDDEN, HIDDEN),
+    "self_attn.k_proj": (KV_WIDTH, HIDDEN),
+    "self_attn.v_proj": (KV_WIDTH, HIDDEN),
+    "self_attn.o_proj": (HIDDEN, HIDDEN),
+    "mlp.gate_proj": (INNER, HIDDEN),
+    "mlp.up_proj": (INNER, HIDDEN),
+    "mlp.down_proj": (HIDDEN, INNER),
+}
+SHARDS = [
+    {"model.embed_tokens": (VOCABULARY, HIDDEN)},
+    {"model.norm": (HIDDEN,), "lm_head": (VOCABULARY, HIDDEN)},
+    *({f"model.layers.{i}.{name}": shape for name, shape in LAYER.items()} for i in range(LAYERS)),
+]
+PATTERN = 1_000_003  # Random numbers are slow to draw, so a matrix repeats this many of its own.
+STEPS = 128
+
+
+def write_shard(folder: Path, index: int) -> dict[str, str]:
+    """Gives the file of each of its tensors."""
+    header, end = {}, 0
+    for name, shape in SHARDS[index].items():
+        start, end = end, end + 2 * math.prod(shape)
+        header[f"{name}.weight"] = {"dtype": "BF16", "shape": shape, "data_offsets": [start, end]}
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    path = folder / f"model-{index}.safetensors"
+    random = np.random.default_rng(index)
+    with path.open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        for name, shape in SHARDS[index].items():
+            # Embeddings that outweigh the layers keep the logits from being chaotic.
+            values = random.standard_normal(PATTERN, np.float32) * (1 if "embed" in name else 0.005)
+            bits = ((values + (len(shape) == 1)).view(np.uint32) >> 16).astype(np.uint16)
+            for left in range(math.prod(shape), 0, -PATTERN):
+                file.write(bits[:left].data)
+    return dict.fromkeys(header, path.name)
+
+
+def write_checkpoint(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(4) as pool:
+        shards = pool.map(partial(write_shard, folder), range(len(SHARDS)))
+        files = {name: file for shard in shards for name, file in shard.items()}
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": files}))
+    (folder / "config.json").write_text(json.dumps(CONFIG))
+
+
+def step_timer(model: griffin.Model, prompt: list[int]) -> Timer:
+    first, whole = (host_timer(partial(model.generate, prompt, count)) for count in (1, 1 + STEPS))
+    return lambda: (whole() - first()) / STEPS
+
+
+def check(model: griffin.Model, plain: griffin.Model, prompt: list[int]) -> str:
+    """That the model decodes what it scores best in one pass, and scores much as `plain` does."""
+    added = model.generate(prompt, 16)
+    ours, theirs = (side.logits(prompt + added[:-1])[-len(added) :] for side in (model, plain))
+    regret = float((ours.max(1) - ours[range(len(added)), added]).max() / ours.std())
+    error = float((ours - theirs).std() / theirs.std())
+    if not (regret < 0.1 and error < 0.5):
+        sys.exit(f"Wrong: a token is {regret} deviations short, and logits are {error} off")
+    return f"logits {error:.1%} from bfloat16's"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--schemes", nargs="*", default=["int4", "int8", "fp8"])
+    arguments = parser.parse_args()
+    if not (arguments.folder / "config.json").exists():
+        write_checkpoint(arguments.folder)
+
+    load = partial(griffin.load, arguments.folder, device="cuda", reuse_prefixes=False)
+    plain = load()
+    prompt = np.random.default_rng(0).integers(VOCABULARY, size=32).tolist()
+    for scheme in arguments.schemes:
+        model, seconds = timed(partial(load, quantize=scheme))
+        ours, theirs = medians([step_timer(side, prompt) for side in (model, plain)], 3)
+        print(
+            f"{scheme}: {1 / ours:.1f} tokens/s beside {1 / theirs:.1f}: {theirs / ours:.2f} times; "
+            f"{model.weight_bytes / 1e9:.2f} GB, loaded in {seconds:.1f} s; "
+            f"{check(model, plain, prompt)}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
