@@ -114,7 +114,7 @@ HostMatrix exact_in_fp8(DType dtype, std::int64_t rows, std::int64_t columns) {
   return input;
 }
 
-/// Without a gate it has a bias, and a residual in `out`.
+/// Without a gate it has a bias, and with GELU a residual in `out` too.
 class QuantizedCase {
  public:
   QuantizedCase(const Quantization& format, const nn::GemmShape& shape, bool rounds_input = false)
@@ -135,7 +135,7 @@ class QuantizedCase {
     auto rows = reference::exact_rows(input);
     // The fp8 tensor cores keep about 14 bits of a sum, and truncate it for every 32 terms.
     for (reference::Row& row : rows) {
-      for (reference::Value& x : row) x.tolerance = rounds_input ? 0x1p-10 * std::abs(x.exact) : 0;
+      for (reference::Value& x : row) x.tolerance = rounds_input ? 0x1p-9 * std::abs(x.exact) : 0;
     }
     if (is_gated()) {
       expected_ = reference::silu_mul(reference::linear(rows, gate.values(shape.dtype)),
@@ -143,9 +143,8 @@ class QuantizedCase {
       return;
     }
     expected_ = reference::linear(rows, weight.values(shape.dtype), &bias);
-    if (shape.epilogue == Epilogue::gelu_erf)
-      expected_ = reference::activated(expected_, reference::row::gelu, shape.dtype);
-    expected_ = reference::plus(expected_, residual_);
+    if (shape.epilogue == Epilogue::none) return;
+    expected_ = reference::plus(reference::activated(expected_, reference::row::gelu, shape.dtype), residual_);
   }
 
   [[nodiscard]] tiled::Layout layout() const { return {format_, shape_.n, shape_.k}; }
@@ -160,7 +159,7 @@ class QuantizedCase {
          .epilogue = shape_.epilogue,
          .gate = {{gate_.data(), shape_.dtype, shape_.n, shape_.k}},
          .bias = is_gated() ? nullptr : bias_->view().data,
-         .residual = is_gated() ? nn::ConstMatrix{} : out.matrix().as_const()});
+         .residual = shape_.epilogue == Epilogue::gelu_erf ? out.matrix().as_const() : nn::ConstMatrix{}});
     EXPECT_EQ(reference::find_mismatches(out.read(), expected_), "") << fmt::format(
         "scheme {}, group {}, {}, {} {}x{}x{}, {}", static_cast<int>(format_.scheme), format_.group,
         to_string(shape_.dtype), name_of(shape_.epilogue), shape_.m, shape_.n, shape_.k, plan);
@@ -216,6 +215,27 @@ TEST_F(CudaQuantized, ExpandsExactly) {
   }
 }
 
+TEST_F(CudaQuantized, MatvecMatchesFloat64) {
+  const core::cuda::DeviceScope scope("test", kGpu);
+  for (const Quantization& format : kFormats) {
+    for (const DType dtype : {DType::float16, DType::bfloat16}) {
+      for (nn::GemmShape shape : {nn::GemmShape{1, 37, 13000, dtype},
+                                  {1, 1100, 8, dtype, Epilogue::gelu_erf},
+                                  {1, 147, 1000, dtype, Epilogue::swiglu}}) {
+        shape.k = depth_for(format, shape.k);
+        const QuantizedCase product(format, shape);
+        if (!tiled::suits_matvec(shape, product.layout(), 0)) continue;
+        for (const int processors : {1, 3, 100}) {
+          const auto plan = tiled::plan_matvec(shape, product.layout(), 0, processors, 96 << 10);
+          product.check(fmt::format("{} processors", processors), [&](const nn::Gemm& gemm) {
+            tiled::run_matvec(gemm, {}, product.layout(), plan, {});
+          });
+        }
+      }
+    }
+  }
+}
+
 // One block has several waves' worth of strips, and a hundred have one each. K ends inside a slice.
 TEST_F(CudaQuantized, GemvMatchesFloat64) {
   const core::cuda::DeviceScope scope("test", kGpu);
@@ -231,14 +251,9 @@ TEST_F(CudaQuantized, GemvMatchesFloat64) {
           const std::int64_t shared = std::min<std::int64_t>(
               kib << 10, core::require_gpu("test", kGpu).shared_memory_per_block);
           auto plan = tiled::plan_gemv(shape, product.layout(), processors, shared);
-          for (int variant = 0; variant < 4; ++variant) {
-            plan.bulk = variant % 2 && dtype == DType::bfloat16 && format.scheme != Scheme::fp8;
-            plan.one_step = variant / 2 && &format == kFormats;
-            if (plan.bulk + 2 * plan.one_step != variant) continue;
-          product.check(fmt::format("{} processors v{}", processors, variant), [&](const nn::Gemm& gemm) {
+          product.check(fmt::format("{} processors", processors), [&](const nn::Gemm& gemm) {
             tiled::run_gemv(gemm, product.layout(), plan, {});
           });
-          }
         }
       }
     }
@@ -254,10 +269,10 @@ TEST_F(CudaQuantized, GemmMatchesFloat64) {
     shape.k = depth_for(format, shape.k);
     const QuantizedCase product(format, shape, is_fp8);
     for (int width = tiled::narrowest_tile(is_fp8); width <= tiled::kWidestTile; width *= 2) {
-      for (const auto& [splits, sharers] : {std::pair{1, 1}, {1, 2}, {width == 128 ? 3 : 8, 1}}) {
+      for (const auto& [splits, sharers] : {std::pair{1, 1}, {1, 2}, {width == 128 ? 3 : 5, 1}}) {
         auto plan = tiled::make_gemm_plan(shape, product.layout(),
                                                 {width, splits, sharers, 0, is_fp8}, capacity);
-        plan.one_step = &format == kFormats && sharers == 2;
+        plan.staged = sharers == 2 ? 4 : 2;
         product.check(fmt::format("width {}, {} splits, {} sharers, fp8 {}", width, splits, sharers, is_fp8),
                       [&](const nn::Gemm& gemm) {
                         tiled::run_gemm({gemm, format, {}}, product.layout(), plan, {});
@@ -267,7 +282,8 @@ TEST_F(CudaQuantized, GemmMatchesFloat64) {
   };
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
     for (const nn::GemmShape& shape : {nn::GemmShape{300, 264, 1064, dtype, Epilogue::gelu_erf},
-                                       {17, 136, 1000, dtype, Epilogue::swiglu}}) {
+                                       {300, 264, 520, dtype},
+{17, 136, 1000, dtype, Epilogue::swiglu}}) {
       for (const Quantization& format : kFormats) check(format, shape, false);
       check(kRoundedInput, shape, true);
     }

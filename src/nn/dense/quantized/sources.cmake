@@ -6,4 +6,5 @@ griffin_configure(griffin_nn
 griffin_configure(griffin_nn
   SOURCES dense/cuda/quantized/plan.cpp
   CUDA_SOURCES dense/cuda/quantized/backend.cpp dense/cuda/quantized/gemm_kernel.cu
-               dense/cuda/quantized/gemv_kernel.cu dense/cuda/quantized/packing.cu)
+               dense/cuda/quantized/gemv_kernel.cu dense/cuda/quantized/matvec_kernel.cu
+               dense/cuda/quantized/packing.cu)

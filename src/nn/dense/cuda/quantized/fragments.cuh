@@ -29,6 +29,52 @@ struct GroupPlace {
   int pair;  ///< See Layout::pair_index.
 };
 
+template <class Value>
+__device__ __forceinline__ Value read(const std::byte* array, int index) {
+  return reinterpret_cast<const Value*>(array)[index];
+}
+
+__device__ __forceinline__ std::uint32_t word_of(const uint4& chunk, int index) {
+  return index == 0 ? chunk.x : index == 1 ? chunk.y : index == 2 ? chunk.z : chunk.w;
+}
+
+/// A K-quant's float16 scales or minimums of two rows, times their groups'.
+__device__ __forceinline__ float2 scaled(std::uint32_t halves, float low, float high) {
+  const float2 pair = cuda::Pair<__half>::widen(halves);
+  return {pair.x * low, pair.y * high};
+}
+
+/// (a & mask) | b in one instruction. The compiler takes two if both are constants.
+__device__ __forceinline__ std::uint32_t mask_or(std::uint32_t a, std::uint32_t mask,
+                                                 std::uint32_t b) {
+  std::uint32_t result = 0;
+  asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(result) : "r"(a), "r"(mask), "r"(b));
+  return result;
+}
+
+/// From a word of row r and the same of row r + 8, which with nibbles are one word. Integers go
+/// into the fraction of `base`. An fp8 code keeps its exponent's bias.
+template <class Element, Codes kCodes>
+__device__ __forceinline__ Fragment unscaled(std::uint32_t upper, std::uint32_t lower,
+                                             std::uint32_t base = 0) {
+  Fragment fragment;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) {
+    const std::uint32_t word = i % 2 == 0 ? upper : lower;
+    if constexpr (kCodes == Codes::fp8) {
+      const std::uint32_t high = i < 2 ? word << 8 : word;
+      constexpr int kWider = std::is_same_v<Element, __half> ? 1 : 4;  // Its exponent, in bits.
+      fragment.pairs[i] = mask_or(high >> kWider, 0x7f007f00 >> kWider, high & 0x80008000);
+    } else if constexpr (kCodes == Codes::bytes) {
+      fragment.pairs[i] = __byte_perm(word, base, i < 2 ? 0x5250 : 0x5351);
+    } else {
+      fragment.pairs[i] = mask_or(word >> i / 2 * 8, i % 2 == 0 ? 0x000f000f : 0x00f000f0, base);
+    }
+  }
+  return fragment;
+}
+
+/// With `kOneStep`, one FMA does both jobs. That is exact where `takes_one_step`.
 template <class Element, Codes kCodes, bool kOneStep = false>
 class Expander {
   static constexpr bool kIsHalf = std::is_same_v<Element, __half>;
@@ -45,10 +91,12 @@ class Expander {
   /// A high nibble is left where it is, and so counts 16 times too much.
   static constexpr int kLogLowerStep = kLogStep - (kCodes == Codes::nibbles ? 4 : 0);
   static constexpr std::uint32_t kMagic = kIsHalf ? 0x64006400 : 0;
+  static constexpr std::uint32_t kNegative = 0x80008000;
+  /// No bfloat16 holds a scale times 2^133, so one step gives weights this much too small.
+  static constexpr int kLogSumScale = kOneStep ? 48 : 0;
+  static constexpr float kSumScale = std::uint64_t{1} << kLogSumScale;
 
  public:
-  static constexpr float kSumScale = kOneStep ? 0x1p48F : 1;
-
   /// `row` is below 8.
   __device__ Expander(const Layout& layout, int row) : layout_(layout), row_(row) {
     // A K-quant's codes count from its minimum. Counting from their middle halves the rounding.
@@ -70,9 +118,17 @@ class Expander {
     using Record = const std::byte*;
     if constexpr (kOneStep) {
       for_each([&](Group& group, Record record, int pair) {
-        const auto scales = read<std::uint32_t>(record, pair);
-        group.scales = times(scales, powers(85, 81));
-        group.zeros = times(scales, powers(-45, -45) | 0x80008000);
+        group.scales = read<std::uint32_t>(record, pair);
+      });
+      if (layout_.scales == Scales::float16) {
+        for_each([&](Group& group, Record, int) {
+          const float2 scales = cuda::Pair<__half>::widen(group.scales);
+          group.scales = Pair::narrow(scales.x, scales.y);
+        });
+      }
+      for_each([&](Group& group, Record, int) {
+        group.zeros = times(group.scales, powers(3 - kLogSumScale, 3 - kLogSumScale) | kNegative);
+        group.scales = times(group.scales, powers(133 - kLogSumScale, 129 - kLogSumScale));
       });
       return;
     }
@@ -114,17 +170,17 @@ class Expander {
     }
   }
 
-  /// From a word of row r, and the same of row r + 8. With nibbles they are one word.
+  /// As `unscaled`.
   __device__ __forceinline__ static Fragment expand(std::uint32_t upper, std::uint32_t lower,
                                                     const Group& group) {
-    Fragment fragment;
+    Fragment fragment = unscaled<Element, kCodes>(upper, lower, kMagic);
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       const bool is_lower = i % 2 != 0;
       const auto own = [&](std::uint32_t both) {
         return is_lower ? high_twice(both) : low_twice(both);
       };
-      const std::uint32_t codes = isolate(is_lower ? lower : upper, i / 2, is_lower);
+      const std::uint32_t codes = fragment.pairs[i];
       if constexpr (kOneStep) {
         fragment.pairs[i] = fma(codes, own(group.scales), own(group.zeros));
       } else {
@@ -144,11 +200,6 @@ class Expander {
   }
 
  private:
-  template <class Value>
-  __device__ __forceinline__ static Value read(const std::byte* array, int index) {
-    return reinterpret_cast<const Value*>(array)[index];
-  }
-
   /// The pair 2^low, 2^high.
   __device__ static constexpr std::uint32_t powers(int low, int high) {
     const auto bits = [](int log) { return kIsHalf ? (15U + log) << 10 : (127U + log) << 7; };
@@ -181,31 +232,8 @@ class Expander {
     return bits_of(__hmul2(packed(a), packed(b)));
   }
 
-  /// (a & mask) | b in one instruction. The compiler takes two if both are constants.
-  __device__ __forceinline__ static std::uint32_t mask_or(std::uint32_t a, std::uint32_t mask,
-                                                          std::uint32_t b) {
-    std::uint32_t result = 0;
-    asm("lop3.b32 %0, %1, %2, %3, 0xea;" : "=r"(result) : "r"(a), "r"(mask), "r"(b));
-    return result;
-  }
-
-  /// Bytes `first` and `first` + 2 of a word, as a pair that is linear in their values.
-  __device__ __forceinline__ static std::uint32_t isolate(std::uint32_t word, int first,
-                                                          bool is_lower) {
-    if constexpr (kIsFp8) {
-      const std::uint32_t high = first == 0 ? word << 8 : word;
-      constexpr int kShift = kIsHalf ? 1 : 4;  // The exponent is this much wider.
-      return mask_or(high >> kShift, 0x7f007f00 >> kShift, high & 0x80008000);
-    } else if constexpr (kCodes == Codes::bytes) {
-      return __byte_perm(word, kMagic, first == 0 ? 0x5250 : 0x5351);
-    } else {
-      return mask_or(word >> 8 * first, is_lower ? 0x00f000f0 : 0x000f000f, kMagic);
-    }
-  }
-
   /// What the first FMA adds, for two zero points of a byte each.
   __device__ __forceinline__ static std::uint32_t zeros_from(std::uint32_t bytes) {
-    constexpr std::uint32_t kNegative = 0x80008000;
     // In float16 the 1024 under a high nibble counts as 64, which leaves 960 / 8 to add.
     constexpr std::uint32_t kRest = kIsHalf && kCodes == Codes::nibbles ? 0x57800000 : 0;
     return fma(__byte_perm(bytes, kMagic, 0x5150), powers(kLogStep, kLogStep) | kNegative, kRest);
@@ -215,25 +243,29 @@ class Expander {
     return Pair::narrow(scales.x * (1 << kLogUnit), scales.y * (1 << kLogUnit));
   }
 
-  __device__ __forceinline__ static float2 scaled(std::uint32_t halves, float low, float high) {
-    const float2 pair = cuda::Pair<__half>::widen(halves);
-    return {pair.x * low, pair.y * high};
-  }
-
   const Layout& layout_;
   int row_;
   int zero_point_;
   std::uint32_t zeros_;
 };
 
-/// Calls `visit` with the type and the codes as template arguments.
+/// Its zero point times a scale is a bfloat16 too.
+inline bool takes_one_step(DType dtype, const Layout& layout) {
+  return dtype == DType::bfloat16 && layout.codes == Codes::nibbles && !layout.has_zero_points &&
+         layout.scales <= Scales::float16;
+}
+
+template <Codes kCodes>
+using CodesTag = std::integral_constant<Codes, kCodes>;
+
+/// Calls `visit` with an element of the type and a tag of the codes.
 template <class Visit>
 auto dispatch(std::string_view operation, DType dtype, Codes codes, const Visit& visit) {
   return core::dispatch(operation, core::kHalfTypes, dtype, [&]<DType kType>(core::Tag<kType>) {
     using Element = core::cuda::Element<kType>;
-    if (codes == Codes::nibbles) return visit.template operator()<Element, Codes::nibbles>();
-    if (codes == Codes::bytes) return visit.template operator()<Element, Codes::bytes>();
-    return visit.template operator()<Element, Codes::fp8>();
+    if (codes == Codes::nibbles) return visit(Element{}, CodesTag<Codes::nibbles>{});
+    if (codes == Codes::bytes) return visit(Element{}, CodesTag<Codes::bytes>{});
+    return visit(Element{}, CodesTag<Codes::fp8>{});
   });
 }
 

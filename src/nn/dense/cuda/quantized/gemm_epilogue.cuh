@@ -7,6 +7,7 @@
 #include "core/cuda/ptx/wgmma.cuh"
 #include "nn/dense/cuda/hopper/epilogues.cuh"
 #include "nn/dense/cuda/quantized/gemm_arguments.h"
+#include "nn/dense/cuda/quantized/quads.cuh"
 
 namespace griffin::nn::tiled {
 
@@ -52,7 +53,6 @@ struct alignas(16) Slab {
 template <class Element, bool kFp8>
 class GemmEpilogue {
   static constexpr int kQuads = 4;
-  using Pair = cuda::Pair<Element>;
 
  public:
   /// Before the mainloop, which hides the latency of its loads. The feature is the warpgroup's first.
@@ -63,7 +63,7 @@ class GemmEpilogue {
         first_token_(first_token),
         feature_(first_feature + column()) {
     if (arguments.bias != nullptr && exists())
-      bias_ = *reinterpret_cast<const uint2*>(static_cast<const Element*>(arguments.bias) + feature_);
+      bias_ = Quad<Element>::load(static_cast<const Element*>(arguments.bias) + feature_);
     if (kFp8) token_scale_ = load_token_scale(first_token);
     if (arguments.residual.data == nullptr || first_feature >= arguments.out.columns) return;
     const int end = min(first_token + arguments.plan.width, tokens());
@@ -86,12 +86,12 @@ class GemmEpilogue {
     if (kFp8) token_scale_ = load_token_scale(top + kNarrowestTile);
     if (!is_own) return;
     const bool has_residual = arguments_.residual.data != nullptr;
-    uint2 residuals[kQuads]{};
+    Quad<Element> residuals[kQuads]{};
     if (has_residual) {
 #pragma unroll
       for (int quad = 0; quad < kQuads; ++quad) {
         if (exists() && top + row(quad) < tokens())
-          residuals[quad] = *at(arguments_.residual, top + row(quad));
+          residuals[quad] = Quad<Element>::load(at(arguments_.residual, top + row(quad)));
       }
     }
 
@@ -102,7 +102,7 @@ class GemmEpilogue {
       const float scale = kFp8 ? __shfl_sync(~0U, token_scales, row(quad)) : 1;
 #pragma unroll
       for (int i = 0; i < 4; ++i)
-        values[4 * quad + i] = fmaf(values[4 * quad + i], scale, element_of(bias_, i));
+        values[4 * quad + i] = fmaf(values[4 * quad + i], scale, bias_[i]);
     }
     if (is_gated_) {
 #pragma unroll
@@ -112,14 +112,12 @@ class GemmEpilogue {
     }
     if (has_residual) {
 #pragma unroll
-      for (int i = 0; i < 4 * kQuads; ++i) values[i] += element_of(residuals[i / 4], i % 4);
+      for (int i = 0; i < 4 * kQuads; ++i) values[i] += residuals[i / 4][i % 4];
     }
 #pragma unroll
     for (int quad = 0; quad < kQuads; ++quad) {
       if (!exists() || top + row(quad) >= tokens() || (is_gated_ && quad >= 2)) continue;
-      const float* four = &values[4 * quad];
-      *at(arguments_.out, top + row(quad)) = {Pair::narrow(four[0], four[1]),
-                                              Pair::narrow(four[2], four[3])};
+      Quad<Element>::rounded(&values[4 * quad]).store(at(arguments_.out, top + row(quad)));
     }
   }
 
@@ -136,13 +134,7 @@ class GemmEpilogue {
 
   template <class Void>
   [[nodiscard]] __device__ auto* at(const BasicMatrix<Void>& matrix, int token) const {
-    using Quad = std::conditional_t<std::is_const_v<Void>, const uint2, uint2>;
-    return reinterpret_cast<Quad*>(cuda::row_of<Element>(matrix, token) + feature_);
-  }
-
-  __device__ static float element_of(uint2 quad, int index) {
-    const float2 pair = Pair::widen(index < 2 ? quad.x : quad.y);
-    return index % 2 == 0 ? pair.x : pair.y;
+    return cuda::row_of<Element>(matrix, token) + feature_;
   }
 
   /// A lane holds the scale of one token of a slab.
@@ -184,7 +176,7 @@ class GemmEpilogue {
   bool is_gated_;
   int first_token_;
   int feature_;
-  uint2 bias_{};
+  Quad<Element> bias_{};
   float token_scale_ = 1;
 };
 

@@ -7,13 +7,13 @@
 // input was rounded to fp8 (round_tokens.cuh), the codes go to the tensor cores as they are.
 //
 // A cluster either multicasts the input, or divides K and adds up through distributed shared memory.
-#include "core/cuda/ptx/bulk_copy.cuh"
+#include "core/cuda/ptx/bulk.cuh"
 #include "core/cuda/ptx/mma.cuh"
 #include "core/cuda/ptx/wgmma_registers.cuh"
 #include "core/scratch.h"
 #include "nn/common/cuda/ring.cuh"
 #include "nn/dense/cuda/quantized/fragments.cuh"
-#include "nn/dense/cuda/quantized/gemm_epilogue.cuh"
+#include "nn/dense/cuda/quantized/gemm_direct_epilogue.cuh"
 #include "nn/dense/cuda/quantized/kernels.h"
 #include "nn/dense/cuda/quantized/round_tokens.cuh"
 
@@ -24,7 +24,6 @@ using hopper::kRowBytes;
 
 constexpr int kConsumers = 2;
 constexpr int kThreads = (1 + kConsumers) * kWarpgroupThreads;
-constexpr int kHalfStrips = kBlockStrips / 2;
 
 /// Barriers only. A stage holds the input, then the tiles, then their records or a second k-tile.
 using Ring = hopper::Ring<std::byte, kMostGemmStages>;
@@ -34,13 +33,19 @@ struct SharedMemory {
     ptx::SwizzledTile<kGemmRingBytes / kRowBytes> stages;
     Slab whole_tile[kConsumers][kWidestTile / kNarrowestTile];  ///< With split-K, at the end.
   };
-  Slab slabs[kConsumers][2];
+  union {
+    Slab slabs[kConsumers][2];
+    Boxes boxes[kConsumers];
+  };
   Ring ring;
 };
 
 static_assert(sizeof(SharedMemory) <= 227 << 10);
 
 #if GRIFFIN_HOPPER_CODE
+
+constexpr int kHalfStrips = kBlockStrips / 2;
+constexpr int kWeightProducers = 3;
 
 /// A block's tiles, and its steps of each. Tiles are taken in bands of tokens, which stay in L2
 /// while the weights pass.
@@ -126,33 +131,38 @@ __device__ __forceinline__ void produce_input(const GemmArguments& arguments,
   shared.ring.drain(cursor, arguments.stages);
 }
 
+/// Loads every third step, from `turn` on: one thread can't keep up with a narrow tile.
 template <Codes kCodes, bool kFp8>
 __device__ __forceinline__ void produce_weights(const GemmArguments& arguments,
-                                                SharedMemory& shared, int half) {
+                                                SharedMemory& shared, int turn) {
   const Layout& layout = arguments.layout;
   Schedule schedule(arguments);
   const ptx::CachePolicy policy(/*streamed=*/arguments.token_tiles == 1);
+  const int matrices = weight_count(arguments.epilogue);
   const int second_bytes = kFp8 ? tile_bytes(kCodes) : layout.record_bytes;
-  const int first_at = arguments.plan.width * kRowBytes + half * kHalfStrips * tile_bytes(kCodes);
-  const int second_at = arguments.plan.width * kRowBytes + kBlockStrips * tile_bytes(kCodes) +
-                        half * kHalfStrips * second_bytes;
-  const std::byte* const weight = arguments.weights[half];
-  Ring::Cursor cursor;
-  while (schedule.next()) {
-    const int strip = schedule.first_strip_of(half);
-    const int strips = max(min(static_cast<int>(layout.strips) - strip, kHalfStrips), 0);
+  Ring::Cursor cursor{.index = turn};
+  for (int step = turn; schedule.next(); step -= schedule.steps) {
+    const int strip = schedule.first_strip;
+    const int strips = max(min(static_cast<int>(layout.strips) - strip, kBlockStrips / matrices), 0);
 #pragma unroll 1
-    for (int step = 0; step < schedule.steps; ++step, cursor.advance(arguments.stages)) {
+    for (; step < schedule.steps; step += kWeightProducers) {
       const int k_tile = (schedule.first_step + step) * step_tiles(kFp8);
       const std::int64_t first = layout.tile_offset(k_tile, strip);
       const std::int64_t second =
           kFp8 ? layout.tile_offset(k_tile + 1, strip) : layout.record_offset(k_tile, strip);
-      std::byte* const stage = stage_at(arguments, shared, cursor);
+      std::byte* const to = stage_at(arguments, shared, cursor) + arguments.plan.width * kRowBytes;
       ptx::MBarrier& full =
-          shared.ring.acquire(cursor, strips * (tile_bytes(kCodes) + second_bytes));
+          shared.ring.acquire(cursor, matrices * strips * (tile_bytes(kCodes) + second_bytes));
+      cursor.advance_by(kWeightProducers, arguments.stages);
       if (strips == 0) continue;
-      ptx::bulk_load(stage + first_at, weight + first, strips * tile_bytes(kCodes), full, policy);
-      ptx::bulk_load(stage + second_at, weight + second, strips * second_bytes, full, policy);
+#pragma unroll 1
+      for (int half = 0; half < matrices; ++half) {
+        const std::byte* const weight = arguments.weights[half];
+        ptx::bulk_load(to + half * kHalfStrips * tile_bytes(kCodes), weight + first,
+                       strips * tile_bytes(kCodes), full, policy);
+        ptx::bulk_load(to + kBlockStrips * tile_bytes(kCodes) + half * kHalfStrips * second_bytes,
+                       weight + second, strips * second_bytes, full, policy);
+      }
     }
   }
 }
@@ -167,39 +177,48 @@ class StepWeights {
  public:
   /// `tiles` are the block's, of which the warp takes that in `slot`.
   __device__ __forceinline__ StepWeights(const Expand& expander, const std::byte* tiles, int slot,
-                                         const Layout& layout) {
-    const std::byte* tile = tiles + slot * tile_bytes(kCodes);
-    const int row = ptx::lane_index() % kOctet;
-    const int matrix = ptx::lane_index() / kOctet;
-    const auto load = [&](int index, int offset) {
-      ptx::ldmatrix(words_[index].pairs, *reinterpret_cast<const uint4*>(tile + offset));
-    };
-    if constexpr (kCodes == Codes::nibbles) {
-      load(0, chunk_offset(row, matrix));
-    } else {
-#pragma unroll
-      for (int i = 0; i < 2 * step_tiles(kFp8); ++i) {
-        load(i, i / 2 * kBlockStrips * tile_bytes(kCodes) + matrix % 2 * kOctetBytes +
-                    chunk_offset(row, i % 2 * 2 + matrix / 2));
-      }
-    }
+                                         const Layout& layout)
+      : tile_(tiles + slot * tile_bytes(kCodes)) {
     if constexpr (!kFp8) {
+      words_[0] = load(0);
+      if (kCodes != Codes::nibbles) words_[1] = load(1);
       const std::byte* record = tiles + kBlockStrips * tile_bytes(kCodes) + slot * layout.record_bytes;
-      expander.load(groups_, [&](int i) { return GroupPlace{record, layout.pair_index(ptx::lane_index() / 4, i * kSlices / kGroups)}; });
+      expander.load(groups_, [&](int i) {
+        return GroupPlace{record, layout.pair_index(ptx::lane_index() / 4, i * kSlices / kGroups)};
+      });
     }
   }
 
+  /// Only once the last step's wgmma `index` has ended, since it takes the same registers.
   [[nodiscard]] __device__ __forceinline__ Fragment fragment(int index) const {
-    if (kFp8) return words_[index];
-    const Group& group = groups_[index * kGroups / kSlices];
-    if (kCodes == Codes::nibbles)
-      return Expand::expand(words_[0].pairs[index], words_[0].pairs[index], group);
-    const std::uint32_t* words = &words_[index / 2].pairs[index % 2 * 2];
-    return Expand::expand(words[0], words[1], group);
+    if constexpr (kFp8) {
+      return load(index);
+    } else {
+      const bool is_one = kCodes == Codes::nibbles;
+      const std::uint32_t* words =
+          is_one ? &words_[0].pairs[index] : &words_[index / 2].pairs[index % 2 * 2];
+      Group group = groups_[index * kGroups / kSlices];
+      asm volatile("" : "+r"(group.scales));  // The compiler must not expand them any earlier.
+      return Expand::expand(words[0], words[is_one ? 0 : 1], group);
+    }
   }
 
  private:
-  Fragment words_[4];
+  /// With nibbles, a word of each slice. With bytes, of rows r and r + 8 of two slices.
+  [[nodiscard]] __device__ __forceinline__ Fragment load(int index) const {
+    const int row = ptx::lane_index() % kOctet;
+    const int matrix = ptx::lane_index() / kOctet;
+    const int offset = kCodes == Codes::nibbles
+                           ? chunk_offset(row, matrix)
+                           : index / 2 * kBlockStrips * tile_bytes(kCodes) +
+                                 matrix % 2 * kOctetBytes + chunk_offset(row, index % 2 * 2 + matrix / 2);
+    Fragment words;
+    ptx::ldmatrix(words.pairs, *reinterpret_cast<const uint4*>(tile_ + offset));
+    return words;
+  }
+
+  const std::byte* tile_;
+  Fragment words_[2];
   Group groups_[kGroups];
 };
 
@@ -219,9 +238,10 @@ class Consumer {
   __device__ __forceinline__ void run() {
     ptx::pdl_wait();
     while (schedule_.next()) {
-      const int features = consumer() * ptx::kWgmmaM / weight_count(arguments_.epilogue);
-      GemmEpilogue<Element, kFp8> epilogue(arguments_, schedule_.first_token,
-                                           schedule_.first_strip * kStripRows + features);
+      const int feature = schedule_.first_strip * kStripRows +
+                          consumer() * ptx::kWgmmaM / weight_count(arguments_.epilogue);
+      GemmEpilogue<Element, kFp8> epilogue(arguments_, schedule_.first_token, feature);
+      const DirectEpilogue<Element, kFp8> direct(arguments_, schedule_.first_token, feature);
       const int half = slot_ / kHalfStrips;
       const int strip = min(schedule_.first_strip_of(half) + slot_ % kHalfStrips,
                             static_cast<int>(arguments_.layout.strips) - 1);
@@ -229,8 +249,14 @@ class Consumer {
           expander_.sum_scales(arguments_.weights[half] + arguments_.layout.record_offset(0, strip));
       ptx::Accumulators<kWidestTile> acc;
       multiply(acc);
-      finish(acc, scales, epilogue);
+      if (arguments_.is_direct) {
+        direct.write(acc, scales, shared_.boxes[consumer()], reinterpret_cast<Box*>(shared_.boxes) - 4 + 2 * consumer(), 1 + consumer());
+      } else {
+        finish(acc, scales, epilogue);
+      }
     }
+    // Shared memory has to outlive the TMA stores that read it.
+    ptx::tma_store_wait<0>();
   }
 
  private:
@@ -329,12 +355,12 @@ __global__ void __launch_bounds__(kThreads, 1)
   auto& shared = *reinterpret_cast<SharedMemory*>(memory);
   const int warp = ptx::warp_index();
   shared.ring.initialize<kThreads / ptx::kWarpThreads>(warp, kBlockStrips * arguments.plan.sharers,
-                                                       3, arguments.stages);
+                                                       2, arguments.stages);
   ptx::cluster_sync_after_init();
   if (warp < ptx::kWarpgroupWarps) {
     ptx::setmaxnreg_dec<40>();
-    if (warp == 3 || !ptx::elect_one()) return;
-    if (warp == 2) return produce_input(arguments, shared);
+    if (!ptx::elect_one()) return;
+    if (warp == kWeightProducers) return produce_input(arguments, shared);
     produce_weights<kCodes, kFp8>(arguments, shared, warp);
   } else {
     ptx::setmaxnreg_inc<232>();
@@ -356,6 +382,8 @@ void launch_gemm(const Gemm& gemm, const Layout& layout, const GemmPlan& plan,
   const GemmArguments arguments{
       .input = hopper::make_operand_maps(gemm.operation, input, 0, plan.width / plan.sharers,
                                          hopper::Read::ahead),
+      .out_map = hopper::make_tensor_map(gemm.operation, gemm.out.as_const(), kBoxTokens,
+                                         ptx::kWgmmaM, hopper::Read::exact),
       .weights = {static_cast<const std::byte*>(first.matrix.data),
                   static_cast<const std::byte*>(gemm.weight.matrix.data)},
       .token_scales = token_scales,
@@ -365,19 +393,21 @@ void launch_gemm(const Gemm& gemm, const Layout& layout, const GemmPlan& plan,
       .layout = layout,
       .plan = plan,
       .epilogue = gemm.epilogue,
+      .is_direct = gemm.epilogue == Epilogue::none && gemm.residual.data == nullptr &&
+                   plan.splits == 1 && plan.width >= kBoxTokens && plan.staged > 0,
       .token_tiles = static_cast<int>(core::ceil_div(gemm.out.rows, plan.width)),
       .feature_units =
           static_cast<int>(core::ceil_div(feature_tiles(layout, gemm.epilogue), plan.sharers)),
       .steps = static_cast<int>(layout.k_tiles / step_tiles(plan.is_fp8)),
-      .stages = std::min(kGemmRingBytes / stage_bytes, kMostGemmStages),
+      .stages = std::min((kGemmRingBytes - (plan.staged == 4 ? 32 << 10 : 0)) / stage_bytes, kMostGemmStages),
       .stage_bytes = stage_bytes};
   const auto kernel =
-      dispatch(gemm.operation, gemm.out.dtype, layout.codes, [&]<class Element, Codes kCodes>() {
+      dispatch(gemm.operation, gemm.out.dtype, layout.codes, [&]<class Element, Codes kCodes>(Element, CodesTag<kCodes>) {
         if constexpr (kCodes == Codes::fp8) {
           if (plan.is_fp8) return &gemm_kernel<Element, kCodes, true>;
         }
         if constexpr (std::is_same_v<Element, __nv_bfloat16> && kCodes == Codes::nibbles) {
-          if (plan.one_step) return &gemm_kernel<Element, kCodes, false, true>;
+          if (takes_one_step(gemm.out.dtype, layout)) return &gemm_kernel<Element, kCodes, false, true>;
         }
         return &gemm_kernel<Element, kCodes, false>;
       });

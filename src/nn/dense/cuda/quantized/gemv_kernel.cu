@@ -8,12 +8,14 @@
 // A lane takes a whole slice, where mma.sync would give it a part of each. So it reads one chunk
 // and one group's constants for a tile. The input is permuted in the same way, and a dot product
 // does not depend on the order.
-#include "core/cuda/ptx/bulk_copy.cuh"
-#include "core/cuda/ptx/mma.cuh"
+#include "core/cuda/ptx/bulk.cuh"
 #include "nn/common/cuda/pdl_launch.cuh"
 #include "nn/dense/cuda/gemv_operands.cuh"
+#include "nn/dense/cuda/hopper/epilogues.cuh"
+#include "nn/dense/cuda/quantized/async_groups.cuh"
 #include "nn/dense/cuda/quantized/fragments.cuh"
 #include "nn/dense/cuda/quantized/kernels.h"
+#include "nn/dense/cuda/quantized/quads.cuh"
 
 namespace griffin::nn::tiled {
 namespace {
@@ -48,21 +50,11 @@ struct Role {
   int strips;  ///< In the last block it may be 0 or less.
 };
 
-template <int kLeast = 0, int kMost = kMostGemvStages - 1>
-__device__ __forceinline__ void wait_for_all_but(int pending) {
-  constexpr int kMiddle = (kLeast + kMost) / 2;
-  if constexpr (kLeast == kMost) {
-    ptx::cp_async_wait<kLeast>();
-  } else if (pending <= kMiddle) {
-    wait_for_all_but<kLeast, kMiddle>(pending);
-  } else {
-    wait_for_all_but<kMiddle + 1, kMost>(pending);
-  }
-}
-
 /// A warp's ring. A stage holds the records of its strips, and then their tiles.
-template <Codes kCodes, bool kBulk>
+template <Codes kCodes>
 class WeightStream {
+  static constexpr bool kBulk = GRIFFIN_HOPPER_CODE;
+
  public:
   __device__ WeightStream(const Arguments& arguments, const Role& role, std::byte* memory)
       : layout_(arguments.layout),
@@ -77,7 +69,7 @@ class WeightStream {
     cuda::compute_now(tiles_, records_);
 #if GRIFFIN_HOPPER_CODE
     if constexpr (kBulk) {
-      __shared__ ptx::MBarrier barriers[kGemvWarps][kMostGemvStages];
+      __shared__ ptx::MBarrier barriers[kGemvWarps][kMostWarpStages];
       barriers_ = barriers[role.team * plan_.splits + role.split];
     }
 #endif
@@ -168,85 +160,145 @@ class WeightStream {
 template <int kOctets>
 struct Inputs {
   uint4 halves[kOctets][2];
+};
 
-  /// The sums of tokens that do not exist are never used.
-  __device__ __forceinline__ Inputs(const ConstMatrix& input, int k_tile) {
-    const int column = k_tile * kTileColumns + threadIdx.x % kSlices * kSliceColumns;
+/// Reads those of a warp's k-tiles in turn. The sums of tokens that do not exist are never used.
+template <int kOctets>
+class InputReader {
+ public:
+  __device__ InputReader(const Arguments& arguments, int first_tile)
+      : stride_(arguments.plan.splits * kTileColumns) {
+    const ConstMatrix& input = arguments.operands.input;
+    const int column = first_tile * kTileColumns + threadIdx.x % kSlices * kSliceColumns;
+    columns_left_ = static_cast<int>(input.columns) - column;
 #pragma unroll
     for (int octet = 0; octet < kOctets; ++octet) {
       const int token =
           min(octet * kOctet + threadIdx.x / kSlices, static_cast<unsigned>(input.rows) - 1);
-      const auto* slice =
-          reinterpret_cast<const uint4*>(cuda::row_of<std::uint16_t>(input, token) + column);
-#pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        halves[octet][half] =
-            column + half * kOctet < static_cast<int>(input.columns) ? slice[half] : uint4{};
-      }
+      slices_[octet] = cuda::row_of<std::uint16_t>(input, token) + column;
+      cuda::compute_now(slices_[octet]);
     }
   }
+
+  __device__ __forceinline__ Inputs<kOctets> next() {
+    Inputs<kOctets> inputs;
+#pragma unroll
+    for (int octet = 0; octet < kOctets; ++octet) {
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        inputs.halves[octet][half] = half * kOctet < columns_left_
+                                         ? reinterpret_cast<const uint4*>(slices_[octet])[half]
+                                         : uint4{};
+      }
+      slices_[octet] += stride_;
+    }
+    columns_left_ -= stride_;
+    return inputs;
+  }
+
+ private:
+  const std::uint16_t* slices_[kOctets];
+  int columns_left_;
+  int stride_;
 };
 
-__device__ __forceinline__ std::uint32_t word_of(const uint4& chunk, int index) {
-  return index == 0 ? chunk.x : index == 1 ? chunk.y : index == 2 ? chunk.z : chunk.w;
-}
-
-/// The results of a team, which its threads take in turns. With a gate, those of both teams do.
+/// The results of a team, which its threads take in turns, four adjacent ones at a time. With a
+/// gate, the threads of both teams do.
 template <class Element>
 class Results {
  public:
+  /// After the PDL wait. The mainloop hides the latency of its loads.
   __device__ Results(const Arguments& arguments, const Role& role)
-      : operands_(arguments.operands),
-        plan_(arguments.plan),
-        role_(role),
-        index_(((role.team & role.gated) * plan_.splits + role.split) * kLanes + threadIdx.x),
-        row_bits_(role.strips > 2 ? 6 : role.strips + 3) {
-    prepare();
+      : operands_(arguments.operands), plan_(arguments.plan), role_(role) {
+    const int thread = ((role.team & role.gated) * plan_.splits + role.split) * kLanes + threadIdx.x;
+    token_ = thread >> log_quads();
+    row_ = (thread - (token_ << log_quads())) * 4;
+    count_ = min(role.strips * kStripRows - row_, static_cast<int>(operands_.out.columns) - column());
+    if (count_ <= 0) token_ = kGemvTokens;
+    if (operands_.bias != nullptr && has_token())
+      bias_ = load(static_cast<const Element*>(operands_.bias));
+    load_residual();
   }
 
   /// `memory` is that of the block's first warp.
   __device__ __forceinline__ void write(const std::byte* memory) {
     const int team_bytes = plan_.splits * plan_.warp_bytes;
-    memory += (role_.team & ~role_.gated) * team_bytes;
+    memory += (role_.team & ~role_.gated) * team_bytes + row_ * sizeof(float);
 #pragma unroll 1
-    while (token() < static_cast<int>(operands_.out.rows)) {
-      const auto total = [&](const std::byte* sums) {
-        sums += (token() * sums_pitch(plan_.team_strips) + row()) * sizeof(float);
-        float sum = 0;
-#pragma unroll 4
-        for (int split = 0; split < plan_.splits; ++split)
-          sum += *reinterpret_cast<const float*>(sums + split * plan_.warp_bytes);
-        return sum;
-      };
-      if (pending_.exists())
-        pending_.write(operands_.epilogue, total(memory), [&] { return total(memory + team_bytes); });
-      index_ += plan_.splits * kLanes << role_.gated;
-      prepare();
+    while (has_token()) {
+      Element* const to = cuda::row_of<Element>(operands_.out, token_) + column();
+      const std::byte* sums = memory + token_ * sums_pitch(plan_.team_strips) * sizeof(float);
+      const Quad<Element> residual = residual_;
+      token_ += (plan_.splits * kLanes << role_.gated) >> log_quads();
+      load_residual();
+      ptx::Accumulators<8> results = total(sums);
+      if (role_.gated != 0) {
+        const ptx::Accumulators<8> up = total(sums + team_bytes);
+#pragma unroll
+        for (int i = 0; i < 4; ++i) results.values[i] = cuda::silu(results.values[i]) * up.values[i];
+      } else {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) results.values[i] += bias_[i];
+        hopper::activate<Element>(operands_.epilogue, results);
+      }
+#pragma unroll
+      for (int i = 0; i < 4; ++i) results.values[i] += residual[i];
+      if (is_whole(to)) {
+        Quad<Element>::rounded(results.values).store(to);
+      } else {
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          if (i < count_) to[i] = Element(results.values[i]);
+        }
+      }
     }
   }
 
  private:
-  [[nodiscard]] __device__ int token() const { return index_ >> row_bits_; }
-  [[nodiscard]] __device__ int row() const { return index_ & ((1 << row_bits_) - 1); }
+  [[nodiscard]] __device__ int log_quads() const { return plan_.team_strips == 2 ? 3 : 4; }
+  [[nodiscard]] __device__ int column() const { return role_.first_strip * kStripRows + row_; }
+  [[nodiscard]] __device__ bool has_token() const {
+    return token_ < static_cast<int>(operands_.out.rows);
+  }
+  [[nodiscard]] __device__ bool is_whole(const Element* quad) const {
+    return count_ >= 4 && reinterpret_cast<std::uintptr_t>(quad) % sizeof(Quad<Element>) == 0;
+  }
 
-  __device__ __forceinline__ void prepare() {
-    const int column = role_.first_strip * kStripRows + row();
-    pending_ = {};
-    if (token() < static_cast<int>(operands_.out.rows) && row() < role_.strips * kStripRows &&
-        column < static_cast<int>(operands_.out.columns)) {
-      pending_ = {operands_, token(), column};
+  [[nodiscard]] __device__ __forceinline__ Quad<Element> load(const Element* row) const {
+    const Element* from = row + column();
+    if (is_whole(from)) return Quad<Element>::load(from);
+    float values[4];
+#pragma unroll
+    for (int i = 0; i < 4; ++i) values[i] = from[min(i, count_ - 1)];
+    return Quad<Element>::rounded(values);
+  }
+
+  __device__ __forceinline__ void load_residual() {
+    if (operands_.residual.data != nullptr && has_token())
+      residual_ = load(cuda::row_of<Element>(operands_.residual, token_));
+  }
+
+  [[nodiscard]] __device__ __forceinline__ ptx::Accumulators<8> total(const std::byte* sums) const {
+    float4 sum{};
+#pragma unroll 4
+    for (int split = 0; split < plan_.splits; ++split, sums += plan_.warp_bytes) {
+      const auto part = read<float4>(sums, 0);
+      sum = {sum.x + part.x, sum.y + part.y, sum.z + part.z, sum.w + part.w};
     }
+    return {sum.x, sum.y, sum.z, sum.w};
   }
 
   const cuda::GemvOperands& operands_;
   const GemvPlan& plan_;
   const Role& role_;
-  int index_;
-  int row_bits_;
-  cuda::PendingResult<Element> pending_;
+  int token_;
+  int row_;
+  int count_;  ///< The results that exist, from its first on.
+  Quad<Element> bias_{};
+  Quad<Element> residual_{};
 };
 
-template <class Element, Codes kCodes, int kOctets, bool kBulk, bool kOneStep>
+template <class Element, Codes kCodes, int kOctets, bool kOneStep = false>
 __global__ void __launch_bounds__(kGemvWarps* kLanes, 1)
     gemv_kernel(const __grid_constant__ Arguments arguments) {
   extern __shared__ __align__(128) std::byte memory[];
@@ -254,7 +306,7 @@ __global__ void __launch_bounds__(kGemvWarps* kLanes, 1)
   const Role role(arguments);
   if (role.strips <= 0) return;
   std::byte* const own = memory + (role.team * plan.splits + role.split) * plan.warp_bytes;
-  WeightStream<kCodes, kBulk> weights(arguments, role, own);
+  WeightStream<kCodes> weights(arguments, role, own);
   const int row = threadIdx.x / kSlices;
   const int slice = threadIdx.x % kSlices;
   const Expander<Element, kCodes, kOneStep> expander(layout, row);
@@ -265,9 +317,10 @@ __global__ void __launch_bounds__(kGemvWarps* kLanes, 1)
   int chunk_at = weights.tiles_at() + chunk_offset(row, slice);
   int pair = layout.pair_index(row, slice);
   cuda::compute_now(chunk_at, pair);
+  InputReader<kOctets> reader(arguments, role.split);
   cuda::pdl_wait();
   cuda::pdl_launch_dependents();
-  Inputs<kOctets> next(operands.input, role.split);
+  Inputs<kOctets> next = reader.next();
   Results<Element> results(arguments, role);
   float acc[kWarpStrips][kOctets][4]{};
   const std::byte* stage = nullptr;
@@ -275,29 +328,34 @@ __global__ void __launch_bounds__(kGemvWarps* kLanes, 1)
 #pragma unroll 1
   do {
     const Inputs<kOctets> inputs = next;
-    next = Inputs<kOctets>(operands.input, k_tile += plan.splits);
+    next = reader.next();
     stage = weights.wait();
     Group groups[kWarpStrips];
     expander.load(groups, [&](int strip) { return GroupPlace{record(stage, strip), pair}; });
     const std::byte* chunks = stage + chunk_at;
+    // Strips go in twos, so that their MMAs overlap. One that does not exist gives sums nobody reads.
 #pragma unroll
-    for (int strip = 0; strip < kWarpStrips; ++strip, chunks += tile_bytes(kCodes)) {
-      if (strip > 0 && strip >= role.strips) break;
-      const uint4 upper = *reinterpret_cast<const uint4*>(chunks);
-      const uint4 lower = *reinterpret_cast<const uint4*>(chunks + tile_bytes(kCodes) - kOctetBytes);
+    for (int first = 0; first < kWarpStrips; first += 2) {
+      if (first > 0 && first >= role.strips) break;
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
-        const Fragment a = expander.expand(word_of(upper, i), word_of(lower, i), groups[strip]);
 #pragma unroll
-        for (int octet = 0; octet < kOctets; ++octet) {
-          const auto& [first, second] = inputs.halves[octet];
-          ptx::mma_sync<core::cuda::kDTypeOf<Element>>(acc[strip][octet], a.pairs,
-                                                       {word_of(first, i), word_of(second, i)});
+        for (int strip = first; strip < first + 2; ++strip) {
+          const std::byte* chunk = chunks + strip * tile_bytes(kCodes);
+          const auto upper = read<uint4>(chunk, 0);
+          const auto lower = read<uint4>(chunk + tile_bytes(kCodes) - kOctetBytes, 0);
+          const Fragment a = expander.expand(word_of(upper, i), word_of(lower, i), groups[strip]);
+#pragma unroll
+          for (int octet = 0; octet < kOctets; ++octet) {
+            const auto& [left, right] = inputs.halves[octet];
+            ptx::mma_sync<core::cuda::kDTypeOf<Element>>(acc[strip][octet], a.pairs,
+                                                         {word_of(left, i), word_of(right, i)});
+          }
         }
       }
     }
     weights.release();
-  } while (k_tile < static_cast<int>(layout.k_tiles));
+  } while ((k_tile += plan.splits) < static_cast<int>(layout.k_tiles));
 
   float2 scales[kWarpStrips];
 #pragma unroll
@@ -305,15 +363,15 @@ __global__ void __launch_bounds__(kGemvWarps* kLanes, 1)
     scales[strip] = expander.sum_scales(record(stage, strip));
   __syncwarp();
 #pragma unroll
-  for (int i = 0; i < kWarpStrips * kOctets * 4; ++i) {
-    const int strip = i / (kOctets * 4);
-    const int octet = i / 4 % kOctets;
-    const bool is_lower = i / 2 % 2 != 0;
-    const int token = octet * kOctet + 2 * slice + i % 2;
-    if (strip >= role.strips || token >= static_cast<int>(operands.out.rows)) continue;
-    reinterpret_cast<float*>(own)[token * sums_pitch(plan.team_strips) + strip * kStripRows + row +
-                                  (is_lower ? kOctet : 0)] =
-        acc[strip][octet][i % 4] * (is_lower ? scales[strip].y : scales[strip].x);
+  for (int i = 0; i < 2 * kOctets; ++i) {
+    const int token = i / 2 * kOctet + 2 * slice + i % 2;
+    float* const sums = reinterpret_cast<float*>(own) + token * sums_pitch(plan.team_strips) + row;
+#pragma unroll
+    for (int strip = 0; strip < kWarpStrips; ++strip) {
+      if (strip >= 2 && plan.team_strips == 2) break;
+      sums[strip * kStripRows] = acc[strip][i / 2][i % 2] * scales[strip].x;
+      sums[strip * kStripRows + kOctet] = acc[strip][i / 2][2 + i % 2] * scales[strip].y;
+    }
   }
   __syncthreads();
   results.write(memory);
@@ -323,18 +381,15 @@ __global__ void __launch_bounds__(kGemvWarps* kLanes, 1)
 
 void run_gemv(const Gemm& gemm, const Layout& layout, const GemvPlan& plan, StreamView stream) {
   const auto kernel =
-      dispatch(gemm.operation, gemm.out.dtype, layout.codes, [&]<class Element, Codes kCodes>() {
-        const auto pick = [&]<bool kBulk, bool kOne>() {
-          return gemm.out.rows <= kOctet ? &gemv_kernel<Element, kCodes, 1, kBulk, kOne>
-                                         : &gemv_kernel<Element, kCodes, 2, kBulk, kOne>;
-        };
-        if constexpr (std::is_same_v<Element, __nv_bfloat16> && kCodes != Codes::fp8) {
-          if constexpr (kCodes == Codes::nibbles) {
-            if (plan.one_step) return plan.bulk ? pick.template operator()<true, true>() : pick.template operator()<false, true>();
+      dispatch(gemm.operation, gemm.out.dtype, layout.codes, [&]<class Element, Codes kCodes>(Element, CodesTag<kCodes>) {
+        const bool is_narrow = gemm.out.rows <= kOctet;
+        if constexpr (std::is_same_v<Element, __nv_bfloat16> && kCodes == Codes::nibbles) {
+          if (takes_one_step(gemm.out.dtype, layout)) {
+            return is_narrow ? &gemv_kernel<Element, kCodes, 1, true>
+                             : &gemv_kernel<Element, kCodes, 2, true>;
           }
-          if (plan.bulk) return pick.template operator()<true, false>();
         }
-        return pick.template operator()<false, false>();
+        return is_narrow ? &gemv_kernel<Element, kCodes, 1> : &gemv_kernel<Element, kCodes, 2>;
       });
   const int teams = plan.teams * weight_count(gemm.epilogue);
   cuda::launch_with_pdl({.operation = gemm.operation,

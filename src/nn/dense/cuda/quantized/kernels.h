@@ -3,11 +3,14 @@
 #pragma once
 
 #include "nn/dense/cuda/quantized/plan.h"
+#include "nn/dense/fusions.h"
 #include "nn/dense/quantized/backends.h"
 
 namespace griffin::nn::tiled {
 
-/// On any GPU.
+/// These two run on any GPU.
+void run_matvec(const Gemm& gemm, const Fusions& fusions, const Layout& layout,
+                const MatvecPlan& plan, StreamView stream);
 void run_gemv(const Gemm& gemm, const Layout& layout, const GemvPlan& plan, StreamView stream);
 
 /// On Hopper, where the output's rows are whole vectors too.

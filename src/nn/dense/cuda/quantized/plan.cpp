@@ -14,36 +14,67 @@ double cycles_of(const GemmPlan& plan, const GemmShape& shape, const Layout& lay
   const std::int64_t tiles = ceil_div(shape.m, plan.width) * feature_tiles(layout, shape.epilogue);
   const std::int64_t waves = ceil_div(tiles, capacity.clusters[plan.splits]);
   const std::int64_t steps = ceil_div(layout.k_tiles / step_tiles(plan.is_fp8), plan.splits);
-  const double step = 200 + 3.4 * plan.width;
-  const double end = 1000 + 10.0 * plan.width + (plan.splits > 1 ? 3000 : 0);
+  const double step = std::max(650.0, 200 + 3.4 * plan.width);
+  const double end = 1000 + 20.0 * plan.width + (plan.splits > 1 ? 4000 + 30.0 * plan.width : 0);
   return static_cast<double>(waves) * (static_cast<double>(steps) * step + end);
 }
 
 }  // namespace
+
+bool suits_matvec(const GemmShape& shape, const Layout& layout, int head_dim) {
+  // The input lies in shared memory, and eight lanes copy a record.
+  return shape.m == 1 && shape.k <= 32 << 10 && layout.slice_shift > 0 &&
+         layout.record_bytes <= 8 * kChunkBytes && head_dim % (2 * kStripRows) == 0;
+}
+
+MatvecPlan plan_matvec(const GemmShape& shape, const Layout& layout, int head_dim, int processors,
+                       std::int64_t shared_bytes, int warps) {
+  MatvecPlan plan{};
+  const auto k_tiles = static_cast<int>(layout.k_tiles);
+  const int input_bytes = k_tiles * (2 * kTileColumns + 2 * static_cast<int>(sizeof(float)));
+  const auto ring_bytes = static_cast<int>(shared_bytes - input_bytes);
+  plan.stream_bytes = tile_bytes(layout.codes) + layout.record_bytes;
+  warps = std::min(warps, ring_bytes / (2 * kWarpStreams * plan.stream_bytes));
+
+  const bool is_gated = shape.epilogue == Epilogue::swiglu;
+  const std::int64_t pairs = ceil_div(layout.strips, is_gated ? 1 : 2);
+  // A warp finishes one pair.
+  const std::int64_t waves = ceil_div(pairs, std::int64_t{warps} * processors);
+  plan.pairs = static_cast<int>(ceil_div(pairs, waves * processors));
+  plan.blocks = static_cast<int>(ceil_div(pairs, plan.pairs));
+  plan.span = is_gated ? 0 : std::max(head_dim / (2 * kStripRows), 1);
+  plan.steps = static_cast<int>(ceil_div(k_tiles, warps * kWarpStreams / (2 * plan.pairs)));
+  plan.splits = std::max(static_cast<int>(ceil_div(k_tiles, plan.steps)), 2);
+  plan.warps = static_cast<int>(ceil_div(2 * plan.pairs * plan.splits, kWarpStreams));
+  plan.stage_bytes = plan.warps * kWarpStreams * plan.stream_bytes;
+  plan.stages = std::min({kMostWarpStages, plan.steps, ring_bytes / plan.stage_bytes});
+  plan.shared_bytes = plan.stages * plan.stage_bytes + input_bytes;
+  return plan;
+}
 
 GemvPlan plan_gemv(const GemmShape& shape, const Layout& layout, int processors,
                    std::int64_t shared_bytes, int warps) {
   const int matrices = weight_count(shape.epilogue);
   const int strip_bytes = tile_bytes(layout.codes) + layout.record_bytes;
   // One copy by a warp brings the records, and a ring has at least two stages.
-  const auto most_strips =
-      std::min<std::int64_t>({kWarpStrips, 32 * kChunkBytes / layout.record_bytes,
-                              shared_bytes / (std::int64_t{2} * warps * strip_bytes)});
+  const bool has_room = kWarpStrips * layout.record_bytes <= 32 * kChunkBytes &&
+                        2 * warps * kWarpStrips * strip_bytes <= shared_bytes;
+  const std::int64_t most_strips = has_room ? kWarpStrips : 2;
   const std::int64_t waves = ceil_div(layout.strips, most_strips * warps / matrices * processors);
   GemvPlan plan{};
   plan.share = static_cast<int>(ceil_div(layout.strips, waves * processors));
   plan.blocks = static_cast<int>(ceil_div(layout.strips, plan.share));
-  plan.team_strips = static_cast<int>(ceil_div(plan.share, ceil_div(plan.share, most_strips)));
+  plan.team_strips = static_cast<int>(plan.share <= 2 ? 2 : most_strips);
   plan.teams = static_cast<int>(ceil_div(plan.share, plan.team_strips));
   plan.splits =
       static_cast<int>(std::min<std::int64_t>(warps / matrices / plan.teams, layout.k_tiles));
   plan.stage_bytes = plan.team_strips * strip_bytes;
   plan.stages = static_cast<int>(
-      std::min<std::int64_t>({kMostGemvStages, ceil_div(layout.k_tiles, plan.splits),
+      std::min<std::int64_t>({kMostWarpStages, ceil_div(layout.k_tiles, plan.splits),
                               shared_bytes / (matrices * plan.teams * plan.splits) /
                                   plan.stage_bytes}));
   plan.warp_bytes = std::max(plan.stages * plan.stage_bytes,
-                             static_cast<int>(shape.m) * sums_pitch(plan.team_strips) * 4);
+                             static_cast<int>(core::round_up(shape.m, kOctet)) * sums_pitch(plan.team_strips) * 4);
   return plan;
 }
 

@@ -7,10 +7,34 @@
 
 namespace griffin::nn::tiled {
 
+inline constexpr int kWarpStreams = 4;
+
+/// A block has `pairs` of strips, and `splits` streams for each strip.
+struct MatvecPlan {
+  int blocks;
+  int warps;
+  int pairs;
+  int span;  ///< From a pair's first strip to its second. Zero with a gate.
+  int splits;
+  int steps;
+  int stages;
+  int stream_bytes;  ///< In a stage.
+  int stage_bytes;
+  int shared_bytes;
+  bool early = true;
+};
+
+/// `head_dim` is zero unless the results are heads.
+bool suits_matvec(const GemmShape& shape, const Layout& layout, int head_dim);
+
+/// For a product that suits it. A block gets at most `shared_bytes`, which must be 96 KiB or more.
+MatvecPlan plan_matvec(const GemmShape& shape, const Layout& layout, int head_dim, int processors,
+                       std::int64_t shared_bytes, int warps = 12);
+
 inline constexpr int kGemvTokens = 2 * kOctet;
 inline constexpr int kGemvWarps = 16;
 inline constexpr int kWarpStrips = 4;
-inline constexpr int kMostGemvStages = 8;
+inline constexpr int kMostWarpStages = 8;
 
 /// A block's warps form teams. A team has up to kWarpStrips strips, and its warps divide K.
 struct GemvPlan {
@@ -22,8 +46,6 @@ struct GemvPlan {
   int stages;
   int stage_bytes;
   int warp_bytes;  ///< Its ring, which at the end holds its sums.
-  bool bulk = false;
-  bool one_step = false;
 };
 
 /// Of the rows of a warp's sums, a token each.
@@ -49,8 +71,8 @@ struct GemmPlan {
   int sharers;  ///< Or 2, for a cluster whose blocks multicast the input.
   int blocks;
   bool is_fp8;  ///< Whether the input is rounded to fp8.
-  bool one_step = false;
   int band = 8;
+  int staged = 2;
 };
 
 constexpr int narrowest_tile(bool is_fp8) { return is_fp8 ? 128 : kNarrowestTile; }
