@@ -4,7 +4,7 @@
 #
 #   configure BUILD      adds the module to a configured CMake build folder
 #   install BUILD        builds it there, and installs it through the wheel that it leaves in BUILD/dist
-#   peers                installs PyTorch, transformers and JAX, which some tests need
+#   peers                installs PyTorch, transformers, JAX and the formats' tools, which some tests need
 #   stubs                rewrites python/griffin/_native.pyi from the installed module
 #   test [ARGUMENT...]   checks that stub, and runs pytest
 #   run ARGUMENT...      runs its Python
@@ -29,7 +29,11 @@ prepare_venv() {
 peers() {
   prepare_venv
   pip install --no-compile --requirement "$root/python/requirements-peers.txt"
-  "$python" -c 'import jax, torch, transformers' # Or the tests would take them for missing.
+  # The tests use only the packing code of these, which is plain Python. AutoGPTQ ended at 3.11.
+  pip install --no-compile --no-deps --upgrade --python-version 3.11 --only-binary :all: \
+    --target "$("$python" -c 'import site; print(site.getsitepackages()[0])')" \
+    auto-gptq==0.7.1 autoawq==0.2.7.post3
+  "$python" -c 'import gguf, jax, torch, transformers' # Or the tests would take them for missing.
 }
 
 configure() {

@@ -183,7 +183,7 @@ class GgufText:
     def _sentencepiece(
         self, vocabulary: dict[str, int], kinds: list[int]
     ) -> tuple["tokenizers.Tokenizer", bool]:
-        """SentencePiece joins the pair whose result has the highest score, which ranks the merges."""
+        """SentencePiece joins the pair whose result scores highest, which ranks the merges."""
         from tokenizers import Tokenizer, decoders, models, normalizers
 
         scores = self._option("scores") or [0] * len(kinds)

@@ -21,6 +21,11 @@ griffin_add_fuzzer(safetensors
           ${PROJECT_SOURCE_DIR}/src/core/json.cpp
   LINK griffin::core nlohmann_json::nlohmann_json)
 
+griffin_add_fuzzer(gguf
+  SOURCES gguf.cpp ${io}/convert.cpp ${io}/file.cpp ${io}/gguf.cpp ${io}/gguf_blocks.cpp
+          ${io}/safetensors.cpp ${io}/stored_weight.cpp
+  LINK griffin::core nlohmann_json::nlohmann_json)
+
 include(${PROJECT_SOURCE_DIR}/cli/read/sources.cmake)
 griffin_add_fuzzer(key_files
   SOURCES key_files.cpp ../cli/reading.cpp ${griffin_reader_sources}

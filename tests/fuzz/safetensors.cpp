@@ -1,27 +1,19 @@
 // A file is either refused with an Error, or every tensor in it can be read.
 #include "models/io/safetensors.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cstdlib>
 #include <string>
 
 #include "griffin/error.h"
+#include "memory_file.h"
 
 namespace {
 
 using griffin::DType;
 
 void read_everything(const std::string& contents) {
-  static const int file = memfd_create("fuzz", 0);
-  if (ftruncate(file, 0) != 0 ||
-      pwrite(file, contents.data(), contents.size(), 0) != std::ssize(contents)) {
-    std::abort();
-  }
   griffin::models::StoredTensors tensors;
   try {
-    tensors = griffin::models::open_safetensors("/proc/self/fd/" + std::to_string(file));
+    tensors = griffin::models::open_safetensors(griffin::test::memory_file(contents));
   } catch (const griffin::Error&) {
     return;
   }

@@ -11,10 +11,10 @@ from tiny_models import (
     CONFIGS,
     GPT2,
     LLAMA3_ROPE,
-    TOLERANCES,
     llama_logits,
     random_tokens,
     rope_frequencies,
+    tolerance_of,
 )
 from tiny_peers import peer_logits, write_peer
 
@@ -42,8 +42,7 @@ TYPES = {
 
 
 def assert_logits(model, expected, tokens=TOKENS):
-    tolerance = TOLERANCES["float32" if model.device == "cpu" else model.dtype]
-    np.testing.assert_allclose(model.logits(tokens), expected, rtol=0, atol=tolerance)
+    np.testing.assert_allclose(model.logits(tokens), expected, rtol=0, atol=tolerance_of(model))
 
 
 @pytest.mark.parametrize(("config", "kinds", "schemes"), TYPES.values(), ids=TYPES)
@@ -57,7 +56,7 @@ def test_each_type_keeps_its_values(tmp_path, device, config, kinds, schemes):
         assert_logits(model, expected)
         added = model.generate(TOKENS[:5], 8)
         rows = llama_logits(config, tensors, TOKENS[:5] + added)[4:-1]
-        assert (rows.max(1) - rows[range(8), added]).max() <= 2 * TOLERANCES[model.dtype]
+        assert (rows.max(1) - rows[range(8), added]).max() <= 2 * tolerance_of(model)
 
 
 @pytest.mark.parametrize("kind", ["Q8_0", "Q4_0", "Q6_K"])

@@ -13,10 +13,10 @@ from test_model_families import BASE
 from tiny_models import (
     GPT2,
     LLAMA,
-    TOLERANCES,
     expected_logits,
     random_tensors,
     random_tokens,
+    tolerance_of,
     write_model,
 )
 from tiny_peers import write_peer
@@ -34,7 +34,7 @@ def assert_tensors(folder, device, config, tensors, schemes):
     for dtype in ("float32", *(["float16", "bfloat16"] if device == "cuda" else [])):
         model = griffin.load(folder, device=device, dtype=dtype)
         assert model.quantization == schemes
-        tolerance = TOLERANCES[dtype]
+        tolerance = tolerance_of(model)
         np.testing.assert_allclose(model.logits(TOKENS), expected, rtol=0, atol=tolerance)
         added = model.generate(TOKENS[:5], 8)
         rows = expected_logits(config, tensors, TOKENS[:5] + added)[4:-1]
@@ -57,16 +57,12 @@ def test_quantize_rounds_each_matrix_as_packed_weight_does(tmp_path, device, con
         elif values.ndim == 2 and "wpe" not in name:
             tensors[name] = rounded(values, head_scheme if name == head else scheme)
     schemes = tuple(sorted({scheme, head_scheme}))
-    model = griffin.load(tmp_path, device=device, quantize=scheme)
-    assert model.quantization == schemes
     expected = expected_logits(config, tensors, TOKENS)
-    np.testing.assert_allclose(model.logits(TOKENS), expected, rtol=0, atol=TOLERANCES["float32"])
+    for dtype in ("float32", "bfloat16"):  # Float16 weights would get scales of another type.
+        model = griffin.load(tmp_path, device=device, dtype=dtype, quantize=scheme)
+        assert model.quantization == schemes
+        np.testing.assert_allclose(model.logits(TOKENS), expected, rtol=0, atol=tolerance_of(model))
     assert griffin.load(tmp_path, device=device).quantization == ()
-
-    # The scales of float16 weights are float16, so those are rounded in another way.
-    model = griffin.load(tmp_path, device=device, dtype="bfloat16", quantize=scheme)
-    tolerance = TOLERANCES["float32" if device == "cpu" else "bfloat16"]
-    np.testing.assert_allclose(model.logits(TOKENS), expected, rtol=0, atol=tolerance)
 
 
 def test_weight_bytes_count_codes_and_scales(tmp_path):
@@ -105,7 +101,8 @@ def test_what_cannot_be_quantised_is_named(tmp_path):
 def random_layer(shape, bits, group, random, symmetric=False, shuffled=False):
     """Codes, zero points, scales, each column's group, and the values that they stand for."""
     groups = np.arange(shape[1]) // (group if group > 0 else shape[1])
-    groups = random.permutation(groups) if shuffled else groups
+    if shuffled:  # The projections of one input have the same order, as a rule.
+        groups = (random if shuffled == "apart" else np.random.default_rng(0)).permutation(groups)
     size = (shape[0], groups.max() + 1)
     codes = random.integers(0, 2**bits, shape)
     zeros = np.full(size, 2**bits // 2) if symmetric else random.integers(0, 2**bits, size)
@@ -140,7 +137,7 @@ def pack_gptq(layer, bits, less=1):
 
 
 def write_quantized(folder, settings, quantize, config=CONFIG):
-    """`quantize` gives a layer's tensors and its values, or None to leave it. Returns all values."""
+    """`quantize` gives a layer's tensors and its values, or None. Returns all the values."""
     tensors = random_tensors(config)
     stored = dict(tensors)
     for name, values in tensors.items():
@@ -173,7 +170,7 @@ GPTQ = {
     "symmetric": {"symmetric": True, "group": -1},
     "version 2": {"settings": {"checkpoint_format": "gptq_v2"}},
     "act-order": {"shuffled": True, "settings": {"desc_act": True}},
-    "act-order, short group": {"shuffled": True, "group": 64, "bits": 8},
+    "act-order, short group": {"shuffled": "apart", "group": 64, "bits": 8},
     "gpt2": {"config": GPT2},
 }
 

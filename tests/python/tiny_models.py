@@ -8,6 +8,8 @@ import numpy as np
 
 # The logits have a deviation of about one. A 16-bit type gets 32 of its roundings.
 TOLERANCES = {"float32": 1e-4, "float16": 32 * 2**-11, "bfloat16": 32 * 2**-8}
+# So does a CPU with quantised weights, which rounds activations to 2^-15 of the largest nearby.
+QUANTIZED_CPU_TOLERANCE = 32 * 2**-15
 
 GPT2 = {
     "model_type": "gpt2",
@@ -131,6 +133,12 @@ def write_model(folder, config, tensors=None, stored="F32", shards=1):
         write_safetensors(folder / file, shard, stored)
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
     return tensors
+
+
+def tolerance_of(model):
+    if model.device != "cpu":
+        return TOLERANCES[model.dtype]
+    return QUANTIZED_CPU_TOLERANCE if model.quantization else TOLERANCES["float32"]
 
 
 def random_tokens(count, vocabulary=101):
