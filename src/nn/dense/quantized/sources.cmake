@@ -8,4 +8,6 @@ set_source_files_properties(dense/cpu/quantized/kernels.cpp PROPERTIES
   COMPILE_OPTIONS -ffp-contract=off)
 
 griffin_configure(griffin_nn
-  CUDA_SOURCES dense/cuda/quantized/backend.cpp)
+  SOURCES dense/cuda/quantized/plan.cpp
+  CUDA_SOURCES dense/cuda/quantized/backend.cpp dense/cuda/quantized/gemm_kernel.cu
+               dense/cuda/quantized/gemv_kernel.cu dense/cuda/quantized/packing.cu)
