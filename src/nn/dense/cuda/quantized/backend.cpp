@@ -1,4 +1,5 @@
 #include "core/cuda/runtime.h"
+#include "core/dtype.h"
 #include "core/gpu.h"
 #include "nn/common/cuda/hopper_code.h"
 #include "nn/dense/cuda/hopper/gemm.h"
