@@ -28,7 +28,7 @@ MAY_INCLUDE: dict[str, set[str]] = {
     CORE_API: set(),
     EC_API: {CORE_API},
     NN_API: {CORE_API},
-    MODELS_API: {CORE_API},
+    MODELS_API: {CORE_API, NN_API},
     TUNING_API: {CORE_API, EC_API},
     "src/core/": CORE,
     "src/ec/math/": EC,

@@ -30,9 +30,8 @@ peers() {
   prepare_venv
   pip install --no-compile --requirement "$root/python/requirements-peers.txt"
   # The tests use only the packing code of these, which is plain Python. AutoGPTQ ended at 3.11.
-  pip install --no-compile --no-deps --upgrade --python-version 3.11 --only-binary :all: \
-    --target "$("$python" -c 'import site; print(site.getsitepackages()[0])')" \
-    auto-gptq==0.7.1 autoawq==0.2.7.post3
+  [[ -d $venv/packers ]] || pip install --no-compile --no-deps --target "$venv/packers" \
+    --python-version 3.11 --only-binary :all: auto-gptq==0.7.1 autoawq==0.2.7.post3
   "$python" -c 'import gguf, jax, torch, transformers' # Or the tests would take them for missing.
 }
 

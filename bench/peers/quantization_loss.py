@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Measures what quantising loses: the mean KL divergence from float32 over the tokens of a text.
 
-It takes an unquantised GGUF file from llama.cpp's convert_hf_to_gguf.py, which Griffin and llama.cpp
-each quantise with their defaults. llama.cpp also rounds activations, so its files are run by Griffin
-too, which shows the loss of their weights alone. It needs `pip install llama-cpp-python`.
+It takes an unquantised GGUF file from llama.cpp's convert_hf_to_gguf.py, which Griffin and
+llama.cpp each quantise with their defaults. llama.cpp also rounds activations to 8 bits, so its
+files are run by Griffin too, which shows the loss of their weights alone. It needs
+`pip install llama-cpp-python`.
 """
 
 import argparse
@@ -43,7 +44,9 @@ class Reference:
         self.parameters = model.weight_bytes // 4
         tokens = model.encode(text)
         if len(tokens) < count * WINDOW:
-            sys.exit(f"The text has {len(tokens)} tokens, but {count} windows need {count * WINDOW}")
+            sys.exit(
+                f"The text has {len(tokens)} tokens, but {count} windows need {count * WINDOW}"
+            )
         starts = np.linspace(0, len(tokens) - WINDOW, count).astype(int)
         self.windows = [tokens[start : start + WINDOW] for start in starts]
         self.expected = [log_softmax(model.logits(window)) for window in self.windows]

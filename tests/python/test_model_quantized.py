@@ -221,6 +221,7 @@ def test_fp8_keeps_its_values(tmp_path, device, block):
 @pytest.fixture
 def tool(monkeypatch):
     """Imports one module of a package without running the packages above it, which need much."""
+    monkeypatch.syspath_prepend(f"{sys.prefix}/packers")  # From `scripts/python.sh peers`.
 
     def load(name):
         top, *rest = name.split(".")
