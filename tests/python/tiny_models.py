@@ -8,6 +8,8 @@ import numpy as np
 
 # The logits have a deviation of about one. A 16-bit type gets 32 of its roundings.
 TOLERANCES = {"float32": 1e-4, "float16": 32 * 2**-11, "bfloat16": 32 * 2**-8}
+# So does a CPU with quantised weights, which rounds activations to 2^-15 of the largest nearby.
+QUANTIZED_CPU_TOLERANCE = 32 * 2**-15
 
 GPT2 = {
     "model_type": "gpt2",
@@ -101,11 +103,14 @@ def split_safetensors(contents):
     return json.loads(bytes(contents[8:end])), contents[end:]
 
 
+KEPT_TYPES = {"bool": "BOOL", "float16": "F16", "float8_e4m3fn": "F8_E4M3", "int32": "I32"}
+
+
 def write_safetensors(path, tensors, stored="F32"):
     header, data = {"__metadata__": {"format": "pt"}}, b""
     for name, values in tensors.items():
-        if values.dtype == bool:
-            kind, raw = "BOOL", values
+        if values.dtype.name in KEPT_TYPES:
+            kind, raw = KEPT_TYPES[values.dtype.name], values
         elif stored == "BF16":
             kind, raw = stored, (values.view(np.uint32) >> 16).astype(np.uint16)
         else:
@@ -128,6 +133,12 @@ def write_model(folder, config, tensors=None, stored="F32", shards=1):
         write_safetensors(folder / file, shard, stored)
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": places}))
     return tensors
+
+
+def tolerance_of(model):
+    if model.device != "cpu":
+        return TOLERANCES[model.dtype]
+    return QUANTIZED_CPU_TOLERANCE if model.quantization else TOLERANCES["float32"]
 
 
 def random_tokens(count, vocabulary=101):
