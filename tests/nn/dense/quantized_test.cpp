@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "nn/backends.h"
+#include "nn/common/cpu/extensions.h"
 #include "nn/dense/quantized_case.h"
 #include "nn/elementwise/rejection_test.h"
 #include "testing/layer.h"
@@ -196,14 +197,20 @@ TEST_P(Quantized, ActivationsOfAnySizeSpoilOnlyTheirOwnToken) {
   for (const double value : out.row(5)) EXPECT_FALSE(std::isfinite(value));
 }
 
-TEST_P(Quantized, OnTheCpuOtherTokensChangeNoBit) {
+TEST_P(Quantized, OnTheCpuNeitherOtherTokensNorVnniChangeABit) {
   if (device().is_cuda()) return;
+  using nn::cpu::Extension;
   for (const QuantizedFormat& format : kQuantizedFormats) {
-    const QuantizedCase weight(format, 20, 512);
-    const nn::PackedWeight packed = weight.pack(DType::float32, device());
-    EXPECT_EQ(product(random_matrix(DType::float32, 1, 512, 1, 1), packed).row(0),
-              product(random_matrix(DType::float32, 7, 512, 1, 1), packed).row(0))
-        << format.name();
+    const nn::PackedWeight packed = QuantizedCase(format, 66, 256).pack(DType::float32, device());
+    const auto product_of = [&](std::int64_t tokens, Extension last) {
+      const nn::cpu::ExtensionLimit limit(last);
+      return product(random_matrix(DType::float32, tokens, 256, 1, 1), packed);
+    };
+    const HostMatrix all = product_of(10, Extension::none);
+    for (const std::int64_t tokens : {1, 2, 10}) {
+      const HostMatrix some = product_of(tokens, Extension::avx512_vnni);
+      for (std::int64_t m = 0; m < tokens; ++m) EXPECT_EQ(some.row(m), all.row(m)) << format.name();
+    }
   }
 }
 

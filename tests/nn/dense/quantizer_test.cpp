@@ -55,6 +55,17 @@ TEST_P(Quantizer, KeepsEachWeightWithinAStepAtAnyMagnitude) {
   }
 }
 
+TEST_P(Quantizer, RoundsNoWeightUpToInfinity) {
+  HostMatrix weight = reference::random_matrix(DType::float16, 64, 32, 1.5e4, 1);
+  const std::uint16_t largest = 0x7bff;
+  for (std::int64_t n = 0; n < weight.rows; ++n) std::memcpy(&weight.bytes[n * 64], &largest, 2);
+  for (const nn::QuantizeOptions& options : kQuantizeOptions) {
+    const HostMatrix values = round_trip(weight, options);
+    for (std::int64_t n = 0; n < weight.rows; ++n)
+      ASSERT_LT(largest_magnitude(values.row(n)), 65520) << to_string(options.scheme);
+  }
+}
+
 TEST_P(Quantizer, BeatsRoundingToTheNearest) {
   const HostMatrix weight = reference::random_matrix(DType::bfloat16, 200, 32, 0.02, 1);
   for (const nn::Scheme scheme : {nn::Scheme::int4, nn::Scheme::int8}) {

@@ -22,14 +22,16 @@ namespace {
 Extension apply_cpu_setting() {
   const char* const setting = std::getenv("GRIFFIN_CPU");
   const std::string_view name = setting == nullptr || *setting == '\0' ? "amx" : setting;
-  if (name == "avx2") hwy::DisableTargets(HWY_AVX3);
+  if (name == "avx2" || name == "avx_vnni") hwy::DisableTargets(HWY_AVX3);
   if (name == "avx2" || name == "avx512") return Extension::none;
+  if (name == "avx_vnni") return Extension::avx_vnni;
   if (name == "avx512_vnni") return Extension::avx512_vnni;
   if (name == "avx512_bf16") return Extension::avx512_bf16;
   if (name != "amx") {
-    core::warn(fmt::format(
-        "GRIFFIN_CPU={} is ignored: it is not avx2, avx512, avx512_vnni, avx512_bf16 or amx",
-        name));
+    core::warn(
+        fmt::format("GRIFFIN_CPU={} is ignored: it is not avx2, avx_vnni, avx512, avx512_vnni, "
+                    "avx512_bf16 or amx",
+                    name));
   }
   return Extension::amx;
 }
@@ -50,7 +52,19 @@ bool is_granted_tiles() {
          syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
 }
 
+bool has_avx_vnni() {
+  constexpr unsigned kAvxVnni = 1U << 4;
+  unsigned features = 0;
+  unsigned unused = 0;
+  return __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 &&
+         (features & kAvxVnni) != 0;
+}
+
 bool is_native(Extension extension) {
+  if (extension == Extension::avx_vnni) {
+    static const bool is_present = has_avx_vnni();
+    return is_present;
+  }
   if (!__builtin_cpu_supports("avx512vnni")) return false;
   if (extension == Extension::avx512_vnni) return true;
   if (extension == Extension::avx512_bf16) return __builtin_cpu_supports("avx512bf16");

@@ -8,9 +8,10 @@
 
 namespace griffin::nn::cpu {
 
-/// A processor that has one has all before it, and AVX-512 F, VL, DQ and BW.
+/// From avx512_vnni on, a processor that has one has those before it, and AVX-512 F, VL, DQ and BW.
 enum class Extension : std::uint8_t {
   none,
+  avx_vnni,  ///< Beside AVX2, for processors without AVX-512.
   avx512_vnni,
   avx512_bf16,
   amx,  ///< Tiles of bfloat16 and of int8.

@@ -27,6 +27,7 @@ inline constexpr int kTrials = 16;
 /// An error counts this much, plus the square of its weight as a share of the codes' reach.
 inline constexpr float kLeastImportance = 0.125F;
 
+inline constexpr float kInfinite = std::numeric_limits<float>::infinity();
 inline constexpr float kLargestFp8 = 448;
 
 /// Smaller scales would have no finite reciprocal.
@@ -101,8 +102,10 @@ GRIFFIN_HOST_DEVICE Grid best_grid(const Element* weights, std::int64_t count, f
   const auto half = static_cast<float>(default_zero_point(format.scheme));
   const float top = 2 * half - 1;
   // There is one more code below zero than above, so the scale's sign gives it to the extreme.
-  const float plain =
-      format.zero_points ? high / top - low / top : (high > -low ? -high : -low) / half;
+  const float extreme = high > -low ? high : low;
+  const float plain = format.zero_points ? high / top - low / top : -extreme / half;
+  // No weight may be rounded up out of its type's range.
+  const float largest = format.scale_dtype == DType::float16 ? 65504 : 0x1.fep127F;
   // Finer steps repay clipping the extreme by up to a code or so, which with 8 bits is far less.
   const float spacing = format.scheme == Scheme::int4 ? 1.0F / 64 : 1.0F / 256;
   const int finer_trials = format.scheme == Scheme::int4 ? 6 : 2;
@@ -120,7 +123,9 @@ GRIFFIN_HOST_DEVICE Grid best_grid(const Element* weights, std::int64_t count, f
     const float centred = times(top - times(low + high, reciprocals[t]), 0.5F);
     lows[t] = -select(format.zero_points, nearest(centred, 0, top), half);
     highs[t] = lows[t] + top;
-    errors[t] = 0;
+    const float reach =
+        times(scales[t], nearest(times(extreme, reciprocals[t]), lows[t], highs[t]));
+    errors[t] = select(magnitude(reach) > largest, kInfinite, 0);
   }
   for (std::int64_t i = 0; i < count; ++i) {
     const float weight = core::widen(weights[i]);
@@ -136,7 +141,7 @@ GRIFFIN_HOST_DEVICE Grid best_grid(const Element* weights, std::int64_t count, f
     }
   }
   Grid best{scales[0], lows[0], highs[0]};
-  float least = std::numeric_limits<float>::infinity();
+  float least = kInfinite;
   for (int t = 0; t < kTrials; ++t) {
     const float ratio = times(scales[t], unit);
     const float error = times(errors[t], times(ratio, ratio));

@@ -33,6 +33,8 @@ const Kernels* kernels_with(std::string_view target) {
 const Kernels* target_kernels() {
 #if HWY_TARGET == HWY_AVX3
   if (path_of(Extension::avx512_vnni) == Path::native) return kernels_with<Vnni>("AVX3 VNNI");
+#elif HWY_TARGET == HWY_AVX2
+  if (path_of(Extension::avx_vnni) == Path::native) return kernels_with<Vnni>("AVX2 VNNI");
 #endif
   return kernels_with<MultiplyAdd>(hwy::TargetName(HWY_TARGET));
 }

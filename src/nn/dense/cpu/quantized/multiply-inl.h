@@ -50,6 +50,12 @@ struct Vnni {
     asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));
   }
 };
+#elif HWY_TARGET == HWY_AVX2
+struct Vnni {
+  static HWY_INLINE void add(Ints a, Ints b, Ints& sums) {
+    asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sums.raw) : "x"(a.raw), "x"(b.raw));
+  }
+};
 #endif
 
 /// Vectors of sums for each token of a strip: two where there are only 16 registers.
