@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Times Griffin beside llama.cpp on the CPU, at 16, 8 and 4 bits, and checks that they agree.
 
-Both read one GGUF file of random weights in a real model's shape, with every matrix of one type, and
-take turns on the same threads. llama.cpp runs with and without flash attention, and its better time
-counts. It needs `pip install gguf llama-cpp-python`, which compiles llama.cpp for this processor.
+Both read one GGUF file of random weights in a real model's shape, with every matrix of one type,
+and take turns on the same threads. llama.cpp runs with and without flash attention, and its better
+time counts. It needs `pip install gguf llama-cpp-python`, which compiles llama.cpp for this
+processor. conda-forge's build uses only SSE3, and is ten times slower.
 """
 
 import argparse

@@ -16,8 +16,8 @@ float value_in(const UnpackedChunk& chunk, const Layout& layout, std::int64_t la
     return chunk.panels[lane / kPanelColumns][k][lane % kPanelColumns];
   const auto& [constants, pairs] = chunk.steps[k / kStepK];
   const bool is_second = layout.format.scheme == Scheme::q6_k && k % kStepK >= kStepK / 2;
-  const float scaled = constants.scales[is_second ? 1 : 0][lane] *
-                       static_cast<float>(pairs[k % kStepK / 2][lane][k % 2]);
+  const std::int16_t steps = pairs[k % kStepK / 2][lane][k % 2];
+  const float scaled = constants.scales[is_second ? 1 : 0][lane] * static_cast<float>(steps);
   return layout.has_minimums() ? scaled - constants.minimums[lane] : scaled;
 }
 
