@@ -14,6 +14,7 @@
 #include "griffin/nn/elementwise.h"
 #include "griffin/nn/paged_attention.h"
 #include "griffin/nn/qkv_projection.h"
+#include "griffin/nn/quantized_size.h"
 #include "griffin/nn/reductions.h"
 #include "griffin/nn/sampling.h"
 #include "griffin/nn/shapes.h"

@@ -59,11 +59,15 @@ def test_each_type_keeps_its_values(tmp_path, device, config, kinds, schemes):
         assert (rows.max(1) - rows[range(8), added]).max() <= 2 * tolerance_of(model)
 
 
-@pytest.mark.parametrize("kind", ["Q8_0", "Q4_0", "Q6_K"])
-def test_the_weights_take_about_what_the_file_does(tmp_path, kind):
-    write_llama(tmp_path / "m.gguf", WIDE, {"": kind})
-    size = (tmp_path / "m.gguf").stat().st_size
-    assert griffin.load(tmp_path, device="cpu").weight_bytes == pytest.approx(size, rel=0.01)
+@pytest.mark.parametrize(
+    ("kind", "on_cpu", "on_gpu"),
+    [("Q4_0", 4.5, 4.5), ("Q4_K", 4.625, 5), ("Q5_K", 5.625, 9), ("Q6_K", 6.5625, 8.75)],
+)
+def test_the_bits_a_weight(tmp_path, device, kind, on_cpu, on_gpu):
+    tensors = write_llama(tmp_path / "m.gguf", WIDE | {"vocab_size": 128}, {"": kind})
+    bits = {1: 32, 2: on_cpu if device == "cpu" else on_gpu}
+    model = griffin.load(tmp_path, device=device, dtype="float32")
+    assert 8 * model.weight_bytes == sum(x.size * bits[x.ndim] for x in tensors.values())
 
 
 def llama3_divisors():

@@ -42,7 +42,8 @@ def assert_tensors(folder, device, config, tensors, schemes):
 
 
 def rounded(values, scheme):
-    return griffin.nn.PackedWeight(np.ascontiguousarray(values), quantize=scheme).dequantize()
+    packed = griffin.nn.PackedWeight(np.ascontiguousarray(values), quantize=scheme)
+    return packed.dequantize(np.empty(values.shape, np.float32))
 
 
 @pytest.mark.parametrize("config", [LLAMA, GPT2], ids=["llama", "gpt2"])
@@ -65,13 +66,13 @@ def test_quantize_rounds_each_matrix_as_packed_weight_does(tmp_path, device, con
     assert griffin.load(tmp_path, device=device).quantization == ()
 
 
-def test_weight_bytes_count_codes_and_scales(tmp_path):
-    tensors = write_model(tmp_path, CONFIG)
+def test_weight_bytes_count_codes_and_scales(tmp_path, device):
+    tensors = write_model(tmp_path, LLAMA | {"vocab_size": 128, "intermediate_size": 128})
     vectors = sum(values.nbytes for values in tensors.values() if values.ndim == 1)
-    head = 104 * 64  # Its rows are padded.
-    rest = sum(v.size for name, v in tensors.items() if v.ndim == 2 and name != "lm_head.weight")
+    head = tensors.pop("lm_head.weight").size
+    rest = sum(values.size for values in tensors.values() if values.ndim == 2)
     for scheme, bits in (("int8", 8.5), ("int4", 4.5)):
-        model = griffin.load(tmp_path, device="cpu", quantize=scheme)
+        model = griffin.load(tmp_path, device=device, quantize=scheme)
         assert model.weight_bytes == vectors + (head * 8.5 + rest * bits) / 8
 
 

@@ -85,7 +85,7 @@ ModelInfo model_info(const Weights& weights, Types types, const Configs& configs
                  .vocabulary_size = model.vocabulary,
                  .max_context = options.max_context.value_or(own_limit),
                  .end_tokens = configs.end_tokens,
-                 .weight_bytes = weights.bytes(types),
+                 .weight_bytes = weights.bytes(types, options.device),
                  .quantization = weights.schemes()};
   if (model.is_encoder) {
     check_memory(info, 0, 0);

@@ -26,12 +26,6 @@ void deinterleave_heads(void* data, std::int64_t rows, std::int64_t row_bytes,
   }
 }
 
-int bits_of_code(Scheme scheme) {
-  if (scheme == Scheme::int4 || scheme == Scheme::q4_k) return 4;
-  if (scheme == Scheme::q5_k) return 5;
-  return scheme == Scheme::q6_k ? 6 : 8;
-}
-
 }  // namespace
 
 std::array<HostCodes::Array, HostCodes::kArrays> HostCodes::arrays_of(
@@ -52,14 +46,6 @@ std::array<HostCodes::Array, HostCodes::kArrays> HostCodes::arrays_of(
 HostCodes::HostCodes(const nn::Quantization& format, std::int64_t rows, std::int64_t columns)
     : format_(format), rows_(rows), arrays_(arrays_of(format, columns)) {
   for (int i = 0; i < kArrays; ++i) memory_[i] = Buffer(rows * arrays_[i].row_bytes());
-}
-
-std::int64_t HostCodes::packed_bytes(const nn::Quantization& format, std::int64_t rows,
-                                     std::int64_t columns) {
-  const auto arrays = arrays_of(format, columns);
-  std::int64_t row_bytes = core::ceil_div(columns * bits_of_code(format.scheme), 8);
-  for (int i = 1; i < kArrays; ++i) row_bytes += arrays[i].row_bytes();
-  return rows * row_bytes;
 }
 
 std::uint8_t* HostCodes::start(int array, std::int64_t row) {

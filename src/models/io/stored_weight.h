@@ -31,10 +31,6 @@ class HostCodes {
 
   HostCodes(const nn::Quantization& format, std::int64_t rows, std::int64_t columns);
 
-  /// What a matrix takes once its codes are packed to their bits.
-  static std::int64_t packed_bytes(const nn::Quantization& format, std::int64_t rows,
-                                   std::int64_t columns);
-
   [[nodiscard]] Row row(std::int64_t index);
   void set_to_zero(core::Range rows);
   void deinterleave(core::Range rows, std::int64_t head_dim);

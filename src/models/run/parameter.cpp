@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "griffin/nn/quantized_size.h"
 #include "models/io/convert.h"
 
 namespace griffin::models {
@@ -23,10 +24,10 @@ std::int64_t Parameter::elements() const {
   return std::reduce(shape_.begin(), shape_.end(), std::int64_t{1}, std::multiplies{});
 }
 
-std::int64_t Parameter::bytes(Types types) const {
+std::int64_t Parameter::bytes(Types types, Device device) const {
   if (!format_) return elements() * element_size(dtype_among(types));
   const int in = use_ == Use::in_out_matrix ? 0 : 1;
-  return HostCodes::packed_bytes(*format_, shape_[1 - in], shape_[in]);
+  return nn::quantized_size(*format_, shape_[1 - in], shape_[in], device);
 }
 
 void Parameter::quantize(const nn::QuantizeOptions& options) {

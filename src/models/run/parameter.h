@@ -32,7 +32,7 @@ class Parameter {
   Parameter(std::vector<StoredWeight> parts, Use use, std::int64_t least_rows = 0);
 
   [[nodiscard]] std::int64_t elements() const;
-  [[nodiscard]] std::int64_t bytes(Types types) const;
+  [[nodiscard]] std::int64_t bytes(Types types, Device device) const;
   [[nodiscard]] bool is_packed() const {
     return use_ == Use::out_in_matrix || use_ == Use::in_out_matrix || format_;
   }

@@ -272,9 +272,9 @@ std::vector<nn::Scheme> Weights::schemes() const {
   return {found.begin(), found.end()};
 }
 
-std::int64_t Weights::bytes(Types types) const {
+std::int64_t Weights::bytes(Types types, Device device) const {
   std::int64_t total = 0;
-  for (const Parameter& parameter : parameters_) total += parameter.bytes(types);
+  for (const Parameter& parameter : parameters_) total += parameter.bytes(types, device);
   return total;
 }
 

@@ -52,7 +52,7 @@ class Weights {
   /// That of the matrices of floats, or float32 if they differ.
   [[nodiscard]] DType own_dtype(Device device) const;
   [[nodiscard]] std::vector<nn::Scheme> schemes() const;
-  [[nodiscard]] std::int64_t bytes(Types types) const;
+  [[nodiscard]] std::int64_t bytes(Types types, Device device) const;
   void load(Types types, const Stream& stream);
 
   [[nodiscard]] ConstTensorView rope_frequencies(int rope) const;

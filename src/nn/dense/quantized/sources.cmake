@@ -1,6 +1,6 @@
 griffin_configure(griffin_nn
   SOURCES dense/quantized/expand.cpp dense/quantized/import.cpp dense/quantized/layer.cpp
-          dense/quantized/weight.cpp
+          dense/quantized/size.cpp dense/quantized/weight.cpp
           dense/cpu/quantized/expand.cpp dense/cpu/quantized/gemm.cpp dense/cpu/quantized/pack.cpp
   VECTOR_SOURCES dense/cpu/quantized/kernels.cpp)
 # The quantiser gives the same bits on every processor, so no product may be fused unasked.
