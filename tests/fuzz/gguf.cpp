@@ -7,7 +7,7 @@
 
 namespace {
 
-using namespace griffin;
+namespace models = griffin::models;
 
 void read_matrix(const models::StoredWeight& weight) {
   // Sized by the shape, as the loader's memory is.
@@ -18,23 +18,23 @@ void read_matrix(const models::StoredWeight& weight) {
     weight.read(codes, 0);
   } else {
     std::vector<float> values(rows * columns);
-    weight.read(DType::float32, values.data());
+    weight.read(griffin::DType::float32, values.data());
   }
 }
 
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
-  const std::string path = test::memory_file({data, size});
+  const std::string path = griffin::test::memory_file({data, size});
   models::StoredTensors tensors;
   std::string metadata;
   try {
     tensors = models::open_gguf(path).tensors;
     metadata = models::read_gguf_metadata(path);
-  } catch (const Error&) {
+  } catch (const griffin::Error&) {
     return 0;
   }
-  static_cast<void>(core::Json::parse("fuzz", metadata, path));
+  static_cast<void>(griffin::core::Json::parse("fuzz", metadata, path));
   for (const auto& [name, tensor] : tensors) {
     if (tensor.shape.size() != 2 || tensor.bytes == 0)
       continue;  // The loader takes no such matrix.
