@@ -13,10 +13,10 @@ from test_model_families import BASE
 from tiny_models import (
     GPT2,
     LLAMA,
-    TOLERANCES,
     expected_logits,
     random_tensors,
     random_tokens,
+    tolerance_of,
     write_model,
 )
 from tiny_peers import write_peer
@@ -34,7 +34,7 @@ def assert_tensors(folder, device, config, tensors, schemes):
     for dtype in ("float32", *(["float16", "bfloat16"] if device == "cuda" else [])):
         model = griffin.load(folder, device=device, dtype=dtype)
         assert model.quantization == schemes
-        tolerance = TOLERANCES[dtype]
+        tolerance = tolerance_of(model)
         np.testing.assert_allclose(model.logits(TOKENS), expected, rtol=0, atol=tolerance)
         added = model.generate(TOKENS[:5], 8)
         rows = expected_logits(config, tensors, TOKENS[:5] + added)[4:-1]
@@ -42,7 +42,8 @@ def assert_tensors(folder, device, config, tensors, schemes):
 
 
 def rounded(values, scheme):
-    return griffin.nn.PackedWeight(np.ascontiguousarray(values), quantize=scheme).dequantize()
+    packed = griffin.nn.PackedWeight(np.ascontiguousarray(values), quantize=scheme)
+    return packed.dequantize(np.empty(values.shape, np.float32))
 
 
 @pytest.mark.parametrize("config", [LLAMA, GPT2], ids=["llama", "gpt2"])
@@ -57,25 +58,21 @@ def test_quantize_rounds_each_matrix_as_packed_weight_does(tmp_path, device, con
         elif values.ndim == 2 and "wpe" not in name:
             tensors[name] = rounded(values, head_scheme if name == head else scheme)
     schemes = tuple(sorted({scheme, head_scheme}))
-    model = griffin.load(tmp_path, device=device, quantize=scheme)
-    assert model.quantization == schemes
     expected = expected_logits(config, tensors, TOKENS)
-    np.testing.assert_allclose(model.logits(TOKENS), expected, rtol=0, atol=TOLERANCES["float32"])
+    for dtype in ("float32", "bfloat16"):  # Float16 weights would get scales of another type.
+        model = griffin.load(tmp_path, device=device, dtype=dtype, quantize=scheme)
+        assert model.quantization == schemes
+        np.testing.assert_allclose(model.logits(TOKENS), expected, rtol=0, atol=tolerance_of(model))
     assert griffin.load(tmp_path, device=device).quantization == ()
 
-    # The scales of float16 weights are float16, so those are rounded in another way.
-    model = griffin.load(tmp_path, device=device, dtype="bfloat16", quantize=scheme)
-    tolerance = TOLERANCES["float32" if device == "cpu" else "bfloat16"]
-    np.testing.assert_allclose(model.logits(TOKENS), expected, rtol=0, atol=tolerance)
 
-
-def test_weight_bytes_count_codes_and_scales(tmp_path):
-    tensors = write_model(tmp_path, CONFIG)
+def test_weight_bytes_count_codes_and_scales(tmp_path, device):
+    tensors = write_model(tmp_path, LLAMA | {"vocab_size": 128, "intermediate_size": 128})
     vectors = sum(values.nbytes for values in tensors.values() if values.ndim == 1)
-    head = 104 * 64  # Its rows are padded.
-    rest = sum(v.size for name, v in tensors.items() if v.ndim == 2 and name != "lm_head.weight")
+    head = tensors.pop("lm_head.weight").size
+    rest = sum(values.size for values in tensors.values() if values.ndim == 2)
     for scheme, bits in (("int8", 8.5), ("int4", 4.5)):
-        model = griffin.load(tmp_path, device="cpu", quantize=scheme)
+        model = griffin.load(tmp_path, device=device, quantize=scheme)
         assert model.weight_bytes == vectors + (head * 8.5 + rest * bits) / 8
 
 
@@ -105,7 +102,8 @@ def test_what_cannot_be_quantised_is_named(tmp_path):
 def random_layer(shape, bits, group, random, symmetric=False, shuffled=False):
     """Codes, zero points, scales, each column's group, and the values that they stand for."""
     groups = np.arange(shape[1]) // (group if group > 0 else shape[1])
-    groups = random.permutation(groups) if shuffled else groups
+    if shuffled:  # The projections of one input have the same order, as a rule.
+        groups = (random if shuffled == "apart" else np.random.default_rng(0)).permutation(groups)
     size = (shape[0], groups.max() + 1)
     codes = random.integers(0, 2**bits, shape)
     zeros = np.full(size, 2**bits // 2) if symmetric else random.integers(0, 2**bits, size)
@@ -140,7 +138,7 @@ def pack_gptq(layer, bits, less=1):
 
 
 def write_quantized(folder, settings, quantize, config=CONFIG):
-    """`quantize` gives a layer's tensors and its values, or None to leave it. Returns all values."""
+    """`quantize` gives a layer's tensors and its values, or None. Returns all the values."""
     tensors = random_tensors(config)
     stored = dict(tensors)
     for name, values in tensors.items():
@@ -173,7 +171,7 @@ GPTQ = {
     "symmetric": {"symmetric": True, "group": -1},
     "version 2": {"settings": {"checkpoint_format": "gptq_v2"}},
     "act-order": {"shuffled": True, "settings": {"desc_act": True}},
-    "act-order, short group": {"shuffled": True, "group": 64, "bits": 8},
+    "act-order, short group": {"shuffled": "apart", "group": 64, "bits": 8},
     "gpt2": {"config": GPT2},
 }
 
@@ -224,6 +222,7 @@ def test_fp8_keeps_its_values(tmp_path, device, block):
 @pytest.fixture
 def tool(monkeypatch):
     """Imports one module of a package without running the packages above it, which need much."""
+    monkeypatch.syspath_prepend(f"{sys.prefix}/packers")  # From `scripts/python.sh peers`.
 
     def load(name):
         top, *rest = name.split(".")
