@@ -223,6 +223,16 @@ HWY_NOINLINE void multiply_codes(const InputStep& input, const Cursor& cursor,
   if constexpr (kHasTwoGroups) multiply_group<Dot, kBits, 1>(input, cursor, constants, acc, kPairs);
 }
 
+/// Whether a lone token's steady reads gain by prefetching. On an Emerald Rapids that adds a
+/// quarter, and on a Zen 3 it takes a fifth away.
+inline bool repays_prefetching() {
+#if HWY_ARCH_X86
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
 template <class Dot>
 void multiply_token(const InputChunk* token, Cursor block, float* acc) {
   const Layout& layout = block.layout();
@@ -230,10 +240,12 @@ void multiply_token(const InputChunk* token, Cursor block, float* acc) {
                         : layout.bits == 5 ? multiply_codes<Dot, 5>
                         : layout.bits == 6 ? multiply_codes<Dot, 6>
                                            : multiply_codes<Dot, 8>;
+  const bool prefetches = repays_prefetching();
   Constants constants;
   set_default_zero_points(layout.format.scheme, constants);
   for (std::int64_t step = 0; step < layout.steps; ++step, block.advance()) {
     const InputStep& input = token[step / kChunkSteps][step % kChunkSteps];
+    if (prefetches) prefetch_next_chunk(block);
     if (block.step_in_span() == 0 || layout.is_k_quant()) read_constants(block, constants);
     multiply(input, block, constants, acc);
     if (layout.has_minimums()) subtract_minimums(input, constants, acc);

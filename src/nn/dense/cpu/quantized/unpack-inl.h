@@ -155,16 +155,20 @@ inline void unpack_fp8(const Cursor& cursor, std::int64_t step, UnpackedChunk& o
   }
 }
 
-/// Fetches this step's counterpart in the next chunk, which arrives while this chunk is multiplied.
-/// A lone token's kernel reads steadily, and is faster with only the processor's own prefetching.
+HWY_INLINE void prefetch(const std::byte* start, std::int64_t distance, std::int64_t bytes) {
+  // It may lie past the matrix, where no pointer may point.
+  const std::intptr_t first = reinterpret_cast<std::intptr_t>(start) + distance;
+  for (std::intptr_t line = first; line < first + bytes; line += kLineBytes)
+    __builtin_prefetch(reinterpret_cast<const void*>(line), 0,
+                       2);  // NOLINT(performance-no-int-to-ptr)
+}
+
+/// Fetches this step's counterpart in the next chunk into L2, and the start of a later header.
 HWY_INLINE void prefetch_next_chunk(const Cursor& cursor) {
   const std::int64_t bytes = cursor.layout().step_bytes();
-  for (std::int64_t lane = 0; lane < kBlockColumns; lane += kPanelColumns) {
-    // It may lie past the matrix, where no pointer may point.
-    const auto first = reinterpret_cast<std::intptr_t>(cursor.codes(lane)) + kChunkSteps * bytes;
-    for (std::intptr_t line = first; line < first + bytes; line += kLineBytes)
-      __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(performance-no-int-to-ptr)
-  }
+  for (std::int64_t lane = 0; lane < kBlockColumns; lane += kPanelColumns)
+    prefetch(cursor.codes(lane), kChunkSteps * bytes, bytes);
+  prefetch(cursor.header(), 2 * kChunkSteps * cursor.layout().header_bytes, 2 * kLineBytes);
 }
 
 inline void unpack(Cursor& cursor, std::int64_t steps, UnpackedChunk& out) {
