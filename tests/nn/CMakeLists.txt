@@ -7,7 +7,7 @@ target_link_libraries(nn_test_support
 griffin_add_tests(nn
   SOURCES broadcast_test.cpp interrupt_test.cpp shapes_test.cpp
           dense/arguments_test.cpp dense/cost_test.cpp dense/gemm_test.cpp dense/linear_test.cpp
-          dense/partition_test.cpp dense/swiglu_mlp_test.cpp dense/tuning_test.cpp
+          dense/pairs_test.cpp dense/partition_test.cpp dense/swiglu_mlp_test.cpp dense/tuning_test.cpp
   CUDA_SOURCES broadcast_cuda_test.cpp dense/cuda_test.cpp dense/fitted_gemm_test.cpp
                dense/hopper_gemm_test.cpp dense/threads_test.cpp
   LINK nn_test_support)

@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "core/simd_targets.h"
+#include "griffin/threads.h"
 
 #include <hwy/targets.h>
 
@@ -63,6 +64,26 @@ void BackendTest::TearDown() {
   core::settings() = settings_;
   hwy::SetSupportedTargetsForTest(0);
   omp_set_num_threads(threads_);
+}
+
+std::vector<PairPath> pair_paths() {
+  using nn::cpu::Extension;
+  std::vector<PairPath> paths;
+  for (const auto& [extension, name] :
+       {std::pair<Extension, std::string>{Extension::avx512_bf16, "AVX3_BF16"},
+        {Extension::amx, "AMX"}}) {
+    paths.push_back({"emulated_" + name, "emulated " + name, extension, true});
+    if (path_of(extension) == nn::cpu::Path::native)
+      paths.push_back({name, name, extension, false});
+  }
+  return paths;
+}
+
+PairTest::PairTest() { set_num_threads(3); }
+
+PairTest::~PairTest() {
+  set_num_threads(0);
+  core::settings() = settings_;
 }
 
 }  // namespace griffin::test

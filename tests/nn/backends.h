@@ -51,8 +51,38 @@ class BackendTest : public testing::TestWithParam<Backend> {
   std::optional<nn::cpu::ExtensionLimit> extensions_;
 };
 
+/// A way to multiply pairs of bfloat16.
+struct PairPath {
+  std::string name;
+  std::string kernel;  ///< As the debug log has it.
+  nn::cpu::Extension extension;
+  bool emulated;
+};
+
+// NOLINTNEXTLINE(readability-identifier-naming): GoogleTest looks for this name.
+inline void PrintTo(const PairPath& path, std::ostream* out) { *out << path.name; }
+
+/// Those that are emulated, and those that this processor has.
+std::vector<PairPath> pair_paths();
+
+/// Instantiate it with GRIFFIN_ON_EVERY_PAIR_PATH. A test may change the settings.
+class PairTest : public testing::TestWithParam<PairPath> {
+ protected:
+  PairTest();
+  ~PairTest() override;
+  static void allow_nan() { core::settings().check = false; }
+
+ private:
+  core::Settings settings_ = core::settings();
+  nn::cpu::ExtensionLimit limit_{GetParam().extension, GetParam().emulated};
+};
+
 }  // namespace griffin::test
 
 #define GRIFFIN_ON_EVERY_BACKEND(suite)                                                 \
   INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(::griffin::test::all_backends()), \
+                           testing::PrintToStringParamName())
+
+#define GRIFFIN_ON_EVERY_PAIR_PATH(suite)                                             \
+  INSTANTIATE_TEST_SUITE_P(, suite, testing::ValuesIn(::griffin::test::pair_paths()), \
                            testing::PrintToStringParamName())

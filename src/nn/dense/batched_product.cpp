@@ -14,6 +14,7 @@
 #include "nn/common/staging.h"
 #include "nn/dense/cuda/batched_gemm.h"
 #include "nn/dense/gemm.h"
+#include "nn/dense/input_dtype.h"
 
 namespace griffin::nn {
 namespace {
@@ -111,15 +112,15 @@ void run_batched_product(std::string_view operation, const ConstTensorView& a,
       gemm_scratch_size(operation, a.device, {a.shape[-2], b.shape[-1], a.shape[-1], a.dtype});
   const core::Scratch scratch(operation, bytes, a.device, workspace, stream);
   const bool k_major = is_usable_batch(transposed(b));
-  const StagedMatrices inputs(operation, a, gemm_input_dtype(a.device, a.dtype), stream);
   const StagedMatrices weights(operation, k_major ? transposed(b) : b, b.dtype, stream);
+  const Weight weight{weights.first(), k_major ? WeightLayout::out_in : WeightLayout::in_out};
+  const StagedMatrices inputs(operation, a, input_dtype(a, a.shape[-2], weight), stream);
   const StagedMatrices results(operation, out, out.dtype, stream);
-  const Gemm first{
-      .operation = operation,
-      .device = a.device,
-      .input = inputs.first(),
-      .weight = {weights.first(), k_major ? WeightLayout::out_in : WeightLayout::in_out},
-      .out = results.first()};
+  const Gemm first{.operation = operation,
+                   .device = a.device,
+                   .input = inputs.first(),
+                   .weight = weight,
+                   .out = results.first()};
 
   LoopNest loops = broadcast_loops(inputs.view(), weights.view(), results.view(), 2);
   Axis& longest = *std::ranges::max_element(loops.axes, {}, &Axis::extent);

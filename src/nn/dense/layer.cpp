@@ -8,6 +8,7 @@
 #include "core/partition.h"
 #include "core/scratch.h"
 #include "nn/common/staging.h"
+#include "nn/dense/input_dtype.h"
 #include "nn/dense/staged_weight.h"
 #include "nn/dense/weight_access.h"
 
@@ -100,8 +101,9 @@ bool run_layer(std::string_view operation, const ConstTensorView& x, const Layer
                const TensorView& out, std::byte* scratch, StreamView stream) {
   const ConstTensorView& given = detail::WeightAccess::view(layer.weight);
   const DType dtype = product_dtype(x, layer.weight);
-  const StagedInput input(operation, x, gemm_input_dtype(x.device, dtype), stream);
   const StagedWeight weight(operation, layer.weight, dtype, layer.allow_in_out, stream);
+  const StagedInput input(operation, x, input_dtype(x, row_count(x.shape), weight.weight()),
+                          stream);
   const StagedOutput result(operation, out, stream);
   Gemm gemm{.operation = operation,
             .device = x.device,

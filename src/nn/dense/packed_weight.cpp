@@ -1,16 +1,11 @@
-#include <vector>
-
 #include "core/arguments.h"
 #include "griffin/nn/dense.h"
 #include "nn/common/checks.h"
-#include "nn/common/cpu/interrupts.h"
 #include "nn/common/shapes.h"
 #include "nn/common/staging.h"
 #include "nn/dense/cpu/backend.h"
-#include "nn/dense/cpu/blocking.h"
 #include "nn/dense/weight_access.h"
 #include "nn/elementwise/embedding.h"
-#include "nn/elementwise/indices.h"
 
 namespace griffin::nn {
 namespace {
@@ -44,22 +39,12 @@ void embedding(const ConstTensorView& ids, const PackedWeight& weight, const Ten
   elementwise::check_embedding(ids, table, out);
   if (out.numel() == 0) return;
 
-  // A panel interleaves its rows, so each is a strided run of the buffer. View the buffer as a
-  // table whose row i starts at element i, and turn each id into its row's first element.
-  constexpr std::int64_t kPanel = cpu::kPanelColumns;
-  const std::int64_t width = table.shape[1];
-  const auto start_of = [&](std::int64_t row) {
-    return row / kPanel * kPanel * width + row % kPanel;
-  };
-  const Indices rows(ids);
-  std::vector<std::int64_t> starts;
-  starts.reserve(ids.numel());
-  for (const core::Range slice : cpu::Slices({0, ids.numel()})) {
-    for (std::int64_t i = slice.begin; i < slice.end; ++i) starts.push_back(start_of(rows[i]));
-  }
-  const Dims shape{start_of(table.shape[0] - 1) + 1, width};
-  embedding({starts.data(), DType::int64, ids.shape},
-            {table.data, table.dtype, shape, {1, kPanel}, table.device}, out);
+  const core::Scratch memory("embedding", out.numel() * element_size(table.dtype), out.device, {},
+                             stream);
+  cpu::unpack_rows({table.data, table.dtype, table.shape[0], table.shape[1]}, ids,
+                   {memory.data(), table.dtype, ids.numel(), table.shape[1]});
+  copy_strided("embedding", {memory.data(), table.dtype, out.shape, out.device}, out, stream);
+  check_result("embedding", {"out", out}, stream);
 }
 
 }  // namespace griffin::nn

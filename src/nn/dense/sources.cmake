@@ -1,7 +1,8 @@
 griffin_configure(griffin_nn
   SOURCES dense/batched_product.cpp dense/ffn.cpp dense/gemm.cpp dense/layer.cpp dense/linear.cpp
           dense/matmul.cpp dense/packed_weight.cpp dense/swiglu_mlp.cpp dense/tuning_case.cpp
-          dense/cpu/gemm.cpp dense/cpu/pack_panels.cpp dense/cpu/schedule.cpp
+          dense/cpu/gemm.cpp dense/cpu/pack_panels.cpp dense/cpu/pair_gemm.cpp
+          dense/cpu/pair_plan.cpp dense/cpu/schedule.cpp
           dense/cuda/hopper/cost.cpp dense/cuda/hopper/fitted_plan.cpp dense/cuda/hopper/plan.cpp
   VECTOR_SOURCES dense/cpu/kernels.cpp
   CUDA_SOURCES dense/cuda/batched_gemm.cpp

@@ -263,6 +263,26 @@ TEST_P(Attention, DrawnShapesAndOptions) {
   }
 }
 
+using PairAttention = PairTest;
+
+TEST_P(PairAttention, MatchesFloat64) {
+  const std::vector<AttentionCase> cases{
+      {"edges of tiles", {1, 2, 1, 37, 101, 33, 70}},
+      {"causal, with unused slots", {2, 1, 1, 70, 130, 16}, true, {113, 0}},
+      {.name = "a window and a cap", .shape = {1, 1, 1, 130, 200, 8}, .window = 45, .softcap = 5}};
+  for (const AttentionCase& test : cases) {
+    AttentionCall call(test, DType::bfloat16, Device::cpu());
+    core::settings().debug_log = true;
+    testing::internal::CaptureStderr();
+    call.run();
+    EXPECT_THAT(testing::internal::GetCapturedStderr(),
+                testing::HasSubstr("cpu_prefill_attention<" + GetParam().kernel + ">"));
+    EXPECT_EQ(call.take_mismatches(), "") << test.name;
+  }
+}
+
+GRIFFIN_ON_EVERY_PAIR_PATH(PairAttention);
+
 // transformers masks with the lowest finite number, which swamps the scores but hides nothing.
 TEST_P(Attention, TheLowestFiniteMaskGivesThePlainMean) {
   for (const std::int64_t queries : {1, 20}) {

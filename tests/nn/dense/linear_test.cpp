@@ -129,7 +129,10 @@ TEST_P(Linear, GemvMatchesFloat64InEveryLayout) {
         results.push_back(out.read().bytes);
       }
       if (device().is_cuda()) continue;
-      EXPECT_TRUE(results[1] == results[2]);
+      // With so few rows, only packed weights go to AMX or AVX-512 BF16.
+      const bool kernels_differ = dtype == DType::bfloat16 && rows <= nn::cpu::kStripRows &&
+                                  nn::cpu::pair_multiplier() != nullptr;
+      EXPECT_TRUE(kernels_differ || results[1] == results[2]);
       EXPECT_TRUE(rows <= nn::cpu::kStripRows || results[0] == results[2]);
     }
   }

@@ -56,9 +56,9 @@ TEST(CpuSchedule, WeightsAreCopiedOnlyForEnoughRows) {
   EXPECT_FALSE(cpu::reads_in_place(in_out, DType::bfloat16, 7, 64));
   EXPECT_FALSE(cpu::reads_in_place(in_out, DType::float32, 1, 63));
   EXPECT_TRUE(cpu::reads_in_place(panels, DType::float32, 512, 1));
-  EXPECT_FALSE(cpu::reads_in_place(panels, DType::bfloat16, 7, 64));
+  EXPECT_FALSE(cpu::reads_in_place(panels, DType::bfloat16, 25, 64));
   EXPECT_TRUE(cpu::reads_in_place(panels, DType::float16, 6, 64));
-  EXPECT_FALSE(cpu::reads_in_place(out_in, DType::float16, 1, 64));
+  EXPECT_TRUE(cpu::reads_in_place(out_in, DType::float16, 1, 64));
 }
 
 TEST(HopperPlan, OrderVisitsEveryClusterOnce) {

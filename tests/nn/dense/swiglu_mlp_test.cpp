@@ -203,7 +203,9 @@ TEST_P(SwigluMlp, DebugLogNamesTheKernel) {
   placed.run_on(placed.x.view(), placed.out.view());
   const std::string log = testing::internal::GetCapturedStderr();
   if (device().is_cpu()) {
-    const std::string target = GetParam().name.substr(std::strlen("cpu_"));
+    const nn::cpu::PairMultiplier* pairs = nn::cpu::pair_multiplier();
+    const std::string target(pairs != nullptr ? pairs->name
+                                              : GetParam().name.substr(std::strlen("cpu_")));
     EXPECT_THAT(log, HasSubstr("swiglu_mlp: cpu_gemm<" + target + ", swiglu>"));
   } else if (GetParam().portable || !runs_hopper_code(device())) {
     EXPECT_THAT(log, HasSubstr("swiglu_mlp: cublasLtMatmul"));

@@ -28,7 +28,9 @@ Buffers buffers_at(float* memory, const ThreadLayout& layout) {
           .totals = memory + layout.totals,
           .keys = memory + layout.keys,
           .values = memory + layout.values,
-          .scores = memory + layout.scores};
+          .scores = memory + layout.scores,
+          .gathered = memory + layout.gathered,
+          .weights = memory + layout.weights};
 }
 
 /// Sequences that take the same kernel, and a shape that bounds theirs.
@@ -87,7 +89,7 @@ void deliver_decoded(const Problem& problem, const Shape& shape, int splits, con
   for (int row = 0; row < task.rows; ++row) {
     const float* acc = buffers.acc + row * buffers.pitch;
     if (splits == 1) {
-      write_result(problem, task.place(problem, row), acc, 1, buffers.totals[row]);
+      write_result(problem, task.place(problem, row), acc, buffers.totals[row]);
       continue;
     }
     float* partial = partial_at(partials, shape, splits, index, row);
@@ -111,9 +113,13 @@ void run_pass(const Problem& problem, const Pass& pass, const Workspace& workspa
   const Shape& shape = pass.shape;
   const CpuPlan plan = plan_cpu(shape, core::cpu_threads());
   const CpuKernels& kernels = cpu_kernels();
+  const bool suits_pairs =
+      !plan.decoding && shape.dtype == DType::bfloat16 && !problem.mask.exists() && !cpu::xk[10];
+  const cpu::PairMultiplier* pairs = suits_pairs ? cpu::pair_multiplier() : nullptr;
   core::log_debug(kOperation, "cpu_{}_attention<{}>: {} threads, tiles of {} rows, {} splits",
-                  plan.decoding ? "decoding" : "prefill", kernels.target, plan.threads,
-                  plan.tile_rows, plan.splits);
+                  plan.decoding ? "decoding" : "prefill",
+                  pairs != nullptr ? pairs->name : kernels.target, plan.threads, plan.tile_rows,
+                  plan.splits);
   const ThreadLayout layout(plan.tile_rows, std::max(shape.head_dim, shape.value_dim));
   const std::int64_t partial_rows = plan.splits == 1 ? 0 : shape.rows() * plan.splits;
   const core::Scratch scratch(kOperation,
@@ -135,7 +141,7 @@ void run_pass(const Problem& problem, const Pass& pass, const Workspace& workspa
         kernels.decode(problem, task, buffers);
         deliver_decoded(problem, shape, plan.splits, task, index, buffers, partials);
       } else {
-        kernels.prefill(problem, task, buffers);
+        kernels.prefill(problem, task, buffers, pairs);
       }
     }
   });

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "nn/attention/cpu/plan.h"
+#include "nn/common/cpu/pair_product.h"
 
 namespace griffin::nn::attend {
 
@@ -37,13 +38,17 @@ struct Buffers {
   float* keys;
   float* values;
   float* scores;
+  float* gathered;
+  float* weights;
 };
 
 struct CpuKernels {
   std::string_view target;
 
-  /// Writes the task's rows of the result. The task has all of their keys.
-  void (*prefill)(const Problem& problem, const Task& task, const Buffers& buffers);
+  /// Writes the task's rows of the result. The task has all of their keys. `pairs` may be null,
+  /// and otherwise the type is bfloat16 and there is no mask.
+  void (*prefill)(const Problem& problem, const Task& task, const Buffers& buffers,
+                  const cpu::PairMultiplier* pairs);
 
   /// Leaves each row's accumulators, largest score and total weight in the buffers.
   void (*decode)(const Problem& problem, const Task& task, const Buffers& buffers);

@@ -49,6 +49,8 @@ struct ThreadLayout {
   int keys;
   int values;
   int scores;
+  int gathered;  ///< Rows of bfloat16, on their way into tiles.
+  int weights;   ///< The tiles of a panel's weights.
   int floats;
 
   constexpr ThreadLayout(int tile_rows, int head_dim)
@@ -59,7 +61,9 @@ struct ThreadLayout {
         keys(totals + tile_rows),
         values(keys + kPrefillKeys * pitch),
         scores(values + kPrefillKeys * pitch),
-        floats(scores + kPrefillKeys * kWidestPanel) {}
+        gathered(scores + kPrefillKeys * kWidestPanel),
+        weights(gathered + kPrefillKeys * pitch / 2),
+        floats(weights + kPrefillKeys * kWidestPanel) {}
 };
 
 }  // namespace griffin::nn::attend

@@ -27,11 +27,11 @@ float bias_of(Element element) {
 
 }  // namespace
 
-void read_query(const Problem& problem, Position at, float* query, std::int64_t step) {
+void read_query(const Problem& problem, Position at, float* query) {
   with_element_type(problem.shape.dtype, [&]<class Element>(Element) {
     const auto* elements = reinterpret_cast<const Element*>(problem.q[at]);
     const float scale = problem.scale;
-    for (int i = 0; i < problem.shape.head_dim; ++i) query[i * step] = widen(elements[i]) * scale;
+    for (int i = 0; i < problem.shape.head_dim; ++i) query[i] = widen(elements[i]) * scale;
   });
 }
 
@@ -64,13 +64,12 @@ void hide_keys(const Problem& problem, Position at, const Sequence& sequence, co
   with_element_type(mask.dtype, add_mask);
 }
 
-void write_result(const Problem& problem, Position at, const float* acc, std::int64_t step,
-                  float total) {
+void write_result(const Problem& problem, Position at, const float* acc, float total) {
   const float normalizer = total == 0 ? 0 : 1 / total;
   with_element_type(problem.shape.dtype, [&]<class Element>(Element) {
     auto* elements = reinterpret_cast<Element*>(problem.out[at]);
     for (int i = 0; i < problem.shape.value_dim; ++i) {
-      elements[i] = core::narrow<Element>(acc[i * step] * normalizer);
+      elements[i] = core::narrow<Element>(acc[i] * normalizer);
     }
   });
 }
@@ -88,7 +87,7 @@ void merge_splits(const Problem& problem, Position at, const float* partials, in
     total += factor * partial[1];
     for (int i = 0; i < value_dim; ++i) acc[i] += factor * partial[kPartialHeader + i];
   }
-  write_result(problem, at, acc.data(), 1, total);
+  write_result(problem, at, acc.data(), total);
 }
 
 }  // namespace griffin::nn::attend

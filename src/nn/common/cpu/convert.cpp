@@ -10,22 +10,40 @@
 
 #include <hwy/highway.h>
 
+#include "nn/common/cpu/widen-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace griffin::nn::cpu::HWY_NAMESPACE {
 namespace {
 
-// The compiler vectorises these loops.
+constexpr hn::ScalableTag<float> kTag;
+constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
+
+// The compiler vectorises the plain loops, but does not find F16C.
 
 template <class Element>
 void to_floats(const void* source, std::int64_t count, float* HWY_RESTRICT destination) {
   const auto* elements = static_cast<const Element*>(source);
-  for (std::int64_t i = 0; i < count; ++i) destination[i] = core::widen(elements[i]);
+  std::int64_t i = 0;
+  if constexpr (GRIFFIN_CONVERTS_FLOAT16 && std::is_same_v<Element, core::Float16>) {
+    for (; i + kLanes <= count; i += kLanes)
+      hn::StoreU(load_widened(kTag, elements + i), kTag, destination + i);
+  }
+  for (; i < count; ++i) destination[i] = core::widen(elements[i]);
 }
 
 template <class Element>
 void from_floats(const float* source, std::int64_t count, void* destination) {
   auto* elements = static_cast<Element*>(destination);
-  for (std::int64_t i = 0; i < count; ++i) elements[i] = core::narrow<Element>(source[i]);
+  std::int64_t i = 0;
+  if constexpr (GRIFFIN_CONVERTS_FLOAT16 && std::is_same_v<Element, core::Float16>) {
+    const hn::Rebind<hwy::float16_t, hn::ScalableTag<float>> halves;
+    for (; i + kLanes <= count; i += kLanes) {
+      hn::StoreU(hn::DemoteTo(halves, hn::LoadU(kTag, source + i)), halves,
+                 reinterpret_cast<hwy::float16_t*>(elements + i));
+    }
+  }
+  for (; i < count; ++i) elements[i] = core::narrow<Element>(source[i]);
 }
 
 Converter target_converter(DType dtype) {

@@ -26,4 +26,7 @@ tuning::Values gemm_values(const GemmShape& shape, const tuning::Values& tuned);
 /// `weight` in WeightLayout::panels, and still of its own type. It may be empty.
 Buffer pack_panels(const ConstMatrix& weight);
 
+/// Copies the rows that `ids` name out of such a weight. `out` has its type.
+void unpack_rows(const ConstMatrix& packed, const ConstTensorView& ids, const Matrix& out);
+
 }  // namespace griffin::nn::cpu

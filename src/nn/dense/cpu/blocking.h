@@ -2,21 +2,26 @@
 ///
 /// Weights are read as panels: kPanelColumns rows of a weight matrix, transposed, so that each k
 /// is one line of adjacent values. WeightLayout::panels is all of a matrix's panels one
-/// after another, filled up with zeros to whole blocks. It is the same for every instruction set.
+/// after another, filled up with zeros to whole blocks. In bfloat16 a line has two k for each
+/// column, as AMX reads them, and K is filled up to whole tiles. It is the same for every
+/// instruction set.
 #pragma once
 
 #include <cstdint>
 
 #include "core/dtype.h"
+#include "core/partition.h"
+#include "nn/common/cpu/pair_product.h"
 
 namespace griffin::nn::cpu {
 
-/// The types that the microkernel widens as it loads them, in any layout. It reads float16 only
-/// from panels, and any other weights are first converted to float32 panels.
-inline constexpr core::DTypeSet<DType::float32, DType::bfloat16> kRegisterTypes;
-
 /// One cache line of float32.
 inline constexpr std::int64_t kPanelColumns = 16;
+
+/// The K of a panel in WeightLayout::panels.
+constexpr std::int64_t packed_k(DType dtype, std::int64_t k) {
+  return dtype == DType::bfloat16 ? core::round_up(k, kTileK) : k;
+}
 
 /// A strip is the rows whose accumulators are in registers together. Six rows by two vectors fill
 /// AVX2's 16 registers, and six by four fill AVX-512's 32.

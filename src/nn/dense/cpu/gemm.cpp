@@ -3,7 +3,9 @@
 //
 // A thread keeps a block of 64 weight rows in L2, as float32 panels, and passes strips of 6 tokens
 // by it. The input is never packed. The epilogue runs on a strip while it is in L1. A GEMV, of up
-// to 6 tokens, reads float32 and bfloat16 weights in place, in any layout, and packed float16.
+// to 6 tokens, reads weights of any type and layout in place.
+//
+// Where the processor multiplies bfloat16 faster than that, pair_gemm.cpp takes over.
 #include <algorithm>
 #include <utility>
 
@@ -11,10 +13,15 @@
 #include "core/log.h"
 #include "nn/common/cpu/convert.h"
 #include "nn/common/cpu/interrupts.h"
+#include "nn/common/cpu/pair_layout.h"
 #include "nn/dense/cpu/backend.h"
 #include "nn/dense/cpu/blocking.h"
+#include "nn/dense/cpu/epilogue.h"
 #include "nn/dense/cpu/kernels.h"
+#include "nn/dense/cpu/pair_gemm.h"
+#include "nn/dense/cpu/pair_plan.h"
 #include "nn/dense/cpu/schedule.h"
+#include "nn/dense/cpu/weight_blocks.h"
 
 namespace griffin::nn::cpu {
 namespace {
@@ -37,17 +44,6 @@ struct ScratchLayout {
   [[nodiscard]] std::int64_t size() const { return block + acc; }
 };
 
-/// Seen as a matrix, packed weights have a row for each panel.
-ConstMatrix part_of(const Weight& weight, Range columns, Range k) {
-  const ConstMatrix& matrix = weight.matrix;
-  if (weight.layout == WeightLayout::in_out) return matrix.part(k, columns);
-  if (weight.layout == WeightLayout::out_in) return matrix.part(columns, k);
-  const ConstMatrix panels{matrix.data, matrix.dtype, 0, matrix.columns * kPanelColumns};
-  return panels.part(
-      {columns.begin / kPanelColumns, (columns.begin + kBlockColumns) / kPanelColumns},
-      {k.begin * kPanelColumns, k.end * kPanelColumns});
-}
-
 /// One thread's part in multiplying by one weight matrix.
 class Multiplier {
  public:
@@ -61,7 +57,7 @@ class Multiplier {
     if (std::exchange(fetched_corner_, corner) == corner) return;
     block_ = {panels_, k.size() * kPanelColumns};
     if (k.size() == 0) return;
-    const ConstMatrix part = part_of(weight_, columns, k);
+    const ConstMatrix part = block_of(weight_, columns, k);
     if (reads_in_place(weight_.layout, part.dtype, rows, columns.size())) {
       block_ = {part.data, part.pitch, part.dtype, weight_.layout};
     } else if (weight_.layout == WeightLayout::in_out) {
@@ -69,11 +65,24 @@ class Multiplier {
     } else if (weight_.layout == WeightLayout::out_in) {
       kernels_.transpose(part, panels_);
     } else {
-      const Converter converter = converter_for(part.dtype);
       for (std::int64_t panel = 0; panel < part.rows; ++panel) {
-        converter.to_floats(part.at(panel, 0), part.columns, panels_ + panel * block_.stride);
+        float* lines = panels_ + panel * block_.stride;
+        if (part.dtype == DType::bfloat16) {
+          pair_layout().widen_panel(static_cast<const core::BFloat16*>(part.at(panel, 0)), k.size(),
+                                    lines);
+        } else {
+          converter_for(part.dtype).to_floats(part.at(panel, 0), part.columns, lines);
+        }
       }
     }
+  }
+
+  /// The next strip prefetches one panel of a packed block, if there is such a panel.
+  void prefetch(std::int64_t column, Range k, std::int64_t panel) {
+    const bool exists = weight_.layout == WeightLayout::panels && column < weight_.matrix.rows &&
+                        panel < kBlockColumns / kPanelColumns && (xk[9] & 8);
+    block_.soon = exists ? block_of(weight_, {column, column}, k).at(panel, 0) : nullptr;
+    block_.soon_step_bytes = exists ? kPanelColumns * element_size(weight_.matrix.dtype) : 0;
   }
 
   /// Returns the strip's accumulators, which it keeps from row `slot` of its scratch on.
@@ -112,35 +121,29 @@ class Worker {
       pacer_.add_work(piece.rows.size() * kBlockColumns * (k.size() + 1));
       by_weight_.fetch_block(piece.columns, k, gemm_.input.rows);
       if (gated_) by_gate_.fetch_block(piece.columns, k, gemm_.input.rows);
+      const bool is_last = pass + 1 == passes;
+      const std::int64_t next_column = piece.columns.begin + (is_last ? kBlockColumns : 0);
+      const Range next_k =
+          core::share_of(gemm_.input.columns, passes, is_last ? 0 : pass + 1, kPanelColumns);
 
       for (std::int64_t top = piece.rows.begin; top < piece.rows.end; top += kStripRows) {
+        // The first strip waits for this block, and the last few fetch the next.
+        if (top > piece.rows.begin) {
+          const std::int64_t strips_after = (piece.rows.end - top - 1) / kStripRows;
+          by_weight_.prefetch(next_column, next_k, strips_after);
+          if (gated_) by_gate_.prefetch(next_column, next_k, strips_after);
+        }
         const Range rows{top, std::min(top + kStripRows, piece.rows.end)};
         const ConstMatrix strip = gemm_.input.part(rows, k);
         const std::int64_t slot = passes > 1 ? top - piece.rows.begin : 0;
         float* acc = by_weight_.multiply(strip, slot, pass > 0);
         const float* gate = gated_ ? by_gate_.multiply(strip, slot, pass > 0) : nullptr;
-        if (pass + 1 == passes) finish(acc, gate, rows, piece.columns);
+        if (is_last) finish_strip(kernels_, gemm_, acc, gate, rows, piece.columns);
       }
     }
   }
 
  private:
-  /// The epilogue, on one strip's accumulators.
-  void finish(float* acc, const float* gate, Range rows, Range columns) const {
-    if (gemm_.bias != nullptr) {
-      const ConstMatrix repeated{gemm_.bias, gemm_.bias_dtype, gemm_.out.rows, gemm_.out.columns,
-                                 0};
-      kernels_.add(repeated.part(rows, columns), acc);
-    }
-    if (gated_) {
-      kernels_.silu_mul(gate, acc, rows.size() * kBlockColumns);
-    } else if (gemm_.epilogue != Epilogue::none) {
-      kernels_.activate(gemm_.epilogue, acc, rows.size() * kBlockColumns);
-    }
-    if (gemm_.residual.data != nullptr) kernels_.add(gemm_.residual.part(rows, columns), acc);
-    kernels_.store(acc, gemm_.out.part(rows, columns));
-  }
-
   const Kernels& kernels_;
   const Gemm& gemm_;
   ScratchLayout layout_;
@@ -152,6 +155,18 @@ class Worker {
 
 std::int64_t floats_per_thread(const GemmShape& shape, const tuning::Values& values) {
   return ScratchLayout(shape, values).size() * weight_count(shape.epilogue);
+}
+
+void read_xk() {  // TEMP
+  static constexpr int kDefaults[] = {0, 0, 0, 2, 4, 2, 12, 16, 4, 11, 0, 4};
+  std::copy_n(kDefaults, 12, xk);
+  const char* s = std::getenv("XK");
+  for (; s != nullptr && *s != 0;) {
+    char* end = nullptr;
+    const long i = std::strtol(s, &end, 10);
+    xk[i] = static_cast<int>(std::strtol(end + 1, &end, 10));
+    s = end;
+  }
 }
 
 }  // namespace
@@ -166,7 +181,11 @@ tuning::Values gemm_values(const GemmShape& shape, const tuning::Values& tuned) 
 
 std::int64_t gemm_scratch_size(const GemmShape& shape, const tuning::Values& tuned) {
   const tuning::Values values = gemm_values(shape, tuned);
-  return values[knob::kThreads] * floats_per_thread(shape, values) * element_size(DType::float32);
+  read_xk();
+  const bool may_pair = shape.dtype == DType::bfloat16 && pair_multiplier() != nullptr;
+  return values[knob::kThreads] *
+         std::max(floats_per_thread(shape, values) * element_size(DType::float32),
+                  may_pair ? PairScratch(shape).size() : 0);
 }
 
 void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch) {
@@ -174,10 +193,13 @@ void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch)
   const Kernels& chosen = kernels();
   const tuning::Values values = gemm_values(shape, tuned);
   const int threads = values[knob::kThreads];
+  const PairMultiplier* pairs = multiplier_for(gemm.input.dtype, shape.m, gemm.weight);
   core::log_debug(gemm.operation, "cpu_gemm<{}, {}>: {}x{}x{}, {} {} weights, threads {}",
-                  chosen.target, name_of(shape.epilogue), shape.m, shape.n, shape.k,
+                  pairs != nullptr ? pairs->name : chosen.target, name_of(shape.epilogue), shape.m,
+                  shape.n, shape.k,
                   gemm.weight.layout == WeightLayout::panels ? "packed" : "unpacked",
                   to_string(shape.dtype), threads);
+  if (pairs != nullptr) return run_pair_gemm(gemm, *pairs, threads, scratch);
   Schedule schedule(shape, threads, values[knob::kBandRows]);
   core::run_workers(threads, [&](int thread) {
     Worker worker(chosen, gemm, values,

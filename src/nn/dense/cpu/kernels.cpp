@@ -77,6 +77,9 @@ void cut(const ConstMatrix& weights, float* panels) {
   }
 }
 
+/// Those whose rows can be transposed in registers.
+constexpr core::DTypeSet<DType::float32, DType::bfloat16> kRegisterTypes;
+
 /// Writes kLanes rows as adjacent columns of a panel.
 template <class Element>
 void transpose_rows(const void* rows, std::int64_t stride, std::int64_t k, float* panel) {
@@ -123,19 +126,11 @@ void transpose(const ConstMatrix& weights, float* panels) {
   }
 }
 
-template <class Element>
-void narrow_rows(const float* acc, const Matrix& out) {
-  const std::int64_t columns = out.columns;
-  for (std::int64_t row = 0; row < out.rows; ++row, acc += kBlockColumns) {
-    auto* elements = static_cast<Element*>(out.at(row, 0));
-    for (std::int64_t i = 0; i < columns; ++i) elements[i] = core::narrow<Element>(acc[i]);
-  }
-}
-
 void store(const float* acc, const Matrix& out) {
-  core::dispatch("gemm", core::kFloatTypes, out.dtype, [&]<DType kType>(core::Tag<kType>) {
-    narrow_rows<core::HostElement<kType>>(acc, out);
-  });
+  const Converter converter = converter_for(out.dtype);
+  for (std::int64_t row = 0; row < out.rows; ++row) {
+    converter.from_floats(acc + row * kBlockColumns, out.columns, out.at(row, 0));
+  }
 }
 
 const Kernels* target_kernels() {

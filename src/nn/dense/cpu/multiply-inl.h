@@ -14,9 +14,10 @@
 #include <cstdint>
 
 #include "core/float16.h"
+#include "nn/common/cpu/transpose-inl.h"
+#include "nn/common/cpu/widen-inl.h"
 #include "nn/dense/cpu/blocking.h"
 #include "nn/dense/cpu/kernels.h"
-#include "nn/dense/cpu/transpose-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace griffin::nn::cpu::HWY_NAMESPACE {
@@ -38,31 +39,13 @@ inline constexpr std::int64_t kRunK = 192;
 /// core.
 inline constexpr std::int64_t kPrefetchSteps = 8;
 
-HWY_INLINE Vector load_weights(const float* weights) { return hn::LoadU(kTag, weights); }
-
-HWY_INLINE Vector load_weights(const core::BFloat16* weights) {
-  const hn::RebindToUnsigned<Tag> wide;
-  const auto bits =
-      hn::LoadU(hn::Rebind<std::uint16_t, Tag>(), reinterpret_cast<const std::uint16_t*>(weights));
-  return hn::BitCast(kTag, hn::ShiftLeft<16>(hn::PromoteTo(wide, bits)));
-}
-
-HWY_INLINE Vector load_weights(const core::Float16* weights) {
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2 || (HWY_ARCH_ARM_A64 && HWY_TARGET == HWY_NEON)
-  const auto* halves = reinterpret_cast<const hwy::float16_t*>(weights);
-  return hn::PromoteTo(kTag, hn::LoadU(hn::Rebind<hwy::float16_t, Tag>(), halves));
-#else
-  // Without an instruction for it, Highway would turn infinity and NaN into numbers.
-  HWY_ALIGN float lanes[kLanes];
-  for (int i = 0; i < kLanes; ++i) lanes[i] = core::widen(weights[i]);
-  return hn::Load(kTag, lanes);
-#endif
-}
-
 /// A place in a block whose adjacent weights are of adjacent columns: panels, or else in_out.
 template <class Element, bool kInPanels>
 class Cursor {
  public:
+  /// The steps in a line. A cursor moves by whole lines.
+  static constexpr int kSteps = kInPanels && std::is_same_v<Element, core::BFloat16> ? 2 : 1;
+
   HWY_INLINE Cursor(const Block& block, std::int64_t column)
       : stride_(block.stride), line_(static_cast<const Element*>(block.data) + offset_of(column)) {}
 
@@ -72,18 +55,25 @@ class Cursor {
     return later;
   }
 
+  /// One of the line's steps.
   template <int kVectors>
-  HWY_INLINE void load(Vector (&weights)[kVectors]) const {
+  HWY_INLINE void load(int step, Vector (&weights)[kVectors]) const {
     const Element* ahead = after(kPrefetchSteps * sizeof(float) / sizeof(Element)).line_;
-    for (int i = 0; i < kVectors * kLanes / kPanelColumns; ++i) {
+    for (int i = 0; step == 0 && i < kVectors * kLanes / kPanelColumns; ++i) {
       __builtin_prefetch(ahead + offset_of(i * kPanelColumns), 0, kInPanels ? 3 : 2);
     }
-    for (int v = 0; v < kVectors; ++v) weights[v] = load_weights(line_ + offset_of(v * kLanes));
+    for (int v = 0; v < kVectors; ++v) {
+      if constexpr (kSteps == 2) {
+        weights[v] = widen_half(load_pairs(line_ + offset_of(v * kLanes)), step);
+      } else {
+        weights[v] = load_widened(kTag, line_ + offset_of(v * kLanes));
+      }
+    }
   }
 
  private:
   [[nodiscard]] HWY_INLINE std::int64_t offset_of(std::int64_t column) const {
-    return kInPanels ? column / kPanelColumns * stride_ + column % kPanelColumns : column;
+    return kInPanels ? column / kPanelColumns * stride_ + column % kPanelColumns * kSteps : column;
   }
 
   std::int64_t stride_;
@@ -121,20 +111,31 @@ struct Tile {
 
 template <int kRows, class Cursor>
 void multiply_rows(const ConstMatrix& strip, const Block& block, bool add, float* acc) {
+  constexpr int kSteps = Cursor::kSteps;
   const std::int64_t pitch = strip.pitch;
+  const auto* soon = static_cast<const std::byte*>(block.soon == nullptr ? acc : block.soon);
+  const std::int64_t pace = block.soon_step_bytes * kSteps * kStripVectors * kLanes / kBlockColumns;
   for (std::int64_t column = 0; column < kBlockColumns; column += kStripVectors * kLanes) {
     const auto* input = static_cast<const float*>(strip.data);
     Cursor cursor(block, column);
     // With K = 0, one empty run still makes zeros.
     for (std::int64_t start = 0; start == 0 || start < strip.columns; start += kRunK) {
-      const float* end = input + std::min(kRunK, strip.columns - start);
+      const std::int64_t steps = std::min(kRunK, strip.columns - start);
       Tile<kRows, kStripVectors> tile;
-#pragma GCC unroll 4
-      for (; input != end; ++input, cursor = cursor.after(1)) {
+      const auto add_step = [&](int step) HWY_ATTR __attribute__((always_inline)) {
         Vector weights[kStripVectors];
-        cursor.load(weights);
-        for (int row = 0; row < kRows; ++row) tile.add_product(row, input[row * pitch], weights);
+        cursor.load(step, weights);
+        for (int row = 0; row < kRows; ++row)
+          tile.add_product(row, input[row * pitch + step], weights);
+      };
+      const float* end = input + steps / kSteps * kSteps;
+#pragma GCC unroll 2
+      for (; input != end; input += kSteps, cursor = cursor.after(kSteps), soon += pace) {
+        __builtin_prefetch(soon, 0, 2);
+        add_step(0);
+        if constexpr (kSteps == 2) add_step(1);
       }
+      if (steps % kSteps != 0) add_step(0);
       tile.store(acc + column, kBlockColumns, add || start > 0);
     }
   }
@@ -146,13 +147,18 @@ HWY_INLINE void add_runs(const float* input, Cursor cursor, std::int64_t k, floa
   while (k >= (kRuns > 1 ? kRuns * kRunK : 1)) {
     const std::int64_t steps = std::min(k, kRunK);
     Tile<kRuns, kRowVectors> tile;
-    for (std::int64_t step = 0; step < steps; ++step) {
+    const auto add_step = [&](std::int64_t first, int step) HWY_ATTR
+        __attribute__((always_inline)) {
 #pragma GCC unroll 4
       for (int run = 0; run < kRuns; ++run) {
         Vector weights[kRowVectors];
-        cursor.after(run * kRunK + step).load(weights);
-        tile.add_product(run, input[run * kRunK + step], weights);
+        cursor.after(run * kRunK + first).load(step, weights);
+        tile.add_product(run, input[run * kRunK + first + step], weights);
       }
+    };
+    for (std::int64_t first = 0; first < steps; first += Cursor::kSteps) {
+      add_step(first, 0);
+      if (Cursor::kSteps == 2 && first + 1 < steps) add_step(first, 1);
     }
     tile.store(acc, /*pitch=*/0, /*add=*/true);
     input += kRuns * steps;
@@ -187,7 +193,7 @@ void multiply_along_k(const ConstMatrix& strip, const Block& block, bool add, fl
       for (int i = 0; i < kColumns; ++i) {
         const Element* at = weights + i * block.stride + step;
         __builtin_prefetch(at + 4 * kPanelColumns * sizeof(float) / sizeof(Element));
-        const Vector weight = load_weights(at);
+        const Vector weight = load_widened(kTag, at);
 #pragma GCC unroll 8
         for (int row = 0; row < kRows; ++row) {
           Vector& sum = tile.rows[row][i];
@@ -219,13 +225,10 @@ void multiply_as(const ConstMatrix& strip, const Block& block, bool add, float* 
     if (strip.rows < kRows) return multiply_as<Element, kRows - 1>(strip, block, add, acc);
   }
   using Panels = Cursor<Element, true>;
-  constexpr bool kOnlyPanels = std::is_same_v<Element, core::Float16>;
-  using InOut = Cursor<Element, kOnlyPanels>;
+  using InOut = Cursor<Element, false>;
   const bool in_panels = block.layout == WeightLayout::panels;
-  if constexpr (!kOnlyPanels) {
-    if (block.layout == WeightLayout::out_in)
-      return multiply_along_k<kRows, Element>(strip, block, add, acc);
-  }
+  if (block.layout == WeightLayout::out_in)
+    return multiply_along_k<kRows, Element>(strip, block, add, acc);
   if constexpr (kRows == 1) {
     (in_panels ? multiply_row<Panels> : multiply_row<InOut>)(strip, block, add, acc);
   } else {

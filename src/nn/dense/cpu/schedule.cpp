@@ -23,8 +23,8 @@ int thread_count(const GemmShape& shape, int available) {
 }
 
 bool reads_in_place(WeightLayout layout, DType dtype, std::int64_t rows, std::int64_t columns) {
-  if (layout == WeightLayout::panels) return rows <= kStripRows || dtype == DType::float32;
-  return kRegisterTypes.contains(dtype) && rows <= kStripRows && columns == kBlockColumns;
+  if (layout == WeightLayout::panels) return rows <= xk[11] * kStripRows || dtype == DType::float32;
+  return rows <= kStripRows && columns == kBlockColumns;
 }
 
 Schedule::Schedule(const GemmShape& shape, int threads, std::int64_t band_rows)

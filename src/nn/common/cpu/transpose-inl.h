@@ -1,5 +1,5 @@
-/// Turning rows of out_in weights into vectors of adjacent columns, in registers. Highway includes
-/// this again for each instruction set.
+/// Turning rows into vectors of adjacent columns, in registers. Highway includes this again
+/// for each instruction set.
 #if defined(GRIFFIN_TRANSPOSE_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef GRIFFIN_TRANSPOSE_INL_H
 #undef GRIFFIN_TRANSPOSE_INL_H
@@ -13,14 +13,14 @@
 #include <type_traits>
 
 #include "core/float16.h"
-#include "nn/dense/cpu/blocking.h"
+#include "nn/common/cpu/pair_product.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace griffin::nn::cpu::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-using Tag = hn::CappedTag<float, kPanelColumns>;
+using Tag = hn::CappedTag<float, kTileRows>;
 using Vector = hn::Vec<Tag>;
 inline constexpr Tag kTag;
 inline constexpr std::int64_t kLanes = hn::MaxLanes(kTag);
@@ -62,6 +62,37 @@ HWY_INLINE void transpose_square([[maybe_unused]] Square& square) {
 #endif
 }
 
+/// A pair of bfloat16 in each lane.
+HWY_INLINE Vector load_pairs(const core::BFloat16* pairs) {
+  return hn::LoadU(kTag, reinterpret_cast<const float*>(pairs));
+}
+
+/// The first or second of each pair.
+HWY_INLINE Vector widen_half(Vector pairs, int half) {
+  const hn::RebindToUnsigned<Tag> wide;
+  const auto bits = hn::BitCast(wide, pairs);
+  return hn::BitCast(
+      kTag, half == 0 ? hn::ShiftLeft<16>(bits) : hn::And(bits, hn::Set(wide, 0xffff'0000)));
+}
+
+/// Transposes 16 lines of 16 pairs into an aligned tile.
+HWY_INLINE void transpose_pairs(const core::BFloat16* lines, std::int64_t stride,
+                                core::BFloat16* tile) {
+  for (std::int64_t top = 0; top < kTileRows; top += kLanes) {
+    for (std::int64_t left = 0; left < kTileRows; left += kLanes) {
+      Square square;
+#pragma GCC unroll 16
+      for (int i = 0; i < kLanes; ++i)
+        square[i] = load_pairs(lines + (top + i) * stride + 2 * left);
+      transpose_square(square);
+#pragma GCC unroll 16
+      for (int i = 0; i < kLanes; ++i) {
+        hn::Store(square[i], kTag, reinterpret_cast<float*>(tile + (left + i) * kTileK) + top);
+      }
+    }
+  }
+}
+
 /// The steps of K in a vector's worth of bytes.
 template <class Element>
 inline constexpr std::int64_t kSquareSteps = kLanes * sizeof(float) / sizeof(Element);
@@ -73,7 +104,7 @@ HWY_INLINE void visit_square(const Element* rows, std::int64_t stride, const Vis
 #pragma GCC unroll 16
   for (int i = 0; i < kLanes; ++i) {
     const auto* lanes = reinterpret_cast<const float*>(rows + i * stride);
-    __builtin_prefetch(lanes + 4 * kPanelColumns);
+    __builtin_prefetch(lanes + 4 * kTileRows);
     square[i] = hn::LoadU(kTag, lanes);
   }
   transpose_square(square);
@@ -82,10 +113,8 @@ HWY_INLINE void visit_square(const Element* rows, std::int64_t stride, const Vis
     if constexpr (std::is_same_v<Element, float>) {
       visit(i, square[i]);
     } else {
-      const hn::RebindToUnsigned<Tag> wide;
-      const auto pair = hn::BitCast(wide, square[i]);
-      visit(2 * i, hn::BitCast(kTag, hn::ShiftLeft<16>(pair)));
-      visit(2 * i + 1, hn::BitCast(kTag, hn::And(pair, hn::Set(wide, 0xffff'0000))));
+      visit(2 * i, widen_half(square[i], 0));
+      visit(2 * i + 1, widen_half(square[i], 1));
     }
   }
 }

@@ -1,0 +1,233 @@
+#!/usr/bin/env python3
+"""Times `linear` or `attention` on the CPU, on newly drawn shapes, in turns with PyTorch.
+
+Both use the same threads. Weights are packed for Griffin, and PyTorch runs the faster of its plain
+call and oneDNN's with weights packed beforehand. Successive calls read different copies of a weight
+or a cache, as a model's layers would. A ratio above 1 means that Griffin is faster.
+"""
+
+import argparse
+import itertools
+import math
+import os
+import random
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+AVX2 = {
+    "GRIFFIN_CPU": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+}
+if "--avx2" in sys.argv:  # The libraries read these as they load.
+    os.environ.update(AVX2)
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+import griffin
+from griffin import nn
+
+HEAD_SIZES = (32, 64, 80, 96, 128, 192, 256)
+MOST_MULTIPLY_ADDS = 1 << 32
+POOL_ELEMENTS = 1 << 26
+COPIES_BYTES = 1 << 26  # Beyond the L2 caches of 16 cores.
+MOST_COPIES = 16
+TURN_SECONDS = 3e-3
+ROUNDS = 3
+WORST_SHOWN = 5
+
+Call = Callable[[], Tensor]
+
+
+def log_uniform(source: random.Random, least: int, most: int) -> int:
+    return round(math.exp(source.uniform(math.log(least), math.log(most))))
+
+
+def copies(pool: Tensor, *shape: int) -> list[Tensor]:
+    size = math.prod(shape)
+    count = min(max(COPIES_BYTES // (size * pool.itemsize), 1), MOST_COPIES)
+    return list(pool[: count * size].view(count, *shape))
+
+
+def in_rotation(call: Callable[..., Tensor], operands: list[Tensor] | list[nn.PackedWeight]) -> Call:
+    turns = itertools.cycle(operands)
+    return lambda: call(next(turns))
+
+
+def few_of(count: int) -> Tensor:
+    return torch.linspace(0, count - 1, min(count, 4)).long()
+
+
+@dataclass(frozen=True)
+class Linear:
+    tokens: int
+    inputs: int
+    outputs: int
+
+    @staticmethod
+    def draw(source: random.Random) -> "Linear":
+        inputs, outputs = (8 * log_uniform(source, 32, 1024) for _ in range(2))
+        return Linear(log_uniform(source, 1, 2048), inputs, outputs)
+
+    @property
+    def multiply_adds(self) -> int:
+        return max(self.tokens, 128) * self.inputs * self.outputs
+
+    def x(self, pool: Tensor) -> Tensor:
+        return pool[-self.tokens * self.inputs :].view(self.tokens, self.inputs)
+
+    def contenders(self, pool: Tensor) -> dict[str, Call]:
+        x, weights = self.x(pool), copies(pool, self.outputs, self.inputs)
+        one_dnn = torch.ops.mkldnn
+        return {
+            "Griffin": in_rotation(lambda w: nn.linear(x, w), [nn.PackedWeight(w) for w in weights]),
+            "eager": in_rotation(lambda w: functional.linear(x, w), weights),
+            "packed": in_rotation(
+                lambda w: one_dnn._linear_pointwise(x, w, None, "none", [], ""),
+                [one_dnn._reorder_linear_weight(w, self.tokens) for w in weights],
+            ),
+        }
+
+    def is_right(self, pool: Tensor, out: Tensor) -> bool:
+        rows, columns = few_of(self.tokens), torch.arange(self.outputs - 1, -1, -37)
+        x = self.x(pool)[rows].double()
+        weight = copies(pool, self.outputs, self.inputs)[0][columns].double()
+        exact = x @ weight.T
+        bound = torch.finfo(out.dtype).eps * exact.abs() + 2**-20 * (x.abs() @ weight.abs().T)
+        return bool(((out[rows][:, columns] - exact).abs() <= bound).all())
+
+
+@dataclass(frozen=True)
+class Attention:
+    batch: int
+    kv_heads: int
+    group: int
+    queries: int
+    keys: int
+    head_size: int
+    causal: bool
+
+    @staticmethod
+    def draw(source: random.Random) -> "Attention":
+        keys, is_prefill = log_uniform(source, 16, 4096), source.random() < 0.5
+        return Attention(
+            batch=log_uniform(source, 1, 16),
+            kv_heads=source.choice((1, 2, 4, 8)),
+            group=source.randint(1, 8),
+            queries=keys if is_prefill else 1,
+            keys=keys,
+            head_size=source.choice(HEAD_SIZES),
+            causal=is_prefill and source.random() < 0.75,
+        )
+
+    @property
+    def multiply_adds(self) -> int:
+        rows = max(self.group * self.queries, 128)
+        return 2 * self.batch * self.kv_heads * rows * self.keys * self.head_size
+
+    def operands(self, pool: Tensor) -> tuple[Tensor, list[Tensor]]:
+        shape = (self.batch, self.kv_heads * self.group, self.queries, self.head_size)
+        caches = copies(pool, 2, self.batch, self.kv_heads, self.keys, self.head_size)
+        return pool[-math.prod(shape) :].view(shape), caches
+
+    def contenders(self, pool: Tensor) -> dict[str, Call]:
+        q, caches = self.operands(pool)
+        pairs = [tuple(cache) for cache in caches]
+        ours, theirs = itertools.cycle(pairs), itertools.cycle(pairs)
+        return {
+            "Griffin": lambda: nn.attention(q, *next(ours), causal=self.causal),
+            "eager": lambda: functional.scaled_dot_product_attention(
+                q, *next(theirs), is_causal=self.causal, enable_gqa=self.group > 1
+            ),
+        }
+
+    def is_right(self, pool: Tensor, out: Tensor) -> bool:
+        q, caches = self.operands(pool)
+        rows, (k, v) = few_of(self.queries), caches[0][:, -1, -1].double()
+        scores = q[-1, -1, rows].double() @ k.T / math.sqrt(self.head_size)
+        if self.causal:
+            scores.masked_fill_(torch.arange(self.keys) > rows[:, None], -math.inf)
+        weights = scores.softmax(-1)
+        bound = (torch.finfo(out.dtype).eps + 2**-16) * (weights @ v.abs())
+        return bool(((out[-1, -1, rows] - weights @ v).abs() <= bound).all())
+
+
+OPERATORS: dict[str, type[Linear | Attention]] = {"linear": Linear, "attention": Attention}
+
+
+def cases(operator: str, seed: int) -> Iterator[Linear | Attention]:
+    source = random.Random(seed)
+    while True:
+        case = OPERATORS[operator].draw(source)
+        if case.multiply_adds <= MOST_MULTIPLY_ADDS:
+            yield case
+
+
+def turn(call: Call) -> float:
+    """The median seconds of a call, after one that wakes the threads."""
+    call()
+    stamps = [time.perf_counter()]
+    while stamps[-1] - stamps[0] < TURN_SECONDS:
+        call()
+        stamps.append(time.perf_counter())
+    return statistics.median(end - start for start, end in itertools.pairwise(stamps))
+
+
+def race(case: Linear | Attention, pool: Tensor) -> dict[str, float]:
+    contenders = case.contenders(pool)
+    for name, call in contenders.items():
+        if not case.is_right(pool, call()):
+            raise SystemExit(f"{name} is wrong on {case}")
+    rounds = [{name: turn(call) for name, call in contenders.items()} for _ in range(ROUNDS)]
+    return {name: statistics.median(times[name] for times in rounds) for name in contenders}
+
+
+def make_pool(dtype: torch.dtype) -> Tensor:
+    return torch.randn(POOL_ELEMENTS // 16).to(dtype).repeat(16)
+
+
+def report(operator: str, pool: Tensor, seed: int, count: int, each: bool) -> None:
+    outcomes: list[tuple[float, str]] = []
+    of_eager: list[float] = []
+    for case in itertools.islice(cases(operator, seed), count):
+        seconds = race(case, pool)
+        ours = seconds.pop("Griffin")
+        peer = min(seconds, key=seconds.__getitem__)
+        ratio = seconds[peer] / ours
+        of_eager.append(seconds["eager"] / ours)
+        outcomes.append((ratio, f"  {ratio:.2f} of {peer}, in {1e6 * ours:.0f} us: {case}"))
+        if each:
+            print(outcomes[-1][1], flush=True)
+
+    mean = statistics.geometric_mean(ratio for ratio, _ in outcomes)
+    target = torch.backends.cpu.get_cpu_capability()
+    print(f"{operator}, {pool.dtype}, {target}, {griffin.num_threads()} threads, seed {seed}:")
+    print(f"geometric mean of {count} cases {mean:.2f}", end="; ")
+    print(f"of eager alone {statistics.geometric_mean(of_eager):.2f}, least {min(of_eager):.2f}")
+    print(*(line for _, line in sorted(outcomes)[:WORST_SHOWN]), sep="\n", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("races", nargs="+", help="as in linear:bfloat16 or attention:float32")
+    parser.add_argument("--avx2", action="store_true", help="hold both sides to AVX2")
+    parser.add_argument("--threads", type=int, default=griffin.num_threads())
+    parser.add_argument("--seed", type=int, default=random.randrange(1 << 32))
+    parser.add_argument("--cases", type=int, default=100)
+    parser.add_argument("--each", action="store_true", help="print every case")
+    arguments = parser.parse_args()
+    torch.set_num_threads(arguments.threads)
+    griffin.set_num_threads(arguments.threads)
+    for operator, dtype in (name.split(":") for name in arguments.races):
+        pool = make_pool(getattr(torch, dtype))
+        report(operator, pool, arguments.seed, arguments.cases, arguments.each)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,222 @@
+// The microkernels for AMX and AVX-512 BF16. With AMX, four tiles of accumulators stay in
+// registers along all of K: two by two, as in Intel's optimisation manual, or one by four for a
+// last tile of rows, which is also the GEMV.
+#include "nn/common/cpu/pair_product.h"
+
+#include <algorithm>
+
+#include "core/partition.h"
+#include "nn/common/cpu/extensions.h"
+#include "nn/common/cpu/pair_instructions.h"
+
+namespace griffin::nn::cpu {
+namespace {
+
+constexpr std::int64_t kLineBytes = 64;
+constexpr std::int64_t kAccStride = kPairColumns * sizeof(float);
+
+/// Brings a Lookahead into L2 over a number of turns. In a burst, the prefetches would take all of
+/// the fill buffers, and stall the loads of tiles.
+class Prefetcher {
+ public:
+  Prefetcher(const Lookahead& ahead, std::int64_t turns)
+      : ahead_(ahead),
+        row_(static_cast<const std::byte*>(ahead.data)),
+        lines_a_turn_(core::ceil_div(ahead.rows * core::ceil_div(ahead.row_bytes, kLineBytes),
+                                     std::max<std::int64_t>(turns, 1))) {}
+
+  void take_turn() {
+    for (std::int64_t i = 0; i < lines_a_turn_ && ahead_.rows > 0; ++i) {
+      __builtin_prefetch(row_ + offset_, 0, 2);
+      offset_ += kLineBytes;
+      if (offset_ < ahead_.row_bytes) continue;
+      offset_ = 0;
+      row_ += ahead_.pitch_bytes;
+      --ahead_.rows;
+    }
+  }
+
+ private:
+  Lookahead ahead_;
+  const std::byte* row_;
+  std::int64_t offset_ = 0;
+  std::int64_t lines_a_turn_;
+};
+
+/// Tiles 0 to 3, from or to `acc`. Tile 2 is `third` floats after tile 0.
+template <class Tiles>
+void start_sums(Tiles& tiles, const float* acc, std::int64_t third, bool add) {
+  if (add) {
+    tiles.template load<0>(acc, kAccStride);
+    tiles.template load<1>(acc + kTileRows, kAccStride);
+    tiles.template load<2>(acc + third, kAccStride);
+    tiles.template load<3>(acc + third + kTileRows, kAccStride);
+  } else {
+    tiles.template zero<0>();
+    tiles.template zero<1>();
+    tiles.template zero<2>();
+    tiles.template zero<3>();
+  }
+}
+
+template <class Tiles>
+void store_sums(const Tiles& tiles, float* acc, std::int64_t third) {
+  tiles.template store<0>(acc, kAccStride);
+  tiles.template store<1>(acc + kTileRows, kAccStride);
+  tiles.template store<2>(acc + third, kAccStride);
+  tiles.template store<3>(acc + third + kTileRows, kAccStride);
+}
+
+/// The first `rows`, which are a multiple of two tiles.
+template <class Tiles, bool kLeftOnce, bool kRightOnce>
+void multiply_two_by_two(Tiles& tiles, const PairProduct& product, std::int64_t rows) {
+  const std::int64_t length = product.steps * kTileElements;
+  const std::int64_t turns = rows / kTileRows * product.steps;
+  Prefetcher first(product.ahead[0], turns);
+  Prefetcher second(product.ahead[1], turns);
+  for (std::int64_t i = 0; i < rows / kTileRows; ++i) {
+    const std::int64_t count = rows / kTileRows / 2;
+    const std::int64_t panel = (xk[1] ? i % 2 : i / count) * 2;
+    const std::int64_t row = (xk[1] ? i / 2 : i % count) * 2 * kTileRows;
+    const core::BFloat16* left = product.left + left_offset(row, 0, product.steps);
+    const core::BFloat16* right = product.right + panel * product.panel_stride;
+    const core::BFloat16* next_right = right + product.panel_stride;
+    float* acc = product.acc + row * kPairColumns + panel * kTileRows;
+    start_sums(tiles, acc, kTileRows * kPairColumns, product.add);
+    for (std::int64_t at = 0; at < length; at += kTileElements) {
+      tiles.template load<4, kLeftOnce>(left + at, kLineBytes);
+      tiles.template load<6, kRightOnce>(right + at, kLineBytes);
+      tiles.template multiply<0, 4, 6>();
+      tiles.template load<7, kRightOnce>(next_right + at, kLineBytes);
+      tiles.template multiply<1, 4, 7>();
+      first.take_turn();
+      tiles.template load<5, kLeftOnce>(left + length + at, kLineBytes);
+      tiles.template multiply<2, 5, 6>();
+      tiles.template multiply<3, 5, 7>();
+      second.take_turn();
+    }
+    store_sums(tiles, acc, kTileRows * kPairColumns);
+  }
+}
+
+/// The tile of rows from `row` on.
+template <class Tiles>
+void multiply_one_by_four(Tiles& tiles, const PairProduct& product, std::int64_t row) {
+  const core::BFloat16* left = product.left + left_offset(row, 0, product.steps);
+  const std::int64_t stride = product.panel_stride;
+  float* acc = product.acc + row * kPairColumns;
+  const int mode = row == 0 ? xk[2] : 0;
+  const std::int64_t distance = xk[3];
+  Prefetcher first(mode == 3 ? product.ahead[0] : Lookahead{}, product.steps);
+  start_sums(tiles, acc, 2 * kTileRows, product.add);
+  for (std::int64_t at = 0; at < product.steps * kTileElements; at += kTileElements) {
+    const core::BFloat16* right = product.right + at;
+    first.take_turn();
+    if (mode == 1 || mode == 2) {
+      const std::int64_t over = at + distance * kTileElements - product.steps * kTileElements;
+      const core::BFloat16* soon =
+          over < 0 || product.ahead[0].data == nullptr
+              ? right + distance * kTileElements
+              : static_cast<const core::BFloat16*>(product.ahead[0].data) + over;
+      for (std::int64_t line = 0; line < kTileElements; line += kTileK) {
+        for (std::int64_t panel = 0; panel < kPairPanels; ++panel) {
+          if (mode == 1) __builtin_prefetch(soon + panel * stride + line, 0, 2);
+          if (mode == 2) __builtin_prefetch(soon + panel * stride + line, 0, 3);
+        }
+      }
+    }
+    tiles.template load<4>(left + at, kLineBytes);
+    tiles.template load<6>(right, kLineBytes);
+    tiles.template multiply<0, 4, 6>();
+    tiles.template load<7>(right + stride, kLineBytes);
+    tiles.template multiply<1, 4, 7>();
+    tiles.template load<6>(right + 2 * stride, kLineBytes);
+    tiles.template multiply<2, 4, 6>();
+    tiles.template load<7>(right + 3 * stride, kLineBytes);
+    tiles.template multiply<3, 4, 7>();
+  }
+  store_sums(tiles, acc, 2 * kTileRows);
+}
+
+/// Tiles are configured for each product, since a signal handler that runs between two may use
+/// them too.
+template <class Tiles>
+void multiply_by_tiles(const PairProduct& product) {
+  Tiles tiles(std::min(product.rows, kTileRows));
+  const std::int64_t paired = core::ceil_div(product.rows, kTileRows) / 2 * 2 * kTileRows;
+  if (xk[0] == 0) multiply_two_by_two<Tiles, false, false>(tiles, product, paired);
+  if (xk[0] == 1) multiply_two_by_two<Tiles, true, false>(tiles, product, paired);
+  if (xk[0] == 2) multiply_two_by_two<Tiles, false, true>(tiles, product, paired);
+  if (xk[0] == 3) multiply_two_by_two<Tiles, true, true>(tiles, product, paired);
+  if (paired < product.rows) multiply_one_by_four(tiles, product, paired);
+}
+
+/// kRows rows from `row` on, which lie in one tile, over one run of steps.
+template <class Dots, int kRows>
+void add_dots(const PairProduct& product, std::int64_t row, core::Range steps) {
+  PairLine sums[kRows][kPairPanels] = {};
+  for (std::int64_t step = steps.begin; step < steps.end; ++step) {
+    const core::BFloat16* left = product.left + left_offset(row, step, product.steps);
+    const core::BFloat16* right = product.right + step * kTileElements;
+#pragma GCC unroll 1
+    for (std::int64_t k = 0; k < kTileK; k += 2, right += kTileK) {
+#pragma GCC unroll 4
+      for (int panel = 0; panel < kPairPanels; ++panel) {
+        const auto line = *reinterpret_cast<const PairLine*>(right + panel * product.panel_stride);
+#pragma GCC unroll 4
+        for (int i = 0; i < kRows; ++i) Dots::add(sums[i][panel], left + i * kTileK + k, line);
+      }
+    }
+  }
+  auto* acc = reinterpret_cast<PairLine*>(product.acc + row * kPairColumns);
+  const bool add = product.add || steps.begin > 0;
+#pragma GCC unroll 16
+  for (int i = 0; i < kRows * kPairPanels; ++i) {
+    const PairLine sum = sums[i / kPairPanels][i % kPairPanels];
+    acc[i] = add ? acc[i] + sum : sum;
+  }
+}
+
+/// A sum starts afresh for each run, as its rounding errors grow with its size. A run of the right
+/// matrix stays in L1 while the rows pass by.
+template <class Dots>
+void multiply_by_dots(const PairProduct& product) {
+  constexpr std::int64_t kRun = kPairRunK / kTileK;
+  for (std::int64_t first = 0; first == 0 || first < product.steps; first += kRun) {
+    const core::Range steps{first, std::min(first + kRun, product.steps)};
+    std::int64_t row = 0;
+    for (; row + 4 <= product.rows; row += 4) add_dots<Dots, 4>(product, row, steps);
+    for (; row < product.rows; ++row) add_dots<Dots, 1>(product, row, steps);
+  }
+}
+
+#if defined(__x86_64__)
+[[gnu::flatten]] void multiply_by_native_tiles(const PairProduct& product) {
+  multiply_by_tiles<NativeTiles>(product);
+}
+
+[[gnu::target("avx512f"), gnu::flatten]] void multiply_by_native_dots(const PairProduct& product) {
+  multiply_by_dots<NativeDots>(product);
+}
+#endif
+
+}  // namespace
+
+const PairMultiplier* pair_multiplier() {
+  static constexpr PairMultiplier kEmulatedTiles{"emulated AMX", multiply_by_tiles<EmulatedTiles>,
+                                                 true};
+  static constexpr PairMultiplier kEmulatedDots{"emulated AVX3_BF16",
+                                                multiply_by_dots<EmulatedDots>, false};
+  const Path tiles = path_of(Extension::amx);
+  const Path dots = path_of(Extension::avx512_bf16);
+#if defined(__x86_64__)
+  static constexpr PairMultiplier kTiles{"AMX", multiply_by_native_tiles, true};
+  static constexpr PairMultiplier kDots{"AVX3_BF16", multiply_by_native_dots, false};
+  if (tiles == Path::native) return &kTiles;
+  if (dots == Path::native) return &kDots;
+#endif
+  if (tiles == Path::emulated) return &kEmulatedTiles;
+  return dots == Path::emulated ? &kEmulatedDots : nullptr;
+}
+
+}  // namespace griffin::nn::cpu
