@@ -1,21 +1,25 @@
 #!/usr/bin/env python3
 """Times `linear` or `attention` on the CPU, on newly drawn shapes, in turns with PyTorch.
 
-Both use the same threads. Weights are packed for Griffin, and PyTorch runs the faster of its plain
+Each has a process of its own, with as many threads, which are asleep during the other's turn. Weights are packed for Griffin, and PyTorch runs the faster of its plain
 call and oneDNN's with weights packed beforehand. Successive calls read different copies of a weight
 or a cache, as a model's layers would. A ratio above 1 means that Griffin is faster.
 """
 
 import argparse
+import functools
 import itertools
 import math
+import multiprocessing
 import os
 import random
 import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 AVX2 = {
     "GRIFFIN_CPU": "avx2",
@@ -39,6 +43,7 @@ POOL_ELEMENTS = 1 << 26
 COPIES_BYTES = 1 << 26  # Beyond the L2 caches of 16 cores.
 MOST_COPIES = 16
 TURN_SECONDS = 3e-3
+LEAST_CALLS = 2
 ROUNDS = 3
 WORST_SHOWN = 5
 
@@ -53,11 +58,6 @@ def copies(pool: Tensor, *shape: int) -> list[Tensor]:
     size = math.prod(shape)
     count = min(max(COPIES_BYTES // (size * pool.itemsize), 1), MOST_COPIES)
     return list(pool[: count * size].view(count, *shape))
-
-
-def in_rotation(call: Callable[..., Tensor], operands: list[Tensor] | list[nn.PackedWeight]) -> Call:
-    turns = itertools.cycle(operands)
-    return lambda: call(next(turns))
 
 
 def few_of(count: int) -> Tensor:
@@ -82,16 +82,16 @@ class Linear:
     def x(self, pool: Tensor) -> Tensor:
         return pool[-self.tokens * self.inputs :].view(self.tokens, self.inputs)
 
-    def contenders(self, pool: Tensor) -> dict[str, Call]:
+    def contenders(self, pool: Tensor, is_ours: bool) -> dict[str, Call]:
         x, weights = self.x(pool), copies(pool, self.outputs, self.inputs)
-        one_dnn = torch.ops.mkldnn
+        if is_ours:
+            ours = itertools.cycle([nn.PackedWeight(weight) for weight in weights])
+            return {"Griffin": lambda: nn.linear(x, next(ours))}
+        one_dnn, plain = torch.ops.mkldnn, itertools.cycle(weights)
+        packed = itertools.cycle([one_dnn._reorder_linear_weight(w, self.tokens) for w in weights])
         return {
-            "Griffin": in_rotation(lambda w: nn.linear(x, w), [nn.PackedWeight(w) for w in weights]),
-            "eager": in_rotation(lambda w: functional.linear(x, w), weights),
-            "packed": in_rotation(
-                lambda w: one_dnn._linear_pointwise(x, w, None, "none", [], ""),
-                [one_dnn._reorder_linear_weight(w, self.tokens) for w in weights],
-            ),
+            "eager": lambda: functional.linear(x, next(plain)),
+            "packed": lambda: one_dnn._linear_pointwise(x, next(packed), None, "none", [], ""),
         }
 
     def is_right(self, pool: Tensor, out: Tensor) -> bool:
@@ -136,15 +136,15 @@ class Attention:
         caches = copies(pool, 2, self.batch, self.kv_heads, self.keys, self.head_size)
         return pool[-math.prod(shape) :].view(shape), caches
 
-    def contenders(self, pool: Tensor) -> dict[str, Call]:
+    def contenders(self, pool: Tensor, is_ours: bool) -> dict[str, Call]:
         q, caches = self.operands(pool)
-        pairs = [tuple(cache) for cache in caches]
-        ours, theirs = itertools.cycle(pairs), itertools.cycle(pairs)
+        pairs = itertools.cycle([tuple(cache) for cache in caches])
+        if is_ours:
+            return {"Griffin": lambda: nn.attention(q, *next(pairs), causal=self.causal)}
         return {
-            "Griffin": lambda: nn.attention(q, *next(ours), causal=self.causal),
             "eager": lambda: functional.scaled_dot_product_attention(
-                q, *next(theirs), is_causal=self.causal, enable_gqa=self.group > 1
-            ),
+                q, *next(pairs), is_causal=self.causal, enable_gqa=self.group > 1
+            )
         }
 
     def is_right(self, pool: Tensor, out: Tensor) -> bool:
@@ -169,48 +169,78 @@ def cases(operator: str, seed: int) -> Iterator[Linear | Attention]:
             yield case
 
 
-def turn(call: Call) -> float:
-    """The median seconds of a call, after one that wakes the threads."""
+def seconds_of(call: Call) -> float:
+    """The median of a turn, after a call that wakes the threads."""
     call()
     stamps = [time.perf_counter()]
-    while stamps[-1] - stamps[0] < TURN_SECONDS:
+    while len(stamps) <= LEAST_CALLS or stamps[-1] - stamps[0] < TURN_SECONDS:
         call()
         stamps.append(time.perf_counter())
     return statistics.median(end - start for start, end in itertools.pairwise(stamps))
 
 
-def race(case: Linear | Attention, pool: Tensor) -> dict[str, float]:
-    contenders = case.contenders(pool)
+def wait_until_threads_sleep() -> None:
+    """OpenMP's spin for some milliseconds, on the cores that the other side needs."""
+    tasks = Path("/proc/self/task")
+    while sum(") R " in stat.read_text() for stat in tasks.glob("*/stat")) > 1:
+        time.sleep(1e-3)
+
+
+@functools.cache
+def pool_of(dtype: str) -> Tensor:
+    random_part = torch.randn(POOL_ELEMENTS // 16, generator=torch.Generator().manual_seed(0))
+    return random_part.to(getattr(torch, dtype)).repeat(16)
+
+
+@functools.lru_cache(maxsize=1)
+def checked_contenders(case: Linear | Attention, dtype: str, is_ours: bool) -> dict[str, Call]:
+    contenders = case.contenders(pool_of(dtype), is_ours)
     for name, call in contenders.items():
-        if not case.is_right(pool, call()):
+        if not case.is_right(pool_of(dtype), call()):
             raise SystemExit(f"{name} is wrong on {case}")
-    rounds = [{name: turn(call) for name, call in contenders.items()} for _ in range(ROUNDS)]
-    return {name: statistics.median(times[name] for times in rounds) for name in contenders}
+    return contenders
 
 
-def make_pool(dtype: torch.dtype) -> Tensor:
-    return torch.randn(POOL_ELEMENTS // 16).to(dtype).repeat(16)
+def take_turn(case: Linear | Attention, dtype: str, is_ours: bool) -> dict[str, float]:
+    contenders = checked_contenders(case, dtype, is_ours)
+    seconds = {name: seconds_of(call) for name, call in contenders.items()}
+    wait_until_threads_sleep()
+    return seconds
 
 
-def report(operator: str, pool: Tensor, seed: int, count: int, each: bool) -> None:
+def race(case: Linear | Attention, dtype: str, peer: ProcessPoolExecutor) -> dict[str, float]:
+    rounds = [
+        take_turn(case, dtype, True) | peer.submit(take_turn, case, dtype, False).result()
+        for _ in range(ROUNDS)
+    ]
+    return {name: statistics.median(times[name] for times in rounds) for name in rounds[0]}
+
+
+def report(name: str, peer: ProcessPoolExecutor, arguments: argparse.Namespace) -> None:
+    operator, dtype = name.split(":")
     outcomes: list[tuple[float, str]] = []
     of_eager: list[float] = []
-    for case in itertools.islice(cases(operator, seed), count):
-        seconds = race(case, pool)
+    for case in itertools.islice(cases(operator, arguments.seed), arguments.cases):
+        seconds = race(case, dtype, peer)
         ours = seconds.pop("Griffin")
-        peer = min(seconds, key=seconds.__getitem__)
-        ratio = seconds[peer] / ours
+        fastest = min(seconds, key=seconds.__getitem__)
+        ratio = seconds[fastest] / ours
         of_eager.append(seconds["eager"] / ours)
-        outcomes.append((ratio, f"  {ratio:.2f} of {peer}, in {1e6 * ours:.0f} us: {case}"))
-        if each:
+        outcomes.append((ratio, f"  {ratio:.2f} of {fastest}, in {1e6 * ours:.0f} us: {case}"))
+        if arguments.each:
             print(outcomes[-1][1], flush=True)
 
     mean = statistics.geometric_mean(ratio for ratio, _ in outcomes)
-    target = torch.backends.cpu.get_cpu_capability()
-    print(f"{operator}, {pool.dtype}, {target}, {griffin.num_threads()} threads, seed {seed}:")
-    print(f"geometric mean of {count} cases {mean:.2f}", end="; ")
-    print(f"of eager alone {statistics.geometric_mean(of_eager):.2f}, least {min(of_eager):.2f}")
+    lost = sum(ratio < 1 for ratio, _ in outcomes) / len(outcomes)
+    machine = f"{torch.backends.cpu.get_cpu_capability()}, {arguments.threads} threads"
+    print(f"{name} with {machine}, {len(outcomes)} cases of seed {arguments.seed}:")
+    print(f"beside eager alone {statistics.geometric_mean(of_eager):.2f}, least {min(of_eager):.2f}")
+    print(f"geometric mean {mean:.2f}, {lost:.0%} lost. The worst:")
     print(*(line for _, line in sorted(outcomes)[:WORST_SHOWN]), sep="\n", flush=True)
+
+
+def set_peer_threads(count: int) -> None:
+    torch.set_num_threads(count)
 
 
 def main() -> None:
@@ -222,11 +252,12 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=100)
     parser.add_argument("--each", action="store_true", help="print every case")
     arguments = parser.parse_args()
-    torch.set_num_threads(arguments.threads)
+    torch.set_num_threads(1)  # Here it only makes operands and checks results.
     griffin.set_num_threads(arguments.threads)
-    for operator, dtype in (name.split(":") for name in arguments.races):
-        pool = make_pool(getattr(torch, dtype))
-        report(operator, pool, arguments.seed, arguments.cases, arguments.each)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as peer:
+        peer.submit(set_peer_threads, arguments.threads).result()
+        for name in arguments.races:
+            report(name, peer, arguments)
 
 
 if __name__ == "__main__":

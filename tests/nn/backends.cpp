@@ -73,6 +73,7 @@ std::vector<PairPath> pair_paths() {
        {std::pair<Extension, std::string>{Extension::avx512_bf16, "AVX3_BF16"},
         {Extension::amx, "AMX"}}) {
     paths.push_back({"emulated_" + name, "emulated " + name, extension, true});
+    const nn::cpu::ExtensionLimit limit(extension);
     if (path_of(extension) == nn::cpu::Path::native)
       paths.push_back({name, name, extension, false});
   }

@@ -13,6 +13,7 @@ import pytest
 from curve_reference import N, public_key
 from interrupts import interrupted, signalled
 
+import griffin
 from griffin import ec, nn
 
 
@@ -155,3 +156,15 @@ def test_a_signal_handler_that_returns_lets_the_call_finish_and_may_make_its_own
         call(out)
     assert inner[0][-1].tobytes() == public_key(5000)
     assert out.tobytes() == public_key(int.from_bytes(bytes([7] * 32))) * len(out)
+
+
+def test_the_thread_count_can_be_set_and_restored():
+    default = griffin.num_threads()
+    try:
+        griffin.set_num_threads(default + 3)
+        assert griffin.num_threads() == default + 3
+        with pytest.raises(griffin.Error, match="count is -1, but must be from 1 to 4096"):
+            griffin.set_num_threads(-1)
+    finally:
+        griffin.set_num_threads(0)
+    assert griffin.num_threads() == default

@@ -4,6 +4,7 @@ import json
 import multiprocessing
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -70,7 +71,11 @@ def test_the_cpu_keeps_16_bit_weights_and_loses_nothing(tmp_path, stored):
     write_model(tmp_path, CONFIGS["llama biased"], stored=stored)
     model, wide = (griffin.load(tmp_path, device="cpu", dtype=d) for d in ("auto", "float32"))
     assert model.weight_bytes < 0.51 * wide.weight_bytes
-    np.testing.assert_array_equal(model.logits(TOKENS), wide.logits(TOKENS))
+    expected = wide.logits(TOKENS)
+    # AMX adds the same exact products in another order.
+    reorders = stored == "BF16" and "amx_bf16" in Path("/proc/cpuinfo").read_text()
+    allowed = 2**-19 * np.abs(expected).max() if reorders else 0
+    np.testing.assert_allclose(model.logits(TOKENS), expected, rtol=0, atol=allowed)
 
 
 @pytest.mark.parametrize("config", [GPT2, CONFIGS["llama tied"]], ids=["gpt2", "llama"])

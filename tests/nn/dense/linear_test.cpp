@@ -108,8 +108,8 @@ TEST_P(Linear, ReluKeepsANan) {
 // The CPU has a kernel for each layout and count of rows, and groups a lone row's runs of 192.
 TEST_P(Linear, GemvMatchesFloat64InEveryLayout) {
   constexpr std::array<std::int64_t, 2> kRowsAndDepths[] = {
-      {1, 191},  {1, 192}, {1, 383}, {1, 384}, {1, 577}, {1, 961},  {1, 1350},
-      {1, 1537}, {2, 193}, {3, 15},  {4, 400}, {5, 33},  {6, 1553}, {13, 200}};
+      {1, 191}, {1, 192}, {1, 383}, {1, 384}, {1, 577},  {1, 961},  {1, 1350}, {1, 1537},
+      {2, 193}, {3, 15},  {4, 400}, {5, 33},  {6, 1553}, {13, 200}, {73, 35}};
   constexpr std::int64_t kColumns = 70;
   for (const DType dtype : kFloatTypes) {
     for (const auto [rows, depth] : kRowsAndDepths) {

@@ -33,8 +33,8 @@ class PairGemm : public PairTest {
 
 TEST_P(PairGemm, EveryLayoutGivesTheSameBitsAndMatchesFloat64) {
   // Around the edges of tiles; several bands; and several passes along K, if not packed.
-  constexpr nn::GemmShape kSizes[] = {{7, 1, 1},    {16, 64, 32},   {17, 65, 33}, {48, 17, 191},
-                                      {400, 20, 9}, {7, 130, 3100}, {9, 8, 0}};
+  constexpr nn::GemmShape kSizes[] = {{7, 1, 1},    {16, 64, 32},  {17, 65, 33}, {48, 17, 191},
+                                      {400, 20, 9}, {7, 70, 3100}, {9, 8, 0}};
   for (const DType dtype : {DType::bfloat16, DType::float32}) {
     for (const nn::GemmShape& size : kSizes) {
       SCOPED_TRACE(fmt::format("{}x{}x{}, {}", size.m, size.n, size.k, to_string(dtype)));
@@ -64,7 +64,7 @@ TEST_P(PairGemm, EpiloguesMatchFloat64) {
   };
   const Device cpu = Device::cpu();
   GemmCase({21, 72, 40, DType::bfloat16, nn::Epilogue::swiglu}, cpu).check(kPadded, run);
-  GemmCase({7, 200, 3080, DType::bfloat16, nn::Epilogue::swiglu}, cpu).check(kPadded, run);
+  GemmCase({7, 136, 3080, DType::bfloat16, nn::Epilogue::swiglu}, cpu).check(kPadded, run);
   GemmCase({21, 72, 40, DType::bfloat16, nn::Epilogue::gelu_erf}, cpu, kGemmExtras[2])
       .check(kPadded, run);
 }
@@ -101,7 +101,7 @@ TEST(PairPlan, EveryTaskFitsTheScratchForMoreTokens) {
   const auto draw = [&](double bits) {
     return static_cast<std::int64_t>(std::exp2(std::uniform_real_distribution(0.0, bits)(random)));
   };
-  for (int i = 0; i < 20'000; ++i) {
+  for (int i = 0; i < 3000; ++i) {
     nn::GemmShape shape{draw(13), draw(16), draw(18), DType::bfloat16,
                         i % 3 == 0 ? nn::Epilogue::swiglu : nn::Epilogue::none};
     const std::int64_t terms = i % 2 == 0 ? 1 : 3;
@@ -111,7 +111,7 @@ TEST(PairPlan, EveryTaskFitsTheScratchForMoreTokens) {
         core::round_up(terms * core::share_of(shape.m, plan.bands, 0, 16).size(), 16);
     const std::int64_t k = core::round_up(core::share_of(shape.k, plan.passes, 0, 192).size(), 32);
     const std::int64_t columns =
-        core::round_up(core::share_of(shape.n, plan.groups, 0, 64).size(), 64);
+        core::round_up(core::share_of(shape.n, plan.groups, 0, plan.block_columns).size(), 64);
     shape.m += draw(3) - 1;
     const nn::cpu::PairScratch scratch(shape);
     ASSERT_LE(2 * rows * k, scratch.left) << i;

@@ -44,8 +44,14 @@ TEST(CpuSchedule, AFastThreadTakesOverFromAStalledOne) {
 
 TEST(CpuSchedule, ThreadsGrowWithTheWork) {
   EXPECT_EQ(cpu::thread_count({1, 64, 64}, 16), 1);
-  EXPECT_EQ(cpu::thread_count({1, 576, 1536}, 16), 6);
+  EXPECT_EQ(cpu::thread_count({1, 256, 384}, 16), 6);
   EXPECT_EQ(cpu::thread_count({512, 576, 1536}, 16), 16);
+}
+
+TEST(CpuSchedule, AGemvTakesPanelsIfBlocksWouldLeaveThreadsIdle) {
+  EXPECT_EQ(cpu::gemv_block_columns(576, 8), 16);
+  EXPECT_EQ(cpu::gemv_block_columns(576, 1), 64);
+  EXPECT_EQ(cpu::gemv_block_columns(2048, 8), 64);
 }
 
 TEST(CpuSchedule, WeightsAreCopiedOnlyForEnoughRows) {
@@ -56,7 +62,7 @@ TEST(CpuSchedule, WeightsAreCopiedOnlyForEnoughRows) {
   EXPECT_FALSE(cpu::reads_in_place(in_out, DType::bfloat16, 7, 64));
   EXPECT_FALSE(cpu::reads_in_place(in_out, DType::float32, 1, 63));
   EXPECT_TRUE(cpu::reads_in_place(panels, DType::float32, 512, 1));
-  EXPECT_FALSE(cpu::reads_in_place(panels, DType::bfloat16, 25, 64));
+  EXPECT_FALSE(cpu::reads_in_place(panels, DType::bfloat16, 73, 64));
   EXPECT_TRUE(cpu::reads_in_place(panels, DType::float16, 6, 64));
   EXPECT_TRUE(cpu::reads_in_place(out_in, DType::float16, 1, 64));
 }

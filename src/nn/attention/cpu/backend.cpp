@@ -114,7 +114,7 @@ void run_pass(const Problem& problem, const Pass& pass, const Workspace& workspa
   const CpuPlan plan = plan_cpu(shape, core::cpu_threads());
   const CpuKernels& kernels = cpu_kernels();
   const bool suits_pairs =
-      !plan.decoding && shape.dtype == DType::bfloat16 && !problem.mask.exists() && !cpu::xk[10];
+      !plan.decoding && shape.dtype == DType::bfloat16 && !problem.mask.exists();
   const cpu::PairMultiplier* pairs = suits_pairs ? cpu::pair_multiplier() : nullptr;
   core::log_debug(kOperation, "cpu_{}_attention<{}>: {} threads, tiles of {} rows, {} splits",
                   plan.decoding ? "decoding" : "prefill",

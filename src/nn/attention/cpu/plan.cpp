@@ -5,8 +5,8 @@ namespace {
 
 /// The multiply-adds of one product that repay waking a thread. Decoding waits for memory instead,
 /// and counts the elements of k.
-constexpr std::int64_t kLeastPrefillWork = 1 << 18;
-constexpr std::int64_t kLeastDecodingWork = 1 << 15;
+constexpr std::int64_t kLeastPrefillWork = 1 << 17;
+constexpr std::int64_t kLeastDecodingWork = 1 << 13;
 
 /// With this many, the last task to finish keeps the other threads waiting only briefly.
 constexpr std::int64_t kTasksPerThread = 4;
@@ -21,8 +21,8 @@ CpuPlan plan_cpu(const Shape& shape, int available_threads) {
                .row_tiles = 1};
   const std::int64_t key_heads = std::int64_t{shape.batch} * shape.kv_heads;
   // The limit keeps the product below from overflowing, and is work enough for any machine.
-  const std::int64_t passes =
-      std::min<std::int64_t>(plan.decoding ? key_heads : shape.rows(), 1 << 24);
+  const std::int64_t passes = std::min<std::int64_t>(
+      key_heads * (plan.decoding ? 1 : core::round_up(shape.group_rows(), kWidestPanel)), 1 << 24);
   plan.threads =
       core::workers_for(passes * shape.keys * shape.head_dim,
                         plan.decoding ? kLeastDecodingWork : kLeastPrefillWork, available_threads);

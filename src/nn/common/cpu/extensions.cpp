@@ -53,7 +53,11 @@ bool is_granted_tiles() {
 bool is_native(Extension extension) {
   if (!__builtin_cpu_supports("avx512vnni")) return false;
   if (extension == Extension::avx512_vnni) return true;
-  if (extension == Extension::avx512_bf16) return __builtin_cpu_supports("avx512bf16");
+  if (extension == Extension::avx512_bf16) {
+    // On a Xeon it has half the speed of FMA, so there it must be asked for by name.
+    return __builtin_cpu_supports("avx512bf16") &&
+           (__builtin_cpu_is("amd") || last_extension == Extension::avx512_bf16);
+  }
   static const bool has_tiles = is_granted_tiles();
   return has_tiles;
 }

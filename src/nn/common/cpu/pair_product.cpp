@@ -1,6 +1,6 @@
 // The microkernels for AMX and AVX-512 BF16. With AMX, four tiles of accumulators stay in
 // registers along all of K: two by two, as in Intel's optimisation manual, or one by four for a
-// last tile of rows, which is also the GEMV.
+// last tile of rows. A GEMV has one.
 #include "nn/common/cpu/pair_product.h"
 
 #include <algorithm>
@@ -68,34 +68,31 @@ void store_sums(const Tiles& tiles, float* acc, std::int64_t third) {
 }
 
 /// The first `rows`, which are a multiple of two tiles.
-template <class Tiles, bool kLeftOnce, bool kRightOnce>
+template <class Tiles>
 void multiply_two_by_two(Tiles& tiles, const PairProduct& product, std::int64_t rows) {
   const std::int64_t length = product.steps * kTileElements;
-  const std::int64_t turns = rows / kTileRows * product.steps;
-  Prefetcher first(product.ahead[0], turns);
-  Prefetcher second(product.ahead[1], turns);
-  for (std::int64_t i = 0; i < rows / kTileRows; ++i) {
-    const std::int64_t count = rows / kTileRows / 2;
-    const std::int64_t panel = (xk[1] ? i % 2 : i / count) * 2;
-    const std::int64_t row = (xk[1] ? i / 2 : i % count) * 2 * kTileRows;
-    const core::BFloat16* left = product.left + left_offset(row, 0, product.steps);
+  Prefetcher prefetcher(product.ahead, 2 * rows / kTileRows * product.steps);
+  for (std::int64_t panel = 0; panel < kPairPanels; panel += 2) {
     const core::BFloat16* right = product.right + panel * product.panel_stride;
     const core::BFloat16* next_right = right + product.panel_stride;
-    float* acc = product.acc + row * kPairColumns + panel * kTileRows;
-    start_sums(tiles, acc, kTileRows * kPairColumns, product.add);
-    for (std::int64_t at = 0; at < length; at += kTileElements) {
-      tiles.template load<4, kLeftOnce>(left + at, kLineBytes);
-      tiles.template load<6, kRightOnce>(right + at, kLineBytes);
-      tiles.template multiply<0, 4, 6>();
-      tiles.template load<7, kRightOnce>(next_right + at, kLineBytes);
-      tiles.template multiply<1, 4, 7>();
-      first.take_turn();
-      tiles.template load<5, kLeftOnce>(left + length + at, kLineBytes);
-      tiles.template multiply<2, 5, 6>();
-      tiles.template multiply<3, 5, 7>();
-      second.take_turn();
+    for (std::int64_t row = 0; row < rows; row += 2 * kTileRows) {
+      const core::BFloat16* left = product.left + left_offset(row, 0, product.steps);
+      float* acc = product.acc + row * kPairColumns + panel * kTileRows;
+      start_sums(tiles, acc, kTileRows * kPairColumns, product.add);
+      for (std::int64_t at = 0; at < length; at += kTileElements) {
+        tiles.template load<4, true>(left + at, kLineBytes);
+        tiles.template load<6>(right + at, kLineBytes);
+        tiles.template multiply<0, 4, 6>();
+        tiles.template load<7>(next_right + at, kLineBytes);
+        tiles.template multiply<1, 4, 7>();
+        prefetcher.take_turn();
+        tiles.template load<5, true>(left + length + at, kLineBytes);
+        tiles.template multiply<2, 5, 6>();
+        tiles.template multiply<3, 5, 7>();
+        prefetcher.take_turn();
+      }
+      store_sums(tiles, acc, kTileRows * kPairColumns);
     }
-    store_sums(tiles, acc, kTileRows * kPairColumns);
   }
 }
 
@@ -105,26 +102,9 @@ void multiply_one_by_four(Tiles& tiles, const PairProduct& product, std::int64_t
   const core::BFloat16* left = product.left + left_offset(row, 0, product.steps);
   const std::int64_t stride = product.panel_stride;
   float* acc = product.acc + row * kPairColumns;
-  const int mode = row == 0 ? xk[2] : 0;
-  const std::int64_t distance = xk[3];
-  Prefetcher first(mode == 3 ? product.ahead[0] : Lookahead{}, product.steps);
   start_sums(tiles, acc, 2 * kTileRows, product.add);
   for (std::int64_t at = 0; at < product.steps * kTileElements; at += kTileElements) {
     const core::BFloat16* right = product.right + at;
-    first.take_turn();
-    if (mode == 1 || mode == 2) {
-      const std::int64_t over = at + distance * kTileElements - product.steps * kTileElements;
-      const core::BFloat16* soon =
-          over < 0 || product.ahead[0].data == nullptr
-              ? right + distance * kTileElements
-              : static_cast<const core::BFloat16*>(product.ahead[0].data) + over;
-      for (std::int64_t line = 0; line < kTileElements; line += kTileK) {
-        for (std::int64_t panel = 0; panel < kPairPanels; ++panel) {
-          if (mode == 1) __builtin_prefetch(soon + panel * stride + line, 0, 2);
-          if (mode == 2) __builtin_prefetch(soon + panel * stride + line, 0, 3);
-        }
-      }
-    }
     tiles.template load<4>(left + at, kLineBytes);
     tiles.template load<6>(right, kLineBytes);
     tiles.template multiply<0, 4, 6>();
@@ -138,30 +118,44 @@ void multiply_one_by_four(Tiles& tiles, const PairProduct& product, std::int64_t
   store_sums(tiles, acc, 2 * kTileRows);
 }
 
+/// The GEMV waits for memory, which it reads as one stream, 4 KiB ahead.
+template <class Tiles>
+void multiply_one_by_one(Tiles& tiles, const PairProduct& product) {
+  constexpr std::int64_t kAhead = 4 * kTileElements;
+  tiles.template zero<0>();
+  for (std::int64_t at = 0; at < product.steps * kTileElements; at += kTileElements) {
+#pragma GCC unroll 16
+    for (std::int64_t line = 0; line < kTileElements; line += kTileK)
+      __builtin_prefetch(product.right + at + kAhead + line);
+    tiles.template load<4>(product.left + at, kLineBytes);
+    tiles.template load<6>(product.right + at, kLineBytes);
+    tiles.template multiply<0, 4, 6>();
+  }
+  tiles.template store<0>(product.acc, kAccStride);
+}
+
 /// Tiles are configured for each product, since a signal handler that runs between two may use
 /// them too.
 template <class Tiles>
 void multiply_by_tiles(const PairProduct& product) {
   Tiles tiles(std::min(product.rows, kTileRows));
   const std::int64_t paired = core::ceil_div(product.rows, kTileRows) / 2 * 2 * kTileRows;
-  if (xk[0] == 0) multiply_two_by_two<Tiles, false, false>(tiles, product, paired);
-  if (xk[0] == 1) multiply_two_by_two<Tiles, true, false>(tiles, product, paired);
-  if (xk[0] == 2) multiply_two_by_two<Tiles, false, true>(tiles, product, paired);
-  if (xk[0] == 3) multiply_two_by_two<Tiles, true, true>(tiles, product, paired);
+  if (product.panels == 1) return multiply_one_by_one(tiles, product);
+  multiply_two_by_two(tiles, product, paired);
   if (paired < product.rows) multiply_one_by_four(tiles, product, paired);
 }
 
 /// kRows rows from `row` on, which lie in one tile, over one run of steps.
-template <class Dots, int kRows>
+template <class Dots, int kRows, int kPanels = kPairPanels>
 void add_dots(const PairProduct& product, std::int64_t row, core::Range steps) {
-  PairLine sums[kRows][kPairPanels] = {};
+  PairLine sums[kRows][kPanels] = {};
   for (std::int64_t step = steps.begin; step < steps.end; ++step) {
     const core::BFloat16* left = product.left + left_offset(row, step, product.steps);
     const core::BFloat16* right = product.right + step * kTileElements;
 #pragma GCC unroll 1
     for (std::int64_t k = 0; k < kTileK; k += 2, right += kTileK) {
 #pragma GCC unroll 4
-      for (int panel = 0; panel < kPairPanels; ++panel) {
+      for (int panel = 0; panel < kPanels; ++panel) {
         const auto line = *reinterpret_cast<const PairLine*>(right + panel * product.panel_stride);
 #pragma GCC unroll 4
         for (int i = 0; i < kRows; ++i) Dots::add(sums[i][panel], left + i * kTileK + k, line);
@@ -171,9 +165,10 @@ void add_dots(const PairProduct& product, std::int64_t row, core::Range steps) {
   auto* acc = reinterpret_cast<PairLine*>(product.acc + row * kPairColumns);
   const bool add = product.add || steps.begin > 0;
 #pragma GCC unroll 16
-  for (int i = 0; i < kRows * kPairPanels; ++i) {
-    const PairLine sum = sums[i / kPairPanels][i % kPairPanels];
-    acc[i] = add ? acc[i] + sum : sum;
+  for (int i = 0; i < kRows * kPanels; ++i) {
+    const PairLine sum = sums[i / kPanels][i % kPanels];
+    PairLine& total = acc[i / kPanels * kPairPanels + i % kPanels];
+    total = add ? total + sum : sum;
   }
 }
 
@@ -185,6 +180,8 @@ void multiply_by_dots(const PairProduct& product) {
   for (std::int64_t first = 0; first == 0 || first < product.steps; first += kRun) {
     const core::Range steps{first, std::min(first + kRun, product.steps)};
     std::int64_t row = 0;
+    for (; row < product.rows && product.panels == 1; ++row)
+      add_dots<Dots, 1, 1>(product, row, steps);
     for (; row + 4 <= product.rows; row += 4) add_dots<Dots, 4>(product, row, steps);
     for (; row < product.rows; ++row) add_dots<Dots, 1>(product, row, steps);
   }

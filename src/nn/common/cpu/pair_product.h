@@ -3,8 +3,6 @@
 /// instructions take a denormal for zero.
 #pragma once
 
-#include <array>
-#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -42,7 +40,8 @@ struct PairProduct {
   std::int64_t steps;
   bool add;
   float* acc;  ///< Rows of kPairColumns. It and `left` have room for whole tiles.
-  std::array<Lookahead, 2> ahead{};  ///< Prefetched meanwhile, at an even pace.
+  std::int64_t panels = kPairPanels;  ///< Or one, with one tile of rows and no `add`.
+  Lookahead ahead{};                  ///< Prefetched meanwhile, at an even pace.
 };
 
 struct PairMultiplier {
@@ -59,7 +58,5 @@ const PairMultiplier* pair_multiplier();
 constexpr std::int64_t left_offset(std::int64_t row, std::int64_t step, std::int64_t steps) {
   return (row / kTileRows * steps + step) * kTileElements + row % kTileRows * kTileK;
 }
-
-inline int xk[12] = {0, 0, 0, 2, 4, 2, 12, 16, 4, 11, 0, 4};  // TEMP
 
 }  // namespace griffin::nn::cpu

@@ -59,7 +59,9 @@ class Multiplier {
     if (k.size() == 0) return;
     const ConstMatrix part = block_of(weight_, columns, k);
     if (reads_in_place(weight_.layout, part.dtype, rows, columns.size())) {
-      block_ = {part.data, part.pitch, part.dtype, weight_.layout};
+      block_ = {
+          part.data, part.pitch, part.dtype, weight_.layout,
+          rows == 1 && weight_.layout == WeightLayout::panels && columns.size() <= kPanelColumns};
     } else if (weight_.layout == WeightLayout::in_out) {
       kernels_.cut(part, panels_);
     } else if (weight_.layout == WeightLayout::out_in) {
@@ -75,14 +77,6 @@ class Multiplier {
         }
       }
     }
-  }
-
-  /// The next strip prefetches one panel of a packed block, if there is such a panel.
-  void prefetch(std::int64_t column, Range k, std::int64_t panel) {
-    const bool exists = weight_.layout == WeightLayout::panels && column < weight_.matrix.rows &&
-                        panel < kBlockColumns / kPanelColumns && (xk[9] & 8);
-    block_.soon = exists ? block_of(weight_, {column, column}, k).at(panel, 0) : nullptr;
-    block_.soon_step_bytes = exists ? kPanelColumns * element_size(weight_.matrix.dtype) : 0;
   }
 
   /// Returns the strip's accumulators, which it keeps from row `slot` of its scratch on.
@@ -121,24 +115,14 @@ class Worker {
       pacer_.add_work(piece.rows.size() * kBlockColumns * (k.size() + 1));
       by_weight_.fetch_block(piece.columns, k, gemm_.input.rows);
       if (gated_) by_gate_.fetch_block(piece.columns, k, gemm_.input.rows);
-      const bool is_last = pass + 1 == passes;
-      const std::int64_t next_column = piece.columns.begin + (is_last ? kBlockColumns : 0);
-      const Range next_k =
-          core::share_of(gemm_.input.columns, passes, is_last ? 0 : pass + 1, kPanelColumns);
 
       for (std::int64_t top = piece.rows.begin; top < piece.rows.end; top += kStripRows) {
-        // The first strip waits for this block, and the last few fetch the next.
-        if (top > piece.rows.begin) {
-          const std::int64_t strips_after = (piece.rows.end - top - 1) / kStripRows;
-          by_weight_.prefetch(next_column, next_k, strips_after);
-          if (gated_) by_gate_.prefetch(next_column, next_k, strips_after);
-        }
         const Range rows{top, std::min(top + kStripRows, piece.rows.end)};
         const ConstMatrix strip = gemm_.input.part(rows, k);
         const std::int64_t slot = passes > 1 ? top - piece.rows.begin : 0;
         float* acc = by_weight_.multiply(strip, slot, pass > 0);
         const float* gate = gated_ ? by_gate_.multiply(strip, slot, pass > 0) : nullptr;
-        if (is_last) finish_strip(kernels_, gemm_, acc, gate, rows, piece.columns);
+        if (pass + 1 == passes) finish_strip(kernels_, gemm_, acc, gate, rows, piece.columns);
       }
     }
   }
@@ -157,18 +141,6 @@ std::int64_t floats_per_thread(const GemmShape& shape, const tuning::Values& val
   return ScratchLayout(shape, values).size() * weight_count(shape.epilogue);
 }
 
-void read_xk() {  // TEMP
-  static constexpr int kDefaults[] = {0, 0, 0, 2, 4, 2, 12, 16, 4, 11, 0, 4};
-  std::copy_n(kDefaults, 12, xk);
-  const char* s = std::getenv("XK");
-  for (; s != nullptr && *s != 0;) {
-    char* end = nullptr;
-    const long i = std::strtol(s, &end, 10);
-    xk[i] = static_cast<int>(std::strtol(end + 1, &end, 10));
-    s = end;
-  }
-}
-
 }  // namespace
 
 tuning::Values gemm_values(const GemmShape& shape, const tuning::Values& tuned) {
@@ -181,7 +153,6 @@ tuning::Values gemm_values(const GemmShape& shape, const tuning::Values& tuned) 
 
 std::int64_t gemm_scratch_size(const GemmShape& shape, const tuning::Values& tuned) {
   const tuning::Values values = gemm_values(shape, tuned);
-  read_xk();
   const bool may_pair = shape.dtype == DType::bfloat16 && pair_multiplier() != nullptr;
   return values[knob::kThreads] *
          std::max(floats_per_thread(shape, values) * element_size(DType::float32),
@@ -200,7 +171,9 @@ void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch)
                   gemm.weight.layout == WeightLayout::panels ? "packed" : "unpacked",
                   to_string(shape.dtype), threads);
   if (pairs != nullptr) return run_pair_gemm(gemm, *pairs, threads, scratch);
-  Schedule schedule(shape, threads, values[knob::kBandRows]);
+  const bool is_packed_gemv = shape.m == 1 && is_packed(gemm);
+  Schedule schedule(shape, threads, values[knob::kBandRows],
+                    is_packed_gemv ? gemv_block_columns(shape.n, threads) : kBlockColumns);
   core::run_workers(threads, [&](int thread) {
     Worker worker(chosen, gemm, values,
                   reinterpret_cast<float*>(scratch) + thread * floats_per_thread(shape, values));

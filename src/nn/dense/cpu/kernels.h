@@ -14,9 +14,7 @@ struct Block {
   std::int64_t stride = 0;  ///< The elements between panels, or between the rows of a matrix.
   DType dtype = DType::float32;
   WeightLayout layout = WeightLayout::panels;
-  /// Null, or a panel that will soon be needed, to prefetch at this many bytes for each k.
-  const void* soon = nullptr;
-  std::int64_t soon_step_bytes = 0;
+  bool is_one_panel = false;  ///< Then the strip is one row.
 };
 
 /// Accumulators lie in rows of kBlockColumns. They and all panels are aligned to 64 bytes.

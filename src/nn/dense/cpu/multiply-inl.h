@@ -113,8 +113,6 @@ template <int kRows, class Cursor>
 void multiply_rows(const ConstMatrix& strip, const Block& block, bool add, float* acc) {
   constexpr int kSteps = Cursor::kSteps;
   const std::int64_t pitch = strip.pitch;
-  const auto* soon = static_cast<const std::byte*>(block.soon == nullptr ? acc : block.soon);
-  const std::int64_t pace = block.soon_step_bytes * kSteps * kStripVectors * kLanes / kBlockColumns;
   for (std::int64_t column = 0; column < kBlockColumns; column += kStripVectors * kLanes) {
     const auto* input = static_cast<const float*>(strip.data);
     Cursor cursor(block, column);
@@ -129,9 +127,8 @@ void multiply_rows(const ConstMatrix& strip, const Block& block, bool add, float
           tile.add_product(row, input[row * pitch + step], weights);
       };
       const float* end = input + steps / kSteps * kSteps;
-#pragma GCC unroll 2
-      for (; input != end; input += kSteps, cursor = cursor.after(kSteps), soon += pace) {
-        __builtin_prefetch(soon, 0, 2);
+#pragma GCC unroll 4
+      for (; input != end; input += kSteps, cursor = cursor.after(kSteps)) {
         add_step(0);
         if constexpr (kSteps == 2) add_step(1);
       }
@@ -142,16 +139,16 @@ void multiply_rows(const ConstMatrix& strip, const Block& block, bool add, float
 }
 
 /// Adds a GEMV's products over `k` steps to its accumulators, up to kRuns runs at a time.
-template <int kRuns, class Cursor>
+template <int kRuns, int kVectors, class Cursor>
 HWY_INLINE void add_runs(const float* input, Cursor cursor, std::int64_t k, float* acc) {
   while (k >= (kRuns > 1 ? kRuns * kRunK : 1)) {
     const std::int64_t steps = std::min(k, kRunK);
-    Tile<kRuns, kRowVectors> tile;
+    Tile<kRuns, kVectors> tile;
     const auto add_step = [&](std::int64_t first, int step) HWY_ATTR
         __attribute__((always_inline)) {
 #pragma GCC unroll 4
       for (int run = 0; run < kRuns; ++run) {
-        Vector weights[kRowVectors];
+        Vector weights[kVectors];
         cursor.after(run * kRunK + first).load(step, weights);
         tile.add_product(run, input[run * kRunK + first + step], weights);
       }
@@ -165,16 +162,23 @@ HWY_INLINE void add_runs(const float* input, Cursor cursor, std::int64_t k, floa
     cursor = cursor.after(kRuns * steps);
     k -= kRuns * steps;
   }
-  if constexpr (kRuns > 1) add_runs<kRuns - 1>(input, cursor, k, acc);
+  if constexpr (kRuns > 1) add_runs<kRuns - 1, kVectors>(input, cursor, k, acc);
 }
 
 template <class Cursor>
 void multiply_row(const ConstMatrix& row, const Block& block, bool add, float* acc) {
   if (!add) std::fill_n(acc, kBlockColumns, 0.0F);
   for (std::int64_t column = 0; column < kBlockColumns; column += kRowVectors * kLanes) {
-    add_runs<kRowRuns>(static_cast<const float*>(row.data), Cursor(block, column), row.columns,
-                       acc + column);
+    add_runs<kRowRuns, kRowVectors>(static_cast<const float*>(row.data), Cursor(block, column),
+                                    row.columns, acc + column);
   }
+}
+
+template <class Cursor>
+void multiply_row_by_panel(const ConstMatrix& row, const Block& block, bool add, float* acc) {
+  if (!add) std::fill_n(acc, kBlockColumns, 0.0F);
+  add_runs<(kLanes >= 8 ? 4 : 1), kPanelColumns / kLanes>(static_cast<const float*>(row.data),
+                                                          Cursor(block, 0), row.columns, acc);
 }
 
 /// For WeightLayout::out_in, whose vectors run along K. It reads eight rows of weights
@@ -230,6 +234,7 @@ void multiply_as(const ConstMatrix& strip, const Block& block, bool add, float* 
   if (block.layout == WeightLayout::out_in)
     return multiply_along_k<kRows, Element>(strip, block, add, acc);
   if constexpr (kRows == 1) {
+    if (block.is_one_panel) return multiply_row_by_panel<Panels>(strip, block, add, acc);
     (in_panels ? multiply_row<Panels> : multiply_row<InOut>)(strip, block, add, acc);
   } else {
     (in_panels ? multiply_rows<kRows, Panels> : multiply_rows<kRows, InOut>)(strip, block, add,

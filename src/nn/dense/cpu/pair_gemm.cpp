@@ -41,7 +41,7 @@ class PairWorker {
   void compute(std::int64_t band, std::int64_t group) {
     const core::Range tokens = core::share_of(gemm_.out.rows, plan_.bands, band, kTileRows);
     const core::Range columns =
-        core::share_of(gemm_.out.columns, plan_.groups, group, kBlockColumns);
+        core::share_of(gemm_.out.columns, plan_.groups, group, plan_.block_columns);
     const std::int64_t block_floats =
         core::round_up(tokens.size() * terms_, kTileRows) * kBlockColumns;
     for (std::int64_t pass = 0; pass < plan_.passes; ++pass) {
@@ -51,23 +51,19 @@ class PairWorker {
       }
       const bool is_last = pass + 1 == plan_.passes;
       float* acc = acc_;
-      for (std::int64_t first = columns.begin; first < columns.end; first += kBlockColumns) {
+      for (std::int64_t first = columns.begin; first < columns.end; first += plan_.block_columns) {
         const core::Range block = block_from(first);
         pacer_.add_work(tokens.size() * kBlockColumns * (k.size() + 1));
         float* gate = acc + block_floats;
         if (is_gated_) {
-          multiply(gemm_.gate, tokens, block, pass, gate,
-                   {lookahead_at(gemm_.weight, first, pass)});
+          multiply(gemm_.gate, tokens, block, pass, gate, lookahead_at(gemm_.weight, first, pass));
         }
         const Weight& leading = is_gated_ ? gemm_.gate : gemm_.weight;
         const Lookahead next = block.end < columns.end ? lookahead_at(leading, block.end, pass)
                                : is_last               ? lookahead_at(leading, block.end, 0)
                                          : lookahead_at(leading, columns.begin, pass + 1);
-        const Lookahead out = is_last && (xk[9] & 2)
-                                  ? lookahead_of(gemm_.out.part(tokens, block).as_const())
-                                  : Lookahead{};
-        multiply(gemm_.weight, tokens, block, pass, acc, {next, out});
-        if (is_last && !(xk[9] & 4)) finish(acc, gate, tokens, block);
+        multiply(gemm_.weight, tokens, block, pass, acc, next);
+        if (is_last) finish(acc, gate, tokens, block);
         acc += block_floats * weight_count(gemm_.epilogue);
       }
     }
@@ -79,31 +75,32 @@ class PairWorker {
   }
 
   [[nodiscard]] core::Range block_from(std::int64_t column) const {
-    return {column, std::min(column + kBlockColumns, gemm_.out.columns)};
+    return {column, std::min(column + plan_.block_columns, gemm_.out.columns)};
   }
 
   [[nodiscard]] Lookahead lookahead_at(const Weight& weight, std::int64_t column,
                                        std::int64_t pass) const {
-    if (column >= gemm_.out.columns || !(xk[9] & 1)) return {};
+    if (column >= gemm_.out.columns || plan_.block_columns < kBlockColumns) return {};
     return lookahead_of(block_of(weight, block_from(column), k_of(pass)));
   }
 
   void multiply(const Weight& weight, core::Range tokens, core::Range block, std::int64_t pass,
-                float* acc, const std::array<Lookahead, 2>& ahead) const {
+                float* acc, const Lookahead& ahead) const {
     const core::Range k = k_of(pass);
     const ConstMatrix part = block_of(weight, block, k);
     const std::int64_t steps = core::ceil_div(k.size(), kTileK);
-    const bool is_packed = weight.layout == WeightLayout::panels;
+    const bool is_in_place = weight.layout == WeightLayout::panels;
     if (weight.layout == WeightLayout::out_in) layout_.rows_to_right(part, right_);
     if (weight.layout == WeightLayout::in_out) layout_.columns_to_right(part, right_);
     multiplier_.multiply(
         {.left = left_,
          .rows = tokens.size() * terms_,
-         .right = is_packed ? static_cast<const core::BFloat16*>(part.data) : right_,
-         .panel_stride = is_packed ? part.pitch : steps * kTileElements,
+         .right = is_in_place ? static_cast<const core::BFloat16*>(part.data) : right_,
+         .panel_stride = is_in_place ? part.pitch : steps * kTileElements,
          .steps = steps,
          .add = pass > 0,
          .acc = acc,
+         .panels = plan_.block_columns / kPanelColumns,
          .ahead = ahead});
   }
 
@@ -135,7 +132,7 @@ class PairWorker {
 }  // namespace
 
 const PairMultiplier* multiplier_for(DType input_dtype, std::int64_t rows, const Weight& weight) {
-  if (weight.matrix.dtype != DType::bfloat16 || xk[10]) return nullptr;
+  if (weight.matrix.dtype != DType::bfloat16) return nullptr;
   // So few rows would not repay packing.
   if (weight.layout != WeightLayout::panels && rows <= kStripRows) return nullptr;
   const PairMultiplier* multiplier = pair_multiplier();
@@ -146,10 +143,8 @@ const PairMultiplier* multiplier_for(DType input_dtype, std::int64_t rows, const
 
 void run_pair_gemm(const Gemm& gemm, const PairMultiplier& multiplier, int threads,
                    std::byte* scratch) {
-  const bool is_packed =
-      gemm.weight.layout == WeightLayout::panels &&
-      (gemm.epilogue != Epilogue::swiglu || gemm.gate.layout == WeightLayout::panels);
-  const PairPlan plan = plan_pairs(gemm.shape(), terms_of(gemm.input.dtype), is_packed, threads);
+  const PairPlan plan =
+      plan_pairs(gemm.shape(), terms_of(gemm.input.dtype), is_packed(gemm), threads);
   const PairScratch sizes(gemm.shape());
   // To the schedule, each task is one strip of one block.
   Schedule schedule({plan.bands * kStripRows, plan.groups * kBlockColumns}, threads, kStripRows);

@@ -1,59 +1,74 @@
 #include "nn/dense/cpu/pair_plan.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "nn/common/cpu/pair_layout.h"
-#include "nn/dense/cpu/blocking.h"
 
 namespace griffin::nn::cpu {
 namespace {
 
-/// Whole tiles, in twos, for one term or for three.
-constexpr std::int64_t kBandGranule = 2 * kTileRows * kFloatTerms;
+/// A band's tiles take up to 864 KiB of L2, which leaves room for two blocks of weights. Its rows
+/// are whole tiles, in twos, for one term or for three.
+constexpr std::int64_t kMostLeftRows = 384;
+constexpr std::int64_t kMostLeftElements = kMostLeftRows * 6 * kPairRunK;
 
-#define kMostLeftRows (xk[4] * kBandGranule)
-#define kLeastLeftRows (xk[5] * kBandGranule)
-#define kMostLeftElements (xk[6] * 192 * kPairRunK)
-#define kMostGroupFloats (xk[7] * std::int64_t{192} * 64)
+/// The accumulators that wait between passes.
+constexpr std::int64_t kMostGroupFloats = kMostLeftRows * 8 * kBlockColumns;
 
 /// An unpacked block of this K shares L2 with the band.
 constexpr std::int64_t kMostUnpackedK = 16 * kPairRunK;
 
-std::int64_t band_count(const GemmShape& shape, std::int64_t terms, int threads) {
-  const std::int64_t fitting =
-      kMostLeftElements / core::round_up(shape.k + 1, kPairRunK) / kBandGranule * kBandGranule;
-  const std::int64_t most_tokens = std::clamp(fitting, kLeastLeftRows, kMostLeftRows) / terms;
-  // A thread reads the least if it has about as many tokens as columns.
-  const auto square = static_cast<std::int64_t>(
-      std::sqrt(static_cast<double>(shape.m) * threads * xk[8] / 4 /
-                static_cast<double>(shape.n * weight_count(shape.epilogue))));
-  const std::int64_t needed = core::ceil_div(shape.m, most_tokens);
-  std::int64_t bands = std::max(needed, std::min<std::int64_t>(square, threads));
-  // So that no thread needs parts of two bands.
-  while (bands < threads && threads % bands != 0 && bands > needed) --bands;
-  return std::min(bands, core::ceil_div(shape.m, kTileRows));
+PairPlan plan_with_bands(const GemmShape& shape, std::int64_t terms, bool is_packed, int threads,
+                         std::int64_t bands) {
+  const std::int64_t rows =
+      core::round_up(core::share_of(shape.m, bands, 0, kTileRows).size() * terms, kTileRows);
+  std::int64_t most_k = kMostLeftElements / rows / kPairRunK * kPairRunK;
+  if (!is_packed) most_k = std::min(most_k, kMostUnpackedK);
+  if (shape.k <= most_k) {
+    const bool is_gemv = is_packed && shape.m * terms <= kTileRows;
+    const std::int64_t width = is_gemv ? kPanelColumns : kBlockColumns;
+    return {.bands = bands, .groups = core::ceil_div(shape.n, width), .block_columns = width};
+  }
+  // Each group lays out the band again, so there are as few as share out evenly.
+  const std::int64_t blocks = core::ceil_div(shape.n, kBlockColumns);
+  const std::int64_t most_blocks =
+      kMostGroupFloats / (rows * kBlockColumns * weight_count(shape.epilogue));
+  const std::int64_t even = threads / std::gcd<std::int64_t>(threads, bands);
+  return {.bands = bands,
+          .groups = std::min(blocks, core::round_up(core::ceil_div(blocks, most_blocks), even)),
+          .passes = core::ceil_div(shape.k, most_k)};
+}
+
+/// AMX multiplies several times faster than a core can read from beyond L2. So the cost is the
+/// bytes that the busiest thread reads, for each k.
+double traffic_of(const PairPlan& plan, const GemmShape& shape, std::int64_t terms, int threads) {
+  const std::int64_t tasks = core::ceil_div(plan.bands * plan.groups, threads);
+  const std::int64_t tokens = core::share_of(shape.m, plan.bands, 0, kTileRows).size();
+  const std::int64_t columns = weight_count(shape.epilogue) *
+                               core::share_of(shape.n, plan.groups, 0, plan.block_columns).size();
+  const bool straddles = threads % plan.bands != 0 && plan.bands % threads != 0;
+  const std::int64_t layouts =
+      plan.passes > 1 ? tasks : core::ceil_div(tasks, plan.groups) + (straddles ? 1 : 0);
+  // Laying out is not overlapped with the products, and so counts double.
+  const auto input = static_cast<double>(layouts * tokens * (terms == 1 ? 4 : 8));
+  // A tile product takes as long as reading 64 bytes.
+  const auto products = static_cast<double>(tokens * terms) / 128;
+  return input + static_cast<double>(tasks * columns) * (2 + products);
 }
 
 }  // namespace
 
 PairPlan plan_pairs(const GemmShape& shape, std::int64_t terms, bool is_packed, int threads) {
-  const std::int64_t blocks = core::ceil_div(shape.n, kBlockColumns);
-  PairPlan plan{.bands = band_count(shape, terms, threads), .groups = blocks};
-  const std::int64_t rows =
-      core::round_up(core::share_of(shape.m, plan.bands, 0, kTileRows).size() * terms, kTileRows);
-  std::int64_t most_k = kMostLeftElements / rows / kPairRunK * kPairRunK;
-  if (!is_packed) most_k = std::min(most_k, kMostUnpackedK);
-  if (shape.k <= most_k) return plan;
-
-  plan.passes = core::ceil_div(shape.k, most_k);
-  // Each group lays out the band again, so there are as few as share out evenly.
-  const std::int64_t most_blocks =
-      kMostGroupFloats / (rows * kBlockColumns * weight_count(shape.epilogue));
-  const std::int64_t even = threads / std::gcd<std::int64_t>(threads, plan.bands);
-  plan.groups = std::min(blocks, core::round_up(core::ceil_div(blocks, most_blocks), even));
-  return plan;
+  const std::int64_t least = core::ceil_div(shape.m, kMostLeftRows / terms);
+  const std::int64_t most = std::min(least + threads, core::ceil_div(shape.m, kTileRows));
+  PairPlan best = plan_with_bands(shape, terms, is_packed, threads, least);
+  for (std::int64_t bands = least + 1; bands <= most; ++bands) {
+    const PairPlan plan = plan_with_bands(shape, terms, is_packed, threads, bands);
+    if (traffic_of(plan, shape, terms, threads) < traffic_of(best, shape, terms, threads))
+      best = plan;
+  }
+  return best;
 }
 
 PairScratch::PairScratch(const GemmShape& shape) {

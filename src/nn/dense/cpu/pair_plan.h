@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "core/partition.h"
+#include "nn/dense/cpu/blocking.h"
 #include "nn/dense/gemm.h"
 
 namespace griffin::nn::cpu {
@@ -13,6 +14,7 @@ struct PairPlan {
   std::int64_t bands = 1;
   std::int64_t groups = 1;
   std::int64_t passes = 1;  ///< Along K. With only one, each block is a group.
+  std::int64_t block_columns = kBlockColumns;
 };
 
 /// `terms` is the rows of the left matrix that a token becomes.

@@ -10,6 +10,12 @@ using core::ceil_div;
 /// Waking a thread takes about as long as this many multiply-adds.
 constexpr double kLeastWorkPerThread = 1 << 17;
 
+/// Reading a weight from memory takes as long as multiplying it by this many rows.
+constexpr std::int64_t kRowsPerRead = 8;
+
+/// Beyond this, widening packed 16-bit weights once is faster than widening them for each strip.
+constexpr std::int64_t kMostRowsInPlace = 12 * kStripRows;
+
 /// A helper must first fetch the block, in which time its owner would finish fewer strips than
 /// this.
 constexpr std::int64_t kLeastStripsToHelpWith = 4;
@@ -17,20 +23,31 @@ constexpr std::int64_t kLeastStripsToHelpWith = 4;
 }  // namespace
 
 int thread_count(const GemmShape& shape, int available) {
-  const double work = static_cast<double>(shape.m) * static_cast<double>(shape.n) *
-                      static_cast<double>(shape.k) * weight_count(shape.epilogue);
+  const double work = static_cast<double>(std::max(shape.m, kRowsPerRead)) *
+                      static_cast<double>(shape.n) * static_cast<double>(shape.k) *
+                      weight_count(shape.epilogue);
   return static_cast<int>(std::clamp<double>(work / kLeastWorkPerThread, 1, available));
 }
 
+std::int64_t gemv_block_columns(std::int64_t columns, int threads) {
+  const auto longest_share = [&](std::int64_t width) {
+    return ceil_div(ceil_div(columns, width), threads) * width;
+  };
+  const bool is_even = 10 * longest_share(kBlockColumns) <= 11 * longest_share(kPanelColumns);
+  return is_even ? kBlockColumns : kPanelColumns;
+}
+
 bool reads_in_place(WeightLayout layout, DType dtype, std::int64_t rows, std::int64_t columns) {
-  if (layout == WeightLayout::panels) return rows <= xk[11] * kStripRows || dtype == DType::float32;
+  if (layout == WeightLayout::panels) return rows <= kMostRowsInPlace || dtype == DType::float32;
   return rows <= kStripRows && columns == kBlockColumns;
 }
 
-Schedule::Schedule(const GemmShape& shape, int threads, std::int64_t band_rows)
+Schedule::Schedule(const GemmShape& shape, int threads, std::int64_t band_rows,
+                   std::int64_t block_columns)
     : shape_(shape),
+      block_columns_(block_columns),
       strips_(ceil_div(shape.m, kStripRows)),
-      blocks_(ceil_div(shape.n, kBlockColumns)),
+      blocks_(ceil_div(shape.n, block_columns)),
       band_strips_(ceil_div(strips_, ceil_div(shape.m, band_rows))),
       shares_(threads) {
   for (int thread = 0; thread < threads; ++thread) {
@@ -65,9 +82,9 @@ Piece Schedule::piece_at(std::int64_t first, std::int64_t count) const {
   const std::int64_t in_band = first - band_top * blocks_;
   const std::int64_t top = band_top + in_band % height;
   const std::int64_t bottom = std::min(top + count, band_top + height);
-  const std::int64_t left = in_band / height * kBlockColumns;
+  const std::int64_t left = in_band / height * block_columns_;
   return {{top * kStripRows, std::min(bottom * kStripRows, shape_.m)},
-          {left, std::min(left + kBlockColumns, shape_.n)}};
+          {left, std::min(left + block_columns_, shape_.n)}};
 }
 
 }  // namespace griffin::nn::cpu

@@ -13,6 +13,9 @@ namespace griffin::nn::cpu {
 /// As many threads as the work repays. It never shrinks as rows are added.
 int thread_count(const GemmShape& shape, int available);
 
+/// The columns in a block of a GEMV: a panel's if whole blocks would leave threads idle.
+std::int64_t gemv_block_columns(std::int64_t columns, int threads);
+
 /// Whether a product of `rows` reads a block of `columns` weights where it lies.
 bool reads_in_place(WeightLayout layout, DType dtype, std::int64_t rows, std::int64_t columns);
 
@@ -29,7 +32,8 @@ struct Piece {
 class Schedule {
  public:
   /// `band_rows` is a multiple of kStripRows.
-  Schedule(const GemmShape& shape, int threads, std::int64_t band_rows = kBandRows);
+  Schedule(const GemmShape& shape, int threads, std::int64_t band_rows = kBandRows,
+           std::int64_t block_columns = kBlockColumns);
 
   /// A piece that nobody has had, until there is none for this thread. Any threads may call at
   /// once.
@@ -48,6 +52,7 @@ class Schedule {
   [[nodiscard]] Piece piece_at(std::int64_t first, std::int64_t count) const;
 
   GemmShape shape_;
+  std::int64_t block_columns_;
   std::int64_t strips_;
   std::int64_t blocks_;
   std::int64_t band_strips_;

@@ -5,6 +5,11 @@
 
 namespace griffin::nn::cpu {
 
+inline bool is_packed(const Gemm& gemm) {
+  return gemm.weight.layout == WeightLayout::panels &&
+         (gemm.epilogue != Epilogue::swiglu || gemm.gate.layout == WeightLayout::panels);
+}
+
 /// Up to a block of weights, where they lie. Seen as a matrix, packed weights have a row for each
 /// panel. For them `k` starts at an even number.
 inline ConstMatrix block_of(const Weight& weight, core::Range columns, core::Range k) {
