@@ -32,9 +32,9 @@ class PairGemm : public PairTest {
 };
 
 TEST_P(PairGemm, EveryLayoutGivesTheSameBitsAndMatchesFloat64) {
-  // Around the edges of tiles; several bands; and several passes along K, if not packed.
+  // Around the edges of tiles; several bands; and several passes along K.
   constexpr nn::GemmShape kSizes[] = {{7, 1, 1},    {16, 64, 32},  {17, 65, 33}, {48, 17, 191},
-                                      {400, 20, 9}, {7, 70, 3100}, {9, 8, 0}};
+                                      {400, 20, 9}, {7, 3, 13900}, {9, 8, 0}};
   for (const DType dtype : {DType::bfloat16, DType::float32}) {
     for (const nn::GemmShape& size : kSizes) {
       SCOPED_TRACE(fmt::format("{}x{}x{}, {}", size.m, size.n, size.k, to_string(dtype)));
