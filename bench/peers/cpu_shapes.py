@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Times `linear` or `attention` on the CPU, on newly drawn shapes, in turns with PyTorch.
 
-Each has a process of its own, with as many threads, which are asleep during the other's turn. Weights are packed for Griffin, and PyTorch runs the faster of its plain
-call and oneDNN's with weights packed beforehand. Successive calls read different copies of a weight
-or a cache, as a model's layers would. A ratio above 1 means that Griffin is faster.
+Each has a process of its own, with as many threads, which are asleep during the other's turn.
+Weights are packed for Griffin, and PyTorch runs the faster of its plain call and oneDNN's with
+weights packed beforehand. Successive calls read different copies of a weight or a cache, as a
+model's layers would. A ratio above 1 means that Griffin is faster.
 """
 
 import argparse
@@ -21,14 +22,13 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-AVX2 = {
-    "GRIFFIN_CPU": "avx2",
-    "ATEN_CPU_CAPABILITY": "avx2",
-    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
-    "ONEDNN_MAX_CPU_ISA": "AVX2",
-}
 if "--avx2" in sys.argv:  # The libraries read these as they load.
-    os.environ.update(AVX2)
+    os.environ.update(
+        GRIFFIN_CPU="avx2",
+        ATEN_CPU_CAPABILITY="avx2",
+        MKL_ENABLE_INSTRUCTIONS="AVX2",
+        ONEDNN_MAX_CPU_ISA="AVX2",
+    )
 
 import torch
 from torch import Tensor
@@ -234,7 +234,9 @@ def report(name: str, peer: ProcessPoolExecutor, arguments: argparse.Namespace) 
     lost = sum(ratio < 1 for ratio, _ in outcomes) / len(outcomes)
     machine = f"{torch.backends.cpu.get_cpu_capability()}, {arguments.threads} threads"
     print(f"{name} with {machine}, {len(outcomes)} cases of seed {arguments.seed}:")
-    print(f"beside eager alone {statistics.geometric_mean(of_eager):.2f}, least {min(of_eager):.2f}")
+    print(
+        f"beside eager alone {statistics.geometric_mean(of_eager):.2f}, least {min(of_eager):.2f}"
+    )
     print(f"geometric mean {mean:.2f}, {lost:.0%} lost. The worst:")
     print(*(line for _, line in sorted(outcomes)[:WORST_SHOWN]), sep="\n", flush=True)
 

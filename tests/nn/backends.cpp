@@ -80,9 +80,9 @@ std::vector<PairPath> pair_paths() {
   return paths;
 }
 
-PairTest::PairTest() { set_num_threads(3); }
+void PairTest::SetUp() { set_num_threads(3); }
 
-PairTest::~PairTest() {
+void PairTest::TearDown() {
   set_num_threads(0);
   core::settings() = settings_;
 }

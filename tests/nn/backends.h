@@ -68,8 +68,8 @@ std::vector<PairPath> pair_paths();
 /// Instantiate it with GRIFFIN_ON_EVERY_PAIR_PATH. A test may change the settings.
 class PairTest : public testing::TestWithParam<PairPath> {
  protected:
-  PairTest();
-  ~PairTest() override;
+  void SetUp() override;
+  void TearDown() override;
   static void allow_nan() { core::settings().check = false; }
 
  private:
