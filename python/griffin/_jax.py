@@ -112,11 +112,13 @@ class _Call:
 
     def _is_one_batch(self, mapped: list[bool], shapes: list[tuple[int, ...]]) -> bool:
         operator = self.operator
-        for name, is_mapped, shape in zip(self.operands, mapped, shapes, strict=True):
-            if not shape if name in operator.batched else is_mapped or name in operator.writes:
+        for name, is_mapped in zip(self.operands, mapped, strict=True):
+            if name not in operator.batched and (is_mapped or name in operator.writes):
                 return False
         operands = self._arguments(SimpleNamespace(shape=shape) for shape in shapes)
-        return operator.batches_if is None or operator.batches_if(SimpleNamespace(**operands))
+        if operator.batches_if is None:
+            return bool(operands[operator.names[0]].shape)
+        return operator.batches_if(SimpleNamespace(**operands))
 
     def _as_one_batch(
         self, size: int, arrays: Iterable[AnyArray], shapes: list[tuple[int, ...]]
@@ -129,7 +131,7 @@ class _Call:
             if name not in self.operator.batched:
                 return array
             whole = jax.numpy.broadcast_to(array, (size, *shape))
-            return whole.reshape(size * shape[0], *shape[1:]) if joins else whole
+            return whole.reshape(size * shape[0], *shape[1:]) if joins and shape else whole
 
         results = self.trace(*map(batch, self.operands, arrays, shapes))
         if not joins:

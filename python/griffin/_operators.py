@@ -126,7 +126,8 @@ def operator(
     writes: The operands that it writes, besides `out`.
     autocast: Whether its operands take autocast's type, the widest of their own, or stay.
     batched: The operands whose first dimension is the result's, and whose rows are independent.
-        `jax.vmap` over these alone is one call, if `batches_if` allows, and otherwise a loop.
+        `jax.vmap` over these alone is one call, and over any other a loop.
+    batches_if: When that holds. The default is whenever the first operand has a dimension.
     """
 
     def decorate(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:

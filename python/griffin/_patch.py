@@ -5,6 +5,7 @@ import dataclasses
 import sys
 
 from ._options import wrong_type
+from ._types import Error, ErrorCode
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +39,9 @@ def patch(model: object) -> PatchReport:
     transformers = sys.modules.get("transformers")
     if transformers is None or not isinstance(model, sys.modules["torch"].nn.Module):
         raise wrong_type("patch: model", model, "a model of transformers")
+    if int(transformers.__version__.partition(".")[0]) < 5:
+        message = f"patch: transformers is {transformers.__version__}, but must be 5 or newer"
+        raise Error(message, code=ErrorCode.UNSUPPORTED)
     from ._transformers import patch_model
 
     return PatchReport(*patch_model(model))

@@ -99,7 +99,7 @@ def pool(
     shape=lambda a: a.logits.shape[:1],
     dtype="int32",
     autocast="off",
-    batched="logits seeds offsets temperature top_k top_p min_p",
+    batched="logits seeds offsets temperature top_k top_p min_p repetition_penalty",
     batches_if=lambda a: a.history is None,
 )
 def sample(

@@ -1,8 +1,8 @@
 """torch.ops.griffin. This module is imported as soon as both Griffin and PyTorch have been.
 
-An operator's default overload returns a new tensor. Its overload `into` returns nothing, as
-functionalisation needs, and alone takes the optional outputs, so that the default one is pure. It
-calls `out` `into`, since torch.compile refuses a keyword `out` that is not contiguous.
+NAME returns a new tensor. NAME_into returns nothing, as functionalisation needs, and alone takes
+the optional outputs, so that NAME is pure. Its `out` is called `into`, since torch.compile refuses
+a keyword `out` that is not contiguous.
 """
 
 import functools
@@ -52,7 +52,7 @@ def takes(operator: Operator, arguments: Arguments) -> bool:
 def call(operator: Operator, arguments: Arguments) -> torch.Tensor | None:
     """torch.compile traces this."""
     if is_dynamo_compiling() and (refusal := _refusal(operator, arguments)):
-        torch._dynamo.graph_break(refusal)  # Or the error would come out as the compiler's own.
+        torch._dynamo.graph_break(msg=refusal)  # Or the error would be the compiler's own.
         return torch.compiler.disable(operator.function)(**arguments)
     given: Arguments = {}
     for name, value in arguments.items():
@@ -64,16 +64,15 @@ def call(operator: Operator, arguments: Arguments) -> torch.Tensor | None:
             given[name] = torch.from_numpy(value)
         elif name not in operator.defaults:
             given[name] = None
-    overloads = getattr(torch.ops.griffin, operator.name)
     outputs = [
         given[name] for name in operator.writes if name in operator.optional and name in given
     ]
     if not outputs:
-        return overloads.default(**given)
+        return getattr(torch.ops.griffin, operator.name).default(**given)
     out = (
         given.pop("out") if "out" in given else outputs[0].new_empty(operator.result(arguments)[0])
     )
-    overloads.into(**given, into=out)
+    getattr(torch.ops.griffin, f"{operator.name}_into").default(**given, into=out)
     return out
 
 
@@ -93,8 +92,8 @@ def _refusal(operator: Operator, arguments: Arguments) -> str | None:
     return None
 
 
-class _Overload:
-    """Defines one overload. Its methods are the kernels, which get what the schema describes."""
+class _Definition:
+    """Defines NAME or NAME_into. Its methods are the kernels, which get what the schema describes."""
 
     def __init__(self, operator: Operator, with_out: bool) -> None:
         self._operator = operator
@@ -107,11 +106,10 @@ class _Overload:
         if with_out:
             parameters += ["*", "Tensor(into!) into"]
 
-        name = operator.name + (".into" if with_out else "")
+        name = operator.name + ("_into" if with_out else "")
         schema = f"{name}({', '.join(parameters)}) -> {'Tensor' if self._returns else '()'}"
         _library.define(schema, tags=torch.Tag.pt2_compliant_tag)
-        overloads = getattr(torch.ops.griffin, operator.name)
-        self._overload = overloads.into if with_out else overloads.default
+        self._overload = getattr(torch.ops.griffin, name).default
         _library.impl(name, self._run, "CompositeExplicitAutograd")
         _library.impl(name, self._autograd, "Autograd")
         if operator.autocast != "off":
@@ -191,7 +189,7 @@ class _Overload:
 
 
 for _operator in OPERATORS:
-    _Overload(_operator, with_out=False)
+    _Definition(_operator, with_out=False)
     if "out" in _operator.names:
-        _Overload(_operator, with_out=True)
+        _Definition(_operator, with_out=True)
 _native.use_pytorch(torch, _framework.mode, _framework.mark_written)

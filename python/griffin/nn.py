@@ -122,6 +122,7 @@ def gelu_tanh_mul(gate: ArrayT, up: Array, *, out: ArrayT | None = None) -> Arra
     dtype="weight",
     autocast="off",
     batched="ids",
+    batches_if=lambda a: True,
 )
 def embedding(ids: ArrayT, weight: Array | PackedWeight, *, out: ArrayT | None = None) -> ArrayT:
     """weight[ids]. ids: int32 or int64; weight: [rows, width].
@@ -248,7 +249,7 @@ def softmax(x: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
     shape=lambda a: product(a.a.shape, a.b.shape),
     autocast="lower",
     batched="a",
-    batches_if=lambda a: len(a.b.shape) <= 2,
+    batches_if=lambda a: len(a.a.shape) > 0 and len(a.b.shape) <= 2,
 )
 def matmul(a: ArrayT, b: Array, *, out: ArrayT | None = None) -> ArrayT:
     """a @ b, as in NumPy: batch dimensions broadcast, and either operand may be a vector."""

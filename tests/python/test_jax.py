@@ -96,5 +96,6 @@ def test_what_cannot_be_traced_is_refused():
         jax.jit(griffin.ec.public_keys)(np.ones((1, 32), np.uint8))
     with pytest.raises(Exception, match=r"linear: weight has shape \[8, 2\]"):
         jax.jit(nn.linear)(ONES, ONES.T).block_until_ready()
+    assert_alike(jax.jit(nn.linear)(ONES, ONES), ONES @ ONES.T)
     gradient = jax.grad(lambda x: (x * nn.relu(jax.lax.stop_gradient(x))).sum())(3 * ONES)
     assert_alike(gradient, 3 * ONES)

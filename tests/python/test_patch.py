@@ -39,7 +39,7 @@ class Operators(TorchDispatchMode):
 
     def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
         if operator.namespace == "griffin":
-            self.names.add(operator.overloadpacket.__name__)
+            self.names.add(operator.overloadpacket.__name__.removesuffix("_into"))
         return operator(*args, **kwargs)
 
 

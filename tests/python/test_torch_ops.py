@@ -87,8 +87,9 @@ def test_opcheck(case, device):
     function, arrays = as_function(case, putter(device), "bfloat16")
     with Recorder() as recorder:
         function(*arrays)
-    assert recorder.last[0].name().startswith(f"griffin::{case[0]}")
-    torch.library.opcheck(*recorder.last)
+    operator, args, kwargs = recorder.last
+    assert operator.name().startswith(f"griffin::{case[0]}")
+    torch.library.opcheck(operator.overloadpacket, args, kwargs)
 
 
 TRACERS = {
@@ -209,6 +210,8 @@ def test_gradients_are_refused_on_every_way_in():
             griffin.Error, match="linear: weight cannot be used: it requires a grad"
         ):
             linear(x, weight)
+    with pytest.raises(Exception, match="Message: silu: x cannot be used: it requires a gradient"):
+        compiled(nn.silu)(weight)
 
 
 def test_wrong_calls_keep_their_errors():

@@ -8,6 +8,7 @@ from griffin import nn
 LOGITS, TWO = Random((2, 50)), np.array([3, 1], np.int32)
 PURE = [
     *CASES,
+    ("embedding", [np.array(1, np.int32), LOGITS], {}),
     ("pool", [Random((5, 8)), STARTS, "max"], {}),
     ("sample", [LOGITS], {}),
     ("sample", [LOGITS, TWO, TWO], {"top_k": TWO, "temperature": np.array([2, 9], np.float32)}),

@@ -88,7 +88,7 @@ def _install(layer: type[Layer], module: Module) -> str | None:
     if "forward" in vars(module) or vars(kind)["forward"].__module__ != kind.__module__:
         return "another library has replaced its forward"
     obstacle = layer.obstacle(module)
-    if obstacle is None:
+    if obstacle is None and not isinstance(module, Layer):
         module.__class__ = _patched_class(layer, kind)  # type: ignore[arg-type]
     return obstacle
 

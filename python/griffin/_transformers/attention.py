@@ -68,7 +68,7 @@ def _mask(**arguments: Passed) -> Tensor | None:
         and arguments.get("allow_is_causal_skip")
         and arguments.get("attention_mask") is None
         and all(isinstance(offset, int) and offset == 0 for offset in offsets)
-        and arguments["q_length"] == arguments["kv_length"]
+        and arguments.get("q_length") == arguments["kv_length"]
     ):
         return None
     return sdpa_mask(**arguments)
