@@ -48,6 +48,11 @@ class Operator:
     optional: tuple[str, ...]  # These may be None,
     weights: tuple[str, ...]  # and these a PackedWeight.
 
+    @property
+    def outputs(self) -> list[str]:
+        """What it writes only if that is given."""
+        return [name for name in self.writes if name in self.optional]
+
     def bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments | None:
         """None if they do not fit. `Signature.bind` would be slow for torch.compile to trace."""
         given = dict(zip(self.names[: self.positional], args, strict=False)) | kwargs

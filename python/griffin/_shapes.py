@@ -19,6 +19,10 @@ def product(a: Shape, b: Shape) -> Shape:
     return (*broadcast(a[:-2], b[:-2]), *a[-2:-1], *columns)
 
 
+def projected(x: Shape, weight: Shape) -> Shape:
+    return (*x[:-1], *weight[:1])
+
+
 def attended(q: Shape, v: Shape) -> Shape:
     return (*q[:-1], *v[-1:])
 

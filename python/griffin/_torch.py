@@ -64,14 +64,12 @@ def call(operator: Operator, arguments: Arguments) -> torch.Tensor | None:
             given[name] = torch.from_numpy(value)
         elif name not in operator.defaults:
             given[name] = None
-    outputs = [
-        given[name] for name in operator.writes if name in operator.optional and name in given
-    ]
+    outputs = [given[name] for name in operator.outputs if name in given]
     if not outputs:
         return getattr(torch.ops.griffin, operator.name).default(**given)
-    out = (
-        given.pop("out") if "out" in given else outputs[0].new_empty(operator.result(arguments)[0])
-    )
+    out = given.pop("out", None)
+    if out is None:
+        out = outputs[0].new_empty(operator.result(arguments)[0])
     getattr(torch.ops.griffin, f"{operator.name}_into").default(**given, into=out)
     return out
 
@@ -93,12 +91,12 @@ def _refusal(operator: Operator, arguments: Arguments) -> str | None:
 
 
 class _Definition:
-    """Defines NAME or NAME_into. Its methods are the kernels, which get what the schema describes."""
+    """Defines NAME or NAME_into. Its methods are the kernels, called by the schema."""
 
     def __init__(self, operator: Operator, with_out: bool) -> None:
         self._operator = operator
         self._returns = "out" in operator.names and not with_out
-        hidden = {"out"} if with_out else set(operator.writes) & set(operator.optional)
+        hidden = ("out",) if with_out else operator.outputs
         self._names = [name for name in operator.names if name not in hidden]
         parameters = [self._declare(name) for name in self._names]
         parameters += [f"str? packed_{name}=None" for name in operator.weights]

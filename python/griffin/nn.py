@@ -18,7 +18,7 @@ from ._ragged import (
     ragged_attention,
     sample,
 )
-from ._shapes import attended, broadcast, product
+from ._shapes import attended, broadcast, product, projected
 from ._types import Array, ArrayT, Passed
 
 if TYPE_CHECKING:
@@ -258,7 +258,7 @@ def matmul(a: ArrayT, b: Array, *, out: ArrayT | None = None) -> ArrayT:
 
 
 @operator(
-    shape=lambda a: (*a.x.shape[:-1], *a.weight.shape[:1]), autocast="lower", batched="x residual"
+    shape=lambda a: projected(a.x.shape, a.weight.shape), autocast="lower", batched="x residual"
 )
 def linear(
     x: ArrayT,
@@ -299,7 +299,7 @@ def ffn(
     return _native.ffn(x, w1, b1, w2, b2, str(activation), str(approximate), residual, out)
 
 
-@operator(autocast="lower", batched="x")
+@operator(autocast="lower", batched="x residual")
 def swiglu_mlp(
     x: ArrayT,
     gate: Array | PackedWeight,
@@ -319,6 +319,7 @@ def swiglu_mlp(
     return _native.swiglu_mlp(x, gate, up, down, residual, norm_weight, eps, out)
 
 
+@operator(shape=lambda a: projected(a.x.shape, a.weight.shape), writes="k_cache v_cache")
 def qkv_projection(
     x: ArrayT,
     weight: Array | PackedWeight,

@@ -188,6 +188,11 @@ def test_a_graph_follows_its_packed_weight():
         loaded(x)
 
 
+def test_a_quantised_weight_is_traced():
+    x, weight = torch.randn(2, 64), nn.PackedWeight(torch.randn(8, 64), quantize="int4")
+    assert_equal(compiled(nn.linear)(x, weight), nn.linear(x, weight))
+
+
 def test_rope_takes_its_frequencies_from_numpy():
     def turn(x):
         return nn.rope(x, torch.arange(3)[None], nn.rope_frequencies(8, 500.0))
