@@ -16,23 +16,20 @@ from timer import host_timer, medians
 
 import griffin
 
-# Each mode of torch.compile that is timed, by its name here.
-MODES = {"compiled": "default", "compiled, CUDA graphs": "reduce-overhead"}
-
 
 def last_logits(model: Peer, prompt: torch.Tensor) -> torch.Tensor:
     with torch.inference_mode():
         return model(prompt, use_cache=True, logits_to_keep=1).logits.float().cpu()
 
 
-def variants(model: Peer, modes: dict[str, str]) -> dict[str, Peer]:
+def variants(model: Peer, modes: list[str]) -> dict[str, Peer]:
     patched = copy.deepcopy(model)
     griffin.patch(patched)
     models = {"transformers": model, "patched": patched}
     return models | {
-        f"{name}, {title}": torch.compile(each, mode=mode, fullgraph=True, dynamic=False)
+        f"{name}, {mode}": torch.compile(each, mode=mode, fullgraph=True, dynamic=False)
         for name, each in models.items()
-        for title, mode in modes.items()
+        for mode in modes
     }
 
 
@@ -55,13 +52,16 @@ def main() -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--dtype", default="bfloat16")
     parser.add_argument("--rounds", type=int, default=31)
+    parser.add_argument(
+        "--modes", nargs="+", default=["default", "reduce-overhead"], help="of torch.compile"
+    )
     options = parser.parse_args()
 
     torch.manual_seed(0)
     model = make_peer(options.shape, options.device, options.dtype)
     prompt = torch.randint(model.config.vocab_size, (1, options.tokens), device=options.device)
     exact = last_logits(copy.deepcopy(model).float(), prompt)
-    models = variants(model, MODES)
+    models = variants(model, options.modes)
     compare({n: partial(last_logits, m, prompt) for n, m in models.items()}, exact, options.rounds)
 
 

@@ -67,6 +67,10 @@ def operators_of(model, run=logits):
     return operators.names
 
 
+def empty_cache(model):
+    return transformers.DynamicCache(config=model.config)
+
+
 def in_steps(model, cache, mask):
     """A prompt, a further piece, and single tokens. Padding's own logits mean nothing."""
     tokens, pieces = TOKENS.to(model.device), []
@@ -86,14 +90,15 @@ def test_every_cache_and_mask(family, dtype, device):
     assert_agree(models, dtype=dtype)
     for mask in (None, PADDED):
         for cache in (
-            lambda model: transformers.DynamicCache(config=model.config),
+            empty_cache,
             lambda model: transformers.DynamicCache(),  # It keeps what a window hides.
             lambda model: transformers.StaticCache(model.config, max_cache_len=32),
         ):
             assert_agree(models, lambda m, c=cache, mask=mask: in_steps(m, c(m), mask), dtype)
     mlp = {"gemma3, scaled": {"linear", "gelu_tanh_mul"}}.get(family, {"swiglu_mlp"})
     wanted = {"ffn", "layer_norm"} if family == "gpt2" else {"rms_norm", "rope", *mlp}
-    assert operators_of(models[1]) == {"attention", *wanted}
+    names = operators_of(models[1], lambda model: in_steps(model, empty_cache(model), PADDED))
+    assert names == {"attention", *wanted}
     assert not operators_of(models[0])
 
 
@@ -279,7 +284,8 @@ def test_a_patched_model_compiles_to_one_graph(device):
     models = [original, torch.compile(patched, backend=backend, fullgraph=True)]
     assert_agree(models)
     assert_agree(models, lambda model: logits(model, attention_mask=PADDED.flip(1).to(device)))
-    assert all("griffin.attention" in code and "griffin.swiglu_mlp" in code for code in graphs)
+    assert "griffin.attention" in graphs[0]
+    assert all("griffin.swiglu_mlp" in code for code in graphs)
 
 
 @torch.no_grad()

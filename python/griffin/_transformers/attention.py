@@ -44,6 +44,7 @@ def _attend(
         causal = getattr(module, "is_causal", True) if is_causal is None else is_causal
     if (
         dropout
+        or (mask is not None and query.is_cuda and queries > 1)  # Its kernel for that is faster.
         or (causal and key.shape[2] < queries)  # Its mask aligns at the first key.
         or max(size, value.shape[3]) > _LARGEST_HEAD
         or kwargs.get("position_bias") is not None
