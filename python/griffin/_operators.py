@@ -48,6 +48,11 @@ class Operator:
     optional: tuple[str, ...]  # These may be None,
     weights: tuple[str, ...]  # and these a PackedWeight.
 
+    @property
+    def outputs(self) -> list[str]:
+        """What it writes only if that is given."""
+        return [name for name in self.writes if name in self.optional]
+
     def bind(self, args: tuple[Any, ...], kwargs: Arguments) -> Arguments | None:
         """None if they do not fit. `Signature.bind` would be slow for torch.compile to trace."""
         given = dict(zip(self.names[: self.positional], args, strict=False)) | kwargs
@@ -126,7 +131,8 @@ def operator(
     writes: The operands that it writes, besides `out`.
     autocast: Whether its operands take autocast's type, the widest of their own, or stay.
     batched: The operands whose first dimension is the result's, and whose rows are independent.
-        `jax.vmap` over these alone is one call, if `batches_if` allows, and otherwise a loop.
+        `jax.vmap` over these alone is one call, and over any other a loop.
+    batches_if: When that holds. The default is whenever the first operand has a dimension.
     """
 
     def decorate(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:

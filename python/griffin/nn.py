@@ -18,7 +18,7 @@ from ._ragged import (
     ragged_attention,
     sample,
 )
-from ._shapes import attended, broadcast, product
+from ._shapes import attended, broadcast, product, projected
 from ._types import Array, ArrayT, Passed
 
 if TYPE_CHECKING:
@@ -146,6 +146,7 @@ def gelu_tanh_mul(gate: ArrayT, up: Array, *, out: ArrayT | None = None) -> Arra
     dtype="weight",
     autocast="off",
     batched="ids",
+    batches_if=lambda a: True,
 )
 def embedding(ids: ArrayT, weight: Array | PackedWeight, *, out: ArrayT | None = None) -> ArrayT:
     """weight[ids]. ids: int32 or int64; weight: [rows, width].
@@ -272,7 +273,7 @@ def softmax(x: ArrayT, *, out: ArrayT | None = None) -> ArrayT:
     shape=lambda a: product(a.a.shape, a.b.shape),
     autocast="lower",
     batched="a",
-    batches_if=lambda a: len(a.b.shape) <= 2,
+    batches_if=lambda a: len(a.a.shape) > 0 and len(a.b.shape) <= 2,
 )
 def matmul(a: ArrayT, b: Array, *, out: ArrayT | None = None) -> ArrayT:
     """a @ b, as in NumPy: batch dimensions broadcast, and either operand may be a vector."""
@@ -280,7 +281,7 @@ def matmul(a: ArrayT, b: Array, *, out: ArrayT | None = None) -> ArrayT:
 
 
 @operator(
-    shape=lambda a: (*a.x.shape[:-1], *a.weight.shape[:1]), autocast="lower", batched="x residual"
+    shape=lambda a: projected(a.x.shape, a.weight.shape), autocast="lower", batched="x residual"
 )
 def linear(
     x: ArrayT,
@@ -321,7 +322,7 @@ def ffn(
     return _native.ffn(x, w1, b1, w2, b2, str(activation), str(approximate), residual, out)
 
 
-@operator(autocast="lower", batched="x")
+@operator(autocast="lower", batched="x residual")
 def swiglu_mlp(
     x: ArrayT,
     gate: Array | PackedWeight,
@@ -341,6 +342,7 @@ def swiglu_mlp(
     return _native.swiglu_mlp(x, gate, up, down, residual, norm_weight, eps, out)
 
 
+@operator(shape=lambda a: projected(a.x.shape, a.weight.shape), writes="k_cache v_cache")
 def qkv_projection(
     x: ArrayT,
     weight: Array | PackedWeight,

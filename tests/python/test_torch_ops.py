@@ -87,8 +87,9 @@ def test_opcheck(case, device):
     function, arrays = as_function(case, putter(device), "bfloat16")
     with Recorder() as recorder:
         function(*arrays)
-    assert recorder.last[0].name().startswith(f"griffin::{case[0]}")
-    torch.library.opcheck(*recorder.last)
+    operator, args, kwargs = recorder.last
+    assert operator.name().startswith(f"griffin::{case[0]}")
+    torch.library.opcheck(operator.overloadpacket, args, kwargs)
 
 
 TRACERS = {
@@ -187,6 +188,11 @@ def test_a_graph_follows_its_packed_weight():
         loaded(x)
 
 
+def test_a_quantised_weight_is_traced():
+    x, weight = torch.randn(2, 64), nn.PackedWeight(torch.randn(8, 64), quantize="int4")
+    assert_equal(compiled(nn.linear)(x, weight), nn.linear(x, weight))
+
+
 def test_rope_takes_its_frequencies_from_numpy():
     def turn(x):
         return nn.rope(x, torch.arange(3)[None], nn.rope_frequencies(8, 500.0))
@@ -209,6 +215,8 @@ def test_gradients_are_refused_on_every_way_in():
             griffin.Error, match="linear: weight cannot be used: it requires a grad"
         ):
             linear(x, weight)
+    with pytest.raises(Exception, match="Message: silu: x cannot be used: it requires a gradient"):
+        compiled(nn.silu)(weight)
 
 
 def test_wrong_calls_keep_their_errors():
