@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/gpu.h"
 #include "ec/cpu/constant_time/kernels.h"
+#include "ec/cpu/lanes/kernels.h"
 #include "ec/cpu/variable_time/kernels.h"
 #include "ec/cuda/constant_time/kernels.h"
 #include "ec/cuda/variable_time/multiplier.h"
@@ -59,6 +60,22 @@ void take_steps(double count, Step step) {
   if (is_zero(values[0])) core::fail("bench", "a power of a non-zero element is zero");
 }
 
+/// About `count` of IFMA's instructions, and nothing else.
+void take_ifma_steps([[maybe_unused]] double count) {
+#ifdef __x86_64__
+  auto rounds = std::llround(count / 12);
+  asm volatile(
+      "1:\n.irp i, 1,2,3,4,5,6,7,8,9,10,11,12\nvpmadd52luq %%zmm0, %%zmm0, %%zmm\\i\n.endr\n"
+      "dec %0\njnz 1b\nvzeroupper"
+      : "+r"(rounds)
+      :
+      : "cc", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10",
+        "xmm11", "xmm12");
+#endif
+}
+
+bool has_lanes() { return ec::cpu::lanes::kernels() != nullptr; }
+
 int point_operands(const Shape& shape) { return shape.operation == &ec::kTweakAdd ? 1 : 0; }
 
 Count count_on_cpu(const Shape& shape, int window) {
@@ -67,9 +84,10 @@ Count count_on_cpu(const Shape& shape, int window) {
     window = ec::cpu::constant_time::kWindow;
     point_window = ec::cpu::constant_time::kPointWindow;
   }
+  if (has_lanes()) point_window = ec::cpu::lanes::kPointWindow;
   return decoding(shape) +
          (shape.operation == &ec::kMultiply
-              ? count_variable_base(!shape.constant_time, point_window)
+              ? count_variable_base(!shape.constant_time && !has_lanes(), point_window)
               : (ec::WindowLayout(window).count() + point_operands(shape) - 1) * kAffineAddition);
 }
 
@@ -102,13 +120,15 @@ double row_bytes(const Shape& shape, int window) {
 }  // namespace
 
 FieldCeiling::FieldCeiling(const Shape& shape, int window) {
-  constexpr double kStepsPerThread = 1 << 20;
+  const double steps_per_thread = has_lanes() ? 1 << 23 : 1 << 20;
   const Count row = count_on_cpu(shape, window);
-  const double rows_per_thread = kStepsPerThread / (row.products + row.squares);
+  const double rows_per_thread = steps_per_thread / (row.products + row.squares);
   const int threads = core::cpu_threads();
   rows_ = threads * rows_per_thread;
   work_ = [threads, count = rows_per_thread * row](StreamView /*unused*/) {
     core::run_workers(threads, [&](int /*thread*/) {
+      // Eight lanes take 50 and 30 instructions, and 11 to fold.
+      if (has_lanes()) return take_ifma_steps((61 * count.products + 41 * count.squares) / 8);
       ec::cpu::with_best_chains([&](auto chains) {
         using Field = ec::cpu::Field64<decltype(chains), ec::Timing::variable>;
         const Field factor = Field::from(ec::generator_y());

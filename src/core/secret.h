@@ -35,7 +35,8 @@ namespace detail {
   if (__builtin_cpu_supports("avx512f")) {
     asm volatile(
         ".irp i, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
-        "vpxord %zmm\\i, %zmm\\i, %zmm\\i\n.endr");
+        "vpxord %zmm\\i, %zmm\\i, %zmm\\i\n.endr\n"
+        ".irp i, 0,1,2,3,4,5,6,7\nkxorw %k\\i, %k\\i, %k\\i\n.endr");
   }
   if (__builtin_cpu_supports("avx")) asm volatile("vzeroupper");
   asm volatile(".irp i, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\npxor %%xmm\\i, %%xmm\\i\n.endr" ::
@@ -44,9 +45,9 @@ namespace detail {
 #endif
 }
 
-/// Twice the depth of the curve kernels and of libsecp256k1, with a signal's frame on top.
-[[gnu::noinline, gnu::no_sanitize_address]] inline void wipe_frames_below() {
-  std::array<std::byte, 32 << 10> frames;
+template <std::size_t kBytes>
+[[gnu::noinline, gnu::no_sanitize_address]] void wipe_frames_below() {
+  std::array<std::byte, kBytes> frames;
   explicit_bzero(frames.data(), frames.size());
 }
 
@@ -57,13 +58,16 @@ template <class Work>
 
 }  // namespace detail
 
+/// Twice the depth of the scalar curve kernels and of libsecp256k1, with a signal's frame on top.
+inline constexpr std::size_t kWipedStackBytes = 32 << 10;
+
 /// Returns `work()`, and wipes the stack that it used on this thread, even if it throws.
-template <class Work>
+template <std::size_t kBytes = kWipedStackBytes, class Work>
 decltype(auto) with_wiped_stack(Work work) {
   struct Wiper {
     [[gnu::always_inline]] ~Wiper() {
       detail::wipe_vector_registers();
-      detail::wipe_frames_below();
+      detail::wipe_frames_below<kBytes>();
     }
   };
   const Wiper wiper;

@@ -11,8 +11,9 @@ using ec::Format;
 using ec::Status;
 
 using EcResults = RouteTest;
-GRIFFIN_ON_ROUTES(EcResults, kCpu, kCpuPortable, kCpuVariableTime, kCpuPortableVariableTime, kCuda,
-                  kCudaVariableTime, kCudaPageable, kCudaPinnedVariableTime);
+GRIFFIN_ON_ROUTES(EcResults, kCpu, kCpuPortable, kCpuTwin, kCpuVariableTime,
+                  kCpuPortableVariableTime, kCuda, kCudaVariableTime, kCudaPageable,
+                  kCudaPinnedVariableTime);
 
 /// For what is too slow, or means nothing, on the other routes.
 using EcKernels = RouteTest;

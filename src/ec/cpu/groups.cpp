@@ -8,20 +8,56 @@
 #include "core/secret.h"
 #include "ec/cpu/batch.h"
 #include "ec/cpu/field64.h"
+#include "ec/cpu/lanes/kernels.h"
 
 namespace griffin::ec::cpu {
 namespace {
 
 constexpr std::int64_t kPointsBetweenChecks = 1024;
 
+/// Decodes the points of some rows, at rising indices. Square roots are most of the work here, so
+/// where there are lanes it takes a pack of them ahead.
+class PointReader {
+ public:
+  PointReader(const Groups& points, Format format, core::Range rows)
+      : points_(points),
+        format_(format),
+        end_(points.offsets == nullptr ? rows.end : points.of(rows.end - 1).end),
+        kernels_(format == Format::uncompressed ? nullptr : lanes::kernels()) {}
+
+  template <class Field>
+  bool read(std::int64_t index, Affine<Field>& point) {
+    if (index >= ahead_.end) {
+      if (kernels_ == nullptr || end_ - index < lanes::kLeastRows) {
+        return decode(points_[index], format_, point);
+      }
+      ahead_ = {index, std::min(end_, index + lanes::kPackRows)};
+      valid_ = kernels_->decode({points_[index], points_.width}, format_, ahead_.size(), decoded_);
+    }
+    const TableEntry& entry = decoded_[index - ahead_.begin];
+    point = {Field::from(entry.x), Field::from(entry.y)};
+    return (valid_ >> (index - ahead_.begin) & 1) != 0;
+  }
+
+ private:
+  std::array<TableEntry, lanes::kPackRows> decoded_;
+  const Groups& points_;
+  Format format_;
+  std::int64_t end_;
+  const lanes::Kernels* kernels_;
+  core::Range ahead_{};
+  unsigned valid_ = 0;
+};
+
 template <class Field>
-[[gnu::noinline]] Status sum_group(const Summation& job, std::int64_t row, Jacobian<Field>& sum) {
+[[gnu::noinline]] Status sum_group(const Summation& job, std::int64_t row, PointReader& reader,
+                                   Jacobian<Field>& sum) {
   const core::Range group = job.points.of(row);
   bool valid = true;
   for (std::int64_t index = group.begin; valid && index < group.end; ++index) {
     if (index % kPointsBetweenChecks == 0) core::check_interrupt();
     Affine<Field> point;
-    valid = decode(job.points[index], job.point_format, point);
+    valid = reader.read(index, point);
     sum = add_any_variable_time(sum, point);
   }
   return job.verdict(row, valid, is_zero(sum.z));
@@ -31,12 +67,13 @@ template <class Field>
 template <class Chains>
 class LabelSearch {
  public:
-  explicit LabelSearch(const Matching& job) : job_(job) {}
+  LabelSearch(const Matching& job, core::Range rows)
+      : reader_(job.outputs, job.output_format, rows), job_(job) {}
 
   /// An output that is not on the curve pays nobody.
   void add(std::int64_t row, std::int64_t index, std::int64_t place) {
     Affine<Field64<Chains, Timing::variable>> output;  // It is public.
-    if (!decode(job_.outputs[index], job_.output_format, output)) return;
+    if (!reader_.read(index, output)) return;
     outputs_[size_].point = {{output.x.limbs}, {output.y.limbs}};
     origins_[size_] = {row, place};
     if (++size_ == outputs_.size()) flush();
@@ -65,6 +102,7 @@ class LabelSearch {
     std::int64_t row, place;
   };
 
+  PointReader reader_;
   const Matching& job_;
   std::array<Row<Field>, kGroupBatch> outputs_;
   std::array<Origin, kGroupBatch> origins_;
@@ -76,10 +114,11 @@ class LabelSearch {
 template <class Chains>
 void sum_rows_variable_time(const Summation& job, core::Range rows) {
   using Field = Field64<Chains, Timing::variable>;
+  PointReader reader(job.points, job.point_format, rows);
   if (job.points.offsets == nullptr) {
     for (std::int64_t row = rows.begin; row < rows.end; ++row) {
       Affine<Field> point;
-      const bool valid = decode(job.points[row], job.point_format, point);
+      const bool valid = reader.read(row, point);
       job.finish(row, valid ? Status::ok : Status::invalid_point, point);
     }
     return;
@@ -88,7 +127,7 @@ void sum_rows_variable_time(const Summation& job, core::Range rows) {
   Status* const status = job.status + rows.begin;
   invert_together(std::span(sums.data(), rows.size()), [&](std::size_t i) {
     Jacobian<Field> sum{};
-    status[i] = sum_group(job, rows.begin + static_cast<std::int64_t>(i), sum);
+    status[i] = sum_group(job, rows.begin + static_cast<std::int64_t>(i), reader, sum);
     sums[i].point = {sum.x, sum.y};
     return sum.z;
   });
@@ -100,7 +139,7 @@ void sum_rows_variable_time(const Summation& job, core::Range rows) {
 
 template <class Chains>
 void match_rows(const Matching& job, core::Range rows) {
-  LabelSearch<Chains> search(job);
+  LabelSearch<Chains> search(job, rows);
   for (std::int64_t row = rows.begin; row < rows.end; ++row) {
     if (job.status[row] != Status::ok) continue;
     const core::Range group = job.outputs.of(row);

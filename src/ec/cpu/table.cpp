@@ -9,6 +9,8 @@
 #include "ec/cpu/backend.h"
 #include "ec/cpu/batch.h"
 #include "ec/cpu/field64.h"
+#include "ec/cpu/lanes/kernels.h"
+#include "griffin/buffer.h"
 
 namespace griffin::ec::cpu {
 namespace {
@@ -38,7 +40,8 @@ template <class Field>
 /// Each pass adds one stride to the latest entries, and doubles their number until they fill a
 /// batch. An odd multiple of the base plus an even one is always a distinct addition.
 template <class Field>
-void fill(const Run<Field>& run, std::span<Row<Field>> rows) {
+void fill(const Run<Field>& run, std::span<Row<Field>> rows, void* lanes_scratch) {
+  const lanes::Kernels* const kernels = lanes::kernels();
   rows[0].point = small_multiple(run.base, 2 * run.first + 1);
   run.entries[0] = to_entry(rows[0].point);
   Affine<Field> stride = run.base;
@@ -46,7 +49,14 @@ void fill(const Run<Field>& run, std::span<Row<Field>> rows) {
     if (batch < rows.size()) {
       batch = done;
       stride = small_multiple(stride, 2);
-      for (std::size_t i = 0; i < batch; ++i) rows[i].point = to_point<Field>(run.entries[i]);
+    }
+    const std::span<const TableEntry> latest = run.entries.subspan(done - batch, batch);
+    if (kernels != nullptr && batch >= lanes::kPackRows) {
+      kernels->add_to_each(latest, to_entry(stride), &run.entries[done], lanes_scratch);
+      continue;
+    }
+    if (batch == done) {
+      for (std::size_t i = 0; i < batch; ++i) rows[i].point = to_point<Field>(latest[i]);
     }
     add_together(
         rows.first(batch), [&stride](std::size_t) { return stride; },
@@ -71,9 +81,10 @@ void build(const WindowLayout& layout, TableEntry* entries) {
   const int workers = core::workers_for(layout.entries(), kRunEntries / 4, core::cpu_threads());
   core::run_workers(workers, [&](int /*worker*/) {
     std::vector<Row<Field>> rows(std::min<std::size_t>(kBatchRows, runs[0].entries.size()));
+    Buffer scratch(lanes::kernels() == nullptr ? 0 : std::ssize(rows) * lanes::kRowBytes);
     for (std::size_t run = 0; (run = next_run++) < runs.size();) {
       core::check_interrupt();
-      fill<Field>(runs[run], rows);
+      fill<Field>(runs[run], rows, scratch.data());
     }
   });
 }

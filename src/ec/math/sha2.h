@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <utility>
 
@@ -12,8 +13,8 @@
 namespace griffin::ec {
 
 /// `W` has 32 bits for SHA-256, and 64 for SHA-512. The one's constants are the high halves of the
-/// other's.
-template <class W>
+/// other's. For several hashes at once, `W` is a vector of `Scalar`.
+template <class W, class Scalar = W>
 class Sha2 {
  public:
   using State = std::array<W, 8>;
@@ -42,12 +43,7 @@ class Sha2 {
     return state;
   }
 
- private:
-  static constexpr int kBits = 8 * sizeof(W);
-  static constexpr bool kWide = kBits == 64;
-  static constexpr int kRounds = kWide ? 80 : 64;
-
-  GRIFFIN_HOST_DEVICE static W constant(int round) {
+  GRIFFIN_HOST_DEVICE static Scalar constant(int round) {
     static constexpr std::array<std::uint64_t, 80> kRoots{
         0x428a2f98d728ae22, 0x7137449123ef65cd, 0xb5c0fbcfec4d3b2f, 0xe9b5dba58189dbbc,
         0x3956c25bf348b538, 0x59f111f1b605d019, 0x923f82a4af194f9b, 0xab1c5ed5da6d8118,
@@ -69,8 +65,13 @@ class Sha2 {
         0x06f067aa72176fba, 0x0a637dc5a2c898a6, 0x113f9804bef90dae, 0x1b710b35131c471b,
         0x28db77f523047d84, 0x32caab7b40c72493, 0x3c9ebe0a15c9bebc, 0x431d67c49c100d4c,
         0x4cc5d4becb3e42b6, 0x597f299cfc657e2a, 0x5fcb6fab3ad6faec, 0x6c44198c4a475817};
-    return static_cast<W>(kRoots[round] >> (64 - kBits));
+    return static_cast<Scalar>(kRoots[round] >> (64 - kBits));
   }
+
+ private:
+  static constexpr int kBits = 8 * sizeof(Scalar);
+  static constexpr bool kWide = kBits == 64;
+  static constexpr int kRounds = kWide ? 80 : 64;
 
   GRIFFIN_HOST_DEVICE static W rotated(W x, int bits) { return x >> bits | x << (kBits - bits); }
 
@@ -118,10 +119,18 @@ struct ByteSpan {
   std::int64_t size = 0;
 };
 
+/// `finish_sha256` by x86's SHA extensions. Empty without them, and under GRIFFIN_PORTABLE=1.
+std::optional<Sha256::State> finish_sha256_by_extensions(const Sha256::State& state,
+                                                         std::int64_t done,
+                                                         const std::array<ByteSpan, 3>& pieces);
+
 /// The SHA-256 of a message that ends in a, b and c. Its first `done` bytes, in whole blocks, gave
 /// `state`.
 GRIFFIN_HOST_DEVICE Sha256::State finish_sha256(Sha256::State state, std::int64_t done, ByteSpan a,
                                                 ByteSpan b = {}, ByteSpan c = {}) {
+#ifndef __CUDA_ARCH__
+  if (const auto digest = finish_sha256_by_extensions(state, done, {a, b, c})) return *digest;
+#endif
   const std::int64_t size = a.size + b.size + c.size;
   const auto padded_byte = [&](std::int64_t i) -> Word {
     if (i >= size) return i == size ? 0x80 : 0;
@@ -183,10 +192,7 @@ class HmacSha512 {
   GRIFFIN_HOST_DEVICE explicit HmacSha512(const Uint256& key) : inner_{}, outer_{} {
     GRIFFIN_NO_UNROLL
     for (int pass = 0; pass < 2; ++pass) {
-      const std::uint64_t pad = pass == 0 ? 0x3636363636363636 : 0x5c5c5c5c5c5c5c5c;
-      Sha512::Block block;
-      GRIFFIN_UNROLL
-      for (int i = 0; i < 16; ++i) block[i] = (i < 4 ? quarter(key, i) : 0) ^ pad;
+      const Sha512::Block block = key_block(key, pass);
       inner_ = outer_;
       outer_ = Sha512::compress(Sha512::initial_state(), block);
     }
@@ -200,10 +206,39 @@ class HmacSha512 {
       Sha512::State s;
       GRIFFIN_UNROLL
       for (int i = 0; i < 8; ++i) s[i] = pass == 0 ? inner_[i] : outer_[i];
-      s = Sha512::compress(s, block);
-      block = {s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], std::uint64_t{1} << 63};
-      block[15] = 8 * (sizeof(block) + sizeof(s));
+      block = digest_block(Sha512::compress(s, block));
     }
+    return halves_of(block);
+  }
+
+  static constexpr int kTogether = 8;
+
+  template <class T>
+  using Together = std::array<T, kTogether>;
+
+  /// The same for several messages, in the lanes of the host's vectors. Each is under its own key,
+  /// or under `shared` if that is not null.
+  static Together<std::array<Uint256, 2>> together(const HmacSha512* shared,
+                                                   const Together<Uint256>& keys,
+                                                   Together<Sha512::Block> blocks, int size);
+
+ private:
+  /// Pass 0 is the inner hash, and pass 1 the outer.
+  GRIFFIN_HOST_DEVICE static Sha512::Block key_block(const Uint256& key, int pass) {
+    const std::uint64_t pad = pass == 0 ? 0x3636363636363636 : 0x5c5c5c5c5c5c5c5c;
+    Sha512::Block block;
+    GRIFFIN_UNROLL
+    for (int i = 0; i < 16; ++i) block[i] = (i < 4 ? quarter(key, i) : 0) ^ pad;
+    return block;
+  }
+
+  GRIFFIN_HOST_DEVICE static Sha512::Block digest_block(const Sha512::State& s) {
+    Sha512::Block block{s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7], std::uint64_t{1} << 63};
+    block[15] = 8 * (sizeof(block) + sizeof(s));
+    return block;
+  }
+
+  GRIFFIN_HOST_DEVICE static std::array<Uint256, 2> halves_of(const Sha512::Block& block) {
     std::array<Uint256, 2> halves;
     GRIFFIN_UNROLL
     for (int i = 0; i < 2 * kWords; ++i) {
@@ -212,7 +247,6 @@ class HmacSha512 {
     return halves;
   }
 
- private:
   Sha512::State inner_, outer_;
 };
 

@@ -41,7 +41,9 @@ struct HashChildren {
   std::uint8_t* scalars;
   std::uint8_t* child_chain_codes;  ///< Null if they are not wanted.
 
-  GRIFFIN_HOST_DEVICE void operator()(std::int64_t row) const {
+  static constexpr int kMessageSize = 37;
+
+  [[nodiscard]] GRIFFIN_HOST_DEVICE Sha512::Block message(std::int64_t row) const {
     const std::uint8_t* const key = keys[row];
     const Uint256 x = load_big_endian(key + 1);
     std::uint64_t carried = format == Format::compressed ? key[0] : kEvenPrefix | (key[64] & 1);
@@ -52,17 +54,41 @@ struct HashChildren {
       carried = HmacSha512::quarter(x, i);
     }
     block[4] = carried << 56 | std::uint64_t{static_cast<Word>(indices[row])} << 24 | 0x80 << 16;
+    return block;
+  }
 
-    const HmacSha512 hmac =
-        shared_hmac != nullptr ? *shared_hmac : HmacSha512(load_big_endian(chain_codes[row]));
-    const std::array<Uint256, 2> halves = hmac(block, 37);
+  GRIFFIN_HOST_DEVICE void store(std::int64_t row, const std::array<Uint256, 2>& halves) const {
     // n is no tweak, so the multiplication clears that row.
     store_big_endian(scalars + row * kScalarSize,
                      select(indices.is_valid(row), halves[0], group_order()));
     if (child_chain_codes != nullptr)
       store_big_endian(child_chain_codes + row * kHashSize, halves[1]);
   }
+
+  GRIFFIN_HOST_DEVICE void operator()(std::int64_t row) const {
+    const Sha512::Block block = message(row);
+    const HmacSha512 hmac =
+        shared_hmac != nullptr ? *shared_hmac : HmacSha512(load_big_endian(chain_codes[row]));
+    store(row, hmac(block, kMessageSize));
+  }
 };
+
+void hash_in_lanes(const HashChildren& hash, std::int64_t rows) {
+  constexpr int kLanes = HmacSha512::kTogether;
+  const auto hash_run = [&](std::int64_t run) {
+    const std::int64_t first = run * kLanes;
+    const std::int64_t count = std::min<std::int64_t>(kLanes, rows - first);
+    HmacSha512::Together<Uint256> keys{};
+    HmacSha512::Together<Sha512::Block> blocks{};
+    for (int i = 0; i < count; ++i) {
+      keys[i] = load_big_endian(hash.chain_codes[first + i]);
+      blocks[i] = hash.message(first + i);
+    }
+    const auto halves = HmacSha512::together(hash.shared_hmac, keys, blocks, hash.kMessageSize);
+    for (int i = 0; i < count; ++i) hash.store(first + i, halves[i]);
+  };
+  run_row_step_on_cpu(core::ceil_div(rows, kLanes), hash_run, /*least_share=*/128);
+}
 
 struct SettleChildren {
   Indices indices;
@@ -116,7 +142,11 @@ struct DeriveChildren {
       run_row_step(context, 1, KeyHmac{job.input(chain_code).data, shared_hmac});
     }
     const HashChildren hash = hashes(job, shared_hmac);
-    run_row_step(context, job.rows, hash);
+    if (context.device().is_cpu() && job.rows > 1) {
+      hash_in_lanes(hash, job.rows);
+    } else {
+      run_row_step(context, job.rows, hash);
+    }
     context.multiply(product(job));
     run_row_step(context, job.rows,
                  SettleChildren{hash.indices, job.statuses(status), hash.child_chain_codes});

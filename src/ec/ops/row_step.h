@@ -24,8 +24,23 @@ __global__ void __launch_bounds__(kRowStepThreads) row_step_kernel(std::int64_t 
 }
 #endif
 
+/// Runs `step(row)` for every row. `least_share` rows repay waking one of the threads.
+template <class Step>
+void run_row_step_on_cpu(std::int64_t rows, Step step, std::int64_t least_share) {
+  const int workers = core::workers_for(rows, least_share, core::cpu_threads());
+  core::run_workers(workers, [&](int worker) {
+    const core::Range share = core::share_of(rows, workers, worker);
+    core::with_wiped_stack([&] {
+      for (std::int64_t row = share.begin; row < share.end; ++row) {
+        if (row % 1024 == 0) core::check_interrupt();
+        step(row);
+      }
+    });
+  });
+}
+
 /// Runs or queues `step(row)` for every row. `step` is trivially copyable, and its call operator is
-/// GRIFFIN_HOST_DEVICE. `least_share` rows repay waking one of the CPU's threads.
+/// GRIFFIN_HOST_DEVICE.
 template <class Step>
 void run_row_step([[maybe_unused]] const Context& context, std::int64_t rows, Step step,
                   std::int64_t least_share = 1024) {
@@ -39,16 +54,7 @@ void run_row_step([[maybe_unused]] const Context& context, std::int64_t rows, St
                               row_step_kernel<Step>, rows, step);
   }
 #endif
-  const int workers = core::workers_for(rows, least_share, core::cpu_threads());
-  core::run_workers(workers, [&](int worker) {
-    const core::Range share = core::share_of(rows, workers, worker);
-    core::with_wiped_stack([&] {
-      for (std::int64_t row = share.begin; row < share.end; ++row) {
-        if (row % 1024 == 0) core::check_interrupt();
-        step(row);
-      }
-    });
-  });
+  run_row_step_on_cpu(rows, step, least_share);
 }
 
 }  // namespace griffin::ec

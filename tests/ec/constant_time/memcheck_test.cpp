@@ -5,6 +5,7 @@
 #include "ec/cpu/backend.h"
 #include "ec/cpu/constant_time/kernels.h"
 #include "ec/cpu/groups.h"
+#include "ec/cpu/lanes/kernels.h"
 #include "ec/support/job_call.h"
 
 namespace griffin::test {
@@ -129,6 +130,21 @@ TEST_P(EcMemcheck, FollowsTheNativeFieldThroughLabels) {
                                             {0, 1});
   EXPECT_EQ(VALGRIND_COUNT_ERRORS, before);
   EXPECT_EQ(match, ec::match_of(1, 1));
+}
+
+// Valgrind has no AVX-512, so this shows the kernels' logic, and EcLanesTiming their instructions.
+TEST_P(EcMemcheck, FollowsTheLanesOnTheirTwin) {
+  if (route().portable) GTEST_SKIP() << "it would repeat the default route";
+  ec::cpu::lanes::substitute(&ec::cpu::lanes::twin::kKernels);
+  // Jacobian additions, and then affine ones. k·P has one kernel for both modes.
+  for (const int rows : {5, 193}) {
+    expect_verdict(mixed_example(Operation::tweak_add).resized(rows), ec::Format::uncompressed,
+                   ec::Verify::none);
+    if (!route().constant_time) return;
+  }
+  for (const Operation operation : {Operation::public_keys, Operation::multiply}) {
+    expect_verdict(mixed_example(operation).resized(5), ec::Format::compressed, ec::Verify::none);
+  }
 }
 
 // Valgrind runs adcx and adox, but leaves them out of CPUID, so no public call gets here under it.

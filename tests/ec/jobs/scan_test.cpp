@@ -71,7 +71,7 @@ class EcScan : public RouteTest {
     return found.size();
   }
 };
-GRIFFIN_ON_ROUTES(EcScan, kCpu, kCpuPortable, kCpuVariableTime, kCuda, kCudaPageable,
+GRIFFIN_ON_ROUTES(EcScan, kCpu, kCpuPortable, kCpuTwin, kCpuVariableTime, kCuda, kCudaPageable,
                   kCudaVariableTime);
 
 TEST_P(EcScan, FindsPaymentsWithoutLabels) { EXPECT_EQ(check_scan(eventful_ledger({})), 18); }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/settings.h"
+#include "ec/cpu/lanes/kernels.h"
 
 namespace griffin::test {
 namespace {
@@ -103,10 +104,14 @@ void Call::expect(const Results& expected) const {
 void RouteTest::SetUp() {
   was_portable_ = core::settings().portable;
   if (route().portable) core::settings().portable = true;
+  if (route().twin) ec::cpu::lanes::substitute(&ec::cpu::lanes::twin::kKernels);
   skip_without(route().compute);
 }
 
-void RouteTest::TearDown() { core::settings().portable = was_portable_; }
+void RouteTest::TearDown() {
+  core::settings().portable = was_portable_;
+  ec::cpu::lanes::substitute(nullptr);
+}
 
 void RouteTest::check(const Example& example, ec::Format format,
                       const ec::TableOptions& table_options) {

@@ -22,12 +22,14 @@ struct Route {
   bool pinned = false;
   bool portable = false;
   bool constant_time = true;
+  bool twin = false;  ///< The kernels for IFMA run, on their plain twin.
 
   friend void PrintTo(const Route& route, std::ostream* out) { *out << route.name; }
 };
 
 inline constexpr Route kCpu{.name = "cpu"};
 inline constexpr Route kCpuPortable{.name = "cpu_portable", .portable = true};
+inline constexpr Route kCpuTwin{.name = "cpu_twin_portable", .portable = true, .twin = true};
 inline constexpr Route kCuda{.name = "cuda", .operands = Device::cuda(), .compute = Device::cuda()};
 inline constexpr Route kCudaPageable{.name = "cuda_pageable", .compute = Device::cuda()};
 inline constexpr Route kCudaPinned{

@@ -98,4 +98,4 @@ class ScanCall {
 }  // namespace griffin::test
 
 #define GRIFFIN_ON_JOB_ROUTES(suite) \
-  GRIFFIN_ON_ROUTES(suite, kCpu, kCpuPortable, kCuda, kCudaPageable)
+  GRIFFIN_ON_ROUTES(suite, kCpu, kCpuPortable, kCpuTwin, kCuda, kCudaPageable)
