@@ -37,7 +37,7 @@ function(griffin_add_ifma_objects target)
   griffin_configure(${target} VECTOR_SOURCES ${ARGN} LINK griffin::core)
   target_compile_definitions(${target} PRIVATE GRIFFIN_IFMA)
   target_compile_options(${target} PRIVATE
-    -mavx512ifma -mavx512vbmi -mavx512vbmi2 -mavx512bw -mavx512dq -mavx512vl -mtune=icelake-server
+    -mavx512ifma -mavx512vbmi2 -mavx512bw -mavx512dq -mavx512vl -mtune=icelake-server
     -mprefer-vector-width=512 -O2 -fno-tree-vectorize -fno-sanitize=all)
 endfunction()
 

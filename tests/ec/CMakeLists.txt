@@ -3,7 +3,8 @@ griffin_add_tests(ec NO_HOPPER_CODE
           jobs/keys_test.cpp jobs/running_test.cpp jobs/scan_test.cpp jobs/signatures_test.cpp
           arguments_test.cpp memory_test.cpp plan_test.cpp results_test.cpp vectors_test.cpp
           chunks_test.cpp interrupt_test.cpp residue_test.cpp verify_test.cpp workers_test.cpp
-          constant_time/memcheck_test.cpp ops/new_operation_test.cpp
+          constant_time/lanes_timing_test.cpp constant_time/memcheck_test.cpp
+          ops/new_operation_test.cpp
           math/field_test.cpp math/group_test.cpp math/mod_n_test.cpp math/scalar_test.cpp
           lanes/field_test.cpp lanes/kernels_test.cpp
           cuda/shape_test.cpp tuning_test.cpp

@@ -12,7 +12,6 @@
 
 #include "core/cuda/event.h"
 #include "core/gpu.h"
-#include "ec/constant_time/timing.h"
 #include "ec/support/job_call.h"
 
 namespace griffin::test {
@@ -160,6 +159,38 @@ TEST_F(CudaEcLeaks, CountersOfALargeScanAgree) {
   EXPECT_EQ(counts.size(), 5 * kCounters.size());
 }
 
+constexpr int kTimedCalls = 1000;
+constexpr int kTimedBatches = 16;  // Even ones are fixed.
+
+/// Welch's t for the times of one fixed scalar against random ones, in random order, as in dudect
+/// (Reparaz, Balasch and Verbauwhede, 2017).
+double fixed_against_random(std::string_view name,
+                            const std::function<double(unsigned)>& time_batch) {
+  std::mt19937 random(4);
+  std::vector<std::pair<double, unsigned>> times;
+  for (int i = 0; i < kTimedCalls; ++i) {
+    const unsigned which = random() % kTimedBatches;
+    times.emplace_back(time_batch(which), which % 2);
+  }
+
+  // The slowest are interruptions, whose variance would hide a leak.
+  std::ranges::sort(times);
+  times.resize(kTimedCalls * 9 / 10);
+  std::array<double, 2> count{};
+  std::array<double, 2> mean{};
+  std::array<double, 2> squares{};
+  for (const auto& [seconds, kind] : times) {
+    const double step = seconds - mean[kind];
+    mean[kind] += step / ++count[kind];
+    squares[kind] += step * (seconds - mean[kind]);
+  }
+  const auto variance_of_mean = [&](int i) { return squares[i] / (count[i] - 1) / count[i]; };
+  const double t = (mean[0] - mean[1]) / std::sqrt(variance_of_mean(0) + variance_of_mean(1));
+  fmt::print("{}: fixed {:.3f} us, random {:.3f} us, t = {:.1f}\n", name, 1e6 * mean[0],
+             1e6 * mean[1], t);
+  return std::abs(t);
+}
+
 double seconds_of(const std::function<void()>& work) {
   core::cuda::Event start("test");
   core::cuda::Event end("test");
@@ -170,7 +201,7 @@ double seconds_of(const std::function<void()>& work) {
   return end.seconds_since(start);
 }
 
-double welch_of(Operation operation, const Route& route) {
+double fixed_against_random(Operation operation, const Route& route) {
   std::vector<GuardedBuffer> batches;
   for (unsigned i = 0; i < kTimedBatches; ++i) {
     batches.emplace_back(
@@ -191,6 +222,8 @@ double welch_of(Operation operation, const Route& route) {
   });
 }
 
+constexpr double kThreshold = 4.5;  // Chance exceeds it once in 100,000 times.
+
 TEST_F(CudaEcLeaks, TimesOfALargeScanAgree) {
   std::vector<Bytes> keys;
   for (unsigned i = 0; i < kTimedBatches; ++i) keys.push_back(random_bytes(32, i % 2 == 0 ? 0 : i));
@@ -204,9 +237,9 @@ TEST_F(CudaEcLeaks, TimesOfALargeScanAgree) {
 
 TEST_F(CudaEcLeaks, TimesOfLargeBatchesAgreeInConstantTimeAlone) {
   for (const Operation operation : kOperations) {
-    EXPECT_LT(welch_of(operation, kCuda), kThreshold);
+    EXPECT_LT(fixed_against_random(operation, kCuda), kThreshold);
   }
-  EXPECT_GT(welch_of(Operation::public_keys, kCudaVariableTime), kThreshold);
+  EXPECT_GT(fixed_against_random(Operation::public_keys, kCudaVariableTime), kThreshold);
 }
 
 }  // namespace

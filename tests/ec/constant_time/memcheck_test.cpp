@@ -137,7 +137,7 @@ TEST_P(EcMemcheck, FollowsTheLanesOnTheirTwin) {
   if (route().portable) GTEST_SKIP() << "it would repeat the default route";
   ec::cpu::lanes::substitute(&ec::cpu::lanes::twin::kKernels);
   // Jacobian additions, and then affine ones. k·P has one kernel for both modes.
-  for (const int rows : {5, 193}) {
+  for (const int rows : {5, 321}) {
     expect_verdict(mixed_example(Operation::tweak_add).resized(rows), ec::Format::uncompressed,
                    ec::Verify::none);
     if (!route().constant_time) return;

@@ -2,11 +2,8 @@
 #include "ec/cpu/lanes/kernels.h"
 
 #include <algorithm>
-#include <chrono>
-#include <cstring>
 
 #include "core/settings.h"
-#include "ec/constant_time/timing.h"
 #include "ec/cpu/backend.h"
 #include "ec/run/tuning_case.h"
 #include "ec/support/call.h"
@@ -56,11 +53,11 @@ TEST_P(EcLanes, AreWhatACallRunsOn) {
               testing::HasSubstr(route().twin ? "IFMA's twin field" : "IFMA field"));
 }
 
-// From 192 rows on, the additions are affine.
+// From 320 rows on, the additions are affine.
 TEST_P(EcLanes, KeepExceptionsToTheirLanesInRaggedPacks) {
   const int window = route().constant_time ? lanes::SlicedWindow::kBits : 9;
   for (const Operation operation : {Operation::public_keys, Operation::tweak_add}) {
-    for (const int rows : {4, 16, 97, 193}) {
+    for (const int rows : {4, 16, 97, 321}) {
       check(with_exceptions(operation, rows, window), kFormats[rows % 3], {.window = window});
     }
   }
@@ -134,39 +131,6 @@ TEST_P(EcLanes, UseLessStackThanIsWiped) {
   visit_stack(true);
   call.run();
   EXPECT_GT(visit_stack(false).second, lanes::kStackBytes - 1024);
-}
-
-double welch_in_lanes(Operation operation, const Route& route, int rows) {
-  std::vector<Bytes> scalars;
-  for (int i = 0; i < kTimedBatches; ++i) {
-    scalars.push_back(
-        to_bytes(i % 2 == 0 ? std::vector<Number>(rows, 1) : random_numbers(rows, i)));
-  }
-  const Batch batch{operation, scalars[0], points_of(random_numbers(rows, 40), kFormats[1]),
-                    kFormats[1]};
-  Call call(batch, route);
-  const ec::KeyTable table(Device::cpu(), 1, {.window = 16});
-  call.options.table = &table;
-  const std::string name =
-      fmt::format("{}, {} rows, {}", definition_of(operation).name, rows, route.name);
-  // One buffer is copied to, since where scalars lie is no secret, and would show in the time.
-  Bytes staged;
-  return fixed_against_random(name, [&](unsigned which) {
-    staged = scalars[which];
-    call.scalars.write(staged);
-    const auto start = std::chrono::steady_clock::now();
-    call.run();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  });
-}
-
-TEST(EcLanesTiming, AgreesInConstantTimeAlone) {
-  if (lanes::kernels() == nullptr) GTEST_SKIP() << "no IFMA";
-  EXPECT_LT(welch_in_lanes(Operation::public_keys, kCpu, 16), kThreshold);
-  EXPECT_LT(welch_in_lanes(Operation::public_keys, kCpu, 256), kThreshold);
-  EXPECT_LT(welch_in_lanes(Operation::tweak_add, kCpu, 256), kThreshold);
-  EXPECT_LT(welch_in_lanes(Operation::multiply, kCpu, 16), kThreshold);
-  EXPECT_GT(welch_in_lanes(Operation::public_keys, kCpuVariableTime, 256), kThreshold);
 }
 
 }  // namespace

@@ -21,7 +21,7 @@ struct Pack {
   Mask vertical;      ///< Where the denominator is not the difference of the two x.
 };
 
-static_assert(sizeof(Pack) == kLanes * kRowBytes);
+static_assert(kLanes == kPackRows && sizeof(Pack) == kLanes * kRowBytes);
 
 GRIFFIN_HOST_DEVICE std::span<Pack> packs_in(void* scratch, std::int64_t rows) {
   return {static_cast<Pack*>(scratch), static_cast<std::size_t>(core::ceil_div(rows, kLanes))};

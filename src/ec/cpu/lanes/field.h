@@ -48,7 +48,7 @@ GRIFFIN_HOST_DEVICE Parts each_limb(LimbAt at) {
 }
 
 /// Its limbs are signed, and must stay within ±120·2^52. Those of a product are below 12·2^52, so a
-/// sum may have ten of them. The longest in the formulas has six.
+/// sum may have ten of them. The longest in the formulas has five.
 struct Field {
   Parts parts;
 

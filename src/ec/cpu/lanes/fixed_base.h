@@ -13,13 +13,10 @@
 namespace griffin::ec::cpu::lanes::GRIFFIN_LANES {
 
 /// Below this, an inversion a window costs more than affine additions save.
-inline constexpr std::int64_t kLeastAffineRows = 192;
+inline constexpr std::int64_t kLeastAffineRows = 320;
 
-#ifndef X_AHEAD
-#define X_AHEAD 48
-#endif
-/// Rows take longer than a load from memory.
-inline constexpr std::int64_t kPacksAhead = X_AHEAD / kLanes;
+/// Two packs take longer than a load from memory.
+inline constexpr std::int64_t kPacksAhead = 2;
 
 /// As `to_signed_bits`.
 GRIFFIN_LANES_FUNCTION void read_scalars(const Multiplication& job, std::int64_t index,

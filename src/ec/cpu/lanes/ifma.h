@@ -8,21 +8,19 @@
 
 #include "ec/math/windows.h"
 
-#ifndef GRIFFIN_LANES
 #define GRIFFIN_LANES ifma
-#endif
 #define GRIFFIN_LANES_OPERATION inline __attribute__((always_inline))
 #define GRIFFIN_EACH_PART _Pragma("GCC unroll 2")
 
-namespace griffin::ec::cpu::lanes::GRIFFIN_LANES {
+namespace griffin::ec::cpu::lanes::ifma {
 
 using Register = std::uint64_t __attribute__((vector_size(64)));
 
 inline constexpr const char* kName = "IFMA";
-#ifndef X_PARTS
-#define X_PARTS 2
-#endif
-inline constexpr int kParts = X_PARTS;
+
+/// A product's carries take too long for the processor to look past them to the next product. With
+/// a second register to work on meanwhile, k·P is a fifth faster.
+inline constexpr int kParts = 2;
 
 namespace detail {
 
@@ -59,18 +57,6 @@ GRIFFIN_HOST_DEVICE Register add_high_product(Register sum, Register a, Register
   return detail::typed(_mm512_madd52hi_epu64(raw(sum), raw(a), raw(b)));
 }
 
-/// Intel's cores shift on the one port that multiplies, but pick bytes on the other.
-template <int kFirstBit>
-GRIFFIN_HOST_DEVICE Register top_bits(Register a) {
-#ifdef X_SHIFT
-  return a >> kFirstBit;
-#else
-  constexpr __mmask64 kBytes = 0x0101010101010101 * (kFirstBit < 52 ? 3 : 1);
-  const __m512i offsets = _mm512_set1_epi64(kFirstBit | (kFirstBit + 8) << 8);
-  return detail::typed(_mm512_maskz_multishift_epi64_epi8(kBytes, offsets, detail::raw(a)));
-#endif
-}
-
 template <int kShift>
 GRIFFIN_HOST_DEVICE Register shift_pair(Register low, Register high) {
   return detail::typed(_mm512_shrdi_epi64(detail::raw(low), detail::raw(high), kShift));
@@ -79,9 +65,9 @@ GRIFFIN_HOST_DEVICE Register shift_pair(Register low, Register high) {
 GRIFFIN_HOST_DEVICE Register signed_half(Register a) { return detail::typed(detail::raw(a) >> 1); }
 
 GRIFFIN_HOST_DEVICE Register less_mask(Register a, Register b) {
-  auto mask = reinterpret_cast<Register>(a < b);
+  __m512i mask = _mm512_movm_epi64(_mm512_cmplt_epu64_mask(detail::raw(a), detail::raw(b)));
   asm("" : "+v"(mask));  // Or else a select could become a masked load, which may skip memory.
-  return mask;
+  return detail::typed(mask);
 }
 
 GRIFFIN_HOST_DEVICE Register pick(const std::uint64_t* sixteen, Register index) {
@@ -103,4 +89,4 @@ GRIFFIN_HOST_DEVICE void store_entries(const std::array<Register, 8>& words, Tab
   for (int i = 0; i < 8; ++i) _mm512_store_si512(entries + i, detail::raw(rows[i]));
 }
 
-}  // namespace griffin::ec::cpu::lanes::GRIFFIN_LANES
+}  // namespace griffin::ec::cpu::lanes::ifma

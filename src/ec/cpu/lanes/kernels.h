@@ -17,8 +17,8 @@ inline constexpr std::int64_t kRowBytes = 224;
 /// A pack takes about as long as three rows alone.
 inline constexpr std::int64_t kLeastRows = 4;
 
-/// Enough that the inversion is 5% of a batch's additions, and few enough to stay in L2.
-inline constexpr std::int64_t kBatchRows = 2048;
+/// Enough that the inversion is 6% of a batch's additions, and few enough to stay in L2.
+inline constexpr std::int64_t kBatchRows = 4096;
 
 /// More than the kernels use, with a signal's frame on top.
 inline constexpr std::size_t kStackBytes = 96 << 10;
@@ -69,8 +69,16 @@ void substitute(const Kernels* kernels);
 /// Built on first use.
 Windows constant_time_windows();
 
+// The kernels leave these two to scalar code, which Valgrind can follow.
+
+/// Word i of a half of row r's scalar is at [half][i][r].
+using SplitScalars = std::array<std::array<std::array<std::uint64_t, kPackRows>, 4>, 2>;
+
+/// The signed bits of the GLV halves of up to a pack of scalars. The last fills the pack.
+SplitScalars split_scalars(InputColumn scalars, core::Range rows);
+
 /// Inverts each value modulo p, in constant time. None may be zero.
-void invert_each(std::span<Uint256> values);
+void invert_each(std::array<Uint256, kPackRows>& values);
 
 namespace ifma {
 extern const Kernels kKernels;

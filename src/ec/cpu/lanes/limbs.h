@@ -51,10 +51,10 @@ GRIFFIN_HOST_DEVICE Limbs folded(Columns sum) {
   add_product(sum[4], sum[5], sum[9], fold);
   GRIFFIN_EACH_LIMB
   for (int i = 5; i < 9; ++i) {
-    if (i > 5) sum[i] += top_bits<52>(sum[i - 1]);
+    if (i > 5) sum[i] += sum[i - 1] >> 52;
     add_product(sum[i - 5], sum[i - 4], sum[i], fold);
   }
-  return {sum[0], sum[1], sum[2], sum[3], add_low_product(sum[4], top_bits<52>(sum[8]), fold)};
+  return {sum[0], sum[1], sum[2], sum[3], add_low_product(sum[4], sum[8] >> 52, fold)};
 }
 
 /// Adds 2^11·p, in limbs that are each about 2^59.
@@ -66,14 +66,14 @@ GRIFFIN_HOST_DEVICE Limbs made_positive(const Limbs& a) {
 
 GRIFFIN_HOST_DEVICE Limbs rippled(Limbs a) {
   GRIFFIN_EACH_LIMB
-  for (int i = 1; i < kCount; ++i) a[i] += top_bits<52>(a[i - 1]);
+  for (int i = 1; i < kCount; ++i) a[i] += a[i - 1] >> 52;
   return a;
 }
 
 /// From limbs that are not negative. The low 52 bits of the result's spell less than 2^256 + 2^216.
 GRIFFIN_HOST_DEVICE Limbs carried(const Limbs& a) {
   return rippled(
-      {add_low_product(a[0], top_bits<48>(a[4]), splat(kFold)), a[1], a[2], a[3], a[4] & kTopMask});
+      {add_low_product(a[0], a[4] >> 48, splat(kFold)), a[1], a[2], a[3], a[4] & kTopMask});
 }
 
 GRIFFIN_HOST_DEVICE Limbs masked(const Limbs& a) {
@@ -88,7 +88,7 @@ GRIFFIN_HOST_DEVICE Limbs from_words(const Words& w) {
 /// The residue in [0, p) of carried limbs. From p up, adding kFold wraps, and takes p away.
 GRIFFIN_HOST_DEVICE Words canonical(Limbs a) {
   a = masked(a);
-  const Register wraps = top_bits<48>(rippled({a[0] + kFold, a[1], a[2], a[3], a[4]})[4]);
+  const Register wraps = rippled({a[0] + kFold, a[1], a[2], a[3], a[4]})[4] >> 48;
   a = masked(rippled({add_low_product(a[0], wraps, splat(kFold)), a[1], a[2], a[3], a[4]}));
   return {a[0] | a[1] << 52, a[1] >> 12 | a[2] << 40, a[2] >> 24 | a[3] << 28,
           a[3] >> 36 | a[4] << 16};

@@ -1,12 +1,14 @@
 // What the lanes need from code that runs on any processor.
 #include <array>
 #include <atomic>
+#include <bit>
 
 #include "core/settings.h"
 #include "ec/cpu/backend.h"
 #include "ec/cpu/batch.h"
 #include "ec/cpu/field64.h"
 #include "ec/cpu/lanes/kernels.h"
+#include "ec/math/recoding.h"
 
 namespace griffin::ec::cpu::lanes {
 namespace {
@@ -16,9 +18,9 @@ std::atomic<const Kernels*> substituted = nullptr;
 const Kernels* native_kernels() {
 #ifdef __x86_64__
   static const bool supported =
-      __builtin_cpu_supports("avx512ifma") && __builtin_cpu_supports("avx512vbmi") &&
-      __builtin_cpu_supports("avx512vbmi2") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+      __builtin_cpu_supports("avx512ifma") && __builtin_cpu_supports("avx512vbmi2") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl");
   if (supported) return &ifma::kKernels;
 #endif
   return nullptr;
@@ -59,11 +61,27 @@ Windows constant_time_windows() {
   return windows;
 }
 
-void invert_each(std::span<Uint256> values) {
+SplitScalars split_scalars(InputColumn scalars, core::Range rows) {
+  SplitScalars halves{};
+  Words<RegularRecoding<Word*>::kContainerWords> words;
+  for (int lane = 0; lane < kPackRows; ++lane) {
+    if (lane == 0 || (lane < rows.size() && !scalars.is_shared())) {
+      const RegularRecoding fills_words(load_big_endian(scalars[rows.begin + lane]),
+                                        {.glv = true, .window = kPointWindow}, words);
+    }
+    for (int i = 0; i < 2 * kShortWords; ++i) {
+      const int word = i % kShortWords;
+      halves[i / kShortWords][word / 2][lane] |= std::uint64_t{words[i]} << (word % 2 * 32);
+    }
+  }
+  return halves;
+}
+
+void invert_each(std::array<Uint256, kPackRows>& values) {
   with_best_chains([&](auto chains) {
     using Field = Field64<decltype(chains), Timing::constant>;
     std::array<Row<Field>, kPackRows> rows;
-    invert_together(std::span(rows.data(), values.size()),
+    invert_together(std::span<Row<Field>>(rows),
                     [&](std::size_t i) { return Field::from(values[i]); });
     for (std::size_t i = 0; i < values.size(); ++i) values[i] = canonical(rows[i].quotient);
   });

@@ -39,13 +39,6 @@ GRIFFIN_HOST_DEVICE Register add_high_product(Register sum, Register a, Register
   return sum + static_cast<Register>(detail::product(a, b) >> 52);
 }
 
-/// a >> 48 or a >> 52, for an a below 2^60.
-template <int kFirstBit>
-GRIFFIN_HOST_DEVICE Register top_bits(Register a) {
-  assert(a >> 60 == 0);
-  return a >> kFirstBit & (kFirstBit < 52 ? 0xffff : 0xff);
-}
-
 /// The low word of (high, low) >> kShift.
 template <int kShift>
 GRIFFIN_HOST_DEVICE Register shift_pair(Register low, Register high) {

@@ -10,24 +10,6 @@ namespace griffin::ec::cpu::lanes::GRIFFIN_LANES {
 
 using Multiples = LocalMultiples<Field>;
 
-/// The signed bits of each scalar's two GLV halves.
-GRIFFIN_LANES_FUNCTION std::array<Number, 2> split_scalars(InputColumn scalars, core::Range rows) {
-  std::array<std::array<LaneWords, 4>, 2> halves{};
-  Words<RegularRecoding<Word*>::kContainerWords> words;
-  for (int lane = 0; lane < kLanes; ++lane) {
-    if (lane == 0 || (lane < rows.size() && !scalars.is_shared())) {
-      const RegularRecoding fills_words(load_big_endian(scalars[rows.begin + lane]),
-                                        {.glv = true, .window = kPointWindow}, words);
-    }
-    GRIFFIN_EACH_LIMB
-    for (int i = 0; i < 2 * kShortWords; ++i) {
-      const int word = i % kShortWords;
-      halves[i / kShortWords][word / 2][lane] |= std::uint64_t{words[i]} << (word % 2 * 32);
-    }
-  }
-  return std::bit_cast<std::array<Number, 2>>(halves);
-}
-
 GRIFFIN_LANES_FUNCTION Field store_multiples(const Affine<Field>& point, SignedWindows windows,
                                              Multiples& multiples) {
   return store_odd_multiples(point, windows, multiples);
@@ -76,8 +58,8 @@ GRIFFIN_LANES_FUNCTION void variable_base(const Multiplication& job, int window,
     packs[i].status =
         select(decoded.valid, status_of_scalars(job.form, load_numbers(job.scalars, 0, rows)),
                all_of(Status::invalid_point));
-    put_result(packs[i], multiply(decoded.point, split_scalars(job.scalars, rows), window),
-               divisions);
+    const auto halves = std::bit_cast<std::array<Number, 2>>(split_scalars(job.scalars, rows));
+    put_result(packs[i], multiply(decoded.point, halves, window), divisions);
   }
   normalize_and_write(job, packs, divisions);
 }
