@@ -149,7 +149,7 @@ def test_a_list_that_changes_while_it_is_read_is_refused(change):
 
 
 def test_a_signal_handler_that_returns_lets_the_call_finish_and_may_make_its_own():
-    call, out = curve_call(ec.multiply, 20_000, public_key(1))
+    call, out = curve_call(ec.multiply, 50_000, public_key(1))
     inner = []
     with signalled(lambda *_: inner.append(ec.public_keys(range(1, 5001)))):
         call(out)
