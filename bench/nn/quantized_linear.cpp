@@ -39,9 +39,8 @@ Record measure_quantized(std::int64_t tokens, RotatingWeight& weight, RotatingWe
   const bool is_decoding = tokens <= 16;
   const auto input = reference::random_matrix(expanded.dtype, tokens, kInFeatures, 1, 1);
   const Buffer x = upload({input}, device);
-  const double unit = format.fp8_activations && !is_decoding
-                          ? 0x1p-4
-                          : reference::rounding_unit(expanded.dtype);
+  const double unit =
+      format.fp8_activations && !is_decoding ? 0x1p-4 : reference::rounding_unit(expanded.dtype);
   const auto layer = [&](CheckedOutput::Rows rows) {
     for (reference::Row& row : rows) {
       for (reference::Value& value : row) value.tolerance = unit * std::abs(value.exact);
@@ -63,11 +62,11 @@ Record measure_quantized(std::int64_t tokens, RotatingWeight& weight, RotatingWe
                 .size = tokens,
                 .operations = 2 * static_cast<double>(tokens * kInFeatures * kOutFeatures),
                 .bytes = static_cast<double>(weight.next().size())};
-  const Timing timing =
-      tokens <= 64 ? Timing{.clock = Clock::graph, .rounds = 9, .calls_per_round = 100}
-                   : power_bound(8);
-  race(device, work_with(weight), Contender{"Griffin in bfloat16", work_with(plain), record.operations},
-       timing, record);
+  const Timing timing = tokens <= 64
+                            ? Timing{.clock = Clock::graph, .rounds = 9, .calls_per_round = 100}
+                            : power_bound(8);
+  race(device, work_with(weight),
+       Contender{"Griffin in bfloat16", work_with(plain), record.operations}, timing, record);
   if (is_decoding) {
     const double gigabytes = record.bytes / 1e9;
     record.peers[0].rate *= gigabytes / record.seconds() / record.rate;

@@ -10,7 +10,7 @@ griffin_add_tests(nn
           dense/partition_test.cpp dense/swiglu_mlp_test.cpp dense/tuning_test.cpp
           dense/quantized_test.cpp dense/quantizer_test.cpp
   CUDA_SOURCES broadcast_cuda_test.cpp dense/cuda_test.cpp dense/fitted_gemm_test.cpp
-               dense/hopper_gemm_test.cpp dense/threads_test.cpp
+               dense/hopper_gemm_test.cpp dense/quantized_cuda_test.cpp dense/threads_test.cpp
   LINK nn_test_support)
 
 add_subdirectory(attention)

@@ -45,13 +45,32 @@ class Fusions : public BackendTest {
     return result;
   }
 
-  static void check_linear(const NormedRows& rows, std::int64_t outputs) {
+  /// Replaces `weight` by random int4 values, which its type holds exactly.
+  static nn::PackedWeight quantized(HostMatrix& weight) {
+    const Dims shape{weight.rows, weight.columns};
+    const HostMatrix bits = reference::random_matrix(DType::float32, shape[0], shape[1], 1, 4);
+    std::vector<std::byte> codes(shape[0] * shape[1]);
+    for (std::size_t i = 0; i < codes.size(); ++i) codes[i] = bits.bytes[4 * i + 1] & std::byte{15};
+    const float scale = 0x1p-6F;
+    const nn::PackedWeight result = nn::PackedWeight::from_quantized(
+        {nn::Scheme::int4,
+         nn::kWholeRow,
+         {codes.data(), DType::uint8, shape},
+         {&scale, DType::float32, {shape[0], 1}, {0, 0}, Device::cpu()}},
+        weight.dtype, device());
+    const PlacedTensor values(weight, device());
+    nn::dequantize(result, values.view());
+    weight = values.read();
+    return result;
+  }
+
+  static void check_linear(const NormedRows& rows, std::int64_t outputs, bool quantize = false) {
     const DType dtype = rows.x.dtype;
     const std::int64_t tokens = rows.x.rows;
     const std::int64_t width = rows.x.columns;
     SCOPED_TRACE(testing::Message()
                  << to_string(dtype) << ' ' << tokens << 'x' << width << 'x' << outputs);
-    const HostMatrix weight = reference::random_weight(dtype, outputs, width, 1);
+    HostMatrix weight = reference::random_weight(dtype, outputs, width, 1);
     const HostMatrix bias = reference::random_matrix(dtype, 1, outputs, 0.5, 2);
     const HostMatrix residual = reference::random_matrix(dtype, tokens, outputs, 1, 3);
     const PlacedTensor x(rows.x, device());
@@ -61,7 +80,7 @@ class Fusions : public BackendTest {
     Buffer workspace(nn::input_norm_workspace_size(tokens, width, dtype) +
                          nn::linear_workspace_size(tokens, width, outputs, dtype, device()),
                      device());
-    const nn::PackedWeight ready = packed(weight);
+    const nn::PackedWeight ready = quantize ? quantized(weight) : packed(weight);
     nn::linear(x.view(), ready, as_vector(placed_bias), out.view(),
                {nn::Activation::silu, out.view(), nn::InputNorm{as_vector(norm), kNormEps}},
                workspace);
@@ -83,6 +102,7 @@ TEST_P(Fusions, LinearNormalisesItsInput) {
     check_linear({dtype, 1, 1544}, 1064);
     check_linear({dtype, 1, 4104}, 532);
     check_linear({dtype, 1, 14344}, 30);
+    for (const std::int64_t width : {8, 4104, 14344}) check_linear({dtype, 1, width}, 37, true);
   }
 }
 
@@ -116,6 +136,7 @@ struct QkvCase {
   nn::RopeOptions rope{.scale = 1.25F};
   Layout layout = Layout::permuted;
   bool has_norm = true;
+  bool quantize = false;
 
   static constexpr std::int64_t kKvHeads = 2;
   static constexpr std::int64_t kBlocks = 3;
@@ -160,7 +181,7 @@ class QkvProjection : public Fusions {
     const std::int64_t width = (test.heads + 2 * QkvCase::kKvHeads) * test.head_dim;
     SCOPED_TRACE(testing::Message() << to_string(dtype) << ", slot " << test.slots[0]);
     const NormedRows rows(dtype, tokens, QkvCase::kHidden);
-    const HostMatrix weight = reference::random_weight(dtype, width, QkvCase::kHidden, 1);
+    HostMatrix weight = reference::random_weight(dtype, width, QkvCase::kHidden, 1);
     const HostMatrix bias = reference::random_matrix(dtype, 1, width, 0.5, 2);
     const std::vector<std::int32_t> positions{70001, 0, 5};
     const std::vector<float> frequencies = nn::rope_frequencies(2 * test.pairs);
@@ -182,7 +203,7 @@ class QkvProjection : public Fusions {
           nn::Rotation{placed_positions.view(DType::int32, {tokens}),
                        placed_frequencies.view(DType::float32, {test.pairs}), test.rope};
     }
-    const nn::PackedWeight ready = packed(weight);
+    const nn::PackedWeight ready = test.quantize ? quantized(weight) : packed(weight);
     nn::qkv_projection(x.view(), ready, as_vector(placed_bias), slots.view(DType::int64, {tokens}),
                        keys.view(), values.view(), out.view(), options);
 
@@ -210,7 +231,11 @@ TEST_P(QkvProjection, TurnsAndAppends) {
       {.slots = {4}, .has_norm = false},
       {.slots = {11, -1, 5}}};
   for (const DType dtype : types()) {
-    for (const QkvCase& test : cases) check(test, dtype);
+    for (QkvCase test : cases) {
+      check(test, dtype);
+      test.quantize = true;
+      if (device().is_cuda()) check(test, dtype);
+    }
   }
 }
 

@@ -109,6 +109,7 @@ Epilogue epilogue_for(std::string_view operation, Activation activation) {
 }
 
 bool takes_fusions(std::string_view operation, const ConstTensorView& x, const Layer& layer) {
+  if (quantized::is_in(layer)) return quantized::takes_fusions(x, layer);
   return runs_as_matvec(operation, x, layer);
 }
 

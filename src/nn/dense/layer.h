@@ -48,7 +48,7 @@ struct Layer {
   Fusions fusions{};             ///< Only if `takes_fusions`.
 };
 
-/// Whether the kernel that runs this layer can do Fusions.
+/// Whether the kernel that runs this layer can do Fusions, with the heads that it has.
 bool takes_fusions(std::string_view operation, const ConstTensorView& x, const Layer& layer);
 
 /// Stages the operands and runs their Gemm. A copy that one needs lasts only as long as that.

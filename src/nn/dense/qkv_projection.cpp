@@ -160,11 +160,10 @@ void qkv_projection(const ConstTensorView& x, const WeightView& weight,
 
   Layer layer{.weight = weight, .bias = bias};
   const NormedInput input(kQkvProjection, x, options.norm, layer, workspace, stream);
-  const std::optional<FusedHeads> fusion =
-      takes_fusions(kQkvProjection, x, layer) ? heads.as_fusion() : std::nullopt;
-  if (fusion) layer.fusions.heads = *fusion;
+  layer.fusions.heads = heads.as_fusion().value_or(FusedHeads{});
+  if (!takes_fusions(kQkvProjection, x, layer)) layer.fusions.heads = {};
   run_one_layer(kQkvProjection, input.view(), layer, out, input.spare_workspace(), stream);
-  if (!fusion) heads.run_operators(stream);
+  if (layer.fusions.heads.head_dim == 0) heads.run_operators(stream);
 }
 
 }  // namespace griffin::nn

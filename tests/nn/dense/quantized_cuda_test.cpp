@@ -58,7 +58,8 @@ std::int64_t depth_for(const Quantization& format, std::int64_t depth) {
 class ExactWeight {
  public:
   ExactWeight(const Quantization& format, std::int64_t rows, std::int64_t columns, unsigned seed)
-      : memory_(Planes(format, rows, columns).bytes), planes_(format, rows, columns, memory_.data()) {
+      : memory_(Planes(format, rows, columns).bytes),
+        planes_(format, rows, columns, memory_.data()) {
     std::minstd_rand random(seed);
     const int bits = nn::quantized::code_bits(format.scheme);
     const auto fill = [&](std::uint8_t* plane, std::int64_t per_row, const auto& draw) {
@@ -90,7 +91,8 @@ class ExactWeight {
 
   [[nodiscard]] Buffer packed() const {
     Buffer there(planes_.bytes, kGpu);
-    copy({memory_.data(), DType::uint8, {planes_.bytes}}, there.view(DType::uint8, {planes_.bytes}));
+    copy({memory_.data(), DType::uint8, {planes_.bytes}},
+         there.view(DType::uint8, {planes_.bytes}));
     Buffer packed =
         nn::cuda::pack({planes_.format, planes_.rows, planes_.columns, there.data()}, kGpu, {});
     synchronize(kGpu);
@@ -138,13 +140,15 @@ class QuantizedCase {
       for (reference::Value& x : row) x.tolerance = rounds_input ? 0x1p-9 * std::abs(x.exact) : 0;
     }
     if (is_gated()) {
-      expected_ = reference::silu_mul(reference::linear(rows, gate.values(shape.dtype)),
-                                      reference::linear(rows, weight.values(shape.dtype)), shape.dtype);
+      expected_ =
+          reference::silu_mul(reference::linear(rows, gate.values(shape.dtype)),
+                              reference::linear(rows, weight.values(shape.dtype)), shape.dtype);
       return;
     }
     expected_ = reference::linear(rows, weight.values(shape.dtype), &bias);
     if (shape.epilogue == Epilogue::none) return;
-    expected_ = reference::plus(reference::activated(expected_, reference::row::gelu, shape.dtype), residual_);
+    expected_ = reference::plus(reference::activated(expected_, reference::row::gelu, shape.dtype),
+                                residual_);
   }
 
   [[nodiscard]] tiled::Layout layout() const { return {format_, shape_.n, shape_.k}; }
@@ -159,7 +163,8 @@ class QuantizedCase {
          .epilogue = shape_.epilogue,
          .gate = {{gate_.data(), shape_.dtype, shape_.n, shape_.k}},
          .bias = is_gated() ? nullptr : bias_->view().data,
-         .residual = shape_.epilogue == Epilogue::gelu_erf ? out.matrix().as_const() : nn::ConstMatrix{}});
+         .residual =
+             shape_.epilogue == Epilogue::gelu_erf ? out.matrix().as_const() : nn::ConstMatrix{}});
     EXPECT_EQ(reference::find_mismatches(out.read(), expected_), "") << fmt::format(
         "scheme {}, group {}, {}, {} {}x{}x{}, {}", static_cast<int>(format_.scheme), format_.group,
         to_string(shape_.dtype), name_of(shape_.epilogue), shape_.m, shape_.n, shape_.k, plan);
@@ -208,8 +213,10 @@ TEST_F(CudaQuantized, ExpandsExactly) {
       const ExactWeight weight(format, 21, depth, 1);
       const Buffer packed = weight.packed();
       const auto out = PlacedTensor::output(dtype, 21, depth, kGpu);
-      nn::cuda::expand({"test", kGpu, {packed.data(), dtype, 21, depth}, format, {}, out.matrix()}, {});
-      EXPECT_EQ(reference::find_mismatches(out.read(), reference::exact_rows(weight.values(dtype))), "")
+      nn::cuda::expand({"test", kGpu, {packed.data(), dtype, 21, depth}, format, {}, out.matrix()},
+                       {});
+      EXPECT_EQ(reference::find_mismatches(out.read(), reference::exact_rows(weight.values(dtype))),
+                "")
           << "format " << &format - kFormats;
     }
   }
@@ -271,19 +278,20 @@ TEST_F(CudaQuantized, GemmMatchesFloat64) {
     for (int width = tiled::narrowest_tile(is_fp8); width <= tiled::kWidestTile; width *= 2) {
       for (const auto& [splits, sharers] : {std::pair{1, 1}, {1, 2}, {width == 128 ? 3 : 5, 1}}) {
         auto plan = tiled::make_gemm_plan(shape, product.layout(),
-                                                {width, splits, sharers, 0, is_fp8}, capacity);
+                                          {width, splits, sharers, 0, is_fp8}, capacity);
         plan.staged = sharers == 2 ? 4 : 2;
-        product.check(fmt::format("width {}, {} splits, {} sharers, fp8 {}", width, splits, sharers, is_fp8),
-                      [&](const nn::Gemm& gemm) {
-                        tiled::run_gemm({gemm, format, {}}, product.layout(), plan, {});
-                      });
+        product.check(
+            fmt::format("width {}, {} splits, {} sharers, fp8 {}", width, splits, sharers, is_fp8),
+            [&](const nn::Gemm& gemm) {
+              tiled::run_gemm({gemm, format, {}}, product.layout(), plan, {});
+            });
       }
     }
   };
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
     for (const nn::GemmShape& shape : {nn::GemmShape{300, 264, 1064, dtype, Epilogue::gelu_erf},
                                        {300, 264, 520, dtype},
-{17, 136, 1000, dtype, Epilogue::swiglu}}) {
+                                       {17, 136, 1000, dtype, Epilogue::swiglu}}) {
       for (const Quantization& format : kFormats) check(format, shape, false);
       check(kRoundedInput, shape, true);
     }

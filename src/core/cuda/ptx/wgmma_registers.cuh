@@ -8,10 +8,10 @@ namespace griffin::ptx {
 /// As `stmatrix`, transposing each matrix. That turns the accumulators of a product whose operands
 /// were swapped back into rows of the result.
 __device__ __forceinline__ void stmatrix_trans(void* row, const std::uint32_t (&pairs)[4]) {
-  asm volatile(
-      "stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(shared_address(row)),
-      "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
-      : "memory");
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.trans.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                   shared_address(row)),
+               "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+               : "memory");
 }
 
 // clang-format off

@@ -7,6 +7,7 @@
 
 #include "griffin/buffer.h"
 #include "griffin/stream.h"
+#include "nn/dense/fusions.h"
 #include "nn/dense/gemm.h"
 #include "nn/dense/quantized/planes.h"
 #include "nn/elementwise/indices.h"
@@ -29,7 +30,8 @@ struct Expansion {
 struct Product {
   Gemm gemm;
   Quantization format;
-  Workspace spare;  ///< What is free of the caller's, which may be little or nothing.
+  Workspace spare;    ///< What is free of the caller's, which may be little or nothing.
+  Fusions fusions{};  ///< Only where `cuda::takes_fusions`.
 
   /// For a core::Scratch, which borrows if this is empty.
   [[nodiscard]] Workspace workspace_for(std::int64_t bytes) const {
@@ -63,5 +65,8 @@ void quantize(const ConstMatrix& weight, const quantized::Planes& out, Device de
 Buffer pack(const quantized::Planes& planes, Device device, StreamView stream);
 void expand(const quantized::Expansion& expansion, StreamView stream);
 bool multiply(const quantized::Product& product, StreamView stream);
+
+/// Whether `multiply` serves such a product with these Fusions.
+bool takes_fusions(const GemmShape& shape, const Quantization& format, const Fusions& fusions);
 
 }  // namespace griffin::nn::cuda

@@ -99,7 +99,7 @@ bool try_kernel(Context context, const ConstTensorView& x, const Layer& layer,
   if (layer.residual)
     gemm.residual = residual.emplace(operation, *layer.residual, out.dtype, stream).matrix();
 
-  const Product product{gemm, quantized.format, spare};
+  const Product product{gemm, quantized.format, spare, layer.fusions};
   bool done = false;
   if (device.is_cpu()) {
     done = cpu::multiply(product);
@@ -145,6 +145,17 @@ void run_any(Context context, const ConstTensorView& x, const Layer& layer, cons
 bool is_in(const Layer& layer) {
   return quantized_part(layer.weight) != nullptr ||
          (layer.gate && quantized_part(*layer.gate) != nullptr);
+}
+
+bool takes_fusions(const ConstTensorView& x, const Layer& layer) {
+  if constexpr (core::kCudaBuilt) {
+    const detail::Quantized* quantized = quantized_part(layer.weight);
+    return x.device.is_cuda() && quantized != nullptr && quantized->order.empty() &&
+           (!layer.gate || are_alike(layer.weight, *layer.gate)) &&
+           cuda::takes_fusions({row_count(x.shape), layer.weight.shape()[0], x.shape[-1], x.dtype},
+                               quantized->format, layer.fusions);
+  }
+  return false;
 }
 
 void run(std::string_view operation, const ConstTensorView& x, const Layer& layer,

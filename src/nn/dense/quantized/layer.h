@@ -10,6 +10,9 @@ namespace griffin::nn::quantized {
 /// Whether the layer's weight or its gate is quantised.
 bool is_in(const Layer& layer);
 
+/// As that of nn, for such a layer.
+bool takes_fusions(const ConstTensorView& x, const Layer& layer);
+
 void run(std::string_view operation, const ConstTensorView& x, const Layer& layer,
          const TensorView& out, const Workspace& workspace, StreamView stream);
 

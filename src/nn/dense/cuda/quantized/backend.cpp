@@ -11,6 +11,22 @@ namespace {
 /// Beyond this, reading the weights for every 16 tokens takes longer than expanding them once.
 constexpr std::int64_t kMostGemvTokens = 4 * tiled::kGemvTokens;
 
+/// Half an SM's, so that the next kernel's block can load its weights beside this one.
+constexpr std::int64_t kMatvecSharedBytes = 112 << 10;
+/// Deeper rings only delay the first stage.
+constexpr std::int64_t kGemvSharedBytes = 150 << 10;
+
+/// Whether any of the kernels takes it.
+bool has_kernel(const GemmShape& shape) {
+  return core::kHalfTypes.contains(shape.dtype) && shape.k > 0 &&
+         shape.k % (kVectorBytes / 2) == 0 && hopper::can_address(shape);
+}
+
+/// At most `wanted`, with room for a kernel's static part.
+std::int64_t shared_bytes_on(const core::GpuInfo& gpu, std::int64_t wanted) {
+  return std::min(wanted, gpu.shared_memory_per_block - 2048);
+}
+
 void run_gemvs(const Gemm& gemm, const tiled::Layout& layout, StreamView stream) {
   const core::GpuInfo& gpu = core::require_gpu(gemm.operation, gemm.device);
   for (std::int64_t first = 0; first < gemm.out.rows; first += tiled::kGemvTokens) {
@@ -20,23 +36,33 @@ void run_gemvs(const Gemm& gemm, const tiled::Layout& layout, StreamView stream)
     part.out = gemm.out.part(rows, {0, gemm.out.columns});
     if (gemm.residual.data != nullptr)
       part.residual = gemm.residual.part(rows, {0, gemm.out.columns});
-    const tiled::GemvPlan plan =
-        tiled::plan_gemv(part.shape(), layout, gpu.processors, gpu.shared_memory_per_block - 2048);
+    const tiled::GemvPlan plan = tiled::plan_gemv(part.shape(), layout, gpu.processors,
+                                                  shared_bytes_on(gpu, kGemvSharedBytes));
     tiled::run_gemv(part, layout, plan, stream);
   }
 }
 
 }  // namespace
 
+bool takes_fusions(const GemmShape& shape, const Quantization& format, const Fusions& fusions) {
+  return has_kernel(shape) &&
+         tiled::suits_matvec(shape, {format, shape.n, shape.k}, fusions.heads.head_dim);
+}
+
 bool multiply(const quantized::Product& product, StreamView stream) {
   const Gemm& gemm = product.gemm;
   const GemmShape shape = gemm.shape();
-  if (!core::kHalfTypes.contains(shape.dtype) || shape.k % (kVectorBytes / 2) != 0 ||
-      !hopper::can_address(shape)) {
-    return false;
-  }
+  if (!has_kernel(shape)) return false;
   const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
   const tiled::Layout layout(product.format, shape.n, shape.k);
+  if (const int head_dim = product.fusions.heads.head_dim;
+      tiled::suits_matvec(shape, layout, head_dim)) {
+    const core::GpuInfo& gpu = core::require_gpu(gemm.operation, gemm.device);
+    const tiled::MatvecPlan plan = tiled::plan_matvec(shape, layout, head_dim, gpu.processors,
+                                                      shared_bytes_on(gpu, kMatvecSharedBytes));
+    tiled::run_matvec(gemm, product.fusions, layout, plan, stream);
+    return true;
+  }
   if (shape.m > tiled::kGemvTokens && hopper::can_serve(shape) &&
       hopper::is_enabled(gemm.operation)) {
     const bool is_fp8 = product.format.fp8_activations && shape.m > tiled::kMostTokensUnrounded;

@@ -29,7 +29,8 @@ class DirectEpilogue {
     for (int i = 0; i < 2; ++i) {
       if (arguments.bias != nullptr && feature + i * kOctet < arguments.out.columns)
         bias_[i] = static_cast<const Element*>(arguments.bias)[feature + i * kOctet];
-      const int token = min(first_token + 2 * thread() + i, static_cast<int>(arguments.out.rows) - 1);
+      const int token =
+          min(first_token + 2 * thread() + i, static_cast<int>(arguments.out.rows) - 1);
       if (kFp8) token_scales_[i] = arguments.token_scales[token];
     }
   }
@@ -55,15 +56,16 @@ class DirectEpilogue {
           const float2 tokens = token_scales[pair / 2 * 4 + ptx::lane_index() % 4];
           both = {scale * tokens.x, scale * tokens.y};
         }
-        pairs[i / 4][i % 4] =
-            cuda::Pair<Element>::narrow(fmaf(acc.values[2 * pair], both.x, float(bias_[i % 2])),
-                                        fmaf(acc.values[2 * pair + 1], both.y, float(bias_[i % 2])));
+        pairs[i / 4][i % 4] = cuda::Pair<Element>::narrow(
+            fmaf(acc.values[2 * pair], both.x, float(bias_[i % 2])),
+            fmaf(acc.values[2 * pair + 1], both.y, float(bias_[i % 2])));
       }
       if (index >= 2 && arguments_.plan.staged == 2) {
         if (thread() == 0) ptx::tma_store_wait<1>();
         sync();
       }
-      Box& box = index >= 2 && arguments_.plan.staged != 2 ? more[index % 2] : staging.boxes[index % 2];
+      Box& box =
+          index >= 2 && arguments_.plan.staged != 2 ? more[index % 2] : staging.boxes[index % 2];
 #pragma unroll
       for (int square = 0; square < kBoxTokens / 16; ++square) {
         const int matrix = ptx::lane_index() / kOctet;
@@ -73,7 +75,8 @@ class DirectEpilogue {
       ptx::fence_proxy_async();
       sync();
       if (thread() == 0) {
-        ptx::tma_store(&box, arguments_.out_map, {first_feature_, first_token_ + index * kBoxTokens});
+        ptx::tma_store(&box, arguments_.out_map,
+                       {first_feature_, first_token_ + index * kBoxTokens});
         ptx::tma_store_commit();
       }
     }

@@ -20,8 +20,8 @@ struct alignas(16) Slab {
   /// The accumulators of slab `kIndex`, times the scales of their two rows.
   template <int kIndex>
   __device__ __forceinline__ void store(const ptx::Accumulators<kWidestTile>& acc, float2 scales) {
-    const int row = threadIdx.x % kWarpgroupThreads / ptx::kWarpThreads * kStripRows +
-                    ptx::lane_index() / 4;
+    const int row =
+        threadIdx.x % kWarpgroupThreads / ptx::kWarpThreads * kStripRows + ptx::lane_index() / 4;
     constexpr int kCount = kNarrowestTile / 2;
     // Otherwise the compiler works out every slab's products ahead, and runs out of registers.
     asm volatile("" : "+f"(scales.x), "+f"(scales.y));
@@ -55,7 +55,8 @@ class GemmEpilogue {
   static constexpr int kQuads = 4;
 
  public:
-  /// Before the mainloop, which hides the latency of its loads. The feature is the warpgroup's first.
+  /// Before the mainloop, which hides the latency of its loads. The feature is the warpgroup's
+  /// first.
   __device__ __forceinline__ GemmEpilogue(const GemmArguments& arguments, int first_token,
                                           int first_feature)
       : arguments_(arguments),
@@ -106,7 +107,8 @@ class GemmEpilogue {
     }
     if (is_gated_) {
 #pragma unroll
-      for (int i = 0; i < 2 * kQuads; ++i) values[i] = cuda::silu(values[i]) * values[i + 2 * kQuads];
+      for (int i = 0; i < 2 * kQuads; ++i)
+        values[i] = cuda::silu(values[i]) * values[i + 2 * kQuads];
     } else {
       hopper::activate<Element>(arguments_.epilogue, results);
     }

@@ -1,12 +1,14 @@
-// Hopper's GEMM with quantised weights: persistent and warp-specialised, with the weights as wgmma's
-// A, which it takes from registers. That is the plan of CUTLASS's mixed-input kernels and Machete.
+// Hopper's GEMM with quantised weights: persistent and warp-specialised, with the weights as
+// wgmma's A, which it takes from registers. That is the plan of CUTLASS's mixed-input kernels and
+// Machete.
 //
 // A tile is 128 weight rows by 32 to 256 tokens. One producer warp loads the input by TMA, and two
 // load half of the weights each, by bulk copies. Each of eight consumer warps has a strip. It
 // expands half a step (fragments.cuh) while the wgmmas of the half before are in flight. If the
 // input was rounded to fp8 (round_tokens.cuh), the codes go to the tensor cores as they are.
 //
-// A cluster either multicasts the input, or divides K and adds up through distributed shared memory.
+// A cluster either multicasts the input, or divides K and adds up through distributed shared
+// memory.
 #include "core/cuda/ptx/bulk.cuh"
 #include "core/cuda/ptx/mma.cuh"
 #include "core/cuda/ptx/wgmma_registers.cuh"
@@ -116,7 +118,8 @@ __device__ __forceinline__ void produce_input(const GemmArguments& arguments,
     const CUtensorMap& map = arguments.input.for_box(rows_left - top, box_rows);
 #pragma unroll 1
     for (int step = 0; step < schedule.steps; ++step, cursor.advance(arguments.stages)) {
-      ptx::MBarrier& full = shared.ring.acquire(cursor, hopper::loaded_bytes(rows_left, plan.width));
+      ptx::MBarrier& full =
+          shared.ring.acquire(cursor, hopper::loaded_bytes(rows_left, plan.width));
       void* const to = stage_at(arguments, shared, cursor) + top * kRowBytes;
       const int corner[] = {(schedule.first_step + step) * hopper::kTileK,
                             schedule.first_token + top};
@@ -143,7 +146,8 @@ __device__ __forceinline__ void produce_weights(const GemmArguments& arguments,
   Ring::Cursor cursor{.index = turn};
   for (int step = turn; schedule.next(); step -= schedule.steps) {
     const int strip = schedule.first_strip;
-    const int strips = max(min(static_cast<int>(layout.strips) - strip, kBlockStrips / matrices), 0);
+    const int strips =
+        max(min(static_cast<int>(layout.strips) - strip, kBlockStrips / matrices), 0);
 #pragma unroll 1
     for (; step < schedule.steps; step += kWeightProducers) {
       const int k_tile = (schedule.first_step + step) * step_tiles(kFp8);
@@ -182,7 +186,8 @@ class StepWeights {
     if constexpr (!kFp8) {
       words_[0] = load(0);
       if (kCodes != Codes::nibbles) words_[1] = load(1);
-      const std::byte* record = tiles + kBlockStrips * tile_bytes(kCodes) + slot * layout.record_bytes;
+      const std::byte* record =
+          tiles + kBlockStrips * tile_bytes(kCodes) + slot * layout.record_bytes;
       expander.load(groups_, [&](int i) {
         return GroupPlace{record, layout.pair_index(ptx::lane_index() / 4, i * kSlices / kGroups)};
       });
@@ -208,10 +213,10 @@ class StepWeights {
   [[nodiscard]] __device__ __forceinline__ Fragment load(int index) const {
     const int row = ptx::lane_index() % kOctet;
     const int matrix = ptx::lane_index() / kOctet;
-    const int offset = kCodes == Codes::nibbles
-                           ? chunk_offset(row, matrix)
-                           : index / 2 * kBlockStrips * tile_bytes(kCodes) +
-                                 matrix % 2 * kOctetBytes + chunk_offset(row, index % 2 * 2 + matrix / 2);
+    const int offset = kCodes == Codes::nibbles ? chunk_offset(row, matrix)
+                                                : index / 2 * kBlockStrips * tile_bytes(kCodes) +
+                                                      matrix % 2 * kOctetBytes +
+                                                      chunk_offset(row, index % 2 * 2 + matrix / 2);
     Fragment words;
     ptx::ldmatrix(words.pairs, *reinterpret_cast<const uint4*>(tile_ + offset));
     return words;
@@ -245,12 +250,13 @@ class Consumer {
       const int half = slot_ / kHalfStrips;
       const int strip = min(schedule_.first_strip_of(half) + slot_ % kHalfStrips,
                             static_cast<int>(arguments_.layout.strips) - 1);
-      const float2 scales =
-          expander_.sum_scales(arguments_.weights[half] + arguments_.layout.record_offset(0, strip));
+      const float2 scales = expander_.sum_scales(arguments_.weights[half] +
+                                                 arguments_.layout.record_offset(0, strip));
       ptx::Accumulators<kWidestTile> acc;
       multiply(acc);
       if (arguments_.is_direct) {
-        direct.write(acc, scales, shared_.boxes[consumer()], reinterpret_cast<Box*>(shared_.boxes) - 4 + 2 * consumer(), 1 + consumer());
+        direct.write(acc, scales, shared_.boxes[consumer()],
+                     reinterpret_cast<Box*>(shared_.boxes) - 4 + 2 * consumer(), 1 + consumer());
       } else {
         finish(acc, scales, epilogue);
       }
@@ -399,18 +405,21 @@ void launch_gemm(const Gemm& gemm, const Layout& layout, const GemmPlan& plan,
       .feature_units =
           static_cast<int>(core::ceil_div(feature_tiles(layout, gemm.epilogue), plan.sharers)),
       .steps = static_cast<int>(layout.k_tiles / step_tiles(plan.is_fp8)),
-      .stages = std::min((kGemmRingBytes - (plan.staged == 4 ? 32 << 10 : 0)) / stage_bytes, kMostGemmStages),
+      .stages = std::min((kGemmRingBytes - (plan.staged == 4 ? 32 << 10 : 0)) / stage_bytes,
+                         kMostGemmStages),
       .stage_bytes = stage_bytes};
   const auto kernel =
-      dispatch(gemm.operation, gemm.out.dtype, layout.codes, [&]<class Element, Codes kCodes>(Element, CodesTag<kCodes>) {
-        if constexpr (kCodes == Codes::fp8) {
-          if (plan.is_fp8) return &gemm_kernel<Element, kCodes, true>;
-        }
-        if constexpr (std::is_same_v<Element, __nv_bfloat16> && kCodes == Codes::nibbles) {
-          if (takes_one_step(gemm.out.dtype, layout)) return &gemm_kernel<Element, kCodes, false, true>;
-        }
-        return &gemm_kernel<Element, kCodes, false>;
-      });
+      dispatch(gemm.operation, gemm.out.dtype, layout.codes,
+               [&]<class Element, Codes kCodes>(Element, CodesTag<kCodes>) {
+                 if constexpr (kCodes == Codes::fp8) {
+                   if (plan.is_fp8) return &gemm_kernel<Element, kCodes, true>;
+                 }
+                 if constexpr (std::is_same_v<Element, __nv_bfloat16> && kCodes == Codes::nibbles) {
+                   if (takes_one_step(gemm.out.dtype, layout))
+                     return &gemm_kernel<Element, kCodes, false, true>;
+                 }
+                 return &gemm_kernel<Element, kCodes, false>;
+               });
   core::cuda::launch({.operation = gemm.operation,
                       .kernel = plan.is_fp8 ? "fp8_gemm" : "quantized_gemm",
                       .grid = static_cast<unsigned>(plan.blocks),
@@ -435,9 +444,10 @@ void run_gemm(const quantized::Product& product, const Layout& layout, const Gem
   const core::Scratch scratch(gemm.operation, bytes, gemm.device, product.workspace_for(bytes),
                               stream);
   auto* const scales = reinterpret_cast<float*>(scratch.data() + tokens * row_bytes);
-  const auto kernel = core::dispatch(
-      gemm.operation, core::kHalfTypes, gemm.input.dtype,
-      []<DType kType>(core::Tag<kType>) { return &round_tokens_kernel<core::cuda::Element<kType>>; });
+  const auto kernel = core::dispatch(gemm.operation, core::kHalfTypes, gemm.input.dtype,
+                                     []<DType kType>(core::Tag<kType>) {
+                                       return &round_tokens_kernel<core::cuda::Element<kType>>;
+                                     });
   core::cuda::launch({.operation = gemm.operation,
                       .kernel = "round_tokens",
                       .grid = static_cast<unsigned>(tokens),

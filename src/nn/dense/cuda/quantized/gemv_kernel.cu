@@ -62,8 +62,10 @@ class WeightStream {
         memory_(memory),
         strips_(role.strips),
         k_tile_(role.split) {
-    const ConstMatrix& matrix = role.is_gate() ? arguments.operands.gate : arguments.operands.weight;
-    const auto* weight = static_cast<const std::byte*>(matrix.data) + (kBulk ? 0 : threadIdx.x * kChunkBytes);
+    const ConstMatrix& matrix =
+        role.is_gate() ? arguments.operands.gate : arguments.operands.weight;
+    const auto* weight =
+        static_cast<const std::byte*>(matrix.data) + (kBulk ? 0 : threadIdx.x * kChunkBytes);
     tiles_ = weight + (role.split * layout_.strips + role.first_strip) * tile_bytes(kCodes);
     records_ = weight + layout_.record_offset(0, role.first_strip);
     cuda::compute_now(tiles_, records_);
@@ -140,7 +142,8 @@ class WeightStream {
     }
     if (!kBulk) ptx::cp_async_commit();
     k_tile_ += plan_.splits;
-    tiles_ += std::uint64_t{static_cast<unsigned>(layout_.strips)} * (plan_.splits * unsigned{tile_bytes(kCodes)});
+    tiles_ += std::uint64_t{static_cast<unsigned>(layout_.strips)} *
+              (plan_.splits * unsigned{tile_bytes(kCodes)});
     cuda::compute_now(tiles_);
   }
 
@@ -210,10 +213,12 @@ class Results {
   /// After the PDL wait. The mainloop hides the latency of its loads.
   __device__ Results(const Arguments& arguments, const Role& role)
       : operands_(arguments.operands), plan_(arguments.plan), role_(role) {
-    const int thread = ((role.team & role.gated) * plan_.splits + role.split) * kLanes + threadIdx.x;
+    const int thread =
+        ((role.team & role.gated) * plan_.splits + role.split) * kLanes + threadIdx.x;
     token_ = thread >> log_quads();
     row_ = (thread - (token_ << log_quads())) * 4;
-    count_ = min(role.strips * kStripRows - row_, static_cast<int>(operands_.out.columns) - column());
+    count_ =
+        min(role.strips * kStripRows - row_, static_cast<int>(operands_.out.columns) - column());
     if (count_ <= 0) token_ = kGemvTokens;
     if (operands_.bias != nullptr && has_token())
       bias_ = load(static_cast<const Element*>(operands_.bias));
@@ -235,7 +240,8 @@ class Results {
       if (role_.gated != 0) {
         const ptx::Accumulators<8> up = total(sums + team_bytes);
 #pragma unroll
-        for (int i = 0; i < 4; ++i) results.values[i] = cuda::silu(results.values[i]) * up.values[i];
+        for (int i = 0; i < 4; ++i)
+          results.values[i] = cuda::silu(results.values[i]) * up.values[i];
       } else {
 #pragma unroll
         for (int i = 0; i < 4; ++i) results.values[i] += bias_[i];
@@ -333,7 +339,8 @@ __global__ void __launch_bounds__(kGemvWarps* kLanes, 1)
     Group groups[kWarpStrips];
     expander.load(groups, [&](int strip) { return GroupPlace{record(stage, strip), pair}; });
     const std::byte* chunks = stage + chunk_at;
-    // Strips go in twos, so that their MMAs overlap. One that does not exist gives sums nobody reads.
+    // Strips go in twos, so that their MMAs overlap. One that does not exist gives sums nobody
+    // reads.
 #pragma unroll
     for (int first = 0; first < kWarpStrips; first += 2) {
       if (first > 0 && first >= role.strips) break;
@@ -380,8 +387,9 @@ __global__ void __launch_bounds__(kGemvWarps* kLanes, 1)
 }  // namespace
 
 void run_gemv(const Gemm& gemm, const Layout& layout, const GemvPlan& plan, StreamView stream) {
-  const auto kernel =
-      dispatch(gemm.operation, gemm.out.dtype, layout.codes, [&]<class Element, Codes kCodes>(Element, CodesTag<kCodes>) {
+  const auto kernel = dispatch(
+      gemm.operation, gemm.out.dtype, layout.codes,
+      [&]<class Element, Codes kCodes>(Element, CodesTag<kCodes>) {
         const bool is_narrow = gemm.out.rows <= kOctet;
         if constexpr (std::is_same_v<Element, __nv_bfloat16> && kCodes == Codes::nibbles) {
           if (takes_one_step(gemm.out.dtype, layout)) {

@@ -38,7 +38,8 @@ enum class Scales : std::uint8_t {
   float32,
   whole_row,      ///< float32 too. The kernels apply them to the sums.
   super_block,    ///< q6_k's float16 scales. Its groups' follow, in the place of zero points.
-  with_minimums,  ///< Likewise for q4_k and q5_k, with a pair of minimums after each pair of scales.
+  with_minimums,  ///< Likewise for q4_k and q5_k, with a pair of minimums after each pair of
+                  ///< scales.
 };
 
 /// Within an octet of rows.
@@ -56,8 +57,8 @@ struct Layout {
   Scales scales;
   bool has_zero_points;
   int default_zero_point;
-  int tile_shift;   ///< A k-tile's record is its index, shifted right by this.
-  int slice_shift;  ///< Likewise, a slice's group within the record.
+  int tile_shift;    ///< A k-tile's record is its index, shifted right by this.
+  int slice_shift;   ///< Likewise, a slice's group within the record.
   int small_at = 0;  ///< Where a record's one-byte values start.
   int record_bytes = 0;
   std::int64_t records_at = 0;
@@ -65,8 +66,8 @@ struct Layout {
   Layout(const Quantization& format, std::int64_t rows, std::int64_t columns)
       : strips(core::ceil_div(rows, kStripRows)),
         // The fp8 tensor cores take two at a time.
-        k_tiles(core::round_up(core::ceil_div(columns, kTileColumns),
-                               format.fp8_activations ? 2 : 1)),
+        k_tiles(
+            core::round_up(core::ceil_div(columns, kTileColumns), format.fp8_activations ? 2 : 1)),
         codes(codes_of(format.scheme)),
         scales(scales_of(format)),
         has_zero_points(format.zero_points),

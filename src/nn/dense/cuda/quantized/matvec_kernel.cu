@@ -28,7 +28,8 @@ struct Arguments {
   Layout layout;
   MatvecPlan plan;
 
-  /// The block's pair `slot` / 2 has this strip first or second. With a gate the first is the gate's.
+  /// The block's pair `slot` / 2 has this strip first or second. With a gate the first is the
+  /// gate's.
   [[nodiscard]] __device__ unsigned strip_of(unsigned slot) const {
     const unsigned pair = blockIdx.x * plan.pairs + slot / 2;
     return plan.span == 0 ? pair : pair + (pair / plan.span + slot % 2) * plan.span;
@@ -151,9 +152,9 @@ class StreamCopier {
     if (strip >= layout_.strips || k_tile_ >= plan_.splits) k_tile_ = layout_.k_tiles;
     const bool is_gate = plan_.span == 0 && slot % 2 == 0;
     const int within = threadIdx.x % kStreamLanes * kChunkBytes;
-    const auto* weight =
-        static_cast<const std::byte*>(is_gate ? arguments.operands.gate.data
-                                              : arguments.operands.weight.data) + within;
+    const auto* weight = static_cast<const std::byte*>(is_gate ? arguments.operands.gate.data
+                                                               : arguments.operands.weight.data) +
+                         within;
     tiles_ = weight + (k_tile_ * layout_.strips + strip) * tile_bytes(kCodes);
     records_ = weight + layout_.record_offset(0, strip);
     to_ = ring + stream * plan_.stream_bytes + within;
@@ -171,16 +172,20 @@ class StreamCopier {
 #ifdef XHINT
       std::uint64_t policy;
       asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-      asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(ptx::shared_address(to_ + stage_at + at)), "l"(from), "r"(exists ? 16 : 0), "l"(policy) : "memory");
+      asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(
+                       ptx::shared_address(to_ + stage_at + at)),
+                   "l"(from), "r"(exists ? 16 : 0), "l"(policy)
+                   : "memory");
 #else
       ptx::cp_async(*reinterpret_cast<uint4*>(to_ + stage_at + at), from, exists);
 #endif
     };
 #pragma unroll
-    for (int at = 0; at < tile_bytes(kCodes); at += kStreamLanes * kChunkBytes) copy(at, tiles_ + at);
+    for (int at = 0; at < tile_bytes(kCodes); at += kStreamLanes * kChunkBytes)
+      copy(at, tiles_ + at);
     if (has_record_) {
-      copy(tile_bytes(kCodes),
-           records_ + std::uint64_t{strips * layout_.record_bytes} * (k_tile_ >> layout_.tile_shift));
+      copy(tile_bytes(kCodes), records_ + std::uint64_t{strips * layout_.record_bytes} *
+                                              (k_tile_ >> layout_.tile_shift));
     }
     k_tile_ += plan_.splits;
     tiles_ += std::uint64_t{strips} * (plan_.splits * unsigned{tile_bytes(kCodes)});
@@ -202,8 +207,8 @@ template <class Element, Codes kCodes>
 class StreamSums {
   static constexpr bool kIsHalf = std::is_same_v<Element, __half>;
   /// From an MMA's sum to that of the codes times the input.
-  static constexpr float kUnit = kCodes == Codes::fp8 ? (kIsHalf ? 0x1p8F : 0x1p56F)
-                                                      : (kIsHalf ? 0x1p24F : 0x1p69F);
+  static constexpr float kUnit =
+      kCodes == Codes::fp8 ? (kIsHalf ? 0x1p8F : 0x1p56F) : (kIsHalf ? 0x1p24F : 0x1p69F);
   /// A high nibble is left where it is.
   static constexpr float kLowerUnit = kCodes == Codes::nibbles ? 16 : 1;
 
@@ -215,14 +220,15 @@ class StreamSums {
         chunk_at_(chunk_offset(row_, own())),
         record_at_(own() * stream_bytes_ + tile_bytes(kCodes)) {
 #pragma unroll
-    for (int stream = 0; stream < kWarpStreams; ++stream) units_[stream] = stream == own() ? kUnit : 0;
+    for (int stream = 0; stream < kWarpStreams; ++stream)
+      units_[stream] = stream == own() ? kUnit : 0;
     cuda::compute_now(chunk_at_, record_at_);
   }
 
   __device__ static int own() { return threadIdx.x % kWarpStreams; }
 
-  /// `streams` are the warp's. Columns 2s and 2s + 1 of `input` are the halves of stream s's k-tile,
-  /// and `input_sums` those of the lane's own.
+  /// `streams` are the warp's. Columns 2s and 2s + 1 of `input` are the halves of stream s's
+  /// k-tile, and `input_sums` those of the lane's own.
   __device__ __forceinline__ void add(const std::byte* streams, const uint4 (&input)[2],
                                       float2 input_sums) {
     float2 scales[2];
@@ -232,7 +238,8 @@ class StreamSums {
     for (int stream = 0; stream < kWarpStreams; ++stream) {
       const std::byte* chunks = streams + stream * stream_bytes_ + chunk_at_;
       const uint4 upper = *reinterpret_cast<const uint4*>(chunks);
-      const uint4 lower = *reinterpret_cast<const uint4*>(chunks + tile_bytes(kCodes) - kOctetBytes);
+      const uint4 lower =
+          *reinterpret_cast<const uint4*>(chunks + tile_bytes(kCodes) - kOctetBytes);
       float acc[4]{};
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
@@ -418,9 +425,10 @@ __global__ void __maxnreg__(80) matvec_kernel(const __grid_constant__ Arguments 
 
 void run_matvec(const Gemm& gemm, const Fusions& fusions, const Layout& layout,
                 const MatvecPlan& plan, StreamView stream) {
-  const auto kernel =
-      dispatch(gemm.operation, gemm.out.dtype, layout.codes,
-               []<class Element, Codes kCodes>(Element, CodesTag<kCodes>) { return &matvec_kernel<Element, kCodes>; });
+  const auto kernel = dispatch(gemm.operation, gemm.out.dtype, layout.codes,
+                               []<class Element, Codes kCodes>(Element, CodesTag<kCodes>) {
+                                 return &matvec_kernel<Element, kCodes>;
+                               });
   cuda::launch_with_pdl({.operation = gemm.operation,
                          .kernel = "quantized_matvec",
                          .grid = static_cast<unsigned>(plan.blocks),

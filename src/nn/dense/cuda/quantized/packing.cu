@@ -90,8 +90,8 @@ __global__ void __launch_bounds__(kThreads)
 
 void quantize(const ConstMatrix& weight, const Planes& out, Device device, StreamView stream) {
   const core::cuda::DeviceScope scope(kOperation, device);
-  const auto kernel =
-      core::dispatch(kOperation, core::kFloatTypes, weight.dtype, []<DType kType>(core::Tag<kType>) {
+  const auto kernel = core::dispatch(
+      kOperation, core::kFloatTypes, weight.dtype, []<DType kType>(core::Tag<kType>) {
         return &quantize_kernel<typename core::HostStorage<kType>::type>;
       });
   core::cuda::launch(launch_over(kOperation, "quantize", out.rows * out.groups, stream), kernel,

@@ -69,12 +69,12 @@ GemvPlan plan_gemv(const GemmShape& shape, const Layout& layout, int processors,
   plan.splits =
       static_cast<int>(std::min<std::int64_t>(warps / matrices / plan.teams, layout.k_tiles));
   plan.stage_bytes = plan.team_strips * strip_bytes;
-  plan.stages = static_cast<int>(
-      std::min<std::int64_t>({kMostWarpStages, ceil_div(layout.k_tiles, plan.splits),
-                              shared_bytes / (matrices * plan.teams * plan.splits) /
-                                  plan.stage_bytes}));
-  plan.warp_bytes = std::max(plan.stages * plan.stage_bytes,
-                             static_cast<int>(core::round_up(shape.m, kOctet)) * sums_pitch(plan.team_strips) * 4);
+  plan.stages = static_cast<int>(std::min<std::int64_t>(
+      {kMostWarpStages, ceil_div(layout.k_tiles, plan.splits),
+       shared_bytes / (matrices * plan.teams * plan.splits) / plan.stage_bytes}));
+  plan.warp_bytes =
+      std::max(plan.stages * plan.stage_bytes, static_cast<int>(core::round_up(shape.m, kOctet)) *
+                                                   sums_pitch(plan.team_strips) * 4);
   return plan;
 }
 

@@ -9,7 +9,9 @@ template <class Element>
 struct Quad {
   uint2 bits;
 
-  __device__ static Quad load(const Element* from) { return {*reinterpret_cast<const uint2*>(from)}; }
+  __device__ static Quad load(const Element* from) {
+    return {*reinterpret_cast<const uint2*>(from)};
+  }
 
   __device__ static Quad rounded(const float* four) {
     return {{cuda::Pair<Element>::narrow(four[0], four[1]),

@@ -29,7 +29,8 @@ __global__ void __launch_bounds__(kRoundingThreads)
     const auto first = load(slice, 0);
     const auto second = load(slice, 1);
 #pragma unroll
-    for (int i = 0; i < kOctet; ++i) largest = fmaxf(largest, fmaxf(fabsf(first[i]), fabsf(second[i])));
+    for (int i = 0; i < kOctet; ++i)
+      largest = fmaxf(largest, fmaxf(fabsf(first[i]), fabsf(second[i])));
   }
   // Magnitudes are ordered as their bits are.
   __shared__ unsigned of_warp[kRoundingThreads / ptx::kWarpThreads];

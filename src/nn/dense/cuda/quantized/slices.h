@@ -22,10 +22,11 @@ struct SlicePlace {
     chunk = layout.tile_offset(slice / kSlices, row / kStripRows) +
             chunk_offset(in_octet, in_tile) +
             (layout.codes == Codes::nibbles ? 0 : lower * kOctetBytes);
-    scale = record + (layout.scales >= Scales::super_block ? in_octet : pair) * layout.pair_bytes() +
+    scale = record +
+            (layout.scales >= Scales::super_block ? in_octet : pair) * layout.pair_bytes() +
             lower * (is_wide ? 4 : 2);
-    small = record + layout.small_at + pair * (layout.scales == Scales::with_minimums ? 4 : 2) +
-            lower;
+    small =
+        record + layout.small_at + pair * (layout.scales == Scales::with_minimums ? 4 : 2) + lower;
     dtype = is_wide                             ? DType::float32
             : layout.scales == Scales::bfloat16 ? DType::bfloat16
                                                 : DType::float16;
@@ -51,7 +52,8 @@ GRIFFIN_HOST_DEVICE void pack_constants(const quantized::Planes& planes, const L
     if (plane != nullptr) *reinterpret_cast<Bits*>(out + to) = exists ? plane[index] : Bits{};
   };
   const std::int64_t index = row * planes.groups + group;
-  const std::int64_t outer = planes.group_scales != nullptr ? planes.super_block(row, group) : index;
+  const std::int64_t outer =
+      planes.group_scales != nullptr ? planes.super_block(row, group) : index;
   if (place.dtype == DType::float32) {
     *reinterpret_cast<float*>(out + place.scale) = exists ? planes.scale(row, group) : 0;
   } else if (place.dtype == DType::float16) {
@@ -65,7 +67,8 @@ GRIFFIN_HOST_DEVICE void pack_constants(const quantized::Planes& planes, const L
   copy(place.group_minimum(), planes.group_minimums, index);
 }
 
-/// Writes a slice of rows `row` and `row` + 8, and their constants if it starts a group or a record.
+/// Writes a slice of rows `row` and `row` + 8, and their constants if it starts a group or a
+/// record.
 GRIFFIN_HOST_DEVICE void pack_slice(const quantized::Planes& planes, const Layout& layout,
                                     std::int64_t row, std::int64_t slice, std::uint8_t* out) {
   const std::int64_t period = std::int64_t{1} << (layout.tile_shift + layout.slice_shift);
