@@ -38,7 +38,7 @@ Record measure_quantized(std::int64_t tokens, RotatingWeight& weight, RotatingWe
   const nn::Quantization format = weight.next().quantization().value_or(nn::Quantization{});
   const bool is_decoding = tokens <= 16;
   const auto input = reference::random_matrix(expanded.dtype, tokens, kInFeatures, 1, 1);
-  const Buffer x = upload({input}, device);
+  const Buffer x = bench::upload({input}, device);
   const double unit =
       format.fp8_activations && !is_decoding ? 0x1p-4 : reference::rounding_unit(expanded.dtype);
   const auto layer = [&](CheckedOutput::Rows rows) {
@@ -85,7 +85,7 @@ void run_quantized_linear(Device device, const Report& report) {
   if (device.is_cpu()) return;
   reference::HostMatrix values =
       reference::random_weight(DType::bfloat16, kOutFeatures, kInFeatures, 2);
-  const Buffer original = upload({values}, device);
+  const Buffer original = bench::upload({values}, device);
   const ConstTensorView given = original.view(values.dtype, values.view().shape);
   RotatingWeight plain([&] { return nn::PackedWeight(given); });
   for (const nn::Scheme scheme : {nn::Scheme::int4, nn::Scheme::int8, nn::Scheme::fp8}) {

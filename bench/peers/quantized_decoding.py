@@ -112,7 +112,7 @@ def main() -> None:
 
     load = partial(griffin.load, arguments.folder, device="cuda", reuse_prefixes=False)
     plain = load()
-    prompt = np.random.default_rng(0).integers(VOCABULARY, size=32).tolist()
+    prompt = np.random.default_rng(0).integers(plain.vocabulary_size, size=32).tolist()
     for scheme in arguments.schemes:
         model, seconds = timed(partial(load, quantize=scheme))
         ours, theirs = medians([step_timer(side, prompt) for side in (model, plain)], 3)

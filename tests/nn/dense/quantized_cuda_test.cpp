@@ -235,7 +235,7 @@ TEST_F(CudaQuantized, MatvecMatchesFloat64) {
         for (const int processors : {1, 3, 100}) {
           const auto plan = tiled::plan_matvec(shape, product.layout(), 0, processors, 96 << 10);
           product.check(fmt::format("{} processors", processors), [&](const nn::Gemm& gemm) {
-            tiled::run_matvec(gemm, {}, product.layout(), plan, {});
+            tiled::run_matvec(gemm, {}, product.layout(), plan, {}, {});
           });
         }
       }
@@ -258,9 +258,12 @@ TEST_F(CudaQuantized, GemvMatchesFloat64) {
           const std::int64_t shared = std::min<std::int64_t>(
               kib << 10, core::require_gpu("test", kGpu).shared_memory_per_block);
           auto plan = tiled::plan_gemv(shape, product.layout(), processors, shared);
-          product.check(fmt::format("{} processors", processors), [&](const nn::Gemm& gemm) {
-            tiled::run_gemv(gemm, product.layout(), plan, {});
-          });
+          for (const bool is_bulk : {false, true}) {
+            plan.is_bulk = is_bulk && runs_hopper_code(kGpu);
+            product.check(
+                fmt::format("{} processors, bulk {}", processors, is_bulk),
+                [&](const nn::Gemm& gemm) { tiled::run_gemv(gemm, product.layout(), plan, {}); });
+          }
         }
       }
     }
@@ -279,7 +282,7 @@ TEST_F(CudaQuantized, GemmMatchesFloat64) {
       for (const auto& [splits, sharers] : {std::pair{1, 1}, {1, 2}, {width == 128 ? 3 : 5, 1}}) {
         auto plan = tiled::make_gemm_plan(shape, product.layout(),
                                           {width, splits, sharers, 0, is_fp8}, capacity);
-        plan.staged = sharers == 2 ? 4 : 2;
+
         product.check(
             fmt::format("width {}, {} splits, {} sharers, fp8 {}", width, splits, sharers, is_fp8),
             [&](const nn::Gemm& gemm) {

@@ -99,10 +99,7 @@ class Expander {
  public:
   /// `row` is below 8.
   __device__ Expander(const Layout& layout, int row) : layout_(layout), row_(row) {
-    // A K-quant's codes count from its minimum. Counting from their middle halves the rounding.
-    const int middle = kCodes == Codes::nibbles ? 8 : 16;
-    zero_point_ = layout.scales == Scales::with_minimums ? middle : layout.default_zero_point;
-    zeros_ = kIsFp8 ? 0 : zeros_from(zero_point_ * 0x0101);
+    zeros_ = kIsFp8 ? 0 : zeros_from(layout.default_zero_point * 0x0101);
   }
 
   /// Reads group i from `place(i)`. One branch serves them all.
@@ -153,9 +150,9 @@ class Expander {
         const uchar4 inner = read<uchar4>(record + layout_.small_at, pair);
         const float2 scale = scaled(outer.x, inner.x, inner.y);
         const float2 minimum = scaled(outer.y, inner.z, inner.w);
-        const auto middle = static_cast<float>(zero_point_);
+
         group.scales = narrow_scales(scale);
-        group.offsets = Pair::narrow(middle * scale.x - minimum.x, middle * scale.y - minimum.y);
+        group.offsets = Pair::narrow(-minimum.x, -minimum.y);
       });
     } else if (kCodes == Codes::bytes && scales == Scales::super_block) {
       for_each([&](Group& group, Record record, int pair) {
@@ -245,7 +242,7 @@ class Expander {
 
   const Layout& layout_;
   int row_;
-  int zero_point_;
+
   std::uint32_t zeros_;
 };
 

@@ -37,7 +37,7 @@ class DirectEpilogue {
 
   /// `barrier` is the warpgroup's own.
   __device__ __forceinline__ void write(const ptx::Accumulators<kWidestTile>& acc, float2 scales,
-                                        Boxes& staging, Box* more, int barrier) const {
+                                        Boxes& staging, int barrier) const {
     const auto sync = [&] { ptx::named_barrier_sync<kWarpgroupThreads>(barrier); };
     auto* const token_scales = reinterpret_cast<float2*>(staging.token_scales);
     if (kFp8) token_scales[thread()] = {token_scales_[0], token_scales_[1]};
@@ -60,12 +60,11 @@ class DirectEpilogue {
             fmaf(acc.values[2 * pair], both.x, float(bias_[i % 2])),
             fmaf(acc.values[2 * pair + 1], both.y, float(bias_[i % 2])));
       }
-      if (index >= 2 && arguments_.plan.staged == 2) {
+      if (index >= 2) {
         if (thread() == 0) ptx::tma_store_wait<1>();
         sync();
       }
-      Box& box =
-          index >= 2 && arguments_.plan.staged != 2 ? more[index % 2] : staging.boxes[index % 2];
+      Box& box = staging.boxes[index % 2];
 #pragma unroll
       for (int square = 0; square < kBoxTokens / 16; ++square) {
         const int matrix = ptx::lane_index() / kOctet;

@@ -18,8 +18,8 @@ struct alignas(16) Slab {
   float sums[kNarrowestTile][ptx::kWgmmaM + 4];
 
   /// The accumulators of slab `kIndex`, times the scales of their two rows.
-  template <int kIndex>
-  __device__ __forceinline__ void store(const ptx::Accumulators<kWidestTile>& acc, float2 scales) {
+  template <int kIndex, int kWidth>
+  __device__ __forceinline__ void store(const ptx::Accumulators<kWidth>& acc, float2 scales) {
     const int row =
         threadIdx.x % kWarpgroupThreads / ptx::kWarpThreads * kStripRows + ptx::lane_index() / 4;
     constexpr int kCount = kNarrowestTile / 2;
@@ -34,16 +34,16 @@ struct alignas(16) Slab {
   }
 
   /// Registers can't be indexed, so it bisects.
-  template <int kLeast = 0, int kMost = kWidestTile / kNarrowestTile - 1>
-  __device__ __forceinline__ void store(int index, const ptx::Accumulators<kWidestTile>& acc,
+  template <int kWidth, int kLeast = 0, int kMost = kWidth / kNarrowestTile - 1>
+  __device__ __forceinline__ void store(int index, const ptx::Accumulators<kWidth>& acc,
                                         float2 scales) {
     constexpr int kMiddle = (kLeast + kMost) / 2;
     if constexpr (kLeast == kMost) {
       store<kLeast>(acc, scales);
     } else if (index <= kMiddle) {
-      store<kLeast, kMiddle>(index, acc, scales);
+      store<kWidth, kLeast, kMiddle>(index, acc, scales);
     } else {
-      store<kMiddle + 1, kMost>(index, acc, scales);
+      store<kWidth, kMiddle + 1, kMost>(index, acc, scales);
     }
   }
 };

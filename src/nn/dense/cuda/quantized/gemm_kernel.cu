@@ -30,10 +30,11 @@ constexpr int kThreads = (1 + kConsumers) * kWarpgroupThreads;
 /// Barriers only. A stage holds the input, then the tiles, then their records or a second k-tile.
 using Ring = hopper::Ring<std::byte, kMostGemmStages>;
 
+template <int kWidest>
 struct SharedMemory {
   union {
-    ptx::SwizzledTile<kGemmRingBytes / kRowBytes> stages;
-    Slab whole_tile[kConsumers][kWidestTile / kNarrowestTile];  ///< With split-K, at the end.
+    ptx::SwizzledTile<(kWidest == kWidestTile ? 192 << 10 : 76 << 10) / kRowBytes> stages;
+    Slab whole_tile[kConsumers][kWidest / kNarrowestTile];  ///< With split-K, at the end.
   };
   union {
     Slab slabs[kConsumers][2];
@@ -42,12 +43,14 @@ struct SharedMemory {
   Ring ring;
 };
 
-static_assert(sizeof(SharedMemory) <= 227 << 10);
+static_assert(sizeof(SharedMemory<kWidestTile>) <= 227 << 10);
+static_assert(sizeof(SharedMemory<kWidestNarrowTile>) <= 113 << 10);
 
 #if GRIFFIN_HOPPER_CODE
 
 constexpr int kHalfStrips = kBlockStrips / 2;
 constexpr int kWeightProducers = 3;
+constexpr unsigned kBand = 8;  ///< Tiles of tokens.
 
 /// A block's tiles, and its steps of each. Tiles are taken in bands of tokens, which stay in L2
 /// while the weights pass.
@@ -69,9 +72,9 @@ class Schedule {
   __device__ __forceinline__ bool next() {
     const GemmPlan& plan = arguments_.plan;
     if (unit_ >= arguments_.token_tiles * arguments_.feature_units) return false;
-    const unsigned band_units = plan.band * arguments_.feature_units;
-    const unsigned top = unit_ / band_units * plan.band;
-    const unsigned height = min(plan.band, arguments_.token_tiles - top);
+    const unsigned band_units = kBand * arguments_.feature_units;
+    const unsigned top = unit_ / band_units * kBand;
+    const unsigned height = min(kBand, arguments_.token_tiles - top);
     const unsigned within = unit_ % band_units;
     first_token = (top + within % height) * plan.width;
     first_strip = (within / height * plan.sharers + sharer()) * kBlockStrips /
@@ -97,13 +100,14 @@ class Schedule {
   unsigned unit_;
 };
 
-__device__ __forceinline__ std::byte* stage_at(const GemmArguments& arguments, SharedMemory& shared,
+template <class Memory>
+__device__ __forceinline__ std::byte* stage_at(const GemmArguments& arguments, Memory& shared,
                                                Ring::Cursor cursor) {
   return reinterpret_cast<std::byte*>(&shared.stages) + cursor.index * arguments.stage_bytes;
 }
 
-__device__ __forceinline__ void produce_input(const GemmArguments& arguments,
-                                              SharedMemory& shared) {
+template <class Memory>
+__device__ __forceinline__ void produce_input(const GemmArguments& arguments, Memory& shared) {
   const GemmPlan& plan = arguments.plan;
   Schedule schedule(arguments);
   const ptx::CachePolicy policy(/*streamed=*/false);
@@ -135,9 +139,9 @@ __device__ __forceinline__ void produce_input(const GemmArguments& arguments,
 }
 
 /// Loads every third step, from `turn` on: one thread can't keep up with a narrow tile.
-template <Codes kCodes, bool kFp8>
-__device__ __forceinline__ void produce_weights(const GemmArguments& arguments,
-                                                SharedMemory& shared, int turn) {
+template <Codes kCodes, bool kFp8, class Memory>
+__device__ __forceinline__ void produce_weights(const GemmArguments& arguments, Memory& shared,
+                                                int turn) {
   const Layout& layout = arguments.layout;
   Schedule schedule(arguments);
   const ptx::CachePolicy policy(/*streamed=*/arguments.token_tiles == 1);
@@ -227,10 +231,10 @@ class StepWeights {
   Group groups_[kGroups];
 };
 
-template <class Element, Codes kCodes, bool kFp8, bool kOneStep>
+template <class Element, Codes kCodes, bool kFp8, bool kOneStep, int kWidest>
 class Consumer {
  public:
-  __device__ Consumer(const GemmArguments& arguments, SharedMemory& shared, int warp)
+  __device__ Consumer(const GemmArguments& arguments, SharedMemory<kWidest>& shared, int warp)
       : arguments_(arguments),
         shared_(shared),
         schedule_(arguments),
@@ -252,14 +256,15 @@ class Consumer {
                             static_cast<int>(arguments_.layout.strips) - 1);
       const float2 scales = expander_.sum_scales(arguments_.weights[half] +
                                                  arguments_.layout.record_offset(0, strip));
-      ptx::Accumulators<kWidestTile> acc;
+      ptx::Accumulators<kWidest> acc;
       multiply(acc);
-      if (arguments_.is_direct) {
-        direct.write(acc, scales, shared_.boxes[consumer()],
-                     reinterpret_cast<Box*>(shared_.boxes) - 4 + 2 * consumer(), 1 + consumer());
-      } else {
-        finish(acc, scales, epilogue);
+      if constexpr (kWidest == kWidestTile) {
+        if (arguments_.is_direct) {
+          direct.write(acc, scales, shared_.boxes[consumer()], 1 + consumer());
+          continue;
+        }
       }
+      finish(acc, scales, epilogue);
     }
     // Shared memory has to outlive the TMA stores that read it.
     ptx::tma_store_wait<0>();
@@ -268,10 +273,10 @@ class Consumer {
  private:
   [[nodiscard]] __device__ int consumer() const { return warp_ / ptx::kWarpgroupWarps; }
 
-  /// The mainloop. A narrow tile fills only the first accumulators.
-  template <int kWidth = kWidestTile>
-  __device__ __forceinline__ void multiply(ptx::Accumulators<kWidestTile>& result) {
-    if constexpr (kWidth > narrowest_tile(kFp8)) {
+  /// The mainloop. A tile of half the width fills only the first accumulators.
+  template <int kWidth = kWidest>
+  __device__ __forceinline__ void multiply(ptx::Accumulators<kWidest>& result) {
+    if constexpr (kWidth == kWidest) {
       if (arguments_.plan.width < kWidth) return multiply<kWidth / 2>(result);
     }
     const std::uint64_t first_input = shared_.stages.descriptor(0, 0);
@@ -312,10 +317,10 @@ class Consumer {
     ptx::wgmma_finish(acc);
     release(previous);
 #pragma unroll
-    for (int i = 0; i < kWidestTile / 2; ++i) result.values[i] = i < kWidth / 2 ? acc.values[i] : 0;
+    for (int i = 0; i < kWidest / 2; ++i) result.values[i] = i < kWidth / 2 ? acc.values[i] : 0;
   }
 
-  __device__ __forceinline__ void finish(const ptx::Accumulators<kWidestTile>& acc, float2 scales,
+  __device__ __forceinline__ void finish(const ptx::Accumulators<kWidest>& acc, float2 scales,
                                          GemmEpilogue<Element, kFp8>& epilogue) {
     const unsigned splits = arguments_.plan.splits;
     const int slabs = epilogue.slabs();
@@ -342,7 +347,7 @@ class Consumer {
   }
 
   const GemmArguments& arguments_;
-  SharedMemory& shared_;
+  SharedMemory<kWidest>& shared_;
   Schedule schedule_;
   Expander<Element, kCodes, kOneStep> expander_;
   int warp_;
@@ -353,24 +358,26 @@ class Consumer {
 
 #endif  // GRIFFIN_HOPPER_CODE
 
-template <class Element, Codes kCodes, bool kFp8, bool kOneStep = false>
-__global__ void __launch_bounds__(kThreads, 1)
+template <class Element, Codes kCodes, int kWidest, bool kFp8 = false, bool kOneStep = false>
+__global__ void __launch_bounds__(kThreads, blocks_per_sm(kWidest))
     gemm_kernel([[maybe_unused]] const __grid_constant__ GemmArguments arguments) {
 #if GRIFFIN_HOPPER_CODE
   extern __shared__ __align__(1024) std::byte memory[];
-  auto& shared = *reinterpret_cast<SharedMemory*>(memory);
+  auto& shared = *reinterpret_cast<SharedMemory<kWidest>*>(memory);
   const int warp = ptx::warp_index();
-  shared.ring.initialize<kThreads / ptx::kWarpThreads>(warp, kBlockStrips * arguments.plan.sharers,
-                                                       2, arguments.stages);
+  shared.ring.template initialize<kThreads / ptx::kWarpThreads>(
+      warp, kBlockStrips * arguments.plan.sharers, 2, arguments.stages);
   ptx::cluster_sync_after_init();
   if (warp < ptx::kWarpgroupWarps) {
-    ptx::setmaxnreg_dec<40>();
+    ptx::setmaxnreg_dec<kWidest == kWidestTile ? 40 : 32>();
     if (!ptx::elect_one()) return;
     if (warp == kWeightProducers) return produce_input(arguments, shared);
     produce_weights<kCodes, kFp8>(arguments, shared, warp);
   } else {
-    ptx::setmaxnreg_inc<232>();
-    Consumer<Element, kCodes, kFp8, kOneStep>(arguments, shared, warp - ptx::kWarpgroupWarps).run();
+    ptx::setmaxnreg_inc<kWidest == kWidestTile ? 232 : 104>();
+    Consumer<Element, kCodes, kFp8, kOneStep, kWidest>(arguments, shared,
+                                                       warp - ptx::kWarpgroupWarps)
+        .run();
   }
 #else
   __trap();
@@ -378,12 +385,13 @@ __global__ void __launch_bounds__(kThreads, 1)
 }
 
 /// `input` has rows of 128 bytes for each step.
+template <int kWidest>
 void launch_gemm(const Gemm& gemm, const Layout& layout, const GemmPlan& plan,
                  const ConstMatrix& input, const float* token_scales, StreamView stream) {
   const int strip_bytes =
       tile_bytes(layout.codes) + (plan.is_fp8 ? tile_bytes(layout.codes) : layout.record_bytes);
-  const auto stage_bytes = static_cast<int>(
-      core::round_up(plan.width * kRowBytes + kBlockStrips * strip_bytes, alignof(SharedMemory)));
+  const auto stage_bytes = static_cast<int>(core::round_up(
+      plan.width * kRowBytes + kBlockStrips * strip_bytes, alignof(SharedMemory<kWidest>)));
   const Weight& first = gemm.epilogue == Epilogue::swiglu ? gemm.gate : gemm.weight;
   const GemmArguments arguments{
       .input = hopper::make_operand_maps(gemm.operation, input, 0, plan.width / plan.sharers,
@@ -399,32 +407,31 @@ void launch_gemm(const Gemm& gemm, const Layout& layout, const GemmPlan& plan,
       .layout = layout,
       .plan = plan,
       .epilogue = gemm.epilogue,
-      .is_direct = gemm.epilogue == Epilogue::none && gemm.residual.data == nullptr &&
-                   plan.splits == 1 && plan.width >= kBoxTokens && plan.staged > 0,
+      .is_direct =
+          gemm.epilogue == Epilogue::none && gemm.residual.data == nullptr && plan.splits == 1,
       .token_tiles = static_cast<int>(core::ceil_div(gemm.out.rows, plan.width)),
       .feature_units =
           static_cast<int>(core::ceil_div(feature_tiles(layout, gemm.epilogue), plan.sharers)),
       .steps = static_cast<int>(layout.k_tiles / step_tiles(plan.is_fp8)),
-      .stages = std::min((kGemmRingBytes - (plan.staged == 4 ? 32 << 10 : 0)) / stage_bytes,
-                         kMostGemmStages),
+      .stages = std::min(int{sizeof(SharedMemory<kWidest>::stages)} / stage_bytes, kMostGemmStages),
       .stage_bytes = stage_bytes};
   const auto kernel =
       dispatch(gemm.operation, gemm.out.dtype, layout.codes,
                [&]<class Element, Codes kCodes>(Element, CodesTag<kCodes>) {
-                 if constexpr (kCodes == Codes::fp8) {
-                   if (plan.is_fp8) return &gemm_kernel<Element, kCodes, true>;
+                 if constexpr (kCodes == Codes::fp8 && kWidest == kWidestTile) {
+                   if (plan.is_fp8) return &gemm_kernel<Element, kCodes, kWidest, true>;
                  }
                  if constexpr (std::is_same_v<Element, __nv_bfloat16> && kCodes == Codes::nibbles) {
                    if (takes_one_step(gemm.out.dtype, layout))
-                     return &gemm_kernel<Element, kCodes, false, true>;
+                     return &gemm_kernel<Element, kCodes, kWidest, false, true>;
                  }
-                 return &gemm_kernel<Element, kCodes, false>;
+                 return &gemm_kernel<Element, kCodes, kWidest>;
                });
   core::cuda::launch({.operation = gemm.operation,
                       .kernel = plan.is_fp8 ? "fp8_gemm" : "quantized_gemm",
                       .grid = static_cast<unsigned>(plan.blocks),
                       .block = kThreads,
-                      .shared_bytes = sizeof(SharedMemory),
+                      .shared_bytes = sizeof(SharedMemory<kWidest>),
                       .stream = stream,
                       .cluster = static_cast<unsigned>(plan.splits * plan.sharers),
                       .pdl = true},
@@ -436,7 +443,10 @@ void launch_gemm(const Gemm& gemm, const Layout& layout, const GemmPlan& plan,
 void run_gemm(const quantized::Product& product, const Layout& layout, const GemmPlan& plan,
               StreamView stream) {
   const Gemm& gemm = product.gemm;
-  if (!plan.is_fp8) return launch_gemm(gemm, layout, plan, gemm.input, nullptr, stream);
+  if (plan.width <= kWidestNarrowTile)
+    return launch_gemm<kWidestNarrowTile>(gemm, layout, plan, gemm.input, nullptr, stream);
+  if (!plan.is_fp8)
+    return launch_gemm<kWidestTile>(gemm, layout, plan, gemm.input, nullptr, stream);
 
   const std::int64_t tokens = gemm.input.rows;
   const std::int64_t row_bytes = layout.k_tiles * kTileColumns;
@@ -457,8 +467,9 @@ void run_gemm(const quantized::Product& product, const Layout& layout, const Gem
                      kernel, gemm.input, reinterpret_cast<uint4*>(scratch.data()),
                      static_cast<int>(row_bytes / kChunkBytes), scales);
   // TMA sees two codes as one 16-bit element.
-  launch_gemm(gemm, layout, plan, {scratch.data(), gemm.input.dtype, tokens, row_bytes / 2}, scales,
-              stream);
+  launch_gemm<kWidestTile>(gemm, layout, plan,
+                           {scratch.data(), gemm.input.dtype, tokens, row_bytes / 2}, scales,
+                           stream);
 }
 
 }  // namespace griffin::nn::tiled

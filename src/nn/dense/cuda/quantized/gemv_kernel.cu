@@ -8,12 +8,9 @@
 // A lane takes a whole slice, where mma.sync would give it a part of each. So it reads one chunk
 // and one group's constants for a tile. The input is permuted in the same way, and a dot product
 // does not depend on the order.
-#include "core/cuda/ptx/bulk.cuh"
-#include "nn/common/cuda/pdl_launch.cuh"
-#include "nn/dense/cuda/gemv_operands.cuh"
 #include "nn/dense/cuda/hopper/epilogues.cuh"
-#include "nn/dense/cuda/quantized/async_groups.cuh"
 #include "nn/dense/cuda/quantized/fragments.cuh"
+#include "nn/dense/cuda/quantized/gemv_stream.cuh"
 #include "nn/dense/cuda/quantized/kernels.h"
 #include "nn/dense/cuda/quantized/quads.cuh"
 
@@ -21,143 +18,6 @@ namespace griffin::nn::tiled {
 namespace {
 
 constexpr int kLanes = ptx::kWarpThreads;
-
-struct Arguments {
-  cuda::GemvOperands operands;
-  Layout layout;
-  GemvPlan plan;
-};
-
-/// A warp's place. threadIdx is its lane, its split and its team.
-struct Role {
-  __device__ explicit Role(const Arguments& arguments)
-      : gated(arguments.operands.epilogue == Epilogue::swiglu ? 1 : 0),
-        split(__shfl_sync(~0U, threadIdx.y, 0)),
-        team(__shfl_sync(~0U, threadIdx.z, 0)) {
-    const GemvPlan& plan = arguments.plan;
-    const int before = (team >> gated) * plan.team_strips;
-    first_strip = blockIdx.x * plan.share + before;
-    strips = min(min(plan.team_strips, plan.share - before),
-                 static_cast<int>(arguments.layout.strips) - first_strip);
-  }
-
-  [[nodiscard]] __device__ bool is_gate() const { return (~team & gated) != 0; }
-
-  int gated;  ///< 1 if teams come in twos, the gate's first.
-  int split;
-  int team;
-  int first_strip;
-  int strips;  ///< In the last block it may be 0 or less.
-};
-
-/// A warp's ring. A stage holds the records of its strips, and then their tiles.
-template <Codes kCodes>
-class WeightStream {
-  static constexpr bool kBulk = GRIFFIN_HOPPER_CODE;
-
- public:
-  __device__ WeightStream(const Arguments& arguments, const Role& role, std::byte* memory)
-      : layout_(arguments.layout),
-        plan_(arguments.plan),
-        memory_(memory),
-        strips_(role.strips),
-        k_tile_(role.split) {
-    const ConstMatrix& matrix =
-        role.is_gate() ? arguments.operands.gate : arguments.operands.weight;
-    const auto* weight =
-        static_cast<const std::byte*>(matrix.data) + (kBulk ? 0 : threadIdx.x * kChunkBytes);
-    tiles_ = weight + (role.split * layout_.strips + role.first_strip) * tile_bytes(kCodes);
-    records_ = weight + layout_.record_offset(0, role.first_strip);
-    cuda::compute_now(tiles_, records_);
-#if GRIFFIN_HOPPER_CODE
-    if constexpr (kBulk) {
-      __shared__ ptx::MBarrier barriers[kGemvWarps][kMostWarpStages];
-      barriers_ = barriers[role.team * plan_.splits + role.split];
-    }
-#endif
-#pragma unroll 1
-    for (int stage = 0; stage < plan_.stages; ++stage) {
-#if GRIFFIN_HOPPER_CODE
-      if (kBulk && ptx::elect_one()) {
-        barriers_[stage].initialize(1);
-        ptx::fence_mbarrier_init();
-      }
-#endif
-      request(stage);
-    }
-    __syncwarp();
-  }
-
-  __device__ __forceinline__ const std::byte* wait() const {
-    if constexpr (kBulk) {
-#if GRIFFIN_HOPPER_CODE
-      barriers_[stage_].wait_or_trap(phase_);
-#endif
-    } else {
-      wait_for_all_but(plan_.stages - 1);
-      __syncwarp();
-    }
-    return memory_ + stage_ * plan_.stage_bytes;
-  }
-
-  __device__ __forceinline__ void release() {
-    __syncwarp();
-    request(stage_);
-    if (++stage_ < plan_.stages) return;
-    stage_ = 0;
-    phase_ ^= 1;
-  }
-
-  [[nodiscard]] __device__ int tiles_at() const { return plan_.team_strips * layout_.record_bytes; }
-
- private:
-  __device__ __forceinline__ void request(int stage) {
-    if (k_tile_ < static_cast<int>(layout_.k_tiles)) {
-      const auto strips = static_cast<unsigned>(layout_.strips);
-      const std::byte* tiles = tiles_;
-      const std::byte* records =
-          records_ + std::uint64_t{strips * layout_.record_bytes} * (k_tile_ >> layout_.tile_shift);
-      std::byte* to = memory_ + stage * plan_.stage_bytes;
-      if constexpr (kBulk) {
-#if GRIFFIN_HOPPER_CODE
-        if (ptx::elect_one()) {
-          const ptx::CachePolicy policy(true);
-          ptx::MBarrier& full = barriers_[stage];
-          full.arrive_expect_tx(strips_ * (tile_bytes(kCodes) + layout_.record_bytes));
-          ptx::bulk_load(to + tiles_at(), tiles, strips_ * tile_bytes(kCodes), full, policy);
-          ptx::bulk_load(to, records, strips_ * layout_.record_bytes, full, policy);
-        }
-#endif
-      } else {
-        to += threadIdx.x * kChunkBytes;
-        if (threadIdx.x * kChunkBytes < strips_ * layout_.record_bytes)
-          ptx::cp_async(*reinterpret_cast<uint4*>(to), records, true);
-        to += tiles_at();
-#pragma unroll
-        for (int at = 0; at < kWarpStrips * tile_bytes(kCodes); at += kOctetBytes) {
-          if (at / tile_bytes(kCodes) < strips_)
-            ptx::cp_async(*reinterpret_cast<uint4*>(to + at), tiles + at, true);
-        }
-      }
-    }
-    if (!kBulk) ptx::cp_async_commit();
-    k_tile_ += plan_.splits;
-    tiles_ += std::uint64_t{static_cast<unsigned>(layout_.strips)} *
-              (plan_.splits * unsigned{tile_bytes(kCodes)});
-    cuda::compute_now(tiles_);
-  }
-
-  const Layout& layout_;
-  const GemvPlan& plan_;
-  std::byte* memory_;
-  const std::byte* tiles_;
-  const std::byte* records_;
-  ptx::MBarrier* barriers_;
-  int strips_;
-  unsigned k_tile_;  ///< The next to request.
-  int stage_ = 0;
-  int phase_ = 0;
-};
 
 /// A lane's slice of one token of each octet.
 template <int kOctets>
@@ -169,7 +29,7 @@ struct Inputs {
 template <int kOctets>
 class InputReader {
  public:
-  __device__ InputReader(const Arguments& arguments, int first_tile)
+  __device__ InputReader(const GemvArguments& arguments, int first_tile)
       : stride_(arguments.plan.splits * kTileColumns) {
     const ConstMatrix& input = arguments.operands.input;
     const int column = first_tile * kTileColumns + threadIdx.x % kSlices * kSliceColumns;
@@ -211,7 +71,7 @@ template <class Element>
 class Results {
  public:
   /// After the PDL wait. The mainloop hides the latency of its loads.
-  __device__ Results(const Arguments& arguments, const Role& role)
+  __device__ Results(const GemvArguments& arguments, const Role& role)
       : operands_(arguments.operands), plan_(arguments.plan), role_(role) {
     const int thread =
         ((role.team & role.gated) * plan_.splits + role.split) * kLanes + threadIdx.x;
@@ -306,7 +166,7 @@ class Results {
 
 template <class Element, Codes kCodes, int kOctets, bool kOneStep = false>
 __global__ void __launch_bounds__(kGemvWarps* kLanes, 1)
-    gemv_kernel(const __grid_constant__ Arguments arguments) {
+    gemv_kernel(const __grid_constant__ GemvArguments arguments) {
   extern __shared__ __align__(128) std::byte memory[];
   const auto& [operands, layout, plan] = arguments;
   const Role role(arguments);
@@ -339,8 +199,7 @@ __global__ void __launch_bounds__(kGemvWarps* kLanes, 1)
     Group groups[kWarpStrips];
     expander.load(groups, [&](int strip) { return GroupPlace{record(stage, strip), pair}; });
     const std::byte* chunks = stage + chunk_at;
-    // Strips go in twos, so that their MMAs overlap. One that does not exist gives sums nobody
-    // reads.
+    // Strips go in twos, so that their MMAs overlap. Nobody reads the sums of an absent one.
 #pragma unroll
     for (int first = 0; first < kWarpStrips; first += 2) {
       if (first > 0 && first >= role.strips) break;

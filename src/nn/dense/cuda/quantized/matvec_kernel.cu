@@ -10,9 +10,9 @@
 // streams. It copies them through a ring of its own, which fills while the kernel before runs.
 #include <optional>
 
+#include "core/cuda/ptx/mma.cuh"
 #include "nn/common/cuda/pdl_launch.cuh"
 #include "nn/dense/cuda/fusions.cuh"
-#include "nn/dense/cuda/quantized/async_groups.cuh"
 #include "nn/dense/cuda/quantized/fragments.cuh"
 #include "nn/dense/cuda/quantized/kernels.h"
 
@@ -27,6 +27,7 @@ struct Arguments {
   Fusions fusions;
   Layout layout;
   MatvecPlan plan;
+  Prefetch next;
 
   /// The block's pair `slot` / 2 has this strip first or second. With a gate the first is the
   /// gate's.
@@ -40,11 +41,12 @@ struct Arguments {
 template <class Element>
 constexpr float kLift = std::is_same_v<Element, __half> ? 1 : 0x1p64F;
 
-/// Writes the input to shared memory, normalised and lifted, and the sum of each 32 elements.
+/// Writes the input to shared memory, normalised and lifted, and the sum of each 32 elements. The
+/// words of a slice's halves alternate there, as the MMAs take them.
 template <class Element>
 class InputStager {
+  static constexpr int kBatch = 7;  ///< The chunks that a thread has in flight.
   using Pack = cuda::Pack<Element>;
-  static constexpr int kBatch = 4;
 
  public:
   __device__ explicit InputStager(const Arguments& arguments)
@@ -57,15 +59,16 @@ class InputStager {
       ptx::prefetch_l2(norm_ + threadIdx.x * kOctet);
   }
 
-  __device__ __forceinline__ void stage(uint4* staged, float* sums) const {
+  /// It calls `meanwhile()` once its first loads are in flight.
+  template <class Meanwhile>
+  __device__ __forceinline__ void stage(std::uint32_t* staged, float* sums,
+                                        const Meanwhile& meanwhile) const {
     Pack inputs[kBatch];
     Pack weights[kBatch];
     load(inputs, input_, 0);
-    float scale = 1;
-    if (norm_ != nullptr) {
-      load(weights, norm_, 0);
-      scale = norm_scale(inputs);
-    }
+    if (norm_ != nullptr) load(weights, norm_, 0);
+    meanwhile();
+    const float scale = norm_ != nullptr ? norm_scale(inputs) : 1;
 #pragma unroll 1
     for (int first = 0;;) {
 #pragma unroll
@@ -87,7 +90,11 @@ class InputStager {
         }
         sum += __shfl_xor_sync(~0U, sum, 1);
         sum += __shfl_xor_sync(~0U, sum, 2);
-        if (chunk < padded_) staged[chunk] = Pack::rounded(x).bits;
+        const uint4 words = Pack::rounded(x).bits;
+#pragma unroll
+        for (int word = 0; word < 4; ++word) {
+          if (chunk < padded_) staged[chunk / 2 * 8 + 2 * word + chunk % 2] = word_of(words, word);
+        }
         if (chunk < padded_ && chunk % 4 == 0) sums[chunk / 4] = sum;
       }
       if ((first += kBatch * blockDim.x) >= padded_) break;
@@ -138,6 +145,31 @@ class InputStager {
   int padded_;
 };
 
+/// Each warp brings its share to L2.
+__device__ __forceinline__ void prefetch([[maybe_unused]] const Prefetch& next) {
+#if GRIFFIN_HOPPER_CODE
+  if (next.tile_bytes == 0 || !ptx::elect_one()) return;
+  const unsigned warp = (blockIdx.x * blockDim.x + threadIdx.x) / kLanes;
+  const auto request = [&](const std::byte* from, int bytes) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from + warp * bytes),
+                 "r"(bytes));
+  };
+  request(next.tiles, next.tile_bytes);
+  if (next.record_bytes > 0) request(next.records, next.record_bytes);
+#endif
+}
+
+/// The oldest of `stages`, two or more. The instruction takes only a constant, and a branch is
+/// slow.
+template <int kPending = kMostMatvecStages - 1>
+__device__ __forceinline__ void wait_for_stage(int stages) {
+  asm volatile(
+      "{ .reg .pred p; setp.eq.s32 p, %0, %1 + 1; @p cp.async.wait_group %1; }" ::"r"(stages),
+      "n"(kPending)
+      : "memory");
+  if constexpr (kPending > 1) wait_for_stage<kPending - 1>(stages);
+}
+
 /// Eight lanes copy a stream. Its place in a stage has a tile and then its record, or zeros where
 /// the weight has ended, which add nothing.
 template <Codes kCodes>
@@ -169,16 +201,7 @@ class StreamCopier {
     const auto strips = static_cast<unsigned>(layout_.strips);
     const bool exists = k_tile_ < static_cast<unsigned>(layout_.k_tiles);
     const auto copy = [&](int at, const std::byte* from) {
-#ifdef XHINT
-      std::uint64_t policy;
-      asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-      asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(
-                       ptx::shared_address(to_ + stage_at + at)),
-                   "l"(from), "r"(exists ? 16 : 0), "l"(policy)
-                   : "memory");
-#else
       ptx::cp_async(*reinterpret_cast<uint4*>(to_ + stage_at + at), from, exists);
-#endif
     };
 #pragma unroll
     for (int at = 0; at < tile_bytes(kCodes); at += kStreamLanes * kChunkBytes)
@@ -222,7 +245,7 @@ class StreamSums {
 #pragma unroll
     for (int stream = 0; stream < kWarpStreams; ++stream)
       units_[stream] = stream == own() ? kUnit : 0;
-    cuda::compute_now(chunk_at_, record_at_);
+    cuda::compute_now(chunk_at_, record_at_, scales_);
   }
 
   __device__ static int own() { return threadIdx.x % kWarpStreams; }
@@ -234,24 +257,33 @@ class StreamSums {
     float2 scales[2];
     float2 steps[2];
     read_constants(streams + record_at_, {input_sums.x, input_sums.y}, scales, steps);
+    // The streams go side by side, so that their MMAs overlap.
+    uint4 upper[kWarpStreams];
+    uint4 lower[kWarpStreams];
 #pragma unroll
     for (int stream = 0; stream < kWarpStreams; ++stream) {
-      const std::byte* chunks = streams + stream * stream_bytes_ + chunk_at_;
-      const uint4 upper = *reinterpret_cast<const uint4*>(chunks);
-      const uint4 lower =
-          *reinterpret_cast<const uint4*>(chunks + tile_bytes(kCodes) - kOctetBytes);
-      float acc[4]{};
+      const auto* chunk =
+          reinterpret_cast<const uint4*>(streams + stream * stream_bytes_ + chunk_at_);
+      upper[stream] = ptx::ld_shared(*chunk);
+      lower[stream] = kCodes == Codes::nibbles ? upper[stream]
+                                               : ptx::ld_shared(chunk[kOctetBytes / kChunkBytes]);
+    }
+    float acc[kWarpStreams][4]{};
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const Fragment codes = unscaled<Element, kCodes>(word_of(upper, i), word_of(lower, i));
-        ptx::mma_sync<core::cuda::kDTypeOf<Element>>(acc, codes.pairs,
-                                                     {word_of(input[0], i), word_of(input[1], i)});
-      }
+    for (int i = 0; i < 4; ++i) {
+      const uint2 column{word_of(input[i / 2], i % 2 * 2), word_of(input[i / 2], i % 2 * 2 + 1)};
 #pragma unroll
-      for (int half = 0; half < 2; ++half) {
-        steps[half].x = fmaf(acc[half], units_[stream], steps[half].x);
-        steps[half].y = fmaf(acc[2 + half], units_[stream], steps[half].y);
+      for (int stream = 0; stream < kWarpStreams; ++stream) {
+        const Fragment codes =
+            unscaled<Element, kCodes>(word_of(upper[stream], i), word_of(lower[stream], i));
+        ptx::mma_sync<core::cuda::kDTypeOf<Element>>(acc[stream], codes.pairs, column);
       }
+    }
+#pragma unroll
+    for (int i = 0; i < 2 * kWarpStreams; ++i) {
+      float2& step = steps[i % 2];
+      step.x = fmaf(acc[i / 2][i % 2], units_[i / 2], step.x);
+      step.y = fmaf(acc[i / 2][2 + i % 2], units_[i / 2], step.y);
     }
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
@@ -276,7 +308,7 @@ class StreamSums {
       for (int half = 0; half < 2; ++half) visit(half, layout_.pair_index(row_, 2 * half));
     };
     const std::byte* small = record + layout_.small_at;
-    if (layout_.scales == Scales::bfloat16) {
+    if (scales_ == static_cast<int>(Scales::bfloat16)) {
       for_each([&](int half, int pair) {
         scales[half] = cuda::Pair<__nv_bfloat16>::widen(read<std::uint32_t>(record, pair));
       });
@@ -318,7 +350,8 @@ class StreamSums {
   int row_;
   int chunk_at_;
   int record_at_;
-  float units_[kWarpStreams];  ///< Zero, except for its own.
+  int scales_ = static_cast<int>(layout_.scales);  ///< In a register, for the usual case.
+  float units_[kWarpStreams];                      ///< Zero, except for its own.
   float2 sums_{};
 };
 
@@ -367,7 +400,8 @@ class PairResults {
 };
 
 template <class Element, Codes kCodes>
-__global__ void __maxnreg__(80) matvec_kernel(const __grid_constant__ Arguments arguments) {
+__global__ void __launch_bounds__(kMostMatvecWarps* kLanes, 1)
+    matvec_kernel(const __grid_constant__ Arguments arguments) {
   extern __shared__ __align__(128) std::byte ring[];
   const MatvecPlan& plan = arguments.plan;
   const auto k_tiles = static_cast<unsigned>(arguments.layout.k_tiles);
@@ -378,12 +412,15 @@ __global__ void __maxnreg__(80) matvec_kernel(const __grid_constant__ Arguments 
   StreamCopier<kCodes> copier(arguments, ring);
   // B's column l / 4 is of the stream that lane l copies.
   unsigned column_tile = copier.k_tile();
+  const auto fill = [&](int first, int end) {
 #pragma unroll 1
-  for (int stage_at = 0; stage_at < ring_bytes; stage_at += plan.stage_bytes) {
-    copier.request(stage_at);
-    ptx::cp_async_commit();
-  }
-  if (plan.early) cuda::pdl_launch_dependents();
+    for (int stage = first; stage < end; ++stage) {
+      if (stage < plan.steps) copier.request(stage * plan.stage_bytes);
+      ptx::cp_async_commit();
+    }
+  };
+  fill(0, plan.early_stages);
+  if (plan.early) cuda::pdl_launch_dependents();  // X
   const InputStager<Element> stager(arguments);
   PairResults<Element> results(arguments);
   StreamSums<Element, kCodes> sums(arguments);
@@ -393,11 +430,13 @@ __global__ void __maxnreg__(80) matvec_kernel(const __grid_constant__ Arguments 
   std::byte* const streams = ring + ptx::warp_index() * kWarpStreams * plan.stream_bytes;
 
   cuda::pdl_wait();
+  stager.stage(reinterpret_cast<std::uint32_t*>(input), input_sums,
+               [&] { fill(plan.early_stages, plan.stages); });
   if (!plan.early) cuda::pdl_launch_dependents();
-  stager.stage(input, input_sums);
   results.load();
   uint4 column[2]{};
   int stage_at = 0;
+  __builtin_assume(plan.steps > 0);
 #pragma unroll 1
   for (int left = plan.steps; left > 0; --left) {
     if (has_input) {
@@ -408,11 +447,12 @@ __global__ void __maxnreg__(80) matvec_kernel(const __grid_constant__ Arguments 
     const float2 own_sums = reinterpret_cast<const float2*>(input_sums)[min(own_tile, k_tiles - 1)];
     column_tile += plan.splits;
     own_tile += plan.splits;
-    wait_for_all_but(plan.stages - 1);
+    wait_for_stage(plan.stages);
     __syncwarp();
     sums.add(streams + stage_at, column, own_sums);
     __syncwarp();
     if (left > plan.stages) copier.request(stage_at);
+    if (left == plan.stages) prefetch(arguments.next);
     ptx::cp_async_commit();
     if ((stage_at += plan.stage_bytes) == ring_bytes) stage_at = 0;
   }
@@ -424,9 +464,9 @@ __global__ void __maxnreg__(80) matvec_kernel(const __grid_constant__ Arguments 
 }  // namespace
 
 void run_matvec(const Gemm& gemm, const Fusions& fusions, const Layout& layout,
-                const MatvecPlan& plan, StreamView stream) {
+                const MatvecPlan& plan, const Prefetch& next, StreamView stream) {
   const auto kernel = dispatch(gemm.operation, gemm.out.dtype, layout.codes,
-                               []<class Element, Codes kCodes>(Element, CodesTag<kCodes>) {
+                               [&]<class Element, Codes kCodes>(Element, CodesTag<kCodes>) {
                                  return &matvec_kernel<Element, kCodes>;
                                });
   cuda::launch_with_pdl({.operation = gemm.operation,
@@ -435,7 +475,7 @@ void run_matvec(const Gemm& gemm, const Fusions& fusions, const Layout& layout,
                          .block = static_cast<unsigned>(plan.warps * kLanes),
                          .shared_bytes = plan.shared_bytes,
                          .stream = stream},
-                        kernel, {cuda::GemvOperands(gemm), fusions, layout, plan});
+                        kernel, {cuda::GemvOperands(gemm), fusions, layout, plan, next});
 }
 
 }  // namespace griffin::nn::tiled

@@ -12,9 +12,11 @@ using core::ceil_div;
 double cycles_of(const GemmPlan& plan, const GemmShape& shape, const Layout& layout,
                  const hopper::Capacity& capacity) {
   const std::int64_t tiles = ceil_div(shape.m, plan.width) * feature_tiles(layout, shape.epilogue);
-  const std::int64_t waves = ceil_div(tiles, capacity.clusters[plan.splits]);
+  const int clusters = capacity.clusters[plan.splits];
+  const std::int64_t waves = ceil_div(tiles, std::int64_t{clusters} * blocks_per_sm(plan.width));
   const std::int64_t steps = ceil_div(layout.k_tiles / step_tiles(plan.is_fp8), plan.splits);
-  const double step = std::max(650.0, 200 + 3.4 * plan.width);
+  const bool shares_sm = blocks_per_sm(plan.width) > 1 && tiles > clusters;
+  const double step = shares_sm ? 650 + 5.0 * plan.width : std::max(500.0, 300 + 3.0 * plan.width);
   const double end = 1000 + 20.0 * plan.width + (plan.splits > 1 ? 4000 + 30.0 * plan.width : 0);
   return static_cast<double>(waves) * (static_cast<double>(steps) * step + end);
 }
@@ -47,33 +49,33 @@ MatvecPlan plan_matvec(const GemmShape& shape, const Layout& layout, int head_di
   plan.splits = std::max(static_cast<int>(ceil_div(k_tiles, plan.steps)), 2);
   plan.warps = static_cast<int>(ceil_div(2 * plan.pairs * plan.splits, kWarpStreams));
   plan.stage_bytes = plan.warps * kWarpStreams * plan.stream_bytes;
-  plan.stages = std::min({kMostWarpStages, plan.steps, ring_bytes / plan.stage_bytes});
+  plan.stages =
+      std::clamp(std::min(plan.steps, ring_bytes / plan.stage_bytes), 2, kMostMatvecStages);
+  plan.early_stages = 1;
   plan.shared_bytes = plan.stages * plan.stage_bytes + input_bytes;
   return plan;
 }
 
 GemvPlan plan_gemv(const GemmShape& shape, const Layout& layout, int processors,
-                   std::int64_t shared_bytes, int warps) {
+                   std::int64_t shared_bytes) {
   const int matrices = weight_count(shape.epilogue);
   const int strip_bytes = tile_bytes(layout.codes) + layout.record_bytes;
-  // One copy by a warp brings the records, and a ring has at least two stages.
+  // One copy by a warp brings the records.
   const bool has_room = kWarpStrips * layout.record_bytes <= 32 * kChunkBytes &&
-                        2 * warps * kWarpStrips * strip_bytes <= shared_bytes;
+                        kGemvStages * kGemvWarps * kWarpStrips * strip_bytes <= shared_bytes;
   const std::int64_t most_strips = has_room ? kWarpStrips : 2;
-  const std::int64_t waves = ceil_div(layout.strips, most_strips * warps / matrices * processors);
+  const std::int64_t waves =
+      ceil_div(layout.strips, most_strips * kGemvWarps / matrices * processors);
   GemvPlan plan{};
   plan.share = static_cast<int>(ceil_div(layout.strips, waves * processors));
   plan.blocks = static_cast<int>(ceil_div(layout.strips, plan.share));
   plan.team_strips = static_cast<int>(plan.share <= 2 ? 2 : most_strips);
   plan.teams = static_cast<int>(ceil_div(plan.share, plan.team_strips));
   plan.splits =
-      static_cast<int>(std::min<std::int64_t>(warps / matrices / plan.teams, layout.k_tiles));
+      static_cast<int>(std::min<std::int64_t>(kGemvWarps / matrices / plan.teams, layout.k_tiles));
   plan.stage_bytes = plan.team_strips * strip_bytes;
-  plan.stages = static_cast<int>(std::min<std::int64_t>(
-      {kMostWarpStages, ceil_div(layout.k_tiles, plan.splits),
-       shared_bytes / (matrices * plan.teams * plan.splits) / plan.stage_bytes}));
   plan.warp_bytes =
-      std::max(plan.stages * plan.stage_bytes, static_cast<int>(core::round_up(shape.m, kOctet)) *
+      std::max(kGemvStages * plan.stage_bytes, static_cast<int>(core::round_up(shape.m, kOctet)) *
                                                    sums_pitch(plan.team_strips) * 4);
   return plan;
 }
@@ -82,7 +84,8 @@ GemmPlan make_gemm_plan(const GemmShape& shape, const Layout& layout, GemmPlan p
                         const hopper::Capacity& capacity) {
   const std::int64_t units =
       ceil_div(shape.m, plan.width) * ceil_div(feature_tiles(layout, shape.epilogue), plan.sharers);
-  const std::int64_t resident = std::min<std::int64_t>(units, capacity.clusters[plan.sharers]);
+  const std::int64_t resident =
+      std::min(units, std::int64_t{capacity.clusters[plan.sharers]} * blocks_per_sm(plan.width));
   plan.blocks = static_cast<int>(plan.splits > 1 ? units * plan.splits : resident * plan.sharers);
   return plan;
 }

@@ -8,6 +8,8 @@
 namespace griffin::nn::tiled {
 
 inline constexpr int kWarpStreams = 4;
+inline constexpr int kMostMatvecWarps = 16;
+inline constexpr int kMostMatvecStages = 5;
 
 /// A block has `pairs` of strips, and `splits` streams for each strip.
 struct MatvecPlan {
@@ -18,10 +20,11 @@ struct MatvecPlan {
   int splits;
   int steps;
   int stages;
+  int early_stages;  ///< Those requested before the input, whose loads queue behind them.
   int stream_bytes;  ///< In a stage.
   int stage_bytes;
   int shared_bytes;
-  bool early = true;
+  bool early = false;
 };
 
 /// `head_dim` is zero unless the results are heads.
@@ -29,12 +32,13 @@ bool suits_matvec(const GemmShape& shape, const Layout& layout, int head_dim);
 
 /// For a product that suits it. A block gets at most `shared_bytes`, which must be 96 KiB or more.
 MatvecPlan plan_matvec(const GemmShape& shape, const Layout& layout, int head_dim, int processors,
-                       std::int64_t shared_bytes, int warps = 12);
+                       std::int64_t shared_bytes, int warps = 16);
 
 inline constexpr int kGemvTokens = 2 * kOctet;
 inline constexpr int kGemvWarps = 16;
 inline constexpr int kWarpStrips = 4;
-inline constexpr int kMostWarpStages = 8;
+/// A deeper ring only delays the input, whose loads queue behind it.
+inline constexpr int kGemvStages = 2;
 
 /// A block's warps form teams. A team has up to kWarpStrips strips, and its warps divide K.
 struct GemvPlan {
@@ -43,9 +47,9 @@ struct GemvPlan {
   int splits;
   int team_strips;  ///< The most.
   int share;        ///< The strips of a block.
-  int stages;
   int stage_bytes;
-  int warp_bytes;  ///< Its ring, which at the end holds its sums.
+  int warp_bytes;        ///< Its ring, which at the end holds its sums.
+  bool is_bulk = false;  ///< Only where Hopper's code runs.
 };
 
 /// Of the rows of a warp's sums, a token each.
@@ -53,14 +57,18 @@ constexpr int sums_pitch(int strips) { return strips * kStripRows + 4; }
 
 /// For at most kGemvTokens. A block gets at most `shared_bytes`, which must be 96 KiB or more.
 GemvPlan plan_gemv(const GemmShape& shape, const Layout& layout, int processors,
-                   std::int64_t shared_bytes, int warps = kGemvWarps);
+                   std::int64_t shared_bytes);
 
 /// The weight rows of a GEMM's tile: with a gate, half of them are the gate's.
 inline constexpr int kBlockStrips = 8;
 inline constexpr int kNarrowestTile = 32;
 inline constexpr int kWidestTile = 256;
 inline constexpr int kMostGemmStages = 16;
-inline constexpr int kGemmRingBytes = 192 << 10;
+
+/// Narrow tiles have a kernel of their own, with two blocks on an SM: their steps are so short that
+/// only more warps hide their latency.
+inline constexpr int kWidestNarrowTile = 64;
+constexpr int blocks_per_sm(int width) { return width <= kWidestNarrowTile ? 2 : 1; }
 
 /// Up to this many tokens, reading the weights takes longer than 16-bit arithmetic does.
 inline constexpr int kMostTokensUnrounded = 64;
@@ -71,8 +79,6 @@ struct GemmPlan {
   int sharers;  ///< Or 2, for a cluster whose blocks multicast the input.
   int blocks;
   bool is_fp8;  ///< Whether the input is rounded to fp8.
-  int band = 8;
-  int staged = 2;
 };
 
 constexpr int narrowest_tile(bool is_fp8) { return is_fp8 ? 128 : kNarrowestTile; }
