@@ -29,14 +29,15 @@ class DirectEpilogue {
     for (int i = 0; i < 2; ++i) {
       if (arguments.bias != nullptr && feature + i * kOctet < arguments.out.columns)
         bias_[i] = static_cast<const Element*>(arguments.bias)[feature + i * kOctet];
-      const int token = min(first_token + 2 * thread() + i, static_cast<int>(arguments.out.rows) - 1);
+      const int token =
+          min(first_token + 2 * thread() + i, static_cast<int>(arguments.out.rows) - 1);
       if (kFp8) token_scales_[i] = arguments.token_scales[token];
     }
   }
 
   /// `barrier` is the warpgroup's own.
   __device__ __forceinline__ void write(const ptx::Accumulators<kWidestTile>& acc, float2 scales,
-                                        Boxes& staging, Box* more, int barrier) const {
+                                        Boxes& staging, int barrier) const {
     const auto sync = [&] { ptx::named_barrier_sync<kWarpgroupThreads>(barrier); };
     auto* const token_scales = reinterpret_cast<float2*>(staging.token_scales);
     if (kFp8) token_scales[thread()] = {token_scales_[0], token_scales_[1]};
@@ -55,15 +56,15 @@ class DirectEpilogue {
           const float2 tokens = token_scales[pair / 2 * 4 + ptx::lane_index() % 4];
           both = {scale * tokens.x, scale * tokens.y};
         }
-        pairs[i / 4][i % 4] =
-            cuda::Pair<Element>::narrow(fmaf(acc.values[2 * pair], both.x, float(bias_[i % 2])),
-                                        fmaf(acc.values[2 * pair + 1], both.y, float(bias_[i % 2])));
+        pairs[i / 4][i % 4] = cuda::Pair<Element>::narrow(
+            fmaf(acc.values[2 * pair], both.x, float(bias_[i % 2])),
+            fmaf(acc.values[2 * pair + 1], both.y, float(bias_[i % 2])));
       }
-      if (index >= 2 && arguments_.plan.staged == 2) {
+      if (index >= 2) {
         if (thread() == 0) ptx::tma_store_wait<1>();
         sync();
       }
-      Box& box = index >= 2 && arguments_.plan.staged != 2 ? more[index % 2] : staging.boxes[index % 2];
+      Box& box = staging.boxes[index % 2];
 #pragma unroll
       for (int square = 0; square < kBoxTokens / 16; ++square) {
         const int matrix = ptx::lane_index() / kOctet;
@@ -73,7 +74,8 @@ class DirectEpilogue {
       ptx::fence_proxy_async();
       sync();
       if (thread() == 0) {
-        ptx::tma_store(&box, arguments_.out_map, {first_feature_, first_token_ + index * kBoxTokens});
+        ptx::tma_store(&box, arguments_.out_map,
+                       {first_feature_, first_token_ + index * kBoxTokens});
         ptx::tma_store_commit();
       }
     }
