@@ -1,5 +1,6 @@
 #include "cell.h"
 
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <string_view>
@@ -12,15 +13,22 @@ namespace griffin::python {
 namespace {
 
 /// The stable ABI reads a long int only through `to_bytes`, so the copy that that makes is wiped.
-/// The range comes first, since a `to_bytes` that fails would free its copy half written.
+/// One that is too long would be freed half written, but a negative int is refused before that.
 void spell_scalar(nb::handle integer, std::uint8_t* bytes) {
-  static const nb::handle to_bytes = PyUnicode_InternFromString("to_bytes");
+  static const nb::handle to_bytes = nb::getattr(nb::handle(&PyLong_Type), "to_bytes").release();
+  static const nb::handle size = nb::int_(ec::kScalarSize).release();
   static const nb::handle limit = (nb::int_(1) << nb::int_(8 * ec::kScalarSize)).release();
-  if (integer < nb::int_(0) || integer >= limit) {
+  const std::array arguments{integer.ptr(), size.ptr()};
+  const nb::object spelled =
+      nb::steal(integer < limit ? PyObject_Vectorcall(to_bytes.ptr(), arguments.data(),
+                                                      arguments.size(), nullptr)
+                                : nullptr);
+  if (!spelled.is_valid()) {
+    if (PyErr_ExceptionMatches(PyExc_MemoryError) != 0) throw nb::python_error();
+    PyErr_Clear();
     std::memset(bytes, 0xFF, ec::kScalarSize);
     return;
   }
-  const nb::object spelled = integer.attr(to_bytes)(ec::kScalarSize);
   auto* const copy = reinterpret_cast<std::uint8_t*>(PyBytes_AsString(spelled.ptr()));
   copy_secret(bytes, copy, ec::kScalarSize);
   explicit_bzero(copy, ec::kScalarSize);
