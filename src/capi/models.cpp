@@ -140,7 +140,8 @@ griffin_status griffin_model_generate_batch(griffin_model* model, const griffin_
     auto& result = call.new_handle("generations", generations);
     std::vector<models::Request> all;
     for (const griffin_request& request : call.array("requests", requests, count)) {
-      all.push_back(request_of(call, request));
+      const std::string place = fmt::format("{}: request {}", call.function(), all.size());
+      all.push_back(request_of(Call(place.c_str()), request));
     }
     make_handle<Generations>(result, model_of(call, model).generate_batch(all));
   });
@@ -213,8 +214,9 @@ griffin_status griffin_model_rank(griffin_model* model, const griffin_tokens* pa
     const std::span places = call.array("indices", indices, count);
     const std::span values = call.array("scores", scores, count);
     std::vector<models::TextPair> all;
-    for (std::int64_t i = 0; i < count; ++i)
+    for (std::int64_t i = 0; i < count; ++i) {
       all.push_back({std::move(texts[i]), std::move(kinds[i])});
+    }
     const std::vector<models::Ranked> ranking = model_of(call, model).rank(all);
     for (std::int64_t i = 0; i < count; ++i) {
       places[i] = ranking[i].index;

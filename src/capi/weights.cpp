@@ -1,5 +1,7 @@
 #include "capi/weights.h"
 
+#include <bit>
+
 #include "core/fail.h"
 
 namespace griffin::capi {
@@ -10,9 +12,20 @@ nn::Scheme scheme_of(Call call, griffin_nn_scheme scheme) {
   return static_cast<nn::Scheme>(scheme - GRIFFIN_NN_INT4);
 }
 
-std::int64_t group_of(std::int64_t group, nn::Scheme scheme) {
-  if (group == 0) return scheme == nn::Scheme::fp8 ? nn::kWholeRow : 32;
-  return group == GRIFFIN_NN_WHOLE_ROW ? nn::kWholeRow : group;
+/// It checks the size itself, since C++'s refusal would advise 0 for a whole row.
+std::int64_t group_of(Call call, std::int64_t group, nn::Scheme scheme) {
+  constexpr std::int64_t kLeast = 32;
+  constexpr std::int64_t kMost = 1 << 30;
+  if (scheme >= nn::Scheme::q4_k) return kLeast;  // A K-quant ignores it.
+  if (group == 0) return scheme == nn::Scheme::fp8 ? nn::kWholeRow : kLeast;
+  if (group == GRIFFIN_NN_WHOLE_ROW) return nn::kWholeRow;
+  if (group < kLeast || group > kMost || !std::has_single_bit(static_cast<std::uint64_t>(group))) {
+    core::fail(call.function(),
+               "options.group is {}, but must be a power of two from {} to 2^30, or "
+               "GRIFFIN_NN_WHOLE_ROW",
+               group, kLeast);
+  }
+  return group;
 }
 
 }  // namespace
@@ -35,7 +48,7 @@ nn::QuantizeOptions quantize_options_of(Call call, griffin_nn_scheme scheme,
                                         const griffin_nn_quantize_options* options) {
   const griffin_nn_quantize_options given = call.read("options", options);
   const nn::Scheme chosen = scheme_of(call, scheme);
-  return {chosen, group_of(given.group, chosen), given.zero_points != 0,
+  return {chosen, group_of(call, given.group, chosen), given.zero_points != 0,
           given.fp8_activations != 0};
 }
 
@@ -72,7 +85,7 @@ griffin_status griffin_nn_packed_weight_from_quantized(
     const nn::Scheme chosen = scheme_of(call, scheme);
     const nn::QuantizedValues values{
         .scheme = chosen,
-        .group = group_of(given.group, chosen),
+        .group = group_of(call, given.group, chosen),
         .codes = call.tensor("codes", codes),
         .scales = call.tensor("scales", scales),
         .zero_points = call.tensor_or_null("options.zero_points", given.zero_points),

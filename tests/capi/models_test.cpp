@@ -205,6 +205,10 @@ TEST_P(CModels, Generate) {
   expect_error(generate({{prompt_.data(), -1}, 1, nullptr}), "the count of prompt is -1");
   expect_error(generate({{nullptr, 0}, 1, nullptr}), "the prompt has no tokens");
 
+  const griffin_request unreadable[] = {{view_of(other_), 3, nullptr}, {{nullptr, 1}, 1, nullptr}};
+  expect_error(griffin_model_generate_batch(model_, unreadable, 2, &results_),
+               "request 1: prompt is null");
+
   const griffin_request requests[] = {{view_of(prompt_), -1, nullptr},
                                       {view_of(other_), 3, nullptr}};
   expect_ok(griffin_model_generate_batch(model_, requests, 2, &results_));
@@ -229,6 +233,18 @@ TEST_P(CModels, Callbacks) {
   expect_ok(generate(request));
   EXPECT_EQ(result(0).finish_reason, GRIFFIN_FINISH_CANCELLED);
   EXPECT_TRUE(seen.size() >= 2 && copy_of(result(0).tokens) == seen);
+
+  // A callback that uses its model is refused, where it could have waited for itself.
+  options.user_data = model_;
+  options.on_token = nullptr;
+  options.should_stop = [](void* model) -> std::int32_t {
+    auto usage = sized<griffin_cache_usage>();
+    expect_error(griffin_model_get_cache_usage(static_cast<griffin_model*>(model), &usage),
+                 "may not use the same model");
+    return 1;
+  };
+  expect_ok(generate(request));
+  EXPECT_EQ(result(0).finish_reason, GRIFFIN_FINISH_CANCELLED);
 
   // No exception crosses the API, not even the caller's own.
   options.should_stop = nullptr;

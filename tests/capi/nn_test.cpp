@@ -224,6 +224,13 @@ TEST_P(CQuantized, FromFloats) {
   quantize({int4, 64, true}, GRIFFIN_NN_INT4, 64, 64);
   quantize({int8, nn::kWholeRow}, GRIFFIN_NN_INT8, GRIFFIN_NN_WHOLE_ROW, GRIFFIN_NN_WHOLE_ROW);
   quantize({.scheme = fp8, .fp8_activations = true}, GRIFFIN_NN_FP8, 0, GRIFFIN_NN_WHOLE_ROW);
+
+  for (const std::int64_t group : {-2L, 16L, 48L, 1L << 31}) {
+    const griffin_nn_quantize_options options{sizeof options, group, 0, 0};
+    expect_error(griffin_nn_packed_weight_quantize(floats({4, 128}), GRIFFIN_NN_INT4, &options,
+                                                   stream_, &made_),
+                 "or GRIFFIN_NN_WHOLE_ROW");
+  }
 }
 
 TEST_P(CQuantized, FromCodes) {

@@ -129,7 +129,8 @@ typedef struct griffin_generation {
 /// Its result has index 0. If the request fails, so does the call.
 griffin_status griffin_model_generate(griffin_model* model, const griffin_request* request,
                                       griffin_generations** generations);
-/// Runs the requests together. A bad one fails alone, so look at each result's status.
+/// Runs the requests together. One that the model refuses fails alone, so look at each result's
+/// status. A wrong pointer, count or `struct_size`, or a `seed` without `use_seed`, fails the call.
 griffin_status griffin_model_generate_batch(griffin_model* model, const griffin_request* requests,
                                             int64_t count, griffin_generations** generations);
 griffin_status griffin_generations_get(const griffin_generations* generations, int64_t index,
@@ -175,7 +176,7 @@ griffin_status griffin_engine_free(griffin_engine* engine);
 griffin_status griffin_engine_add(griffin_engine* engine, const griffin_request* request,
                                   int64_t* number);
 /// Runs the model once, unless there is news already. While it reads prompts there may be none.
-/// The updates are the engine's, and last until its next step, on any thread.
+/// The updates are the engine's, and last until its next step, so let one thread do the stepping.
 griffin_status griffin_engine_step(griffin_engine* engine, const griffin_update** updates,
                                    int64_t* count);
 /// The next step reports its end.
