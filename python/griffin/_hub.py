@@ -27,7 +27,7 @@ _OPTIONAL = (
     "chat_template.jinja",
 )
 _PART = re.compile(r"(.*)-\d{5}(-of-(\d{5})\.gguf)")
-_HEADER_BYTES = 16 << 20  # The header of a GGUF file with 262,144 tokens takes half of it.
+_HEADER_BYTES = 16 << 20  # Llama 3's header takes half of it.
 
 
 def find_model(model: str | os.PathLike[str], revision: str | None, gguf_file: str | None) -> Path:
