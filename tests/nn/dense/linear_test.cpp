@@ -108,8 +108,8 @@ TEST_P(Linear, ReluKeepsANan) {
 // The CPU has a kernel for each layout and count of rows, and groups a lone row's runs of 192.
 TEST_P(Linear, GemvMatchesFloat64InEveryLayout) {
   constexpr std::array<std::int64_t, 2> kRowsAndDepths[] = {
-      {1, 191},  {1, 192}, {1, 383}, {1, 384}, {1, 577}, {1, 961},  {1, 1350},
-      {1, 1537}, {2, 193}, {3, 15},  {4, 400}, {5, 33},  {6, 1553}, {13, 200}};
+      {1, 191}, {1, 192}, {1, 383}, {1, 384}, {1, 577},  {1, 961},  {1, 1350}, {1, 1537},
+      {2, 193}, {3, 15},  {4, 400}, {5, 33},  {6, 1553}, {13, 200}, {73, 35}};
   constexpr std::int64_t kColumns = 70;
   for (const DType dtype : kFloatTypes) {
     for (const auto [rows, depth] : kRowsAndDepths) {
@@ -129,7 +129,10 @@ TEST_P(Linear, GemvMatchesFloat64InEveryLayout) {
         results.push_back(out.read().bytes);
       }
       if (device().is_cuda()) continue;
-      EXPECT_TRUE(results[1] == results[2]);
+      // With so few rows, only packed weights go to AMX or AVX-512 BF16.
+      const bool kernels_differ = dtype == DType::bfloat16 && rows <= nn::cpu::kStripRows &&
+                                  nn::cpu::pair_multiplier() != nullptr;
+      EXPECT_TRUE(kernels_differ || results[1] == results[2]);
       EXPECT_TRUE(rows <= nn::cpu::kStripRows || results[0] == results[2]);
     }
   }
