@@ -7,6 +7,7 @@
 
 #include "griffin/buffer.h"
 #include "griffin/stream.h"
+#include "nn/dense/fusions.h"
 #include "nn/dense/gemm.h"
 #include "nn/dense/quantized/planes.h"
 #include "nn/elementwise/indices.h"
@@ -24,12 +25,20 @@ struct Expansion {
   Matrix out;  ///< Of any floating-point type.
 };
 
+/// A weight that the next product reads, or none if it has no rows. It is only a hint.
+struct Following {
+  ConstMatrix weight;
+  Quantization format;
+};
+
 /// The data of the Gemm's weight are what `pack` returned, and so are its gate's, which has the
 /// same format. Both are final. Their type is the input's: float32 on the CPU.
 struct Product {
   Gemm gemm;
   Quantization format;
-  Workspace spare;  ///< What is free of the caller's, which may be little or nothing.
+  Workspace spare;    ///< What is free of the caller's, which may be little or nothing.
+  Fusions fusions{};  ///< Only where `cuda::takes_fusions`.
+  Following next{};
 
   /// For a core::Scratch, which borrows if this is empty.
   [[nodiscard]] Workspace workspace_for(std::int64_t bytes) const {
@@ -63,5 +72,8 @@ void quantize(const ConstMatrix& weight, const quantized::Planes& out, Device de
 Buffer pack(const quantized::Planes& planes, Device device, StreamView stream);
 void expand(const quantized::Expansion& expansion, StreamView stream);
 bool multiply(const quantized::Product& product, StreamView stream);
+
+/// Whether `multiply` serves such a product with these Fusions.
+bool takes_fusions(const GemmShape& shape, const Quantization& format, const Fusions& fusions);
 
 }  // namespace griffin::nn::cuda
