@@ -117,9 +117,9 @@ def main() -> None:
         model, seconds = timed(partial(load, quantize=scheme))
         ours, theirs = medians([step_timer(side, prompt) for side in (model, plain)], 3)
         print(
-            f"{scheme}: {1 / ours:.1f} tokens/s beside {1 / theirs:.1f}: {theirs / ours:.2f} times; "
-            f"{model.weight_bytes / 1e9:.2f} GB, loaded in {seconds:.1f} s; "
-            f"{check(model, plain, prompt)}",
+            f"{scheme}: {1 / ours:.1f} tokens/s beside {1 / theirs:.1f}: "
+            f"{theirs / ours:.2f} times; {model.weight_bytes / 1e9:.2f} GB, "
+            f"loaded in {seconds:.1f} s; {check(model, plain, prompt)}",
             flush=True,
         )
 

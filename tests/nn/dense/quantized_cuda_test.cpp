@@ -6,11 +6,13 @@
 
 #include "core/cuda/runtime.h"
 #include "core/gpu.h"
+#include "griffin/nn/dense.h"
 #include "nn/backends.h"
 #include "nn/dense/cuda/hopper/gemm.h"
 #include "nn/dense/cuda/quantized/kernels.h"
 #include "nn/dense/cuda/quantized/slices.h"
 #include "nn/placed_tensor.h"
+#include "support/graph.h"
 #include "testing/layer.h"
 
 namespace griffin::test {
@@ -204,7 +206,63 @@ TEST(CudaQuantizedLayout, HoldsEveryValueWithinItsBytes) {
   }
 }
 
+TEST(CudaQuantizedPlans, CoverTheWeightWithinABlocksLimits) {
+  constexpr int kShared = 96 << 10;
+  std::minstd_rand random(1);
+  for (int trial = 0; trial < 2000; ++trial) {
+    const Quantization& format = kFormats[trial % std::size(kFormats)];
+    const auto size = [&](int bits) -> std::int64_t {
+      return 1 + random() % (2 << random() % bits);
+    };
+    nn::GemmShape shape{1, size(18), depth_for(format, 8 * size(12)), DType::bfloat16,
+                        trial % 2 == 0 ? Epilogue::none : Epilogue::swiglu};
+    SCOPED_TRACE(trial);
+    const tiled::Layout layout(format, shape.n, shape.k);
+    const int matrices = nn::weight_count(shape.epilogue);
+    if (tiled::suits_matvec(shape, layout, 0)) {
+      const tiled::MatvecPlan plan = tiled::plan_matvec(shape, layout, 0, 132, kShared);
+      ASSERT_GE(2 * plan.pairs * plan.blocks, matrices * layout.strips);
+      ASSERT_GE(plan.steps * plan.splits, layout.k_tiles);
+      ASSERT_GE(plan.warps, plan.pairs);
+      ASSERT_LE(plan.warps, tiled::kMostMatvecWarps);
+      ASSERT_LE(plan.shared_bytes, kShared);
+    }
+    shape.m = tiled::kGemvTokens;
+    const tiled::GemvPlan plan = tiled::plan_gemv(shape, layout, 132, kShared);
+    const int warps = matrices * plan.teams * plan.splits;
+    ASSERT_GE(plan.share * plan.blocks, layout.strips);
+    ASSERT_GE(plan.teams * plan.team_strips, plan.share);
+    ASSERT_TRUE(warps > 0 && warps <= tiled::kGemvWarps);
+    ASSERT_LE(warps * plan.warp_bytes, kShared);
+  }
+}
+
 using CudaQuantized = CudaTest;
+
+// The captured call comes first, and borrows its scratch.
+TEST_F(CudaQuantized, AGraphGivesWhatCallsDo) {
+  skip_without_products(kGpu);
+  if (IsSkipped()) return;
+  constexpr DType kType = DType::bfloat16;
+  const PlacedTensor values(reference::random_weight(kType, 264, 264, 1), kGpu);
+  for (const Scheme scheme : {Scheme::int4, Scheme::fp8}) {
+    const auto weight = nn::PackedWeight::quantize(
+        values.view(), {.scheme = scheme, .fp8_activations = scheme == Scheme::fp8});
+    for (const std::int64_t tokens : {1, 9, 40, 130}) {
+      const HostMatrix input = reference::random_matrix(kType, tokens, 264, 1, 2);
+      const PlacedTensor replayed(input, kGpu);
+      const PlacedTensor called(input, kGpu);
+      const auto run_in_place = [&](const PlacedTensor& x, StreamView stream) {
+        nn::swiglu_mlp(x.view(), weight, weight, weight, x.view(), Workspace{}, stream);
+      };
+      const Graph graph([&](StreamView stream) { run_in_place(replayed, stream); });
+      graph.replay();
+      run_in_place(called, {});
+      EXPECT_FALSE(called.read().bytes == input.bytes);
+      EXPECT_TRUE(replayed.read().bytes == called.read().bytes) << tokens;
+    }
+  }
+}
 
 TEST_F(CudaQuantized, ExpandsExactly) {
   for (const Quantization& format : kFormats) {
