@@ -9,6 +9,7 @@ import argparse
 import json
 import math
 import sys
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -36,7 +37,7 @@ CONFIG = {
     "torch_dtype": "bfloat16",
     "eos_token_id": None,
 }
-LAYER = {
+LAYER: dict[str, tuple[int, ...]] = {
     "input_layernorm": (HIDDEN,),
     "post_attention_layernorm": (HIDDEN,),
     "self_attn.q_proj": (HIDDEN, HIDDEN),
@@ -47,7 +48,7 @@ LAYER = {
     "mlp.up_proj": (INNER, HIDDEN),
     "mlp.down_proj": (HIDDEN, INNER),
 }
-SHARDS = [
+SHARDS: list[Mapping[str, tuple[int, ...]]] = [
     {"model.embed_tokens": (VOCABULARY, HIDDEN)},
     {"model.norm": (HIDDEN,), "lm_head": (VOCABULARY, HIDDEN)},
     *({f"model.layers.{i}.{name}": shape for name, shape in LAYER.items()} for i in range(LAYERS)),
