@@ -42,9 +42,10 @@ MOST_MULTIPLY_ADDS = 1 << 32
 POOL_ELEMENTS = 1 << 26
 COPIES_BYTES = 1 << 26  # Beyond the L2 caches of 16 cores.
 MOST_COPIES = 16
-TURN_SECONDS = 3e-3
+WARM_UP_SECONDS = 6e-3
+TURN_SECONDS = 2e-3
 LEAST_CALLS = 2
-ROUNDS = 3
+ROUNDS = 5
 WORST_SHOWN = 5
 
 Call = Callable[[], Tensor]
@@ -170,8 +171,10 @@ def cases(operator: str, seed: int) -> Iterator[Linear | Attention]:
 
 
 def seconds_of(call: Call) -> float:
-    """The median of a turn, after a call that wakes the threads."""
-    call()
+    """The median of a turn. Threads that have just woken often share a core, so it starts late."""
+    start = time.perf_counter()
+    while time.perf_counter() - start < WARM_UP_SECONDS:
+        call()
     stamps = [time.perf_counter()]
     while len(stamps) <= LEAST_CALLS or stamps[-1] - stamps[0] < TURN_SECONDS:
         call()

@@ -136,7 +136,7 @@ TEST(AttentionPlan, CausalWorkIsBalanced) {
 }
 
 TEST(AttentionPlan, CpuThreadsGrowWithTheWork) {
-  EXPECT_EQ(plan_cpu({1, 12, 12, 1, 20, 64, kType}, 16).threads, 1);
+  EXPECT_EQ(plan_cpu({1, 4, 4, 1, 20, 64, kType}, 16).threads, 1);
   EXPECT_EQ(plan_cpu({1, 12, 12, 1024, 1024, 64, kType}, 16).threads, 16);
   const CpuPlan one_head = plan_cpu({1, 8, 1, 1, 8192, 128, kType}, 16);
   EXPECT_TRUE(one_head.decoding);

@@ -54,6 +54,12 @@ TEST(CpuSchedule, AGemvTakesPanelsIfBlocksWouldLeaveThreadsIdle) {
   EXPECT_EQ(cpu::gemv_block_columns(2048, 8), 64);
 }
 
+TEST(CpuSchedule, ManyThreadsDivideTheRowsOfANarrowProduct) {
+  EXPECT_EQ(cpu::shared_band_rows({512, 576, 1536}, 16), 132);
+  EXPECT_EQ(cpu::shared_band_rows({512, 576, 1536}, 1), 516);
+  EXPECT_EQ(cpu::shared_band_rows({512, 49152, 576}, 16), 516);
+}
+
 TEST(CpuSchedule, WeightsAreCopiedOnlyForEnoughRows) {
   using enum WeightLayout;
   EXPECT_TRUE(cpu::reads_in_place(out_in, DType::float32, 6, 64));

@@ -6,12 +6,12 @@ namespace {
 /// The multiply-adds of one product that repay waking a thread. Decoding waits for memory instead,
 /// and counts the elements of k.
 constexpr std::int64_t kLeastPrefillWork = 1 << 17;
-constexpr std::int64_t kLeastDecodingWork = 1 << 13;
+constexpr std::int64_t kLeastDecodingWork = 1 << 12;
 
 /// With this many, the last task to finish keeps the other threads waiting only briefly.
 constexpr std::int64_t kTasksPerThread = 4;
 
-constexpr int kLeastSplitKeys = 128;
+constexpr int kLeastSplitKeys = 64;
 
 }  // namespace
 

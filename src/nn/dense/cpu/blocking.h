@@ -27,6 +27,9 @@ constexpr std::int64_t packed_k(DType dtype, std::int64_t k) {
 /// AVX2's 16 registers, and six by four fill AVX-512's 32.
 inline constexpr std::int64_t kStripRows = 6;
 
+/// Beyond this, widening packed 16-bit weights once is faster than widening them for each strip.
+inline constexpr std::int64_t kMostRowsInPlace = 12 * kStripRows;
+
 /// A block of weights stays in L2 while strips of input pass by. It takes 384 KiB, so with a gate
 /// each of the two has half the K. A tuned block may be shallower, never deeper.
 inline constexpr std::int64_t kBlockColumns = 64;

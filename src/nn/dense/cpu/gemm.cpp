@@ -59,9 +59,8 @@ class Multiplier {
     if (k.size() == 0) return;
     const ConstMatrix part = block_of(weight_, columns, k);
     if (reads_in_place(weight_.layout, part.dtype, rows, columns.size())) {
-      block_ = {
-          part.data, part.pitch, part.dtype, weight_.layout,
-          rows == 1 && weight_.layout == WeightLayout::panels && columns.size() <= kPanelColumns};
+      block_ = {part.data, part.pitch, part.dtype, weight_.layout,
+                weight_.layout == WeightLayout::panels && columns.size() <= kPanelColumns};
     } else if (weight_.layout == WeightLayout::in_out) {
       kernels_.cut(part, panels_);
     } else if (weight_.layout == WeightLayout::out_in) {
@@ -141,6 +140,17 @@ std::int64_t floats_per_thread(const GemmShape& shape, const tuning::Values& val
   return ScratchLayout(shape, values).size() * weight_count(shape.epilogue);
 }
 
+Schedule schedule_for(const Gemm& gemm, const Kernels& kernels, int threads,
+                      std::int64_t most_band_rows) {
+  const GemmShape shape = gemm.shape();
+  // Each band would rearrange unpacked weights again.
+  if (!is_packed(gemm)) return {shape, threads, most_band_rows};
+  const bool takes_panels =
+      shape.m == 1 || (kernels.strips_take_panels && shape.m <= kMostRowsInPlace);
+  return {shape, threads, std::min(most_band_rows, shared_band_rows(shape, threads)),
+          takes_panels ? gemv_block_columns(shape.n, threads) : kBlockColumns};
+}
+
 }  // namespace
 
 tuning::Values gemm_values(const GemmShape& shape, const tuning::Values& tuned) {
@@ -171,9 +181,7 @@ void run_gemm(const Gemm& gemm, const tuning::Values& tuned, std::byte* scratch)
                   gemm.weight.layout == WeightLayout::panels ? "packed" : "unpacked",
                   to_string(shape.dtype), threads);
   if (pairs != nullptr) return run_pair_gemm(gemm, *pairs, threads, scratch);
-  const bool is_packed_gemv = shape.m == 1 && is_packed(gemm);
-  Schedule schedule(shape, threads, values[knob::kBandRows],
-                    is_packed_gemv ? gemv_block_columns(shape.n, threads) : kBlockColumns);
+  Schedule schedule = schedule_for(gemm, chosen, threads, values[knob::kBandRows]);
   core::run_workers(threads, [&](int thread) {
     Worker worker(chosen, gemm, values,
                   reinterpret_cast<float*>(scratch) + thread * floats_per_thread(shape, values));

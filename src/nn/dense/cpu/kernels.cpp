@@ -134,8 +134,15 @@ void store(const float* acc, const Matrix& out) {
 }
 
 const Kernels* target_kernels() {
-  static const Kernels table{
-      hwy::TargetName(HWY_TARGET), multiply, silu_mul, activate, add, transpose, cut, store};
+  static const Kernels table{hwy::TargetName(HWY_TARGET),
+                             kStripVectors * kLanes <= kPanelColumns,
+                             multiply,
+                             silu_mul,
+                             activate,
+                             add,
+                             transpose,
+                             cut,
+                             store};
   return &table;
 }
 

@@ -14,12 +14,15 @@ struct Block {
   std::int64_t stride = 0;  ///< The elements between panels, or between the rows of a matrix.
   DType dtype = DType::float32;
   WeightLayout layout = WeightLayout::panels;
-  bool is_one_panel = false;  ///< Then the strip is one row.
+  bool is_one_panel = false;  ///< The accumulators of the other columns may be left undefined.
 };
 
 /// Accumulators lie in rows of kBlockColumns. They and all panels are aligned to 64 bytes.
 struct Kernels {
   std::string_view target;
+
+  /// Whether several rows can take a panel alone. One row always can.
+  bool strips_take_panels;
 
   /// acc = strip·blockᵀ, plus the old acc if `add`. The strip is float32, of up to kStripRows.
   void (*multiply)(const ConstMatrix& strip, const Block& block, bool add, float* acc);

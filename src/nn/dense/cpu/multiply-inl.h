@@ -39,6 +39,9 @@ inline constexpr std::int64_t kRunK = 192;
 /// core.
 inline constexpr std::int64_t kPrefetchSteps = 8;
 
+/// A lone panel must run further ahead to keep as many lines on their way from memory.
+inline constexpr std::int64_t kPanelPrefetchSteps = 32;
+
 /// A place in a block whose adjacent weights are of adjacent columns: panels, or else in_out.
 template <class Element, bool kInPanels>
 class Cursor {
@@ -58,7 +61,9 @@ class Cursor {
   /// One of the line's steps.
   template <int kVectors>
   HWY_INLINE void load(int step, Vector (&weights)[kVectors]) const {
-    const Element* ahead = after(kPrefetchSteps * sizeof(float) / sizeof(Element)).line_;
+    constexpr std::int64_t kAhead =
+        kInPanels && kVectors * kLanes == kPanelColumns ? kPanelPrefetchSteps : kPrefetchSteps;
+    const Element* ahead = after(kAhead * sizeof(float) / sizeof(Element)).line_;
     for (int i = 0; step == 0 && i < kVectors * kLanes / kPanelColumns; ++i) {
       __builtin_prefetch(ahead + offset_of(i * kPanelColumns), 0, kInPanels ? 3 : 2);
     }
@@ -113,7 +118,8 @@ template <int kRows, class Cursor>
 void multiply_rows(const ConstMatrix& strip, const Block& block, bool add, float* acc) {
   constexpr int kSteps = Cursor::kSteps;
   const std::int64_t pitch = strip.pitch;
-  for (std::int64_t column = 0; column < kBlockColumns; column += kStripVectors * kLanes) {
+  const std::int64_t columns = block.is_one_panel ? kPanelColumns : kBlockColumns;
+  for (std::int64_t column = 0; column < columns; column += kStripVectors * kLanes) {
     const auto* input = static_cast<const float*>(strip.data);
     Cursor cursor(block, column);
     // With K = 0, one empty run still makes zeros.

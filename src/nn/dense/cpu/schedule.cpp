@@ -13,9 +13,6 @@ constexpr double kLeastWorkPerThread = 1 << 17;
 /// Reading a weight from memory takes as long as multiplying it by this many rows.
 constexpr std::int64_t kRowsPerRead = 8;
 
-/// Beyond this, widening packed 16-bit weights once is faster than widening them for each strip.
-constexpr std::int64_t kMostRowsInPlace = 12 * kStripRows;
-
 /// A helper must first fetch the block, in which time its owner would finish fewer strips than
 /// this.
 constexpr std::int64_t kLeastStripsToHelpWith = 4;
@@ -27,6 +24,19 @@ int thread_count(const GemmShape& shape, int available) {
                       static_cast<double>(shape.n) * static_cast<double>(shape.k) *
                       weight_count(shape.epilogue);
   return static_cast<int>(std::clamp<double>(work / kLeastWorkPerThread, 1, available));
+}
+
+std::int64_t shared_band_rows(const GemmShape& shape, int threads) {
+  const std::int64_t weight_bytes =
+      shape.n * weight_count(shape.epilogue) * element_size(shape.dtype);
+  const auto bytes_read = [&](std::int64_t bands) {
+    return shape.m * element_size(DType::float32) / bands + weight_bytes * bands / threads;
+  };
+  std::int64_t best = 1;
+  for (std::int64_t bands = 2; bands <= threads && shape.m / bands > kMostRowsInPlace; ++bands) {
+    if (threads % bands == 0 && bytes_read(bands) < bytes_read(best)) best = bands;
+  }
+  return core::round_up(ceil_div(shape.m, best), kStripRows);
 }
 
 std::int64_t gemv_block_columns(std::int64_t columns, int threads) {

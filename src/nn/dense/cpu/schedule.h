@@ -13,7 +13,10 @@ namespace griffin::nn::cpu {
 /// As many threads as the work repays. It never shrinks as rows are added.
 int thread_count(const GemmShape& shape, int available);
 
-/// The columns in a block of a GEMV: a panel's if whole blocks would leave threads idle.
+/// The height of band at which each thread reads the least of the input and the weights together.
+std::int64_t shared_band_rows(const GemmShape& shape, int threads);
+
+/// The columns in a block for few rows: a panel's if whole blocks would leave threads idle.
 std::int64_t gemv_block_columns(std::int64_t columns, int threads);
 
 /// Whether a product of `rows` reads a block of `columns` weights where it lies.
