@@ -297,9 +297,11 @@ def qkv_projection(
     x: [tokens, hidden]; weight: [(heads + 2 * kv_heads) * size, hidden], the rows of q, k and v in
     that order; positions, slots: [tokens]. The result has all three, side by side.
     """
-    norm = norm_weight, real("norm_eps", norm_eps)
+    eps = real("norm_eps", norm_eps)
     rotation = positions, frequencies, flag("interleaved", interleaved), real("scale", scale)
-    return _native.qkv_projection(x, weight, bias, slots, k_cache, v_cache, *norm, *rotation, out)
+    return _native.qkv_projection(
+        x, weight, bias, slots, k_cache, v_cache, norm_weight, eps, *rotation, out
+    )
 
 
 def attention(

@@ -78,11 +78,13 @@ TEST_P(Fusions, LinearNormalisesItsInput) {
     check_linear({dtype, 1, 72}, 7);
     check_linear({dtype, 3, 72}, 10);
     if (device().is_cpu() || dtype == DType::float32) continue;
-    // Each height of tile, and from one warp to several rounds of them all.
+    // Both heights of Hopper's tile, and from one warp to several rounds of them all.
     check_linear({dtype, 1, 264}, 4112);
     check_linear({dtype, 1, 1544}, 1064);
+    check_linear({dtype, 1, 4096}, 24);
     check_linear({dtype, 1, 4104}, 532);
-    check_linear({dtype, 1, 14344}, 30);
+    check_linear({dtype, 1, 16384}, 30);
+    check_linear({dtype, 1, 16392}, 8);  // Too long for it.
   }
 }
 
@@ -92,8 +94,7 @@ TEST_P(Fusions, NormTakesInputsNearTheLimitOfFloat16) {
 
 TEST_P(Fusions, SwigluMlpIsAWholeBlockInPlace) {
   for (const DType dtype : types()) {
-    for (const std::int64_t tokens : {1, 3, 40}) {
-      const std::int64_t wide = tokens == 1 && device().is_cuda() ? 1064 : 40;
+    for (const auto& [tokens, wide] : {std::pair{1, 136}, {1, 6}, {3, 40}, {40, 40}}) {
       const reference::Mlp mlp(dtype, tokens, 72, wide);
       const NormedRows rows(dtype, tokens, 72);
       const PlacedTensor x(rows.x, device());

@@ -24,13 +24,24 @@ namespace {
 constexpr int kMostWarps = 8;  ///< That multiply.
 constexpr int kChunkColumns = kVectorBytes / 2;
 
+/// A tile must leave room for two more in a multiprocessor's shared memory.
+constexpr int kTallRows = 8;
+constexpr int kShortRows = 2;
+constexpr std::int64_t kLargestTallK = 4096;
+constexpr std::int64_t kLargestK = kLargestTallK * kTallRows / kShortRows;
+
+/// Each block reads the whole input from L2. With rows longer than this, that costs a large product
+/// more than its early start saves, and gemv_kernel.cu is the faster.
+constexpr std::int64_t kLongK = 8192;
+constexpr std::int64_t kMostLongWeights = 32 << 20;
+
 constexpr std::int64_t kLargestN = 1 << 29;
 
-/// A pair of rows must leave room for other blocks in a multiprocessor's shared memory.
-constexpr std::int64_t kLargestK = 18 << 10;
+/// Up to this many chunks in a row, a thread takes only one.
+constexpr int kFewChunks = 192;
 
 /// The chunks of the input that a thread has in flight.
-constexpr int batch_of(int rows) { return rows >= 8 ? 2 : 4; }
+constexpr int batch_of(int rows) { return rows == kTallRows ? 2 : 4; }
 
 struct Arguments {
   cuda::GemvOperands operands;
@@ -82,7 +93,7 @@ __device__ __forceinline__ void multiply(const Arguments& arguments, SharedMemor
   float sums[kRows]{};
   float squares[1]{};
   ptx::pdl_wait();
-  // Every lane makes every round. A warp that is split at the barrier stays so, and then its
+  // Every lane makes every round. A warp that reaches the mbarrier divided stays so, and then its
   // shuffles take a microsecond.
 #pragma unroll 1
   for (int round = 0; round < arguments.chunks; round += kBatch * threads) {
@@ -209,7 +220,7 @@ void launch_matvec(const Gemm& gemm, const Fusions& fusions, StreamView stream) 
   const int span = gemm.epilogue == Epilogue::swiglu ? 0
                    : fusions.heads.head_dim != 0     ? fusions.heads.head_dim / 2
                                                      : kRows / 2;
-  const int batch = chunks <= 192 ? 1 : batch_of(kRows);
+  const int batch = chunks <= kFewChunks ? 1 : batch_of(kRows);
   const auto warps = std::min<int>(core::ceil_div(chunks, batch * ptx::kWarpThreads), kMostWarps);
   const auto kernel = core::dispatch(gemm.operation, core::kHalfTypes, gemm.out.dtype,
                                      []<DType kType>(core::Tag<kType>) {
@@ -235,22 +246,17 @@ bool has_matvec(std::string_view operation, Device gpu, const GemmShape& shape) 
   if (shape.m != 1 || !core::kHalfTypes.contains(shape.dtype)) return false;
   if (shape.n == 0 || shape.n % 2 != 0 || shape.n > kLargestN) return false;
   if (shape.k == 0 || shape.k % kChunkColumns != 0 || shape.k > kLargestK) return false;
+  if (shape.k > kLongK && shape.n * shape.k > kMostLongWeights) return false;
   const core::cuda::DeviceScope scope(operation, gpu);
   return is_enabled(operation);
 }
 
 void run_matvec(const Gemm& gemm, const Fusions& fusions, StreamView stream) {
   const core::cuda::DeviceScope scope(gemm.operation, gemm.device);
-  const std::int64_t row_bytes = 2 * gemm.input.columns;
-  const std::int64_t all_rows = gemm.out.columns * weight_count(gemm.epilogue);
-  const auto suits = [&](int rows) {
-    const int most = 32 << 10, most4 = 32 << 10;
-    return rows * row_bytes <= (rows == 4 ? most4 : most) && all_rows % rows == 0 &&
-           fusions.heads.head_dim % rows == 0 && all_rows / rows >= 200;
-  };
-  if (suits(8)) return launch_matvec<8>(gemm, fusions, stream);
-  if (suits(4)) return launch_matvec<4>(gemm, fusions, stream);
-  launch_matvec<2>(gemm, fusions, stream);
+  const bool is_tall = gemm.input.columns <= kLargestTallK &&
+                       gemm.out.columns * weight_count(gemm.epilogue) % kTallRows == 0 &&
+                       fusions.heads.head_dim % kTallRows == 0;
+  (is_tall ? launch_matvec<kTallRows> : launch_matvec<kShortRows>)(gemm, fusions, stream);
 }
 
 }  // namespace griffin::nn::hopper
