@@ -20,6 +20,7 @@ namespace {
 using InvertedKey = std::array<std::uint8_t, ec::kScalarSize>;
 
 /// Sixteen bytes of the key in a row, in big-endian order or as the little-endian limbs hold them.
+/// Or one of its words twice, as in the lanes of a vector when every row has that key.
 bool holds_half_of(const InvertedKey& key, std::span<const std::uint8_t> memory) {
   constexpr int kHalf = ec::kScalarSize / 2;
   const auto holds = [&](auto first) {
@@ -27,8 +28,10 @@ bool holds_half_of(const InvertedKey& key, std::span<const std::uint8_t> memory)
     return std::search(memory.begin(), memory.end(), first, first + kHalf, is_inverse) !=
            memory.end();
   };
+  std::array<std::uint8_t, kHalf> in_lanes{};
+  for (int i = 0; i < kHalf; ++i) in_lanes[i] = key[7 - i % 8];
   return holds(key.begin()) || holds(key.begin() + kHalf) || holds(key.rbegin()) ||
-         holds(key.rbegin() + kHalf);
+         holds(key.rbegin() + kHalf) || holds(in_lanes.cbegin());
 }
 
 /// Searches every writable mapping: all stacks, below their pointers too, and freed blocks.
