@@ -1,6 +1,7 @@
 """The package as installed: its command, what it loads, and the example."""
 
 import importlib.metadata
+import os
 import re
 import subprocess
 import sys
@@ -23,6 +24,22 @@ def run(*command, **options):
 def test_version_and_devices():
     assert griffin.__version__ == importlib.metadata.version("griffin-kernels")
     assert griffin.devices()[0] == "cpu"
+
+
+@pytest.mark.parametrize("limit", ["avx2", "sse9"])
+def test_the_instruction_set_can_be_limited(limit: str) -> None:
+    program = (
+        "import griffin, ml_dtypes, numpy\n"
+        "x = numpy.ones((8, 8), ml_dtypes.bfloat16)\n"
+        "griffin.nn.linear(x, x)"
+    )
+    environment = os.environ | {"GRIFFIN_CPU": limit, "GRIFFIN_LOG": "debug"}
+    log = run(sys.executable, "-c", program, env=environment).stderr
+    assert "cpu_gemm<" in log
+    if limit == "avx2":
+        assert not re.search("AVX3|AMX|ignored", log)
+    else:
+        assert "GRIFFIN_CPU=sse9 is ignored" in log
 
 
 def test_types_are_shipped():

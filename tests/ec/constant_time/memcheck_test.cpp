@@ -147,6 +147,17 @@ TEST_P(EcMemcheck, FollowsTheLanesOnTheirTwin) {
   }
 }
 
+// With AVX-512 hidden, this is the one place where a machine that has it hashes in AVX2's lanes.
+TEST_P(EcMemcheck, DerivesChildrenWithoutAvx512) {
+  if (!route().constant_time || route().portable) GTEST_SKIP() << "it takes no route";
+  const secp::Case job = secp::derive_case(
+      {points_of({11}, ec::Format::compressed), 33, true}, {random_bytes(9 * 32, 1), 32},
+      Column(std::vector<std::int64_t>(9, 1)), ec::Format::compressed, true);
+  JobCall call(job, route());
+  call.run();
+  EXPECT_THAT(call.check(), testing::ElementsAre(ec::Status::ok));
+}
+
 // Valgrind runs adcx and adox, but leaves them out of CPUID, so no public call gets here under it.
 TEST_P(EcMemcheck, FollowsTheNativeField) {
   namespace kernels = ec::cpu::constant_time;
