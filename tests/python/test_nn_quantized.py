@@ -31,6 +31,13 @@ def test_quantized_weight_stands_for_its_values(quantize, options, most_error):
     assert (np.abs(nn.linear(WEIGHT[:5], packed) - x @ values.T) <= bound).all()
 
 
+@pytest.mark.parametrize("quantize", [None, "int4", "fp8"])
+@pytest.mark.parametrize("shape", [(2**40, 0), (0, 2**40)])
+def test_an_empty_weight_is_packed_at_once(shape, quantize):
+    packed = nn.PackedWeight(np.empty(shape, np.float32), quantize=quantize)
+    assert (packed.shape, packed.nbytes) == (shape, 0)
+
+
 def test_nothing_is_quantized_unasked():
     assert nn.PackedWeight(WEIGHT).quantization is None
 

@@ -16,6 +16,7 @@ constexpr std::string_view kPackedWeight = "PackedWeight";
 Buffer pack(const ConstTensorView& weight, StreamView stream) {
   check_operands(kPackedWeight, {{"weight", weight}}, {});
   check_is_matrix(kPackedWeight, {"weight", weight.shape});
+  if (weight.numel() == 0) return Buffer(0, weight.device);  // It may still have 2^40 rows.
   if (weight.device.is_cpu()) {
     return cpu::pack_panels(StagedInput(kPackedWeight, weight, weight.dtype, stream).matrix());
   }
