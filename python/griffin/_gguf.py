@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,6 +18,8 @@ _NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED = 1, 2, 3, 4
 _SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
 _LONGEST_PIECE = 512  # Of SentencePiece, in characters.
 _NAMED_TOKENS = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding"}
+_CHAT_MARKER = re.compile(r"<\|\w+\|>|<(start|end)_of_turn>")
+_BRACKETED = re.compile(r"<(?!0x).+>|\[.+\]")
 _SAMPLING_NAMES = {
     "temperature": "temp",
     "top_k": "top_k",
@@ -109,6 +112,17 @@ class GgufText:
         tokens = self._option("tokens")
         return {f"{name}_token": tokens[i] for name, i in self._named_ids().items()}
 
+    def _kinds(self) -> list[int]:
+        """Some exporters mark control tokens as normal ones, which would be split into pieces."""
+        tokens = self._option("tokens")
+        stored = self._option("token_type") or [_NORMAL] * len(tokens)
+        # A config's pad_token_id of 0 may be "!", which must stay text.
+        named = {i for i in self._named_ids().values() if _BRACKETED.fullmatch(tokens[i])}
+        return [
+            _CONTROL if i in named or (kind == _NORMAL and _CHAT_MARKER.fullmatch(token)) else kind
+            for i, (token, kind) in enumerate(zip(tokens, stored, strict=True))
+        ]
+
     def tokenizer(self) -> "tokenizers.Tokenizer":
         from tokenizers import AddedToken
 
@@ -118,23 +132,22 @@ class GgufText:
         tokens = self._option("tokens")
         if not tokens:
             raise self._refusal("tokens")
-        kinds = self._option("token_type") or [_NORMAL] * len(tokens)
+        kinds = self._kinds()
         vocabulary = {token: i for i, token in reversed(list(enumerate(tokens)))}
         tokenizer, adds_bos = build(vocabulary, kinds)
 
         # Phi-3's markers take the space that follows them, which the file does not record.
         strips = self._metadata["general.architecture"] == "phi3" and build == self._sentencepiece
-        named = set(self._named_ids().values())
         tokenizer.add_tokens(
             [
                 AddedToken(
                     token,
-                    special=kind != _USER_DEFINED or i in named,
+                    special=kind != _USER_DEFINED,
                     normalized=False,
                     rstrip=strips and token not in {"<unk>", "<s>", "<|endoftext|>"},
                 )
-                for i, (token, kind) in enumerate(zip(tokens, kinds, strict=True))
-                if kind in {_UNKNOWN, _CONTROL, _USER_DEFINED} or i in named
+                for token, kind in zip(tokens, kinds, strict=True)
+                if kind in {_UNKNOWN, _CONTROL, _USER_DEFINED}
             ]
         )
         self._add_markers(tokenizer, adds_bos)

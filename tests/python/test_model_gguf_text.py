@@ -58,6 +58,17 @@ def test_text_goes_through_the_files_vocabulary(tmp_path, style):
     assert model.chat("Hi", 20, on_text=pieces.append) == "".join(pieces) != ""
 
 
+@pytest.mark.parametrize("style", [gpt2_style, llama2_style])
+def test_markers_are_told_from_text_where_the_file_confuses_them(tmp_path, style):
+    options = {"tokenizer.ggml.token_type": None, "tokenizer.ggml.padding_token_id": 0}
+    original = write_text_gguf(tmp_path, style, options)
+    model = griffin.load(tmp_path, device="cpu")
+    text = f"Hi{original.decode([0])}"
+    ids = original.encode(f"<s>user: {text}<|im_end|>").ids
+    assert model.encode_chat(text) == ids
+    assert model.decode(ids) == f"user: {text}"
+
+
 def test_chat_samples_as_the_file_says(tmp_path):
     write_text_gguf(tmp_path, options={"general.sampling.temp": 2.0, "general.sampling.top_k": 9})
     model = griffin.load(tmp_path, device="cpu")
