@@ -94,6 +94,23 @@ class GgufText:
     def chat_template(self) -> object:
         return self._metadata.get("tokenizer.chat_template")
 
+    def check_chat_template(self) -> None:
+        """The converter may write only the name of one that is built into llama.cpp."""
+        if isinstance(self.chat_template, str) and re.fullmatch(r"[\w.-]+", self.chat_template):
+            raise Error(
+                f"{self.path}: tokenizer.chat_template is {self.chat_template[:100]!r}, which is a "
+                "name and not a template. Name the original model's: load(..., tokenizer=NAME)",
+                code=ErrorCode.UNSUPPORTED,
+            )
+
+    def added(self, name: str) -> list[int]:
+        """The id of "bos" or "eos", if every text gets that token."""
+        splitting = _SPLITTINGS.get(self._option("pre"))
+        starts = self._option("model") == "llama" or bool(splitting and splitting.adds_bos)
+        token = self._named_ids().get(name)
+        is_added = self._option(f"add_{name}_token", starts and name == "bos")
+        return [token] if is_added and token is not None else []
+
     def generation_config(self) -> dict[str, Any]:
         """The converter keeps a model's sampling settings, but not its `do_sample`."""
         found = {
@@ -106,7 +123,8 @@ class GgufText:
     def _named_ids(self) -> dict[str, int]:
         ids = {name: self._option(f"{key}_token_id") for name, key in _NAMED_TOKENS.items()}
         # Some files write "none" as -1, or as its unsigned twin.
-        return {name: i for name, i in ids.items() if i in range(len(self._option("tokens")))}
+        size = len(self._option("tokens", ()))
+        return {name: i for name, i in ids.items() if isinstance(i, int) and 0 <= i < size}
 
     def special_tokens(self) -> dict[str, str]:
         tokens = self._option("tokens")
@@ -134,7 +152,7 @@ class GgufText:
             raise self._refusal("tokens")
         kinds = self._kinds()
         vocabulary = {token: i for i, token in reversed(list(enumerate(tokens)))}
-        tokenizer, adds_bos = build(vocabulary, kinds)
+        tokenizer = build(vocabulary, kinds)
 
         # Phi-3's markers take the space that follows them, which the file does not record.
         strips = self._metadata["general.architecture"] == "phi3" and build == self._sentencepiece
@@ -150,24 +168,18 @@ class GgufText:
                 if kind in {_UNKNOWN, _CONTROL, _USER_DEFINED}
             ]
         )
-        self._add_markers(tokenizer, adds_bos)
+        self._add_markers(tokenizer)
         return tokenizer
 
-    def _add_markers(self, tokenizer: "tokenizers.Tokenizer", adds_bos: bool) -> None:
+    def _add_markers(self, tokenizer: "tokenizers.Tokenizer") -> None:
         from tokenizers.processors import TemplateProcessing
 
-        ids = self._named_ids()
-        before, after = (
-            [name] if name in ids and self._option(f"add_{name}_token", default) else []
-            for name, default in (("bos", adds_bos), ("eos", False))
-        )
+        before, after = ([name] if self.added(name) else [] for name in ("bos", "eos"))
         tokenizer.post_processor = TemplateProcessing(
-            single=[*before, "$A", *after], special_tokens=list(ids.items())
+            single=[*before, "$A", *after], special_tokens=list(self._named_ids().items())
         )
 
-    def _byte_level(
-        self, vocabulary: dict[str, int], _kinds: list[int]
-    ) -> tuple["tokenizers.Tokenizer", bool]:
+    def _byte_level(self, vocabulary: dict[str, int], _kinds: list[int]) -> "tokenizers.Tokenizer":
         from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
         splitting = _SPLITTINGS.get(self._option("pre"))
@@ -191,11 +203,11 @@ class GgufText:
         else:
             tokenizer.pre_tokenizer = to_bytes
         tokenizer.decoder = decoders.ByteLevel()
-        return tokenizer, splitting.adds_bos
+        return tokenizer
 
     def _sentencepiece(
         self, vocabulary: dict[str, int], kinds: list[int]
-    ) -> tuple["tokenizers.Tokenizer", bool]:
+    ) -> "tokenizers.Tokenizer":
         """SentencePiece joins the pair whose result scores highest, which ranks the merges."""
         from tokenizers import Tokenizer, decoders, models, normalizers
 
@@ -220,4 +232,4 @@ class GgufText:
             unmarking.append(decoders.Strip(" ", 1, 0))
         tokenizer.normalizer = normalizers.Sequence(marking)
         tokenizer.decoder = decoders.Sequence(unmarking)
-        return tokenizer, True
+        return tokenizer

@@ -60,8 +60,9 @@ class Tokenizer:
             )
         self._tokenizer: Any
         self._settings = {} if own else _read_settings(folder)
-        if gguf and not self._settings.get("chat_template"):
-            self._settings["chat_template"] = gguf.chat_template
+        self._template_file = None if self.has_chat_template else gguf
+        if self._template_file:
+            self._settings["chat_template"] = self._template_file.chat_template
         try:
             if own:
                 self._tokenizer, self._special_tokens = own.tokenizer(), own.special_tokens()
@@ -138,6 +139,8 @@ class Tokenizer:
 
     @cached_property
     def _chat(self) -> ChatEncoder:
+        if self._template_file:
+            self._template_file.check_chat_template()
         template = ChatTemplate(self._folder, self._settings, self._special_tokens)
         return ChatEncoder(template, self._tokenizer)
 
@@ -170,7 +173,10 @@ class Tokenizer:
     def encode_chat(
         self, messages: Iterable[Mapping[str, Any]], variables: Mapping[str, object]
     ) -> list[int]:
-        return self._chat.encode(checked_messages(messages), variables)
+        ids = self._chat.encode(checked_messages(messages), variables)
+        # llama.cpp adds the start token itself, so some exporters take it out of the template.
+        start = self._template_file.added("bos") if self._template_file else []
+        return ids if ids[:1] == start else start + ids
 
     def encode_pair(self, context: str, end: str, operation: str) -> tuple[list[int], list[int]]:
         """As in lm-evaluation-harness, the two are split as one text.

@@ -69,6 +69,22 @@ def test_markers_are_told_from_text_where_the_file_confuses_them(tmp_path, style
     assert model.decode(ids) == f"user: {text}"
 
 
+@pytest.mark.parametrize("adds", [True, False])
+def test_a_chat_gets_the_start_token_that_its_template_lacks(tmp_path, adds):
+    options = {"tokenizer.chat_template": TEMPLATE.removeprefix("{{ bos_token }}")}
+    original = write_text_gguf(tmp_path, options=options | {"tokenizer.ggml.add_bos_token": adds})
+    wanted = original.encode("<s>" * adds + "user: Hi<|im_end|>").ids
+    assert griffin.load(tmp_path, device="cpu").encode_chat("Hi") == wanted
+
+
+def test_the_name_of_a_template_is_refused(tmp_path):
+    write_text_gguf(tmp_path, options={"tokenizer.chat_template": "mistral-v7"})
+    model = griffin.load(tmp_path, device="cpu")
+    assert model.encode("Hi")
+    with pytest.raises(griffin.Error, match=r"'mistral-v7', which is a name .*tokenizer=NAME"):
+        model.chat("Hi")
+
+
 def test_chat_samples_as_the_file_says(tmp_path):
     write_text_gguf(tmp_path, options={"general.sampling.temp": 2.0, "general.sampling.top_k": 9})
     model = griffin.load(tmp_path, device="cpu")
