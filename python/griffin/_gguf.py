@@ -194,7 +194,8 @@ class GgufText:
         if self._option("normalizer.nfc", splitting.composes):
             tokenizer.normalizer = normalizers.NFC()
         to_bytes = pre_tokenizers.ByteLevel(
-            add_prefix_space=bool(self._option("add_space_prefix")),
+            # After a split, every word would get the space.
+            add_prefix_space=bool(self._option("add_space_prefix")) and not splitting.pattern,
             use_regex=splitting.then_as_gpt2,
         )
         if splitting.pattern:
@@ -209,7 +210,7 @@ class GgufText:
         self, vocabulary: dict[str, int], kinds: list[int]
     ) -> "tokenizers.Tokenizer":
         """SentencePiece joins the pair whose result scores highest, which ranks the merges."""
-        from tokenizers import Tokenizer, decoders, models, normalizers
+        from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 
         scores = self._option("scores") or [0] * len(kinds)
         pieces = sorted(
@@ -227,8 +228,12 @@ class GgufText:
         )
         marking = [normalizers.Replace(" ", _SPACE)]
         unmarking = [decoders.Replace(_SPACE, " "), decoders.ByteFallback(), decoders.Fuse()]
-        if self._option("add_space_prefix", True):
-            marking.insert(0, normalizers.Prepend(_SPACE))
+        scheme = self._option("metaspace.prepend_scheme")
+        if self._option("add_space_prefix", True) and scheme != "never":
+            if scheme:
+                tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(_SPACE, scheme, split=False)
+            else:
+                marking.insert(0, normalizers.Prepend(_SPACE))
             unmarking.append(decoders.Strip(" ", 1, 0))
         tokenizer.normalizer = normalizers.Sequence(marking)
         tokenizer.decoder = decoders.Sequence(unmarking)

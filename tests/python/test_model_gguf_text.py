@@ -7,7 +7,7 @@ import sys
 import pytest
 from tiny_gguf import NARROW, write_llama
 from tiny_models import LLAMA, write_model
-from tiny_tokenizers import gpt2_style, llama2_style
+from tiny_tokenizers import STYLES, gpt2_style, llama2_style, mistral_style
 
 import griffin
 
@@ -36,13 +36,15 @@ def write_text_gguf(folder, make_tokenizer=gpt2_style, options=None):
         vocabulary |= {"model": "gpt2", "pre": "gpt-2", "merges": [" ".join(m) for m in merges]}
     else:
         vocabulary |= {"model": "llama", "scores": [-float(i) for i in range(len(tokens))]}
+    if make_tokenizer is mistral_style:
+        vocabulary["metaspace.prepend_scheme"] = "first"
     keys = {f"tokenizer.ggml.{key}": value for key, value in vocabulary.items()}
     keys |= {"tokenizer.chat_template": TEMPLATE} | (options or {})
     write_llama(folder / "m.gguf", NARROW | {"vocab_size": len(tokens)}, options=keys)
     return tokenizer
 
 
-@pytest.mark.parametrize("style", [gpt2_style, llama2_style])
+@pytest.mark.parametrize("style", STYLES)
 def test_text_goes_through_the_files_vocabulary(tmp_path, style):
     original = write_text_gguf(tmp_path, style)
     model = griffin.load(tmp_path, device="cpu")
@@ -83,6 +85,13 @@ def test_the_name_of_a_template_is_refused(tmp_path):
     assert model.encode("Hi")
     with pytest.raises(griffin.Error, match=r"'mistral-v7', which is a name .*tokenizer=NAME"):
         model.chat("Hi")
+
+
+def test_a_prefix_space_does_not_go_before_every_word(tmp_path):
+    options = {"tokenizer.ggml.pre": "llama-bpe", "tokenizer.ggml.add_space_prefix": True}
+    write_text_gguf(tmp_path, options=options)
+    model = griffin.load(tmp_path, device="cpu")
+    assert model.decode(model.encode("it's 1234.")) == "it's 1234."
 
 
 def test_chat_samples_as_the_file_says(tmp_path):
