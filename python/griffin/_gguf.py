@@ -18,6 +18,7 @@ _NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED = 1, 2, 3, 4
 _SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
 _LONGEST_PIECE = 512  # Of SentencePiece, in characters.
 _NAMED_TOKENS = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding"}
+_SENTENCEPIECE_IDS = {"unk": 0, "bos": 1, "eos": 2}  # Where the file names none.
 _CHAT_MARKER = re.compile(r"<\|\w+\|>|<(start|end)_of_turn>")
 _BRACKETED = re.compile(r"<(?!0x).+>|\[.+\]")
 _SAMPLING_NAMES = {
@@ -121,7 +122,11 @@ class GgufText:
         return found | {"do_sample": True} if found.keys() - {"repetition_penalty"} else found
 
     def _named_ids(self) -> dict[str, int]:
-        ids = {name: self._option(f"{key}_token_id") for name, key in _NAMED_TOKENS.items()}
+        defaults = _SENTENCEPIECE_IDS if self._option("model") == "llama" else {}
+        ids = {
+            name: self._option(f"{key}_token_id", defaults.get(name))
+            for name, key in _NAMED_TOKENS.items()
+        }
         # Some files write "none" as -1, or as its unsigned twin.
         size = len(self._option("tokens", ()))
         return {name: i for name, i in ids.items() if isinstance(i, int) and 0 <= i < size}

@@ -69,9 +69,8 @@ class Tokenizer:
             else:
                 self._read_files(model_type)
         except Exception as error:  # The package raises nothing more specific.
-            raise Error(
-                f"cannot read the tokenizer in {folder}: {error}", code=ErrorCode.INVALID_DATA
-            ) from error
+            code = error.code if own and isinstance(error, Error) else ErrorCode.INVALID_DATA
+            raise Error(f"cannot read the tokenizer in {folder}: {error}", code=code) from error
 
     def _read_files(self, model_type: str) -> None:
         text = (self._folder / "tokenizer.json").read_text("utf-8-sig")

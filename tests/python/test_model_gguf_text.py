@@ -94,6 +94,15 @@ def test_a_prefix_space_does_not_go_before_every_word(tmp_path):
     assert model.decode(model.encode("it's 1234.")) == "it's 1234."
 
 
+def test_ids_that_are_absent_or_none(tmp_path):
+    keys = {"model": "llama", "tokens": ["<unk>", "<s>", "</s>", "▁", "a"]}
+    keys |= {"eot_token_id": -1, "padding_token_id": -1}
+    options = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
+    write_llama(tmp_path / "m.gguf", options=options)
+    model = griffin.load(tmp_path, device="cpu")
+    assert (model.encode("ab"), model.end_tokens) == ([1, 3, 4, 0], (2,))
+
+
 def test_chat_samples_as_the_file_says(tmp_path):
     write_text_gguf(tmp_path, options={"general.sampling.temp": 2.0, "general.sampling.top_k": 9})
     model = griffin.load(tmp_path, device="cpu")
@@ -106,8 +115,9 @@ def test_a_vocabulary_that_is_not_known_needs_a_named_tokenizer(tmp_path, key, v
     original = write_text_gguf(tmp_path, options={f"tokenizer.ggml.{key}": value})
     model = griffin.load(tmp_path, device="cpu")
     assert model.generate([1], 2)
-    with pytest.raises(griffin.Error, match=rf"tokenizer.ggml.{key} is .*tokenizer=NAME"):
+    with pytest.raises(griffin.Error, match=rf"tokenizer.ggml.{key} is .*tokenizer=NAME") as raised:
         model.encode("Hi")
+    assert raised.value.code == griffin.ErrorCode.UNSUPPORTED
 
     (folder := tmp_path / "text").mkdir()
     with pytest.raises(griffin.Error, match=r"must be a folder with a tokenizer\.json"):

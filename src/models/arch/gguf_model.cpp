@@ -240,9 +240,13 @@ std::vector<Token> gguf_end_tokens(const Gguf& gguf) {
   const auto add = [&](std::int64_t token) {
     if (std::ranges::count(tokens, token) == 0) tokens.push_back(static_cast<Token>(token));
   };
-  for (const char* kind : {"eos", "eot", "eom"}) {
-    const Json id = gguf.metadata[fmt::format("tokenizer.ggml.{}_token_id", kind)];
-    if (!id.is_null()) add(id.integer(0, UINT32_MAX));
+  const bool is_sentencepiece = gguf.metadata["tokenizer.ggml.model"].text("") == "llama";
+  for (const std::string_view kind : {"eos", "eot", "eom"}) {
+    const Json option = gguf.metadata[fmt::format("tokenizer.ggml.{}_token_id", kind)];
+    // The default is llama.cpp's. Some files write "none" as -1, or as its unsigned twin.
+    const int fallback = is_sentencepiece && kind == "eos" ? 2 : -1;
+    const std::int64_t id = option.integer(-1, UINT32_MAX, fallback);
+    if (id >= 0 && id <= INT32_MAX) add(id);
   }
   // A file mostly names one of a model's several. As in llama.cpp, the rest are known by spelling.
   for (const char* spelling : {"<|endoftext|>", "<|end_of_text|>", "<|im_end|>", "<|eot_id|>",
