@@ -166,6 +166,7 @@ def test_an_unquantised_file_can_be_quantised_and_no_other(tmp_path):
 
 def test_the_ways_to_name_a_file(tmp_path):
     expected = llama_logits(NARROW, write_llama(tmp_path / "a.gguf"), TOKENS)
+    write_gguf(tmp_path / "mmproj-a.gguf", "clip", {}, {})
     (tmp_path / "._a.gguf").write_bytes(b"\0\5\26\7")
     assert_logits(griffin.load(tmp_path, device="cpu"), expected)
     write_llama(tmp_path / "b.gguf", kinds={"": "Q4_0"})
@@ -202,6 +203,7 @@ def test_a_split_file(tmp_path, small_first_shard):
 def test_harmless_metadata_change_nothing(tmp_path):
     options = {"general.alignment": 256, "general.name": b"caf\xe9", "general.x": float("nan")}
     options |= {".expert_count": 0, ".rope.scaling.type": "none", "general.tags": ['"\n', "é"]}
+    options |= {".vision.block_count": 27, ".mm.tokens_per_image": 256}
     tensors = write_llama(tmp_path / "m.gguf", options=options)
     assert_logits(griffin.load(tmp_path, device="cpu"), llama_logits(NARROW, tensors, TOKENS))
 

@@ -42,6 +42,8 @@ class GgufOptions {
       refuse_as_unimplemented((*this)["attention.causal"]);
     }
     for (const std::string& key : metadata_.keys()) {
+      // They describe an image encoder, whose tensors are in a file of their own.
+      if (key.starts_with(family + ".vision.") || key.starts_with(family + ".mm.")) continue;
       if (key.starts_with(family + ".") && !read_.contains(key) && metadata_[key].is_truthy()) {
         refuse_as_unimplemented(metadata_[key]);
       }

@@ -290,6 +290,11 @@ std::optional<std::filesystem::path> find_gguf(const std::filesystem::path& path
     names.insert(with_part_number(name, 1));
   }
   if (names.empty()) return std::nullopt;
+  // A model that takes images comes with its encoder.
+  const auto is_encoder = [](std::string_view name) {
+    return name.find("mmproj") != std::string_view::npos;
+  };
+  if (!std::ranges::all_of(names, is_encoder)) std::erase_if(names, is_encoder);
   if (names.size() == 1) return path / *names.begin();
   core::fail(kLoad, "{} has several GGUF files, so name one of them: {:?}", path.string(),
              fmt::join(names, ", "));
