@@ -28,6 +28,7 @@ _OPTIONAL = (
 )
 _PART = re.compile(r"(.*)-\d{5}(-of-(\d{5})\.gguf)")
 _HEADER_BYTES = 16 << 20  # Llama 3's header takes half of it.
+_LATER_HEADER_BYTES = 1 << 20  # Only a model's first part has the vocabulary.
 
 
 def find_model(model: str | os.PathLike[str], revision: str | None, gguf_file: str | None) -> Path:
@@ -172,7 +173,7 @@ def _download_gguf(name: str, revision: str | None, file: str) -> Path:
     numbers = range(1, int(part[3]) + 1) if part else ()
     first, *rest = [f"{part[1]}-{i:05}{part[2]}" for i in numbers if part] or [file]
     if not isinstance(try_to_load_from_cache(name, first, revision=revision), str):
-        _check_gguf_header(name, revision, first)
+        _check_gguf_headers(name, revision, [first, *rest])
     path = Path(hf_hub_download(name, first, revision=revision))
     commit = path.parents[len(Path(first).parts) - 1].name
     for other in rest:
@@ -180,36 +181,36 @@ def _download_gguf(name: str, revision: str | None, file: str) -> Path:
     return path
 
 
-def _check_gguf_header(name: str, revision: str | None, file: str) -> None:
-    """Refuses an unsupported model from the start of its file, before gigabytes of weights."""
+def _check_gguf_headers(name: str, revision: str | None, parts: list[str]) -> None:
+    """Refuses an unsupported model from the start of each part, before gigabytes of weights."""
     from huggingface_hub import get_hf_file_metadata, get_session, hf_hub_url
     from huggingface_hub.utils import build_hf_headers
 
-    url = hf_hub_url(name, file, revision=revision)
-    size = get_hf_file_metadata(url).size or 0
-    headers = build_hf_headers() | {"Range": f"bytes=0-{_HEADER_BYTES - 1}"}
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, Path(file).name)
-        with path.open("wb") as start:
-            start.write(_read_start(get_session(), url, headers))
-            start.truncate(size)  # The rest is a hole, which takes no room.
+        for part in parts:
+            url = hf_hub_url(name, part, revision=revision)
+            size = get_hf_file_metadata(url).size or 0
+            wanted = _HEADER_BYTES if part == parts[0] else _LATER_HEADER_BYTES
+            with Path(folder, Path(part).name).open("wb") as start:
+                start.write(_read_start(get_session(), url, build_hf_headers(), wanted))
+                start.truncate(size)  # The rest is a hole, which takes no room.
         try:
-            _native.check_config(os.fsencode(path))
+            _native.check_config(os.fsencode(Path(folder, Path(parts[0]).name)))
         except Error as error:
             if error.code == ErrorCode.UNSUPPORTED:
                 raise Error(str(error).replace(folder, name), code=error.code) from None
 
 
-def _read_start(session: Any, url: str, headers: dict[str, str]) -> bytes:  # noqa: ANN401
+def _read_start(session: Any, url: str, headers: dict[str, str], size: int) -> bytes:  # noqa: ANN401
     """Streamed, since a mirror may ignore the range. The hub's client is httpx, or was requests."""
     is_httpx = callable(session.stream)
     request = partial(session.stream, "GET") if is_httpx else partial(session.get, stream=True)
     start = bytearray()
-    with request(url, headers=headers, timeout=10) as response:
+    with request(url, headers=headers | {"Range": f"bytes=0-{size - 1}"}, timeout=10) as response:
         response.raise_for_status()
         for chunk in response.iter_bytes() if is_httpx else response.iter_content(1 << 16):
             start += chunk
-            if len(start) >= _HEADER_BYTES:
+            if len(start) >= size:
                 break
     return bytes(start)
 

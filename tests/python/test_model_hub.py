@@ -142,12 +142,13 @@ def test_a_gguf_file_is_downloaded_alone(hub, most_tensors):
     assert griffin.load(NAME, **options).generate([1], 5) == sample(hub.folder / "q8")
 
 
-def test_a_gguf_file_is_refused_from_its_header(hub):
+@pytest.mark.parametrize("most_tensors", [0, 8])
+def test_a_gguf_file_is_refused_from_its_header(hub, most_tensors):
     from tiny_gguf import write_llama
 
-    write_llama(hub.folder / "m.gguf", options={".expert_count": 8})
-    with pytest.raises(griffin.Error, match=r"owner/model/m.gguf: llama.expert_count is 8"):
-        griffin.load(NAME, gguf_file="m.gguf")
+    write_llama(hub.folder / "m.gguf", options={".expert_count": 8}, split_max_tensors=most_tensors)
+    with pytest.raises(griffin.Error, match=r"owner/model/m.*gguf: llama.expert_count is 8"):
+        griffin.load(NAME, gguf_file=min(hub.folder.iterdir()).name)
     assert not hub.downloaded
 
 
