@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -17,6 +18,9 @@ _NORMAL, _UNKNOWN, _CONTROL, _USER_DEFINED = 1, 2, 3, 4
 _SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
 _LONGEST_PIECE = 512  # Of SentencePiece, in characters.
 _NAMED_TOKENS = {"bos": "bos", "eos": "eos", "unk": "unknown", "pad": "padding"}
+_SENTENCEPIECE_IDS = {"unk": 0, "bos": 1, "eos": 2}  # Where the file names none.
+_CHAT_MARKER = re.compile(r"<\|\w+\|>|<(start|end)_of_turn>")
+_BRACKETED = re.compile(r"<(?!0x).+>|\[.+\]")
 _SAMPLING_NAMES = {
     "temperature": "temp",
     "top_k": "top_k",
@@ -91,6 +95,23 @@ class GgufText:
     def chat_template(self) -> object:
         return self._metadata.get("tokenizer.chat_template")
 
+    def check_chat_template(self) -> None:
+        """The converter may write only the name of one that is built into llama.cpp."""
+        if isinstance(self.chat_template, str) and re.fullmatch(r"[\w.-]+", self.chat_template):
+            raise Error(
+                f"{self.path}: tokenizer.chat_template is {self.chat_template[:100]!r}, which is a "
+                "name and not a template. Name the original model's: load(..., tokenizer=NAME)",
+                code=ErrorCode.UNSUPPORTED,
+            )
+
+    def added(self, name: str) -> list[int]:
+        """The id of "bos" or "eos", if every text gets that token."""
+        splitting = _SPLITTINGS.get(self._option("pre"))
+        starts = self._option("model") == "llama" or bool(splitting and splitting.adds_bos)
+        token = self._named_ids().get(name)
+        is_added = self._option(f"add_{name}_token", starts and name == "bos")
+        return [token] if is_added and token is not None else []
+
     def generation_config(self) -> dict[str, Any]:
         """The converter keeps a model's sampling settings, but not its `do_sample`."""
         found = {
@@ -101,13 +122,29 @@ class GgufText:
         return found | {"do_sample": True} if found.keys() - {"repetition_penalty"} else found
 
     def _named_ids(self) -> dict[str, int]:
-        ids = {name: self._option(f"{key}_token_id") for name, key in _NAMED_TOKENS.items()}
+        defaults = _SENTENCEPIECE_IDS if self._option("model") == "llama" else {}
+        ids = {
+            name: self._option(f"{key}_token_id", defaults.get(name))
+            for name, key in _NAMED_TOKENS.items()
+        }
         # Some files write "none" as -1, or as its unsigned twin.
-        return {name: i for name, i in ids.items() if i in range(len(self._option("tokens")))}
+        size = len(self._option("tokens", ()))
+        return {name: i for name, i in ids.items() if isinstance(i, int) and 0 <= i < size}
 
     def special_tokens(self) -> dict[str, str]:
         tokens = self._option("tokens")
         return {f"{name}_token": tokens[i] for name, i in self._named_ids().items()}
+
+    def _kinds(self) -> list[int]:
+        """Some exporters mark control tokens as normal ones, which would be split into pieces."""
+        tokens = self._option("tokens")
+        stored = self._option("token_type") or [_NORMAL] * len(tokens)
+        # A config's pad_token_id of 0 may be "!", which must stay text.
+        named = {i for i in self._named_ids().values() if _BRACKETED.fullmatch(tokens[i])}
+        return [
+            _CONTROL if i in named or (kind == _NORMAL and _CHAT_MARKER.fullmatch(token)) else kind
+            for i, (token, kind) in enumerate(zip(tokens, stored, strict=True))
+        ]
 
     def tokenizer(self) -> "tokenizers.Tokenizer":
         from tokenizers import AddedToken
@@ -118,43 +155,36 @@ class GgufText:
         tokens = self._option("tokens")
         if not tokens:
             raise self._refusal("tokens")
-        kinds = self._option("token_type") or [_NORMAL] * len(tokens)
+        kinds = self._kinds()
         vocabulary = {token: i for i, token in reversed(list(enumerate(tokens)))}
-        tokenizer, adds_bos = build(vocabulary, kinds)
+        tokenizer = build(vocabulary, kinds)
 
         # Phi-3's markers take the space that follows them, which the file does not record.
         strips = self._metadata["general.architecture"] == "phi3" and build == self._sentencepiece
-        named = set(self._named_ids().values())
         tokenizer.add_tokens(
             [
                 AddedToken(
                     token,
-                    special=kind != _USER_DEFINED or i in named,
+                    special=kind != _USER_DEFINED,
                     normalized=False,
                     rstrip=strips and token not in {"<unk>", "<s>", "<|endoftext|>"},
                 )
-                for i, (token, kind) in enumerate(zip(tokens, kinds, strict=True))
-                if kind in {_UNKNOWN, _CONTROL, _USER_DEFINED} or i in named
+                for token, kind in zip(tokens, kinds, strict=True)
+                if kind in {_UNKNOWN, _CONTROL, _USER_DEFINED}
             ]
         )
-        self._add_markers(tokenizer, adds_bos)
+        self._add_markers(tokenizer)
         return tokenizer
 
-    def _add_markers(self, tokenizer: "tokenizers.Tokenizer", adds_bos: bool) -> None:
+    def _add_markers(self, tokenizer: "tokenizers.Tokenizer") -> None:
         from tokenizers.processors import TemplateProcessing
 
-        ids = self._named_ids()
-        before, after = (
-            [name] if name in ids and self._option(f"add_{name}_token", default) else []
-            for name, default in (("bos", adds_bos), ("eos", False))
-        )
+        before, after = ([name] if self.added(name) else [] for name in ("bos", "eos"))
         tokenizer.post_processor = TemplateProcessing(
-            single=[*before, "$A", *after], special_tokens=list(ids.items())
+            single=[*before, "$A", *after], special_tokens=list(self._named_ids().items())
         )
 
-    def _byte_level(
-        self, vocabulary: dict[str, int], _kinds: list[int]
-    ) -> tuple["tokenizers.Tokenizer", bool]:
+    def _byte_level(self, vocabulary: dict[str, int], _kinds: list[int]) -> "tokenizers.Tokenizer":
         from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers
 
         splitting = _SPLITTINGS.get(self._option("pre"))
@@ -169,7 +199,8 @@ class GgufText:
         if self._option("normalizer.nfc", splitting.composes):
             tokenizer.normalizer = normalizers.NFC()
         to_bytes = pre_tokenizers.ByteLevel(
-            add_prefix_space=bool(self._option("add_space_prefix")),
+            # After a split, every word would get the space.
+            add_prefix_space=bool(self._option("add_space_prefix")) and not splitting.pattern,
             use_regex=splitting.then_as_gpt2,
         )
         if splitting.pattern:
@@ -178,13 +209,13 @@ class GgufText:
         else:
             tokenizer.pre_tokenizer = to_bytes
         tokenizer.decoder = decoders.ByteLevel()
-        return tokenizer, splitting.adds_bos
+        return tokenizer
 
     def _sentencepiece(
         self, vocabulary: dict[str, int], kinds: list[int]
-    ) -> tuple["tokenizers.Tokenizer", bool]:
+    ) -> "tokenizers.Tokenizer":
         """SentencePiece joins the pair whose result scores highest, which ranks the merges."""
-        from tokenizers import Tokenizer, decoders, models, normalizers
+        from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers
 
         scores = self._option("scores") or [0] * len(kinds)
         pieces = sorted(
@@ -202,9 +233,13 @@ class GgufText:
         )
         marking = [normalizers.Replace(" ", _SPACE)]
         unmarking = [decoders.Replace(_SPACE, " "), decoders.ByteFallback(), decoders.Fuse()]
-        if self._option("add_space_prefix", True):
-            marking.insert(0, normalizers.Prepend(_SPACE))
+        scheme = self._option("metaspace.prepend_scheme")
+        if self._option("add_space_prefix", True) and scheme != "never":
+            if scheme:
+                tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(_SPACE, scheme, split=False)
+            else:
+                marking.insert(0, normalizers.Prepend(_SPACE))
             unmarking.append(decoders.Strip(" ", 1, 0))
         tokenizer.normalizer = normalizers.Sequence(marking)
         tokenizer.decoder = decoders.Sequence(unmarking)
-        return tokenizer, True
+        return tokenizer

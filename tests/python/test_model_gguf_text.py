@@ -7,7 +7,7 @@ import sys
 import pytest
 from tiny_gguf import NARROW, write_llama
 from tiny_models import LLAMA, write_model
-from tiny_tokenizers import gpt2_style, llama2_style
+from tiny_tokenizers import STYLES, gpt2_style, llama2_style, mistral_style
 
 import griffin
 
@@ -36,13 +36,15 @@ def write_text_gguf(folder, make_tokenizer=gpt2_style, options=None):
         vocabulary |= {"model": "gpt2", "pre": "gpt-2", "merges": [" ".join(m) for m in merges]}
     else:
         vocabulary |= {"model": "llama", "scores": [-float(i) for i in range(len(tokens))]}
+    if make_tokenizer is mistral_style:
+        vocabulary["metaspace.prepend_scheme"] = "first"
     keys = {f"tokenizer.ggml.{key}": value for key, value in vocabulary.items()}
     keys |= {"tokenizer.chat_template": TEMPLATE} | (options or {})
     write_llama(folder / "m.gguf", NARROW | {"vocab_size": len(tokens)}, options=keys)
     return tokenizer
 
 
-@pytest.mark.parametrize("style", [gpt2_style, llama2_style])
+@pytest.mark.parametrize("style", STYLES)
 def test_text_goes_through_the_files_vocabulary(tmp_path, style):
     original = write_text_gguf(tmp_path, style)
     model = griffin.load(tmp_path, device="cpu")
@@ -58,6 +60,49 @@ def test_text_goes_through_the_files_vocabulary(tmp_path, style):
     assert model.chat("Hi", 20, on_text=pieces.append) == "".join(pieces) != ""
 
 
+@pytest.mark.parametrize("style", [gpt2_style, llama2_style])
+def test_markers_are_told_from_text_where_the_file_confuses_them(tmp_path, style):
+    options = {"tokenizer.ggml.token_type": None, "tokenizer.ggml.padding_token_id": 0}
+    original = write_text_gguf(tmp_path, style, options)
+    model = griffin.load(tmp_path, device="cpu")
+    text = f"Hi{original.decode([0])}"
+    ids = original.encode(f"<s>user: {text}<|im_end|>").ids
+    assert model.encode_chat(text) == ids
+    assert model.decode(ids) == f"user: {text}"
+
+
+@pytest.mark.parametrize("adds", [True, False])
+def test_a_chat_gets_the_start_token_that_its_template_lacks(tmp_path, adds):
+    options = {"tokenizer.chat_template": TEMPLATE.removeprefix("{{ bos_token }}")}
+    original = write_text_gguf(tmp_path, options=options | {"tokenizer.ggml.add_bos_token": adds})
+    wanted = original.encode("<s>" * adds + "user: Hi<|im_end|>").ids
+    assert griffin.load(tmp_path, device="cpu").encode_chat("Hi") == wanted
+
+
+def test_the_name_of_a_template_is_refused(tmp_path):
+    write_text_gguf(tmp_path, options={"tokenizer.chat_template": "mistral-v7"})
+    model = griffin.load(tmp_path, device="cpu")
+    assert model.encode("Hi")
+    with pytest.raises(griffin.Error, match=r"'mistral-v7', which is a name .*tokenizer=NAME"):
+        model.chat("Hi")
+
+
+def test_a_prefix_space_does_not_go_before_every_word(tmp_path):
+    options = {"tokenizer.ggml.pre": "llama-bpe", "tokenizer.ggml.add_space_prefix": True}
+    write_text_gguf(tmp_path, options=options)
+    model = griffin.load(tmp_path, device="cpu")
+    assert model.decode(model.encode("it's 1234.")) == "it's 1234."
+
+
+def test_ids_that_are_absent_or_none(tmp_path):
+    keys = {"model": "llama", "tokens": ["<unk>", "<s>", "</s>", "▁", "a"]}
+    keys |= {"eot_token_id": -1, "padding_token_id": -1}
+    options = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
+    write_llama(tmp_path / "m.gguf", options=options)
+    model = griffin.load(tmp_path, device="cpu")
+    assert (model.encode("ab"), model.end_tokens) == ([1, 3, 4, 0], (2,))
+
+
 def test_chat_samples_as_the_file_says(tmp_path):
     write_text_gguf(tmp_path, options={"general.sampling.temp": 2.0, "general.sampling.top_k": 9})
     model = griffin.load(tmp_path, device="cpu")
@@ -70,8 +115,9 @@ def test_a_vocabulary_that_is_not_known_needs_a_named_tokenizer(tmp_path, key, v
     original = write_text_gguf(tmp_path, options={f"tokenizer.ggml.{key}": value})
     model = griffin.load(tmp_path, device="cpu")
     assert model.generate([1], 2)
-    with pytest.raises(griffin.Error, match=rf"tokenizer.ggml.{key} is .*tokenizer=NAME"):
+    with pytest.raises(griffin.Error, match=rf"tokenizer.ggml.{key} is .*tokenizer=NAME") as raised:
         model.encode("Hi")
+    assert raised.value.code == griffin.ErrorCode.UNSUPPORTED
 
     (folder := tmp_path / "text").mkdir()
     with pytest.raises(griffin.Error, match=r"must be a folder with a tokenizer\.json"):
