@@ -105,8 +105,8 @@ class _Call:
             results = self._as_one_batch(size, arrays, shapes)
         else:
             results = jax.lax.map(
-                lambda index: self.trace(*(a[index] if is_mapped else a for a, is_mapped in pairs)),
-                jax.numpy.arange(size),
+                lambda rows: self.trace(*(rows.get(place, a) for place, a in enumerate(arrays))),
+                {place: a for place, (a, is_mapped) in enumerate(pairs) if is_mapped},
             )
         return results, dict.fromkeys(results, True)
 

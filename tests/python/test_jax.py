@@ -62,6 +62,12 @@ def test_vmap_over_rows_is_one_call(put):
     assert (program.count("stablehlo.custom_call"), program.count("while")) == (1, 0)
 
 
+@pytest.mark.parametrize("size", [0, 3])
+def test_vmap_loops_over_numpys_arrays(size):
+    x, weights = np.random.default_rng(0).standard_normal((2, size, 4, 8), np.float32)
+    assert_alike(jax.vmap(nn.linear)(x, weights), x @ weights.swapaxes(1, 2), 1e-5)
+
+
 @pytest.mark.parametrize(("case", "written"), WRITING, ids=[case[0] for case, _ in WRITING])
 def test_references_are_written(put, case, written):
     function, arrays = as_function(case, np.copy)
