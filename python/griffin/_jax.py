@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import jax
+import numpy as np
 
 from . import _native
 from ._frameworks import XlaBuffers
@@ -50,7 +51,7 @@ def call(operator: Operator, arguments: Arguments) -> AnyArray:
                 "Pass a reference, from jax.new_ref"
             )
         elif isinstance(value, jax.Array) or hasattr(value, "__dlpack__"):
-            operands[name] = jax.numpy.asarray(value)
+            operands[name] = _as_jax(f"{operator.name}: {name}", value)
         else:
             raise wrong_type(f"{operator.name}: {name}", value, "an array")
 
@@ -58,6 +59,15 @@ def call(operator: Operator, arguments: Arguments) -> AnyArray:
     for name in operands.keys() & operator.writes:
         arguments[name][...] = results[name]
     return arguments["out"] if "out" in operands else results.get("out")
+
+
+def _as_jax(name: str, value: AnyArray) -> AnyArray:
+    """JAX would silently drop the high half of an integer, such as a seed."""
+    if isinstance(value, np.ndarray) and value.dtype == np.int64:
+        narrowed = value.astype(jax.dtypes.canonicalize_dtype(value.dtype))
+        if (narrowed != value).any():
+            raise Error(f"{name} does not fit in JAX's int32. Turn on jax_enable_x64")
+    return jax.numpy.asarray(value)
 
 
 @dataclasses.dataclass(frozen=True)

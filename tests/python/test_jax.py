@@ -93,6 +93,21 @@ def test_constants_and_loops(put):
     assert_alike(loop(ones), 51 * ONES)
 
 
+def test_wide_seeds_are_not_cut_short():
+    logits, seeds = jax.numpy.zeros((4, 1000)), np.arange(4)
+
+    def assert_draws_as_eager():
+        traced = jax.jit(lambda x: nn.sample(x, seeds))(logits)
+        assert_alike(traced, nn.sample(logits, jax.numpy.asarray(seeds)))
+
+    assert_draws_as_eager()
+    seeds = seeds + 2**40
+    with pytest.raises(griffin.Error, match="sample: seeds does not fit in JAX's int32"):
+        assert_draws_as_eager()
+    with jax.enable_x64(True):
+        assert_draws_as_eager()
+
+
 def test_what_cannot_be_traced_is_refused():
     with pytest.raises(griffin.Error, match="variance: Griffin has no derivatives"):
         jax.grad(nn.variance)(ONES)
