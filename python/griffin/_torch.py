@@ -17,7 +17,7 @@ from torch.compiler import is_dynamo_compiling
 from . import _native
 from ._frameworks import PyTorch
 from ._operators import OPERATORS, Arguments, Operator, packed_weight
-from ._types import Error, Passed
+from ._types import Error, ErrorCode, Passed
 
 _SCHEMA_TYPES = {bool: "bool", int: "SymInt", float: "float", str: "str"}
 _CAST_TYPES = (torch.float32, torch.float16, torch.bfloat16)
@@ -140,8 +140,25 @@ class _Definition:
         return arguments
 
     def _run(self, *args: Passed, **kwargs: Passed) -> torch.Tensor | None:
-        result = self._operator.function(**self._unpacked(args, kwargs))
+        function, arguments = self._operator.function, self._unpacked(args, kwargs)
+        try:
+            result = function(**arguments)
+        except Error as error:  # A call that refuses its arguments has written nothing.
+            refused = error.code == ErrorCode.INVALID_ARGUMENT
+            if not (refused and (copies := self._copies_of_aliases(arguments))):
+                raise
+            result = function(**arguments | copies)
         return result if self._returns else None
+
+    def _copies_of_aliases(self, arguments: Arguments) -> Arguments:
+        """Inductor drops a `clone`, and may then put an output in the memory of an input."""
+        tensors = {n: each for n, each in arguments.items() if isinstance(each, torch.Tensor)}
+        written = [tensors.pop(name) for name in self._operator.writes if name in tensors]
+        return {
+            name: tensor.clone()
+            for name, tensor in tensors.items()
+            if any(torch._C._is_alias_of(tensor, each) for each in written)
+        }
 
     def _fake(self, *args: Passed, **kwargs: Passed) -> torch.Tensor | None:
         """It also gets a call with one meta tensor among real ones, which must not pass."""

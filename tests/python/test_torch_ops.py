@@ -193,6 +193,20 @@ def test_a_quantised_weight_is_traced():
     assert_equal(compiled(nn.linear)(x, weight), nn.linear(x, weight))
 
 
+def test_an_output_may_start_as_a_copy_of_the_input(device):
+    def add_product(x, weight):
+        x = nn.relu(x)
+        y = x.clone()
+        return nn.relu(nn.linear(x, weight, residual=y, out=y))
+
+    x, weight = torch.rand(2, 8, 8, device=device)
+    expected = x + x @ weight.T
+    if device == "cuda":
+        assert_close(compiled(add_product, device)(x, weight), expected)
+    torch.ops.griffin.linear_into(x, weight, residual=x, into=x)  # As Inductor calls it.
+    assert_close(x, expected)
+
+
 def test_rope_takes_its_frequencies_from_numpy():
     def turn(x):
         return nn.rope(x, torch.arange(3)[None], nn.rope_frequencies(8, 500.0))
