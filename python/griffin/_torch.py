@@ -51,8 +51,8 @@ def takes(operator: Operator, arguments: Arguments) -> bool:
 
 def call(operator: Operator, arguments: Arguments) -> torch.Tensor | None:
     """torch.compile traces this."""
-    if is_dynamo_compiling() and (refusal := _refusal(operator, arguments)):
-        torch._dynamo.graph_break(msg=refusal)  # Or the error would be the compiler's own.
+    if is_dynamo_compiling() and (obstacle := _obstacle_to_compiling(operator, arguments)):
+        torch._dynamo.graph_break(msg=obstacle)  # Or the error would be the compiler's own.
         return torch.compiler.disable(operator.function)(**arguments)
     given: Arguments = {}
     for name, value in arguments.items():
@@ -79,6 +79,13 @@ def specialized(value: Passed) -> Passed:
     if is_dynamo_compiling() and isinstance(value, (int, float)):
         return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
     return value
+
+
+def _obstacle_to_compiling(operator: Operator, arguments: Arguments) -> str | None:
+    for name in operator.options:
+        if isinstance(arguments[name], (np.ndarray, torch.Tensor)):  # As it sees NumPy's scalars.
+            return f"{operator.name}: {name} must be a Python number to be part of a graph"
+    return _refusal(operator, arguments)
 
 
 def _refusal(operator: Operator, arguments: Arguments) -> str | None:

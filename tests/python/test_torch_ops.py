@@ -6,6 +6,7 @@ import io
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from kinds import load_kind
 from traced_cases import PURE, WRITING, all_at_once, as_function
@@ -213,6 +214,14 @@ def test_rope_takes_its_frequencies_from_numpy():
 
     x = torch.randn(1, 2, 3, 8)
     assert_equal([compiled(turn, dynamic=True)(x), make_fx(turn)(x)(x)], [turn(x)] * 2)
+
+
+def test_a_numpy_scalar_breaks_the_graph():
+    x, eps = torch.randn(2, 8), np.sqrt(0.25)
+    normed = compiled(nn.rms_norm, fullgraph=False)(x, eps=eps)
+    assert_close(normed, functional.rms_norm(x, (8,), eps=0.5))
+    with pytest.raises(Exception, match="layer_norm: eps must be a Python number"):
+        compiled(nn.layer_norm)(x, eps=eps)
 
 
 def test_gradients_are_refused_on_every_way_in():
