@@ -5,7 +5,7 @@ written into `out` if that is given, and is otherwise a new array of the first o
 `linear`, `ffn` and `swiglu_mlp` also take float32 activations with 16-bit weights.
 """
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Self
 
 from . import _native
 from ._operators import constant, new_key, operator
@@ -62,7 +62,7 @@ _Activation = Literal["none", "relu", "silu", "gelu", "gelu_tanh"]
 class PackedWeight(_native.PackedWeight):
     """A copy of an [out, in] weight, in the order that its device reads fastest.
 
-    It stands in for the weight in `linear`, `ffn`, `swiglu_mlp` and `embedding`.
+    It stands in for a weight in `linear`, `ffn`, `swiglu_mlp`, `qkv_projection` and `embedding`.
 
     With `quantize`, it keeps a code for each weight and a scale for each `group` of a row: a power
     of two from 32, or 0 for the whole row. That defaults to 32, and for fp8 to 0. `zero_points`
@@ -87,6 +87,10 @@ class PackedWeight(_native.PackedWeight):
             flag("fp8_activations", fp8_activations),
         )
         self._key = new_key(self)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """It never changes, so copies of a model share it."""
+        return self
 
     def dequantize(self, out: ArrayT) -> ArrayT:
         """Writes a quantised weight's values into `out`, of any floating-point type."""

@@ -1,5 +1,6 @@
 """torch.ops.griffin, and griffin.nn under PyTorch's compilers and autocast."""
 
+import copy
 import functools
 import inspect
 import io
@@ -172,6 +173,12 @@ def test_cuda_graphs_replay_new_inputs():
         x = torch.randn(2, 40, 32, device="cuda", dtype=torch.bfloat16)
         assert_equal(graphed(x), block(x))
     assert counts["cudagraph_skips"] == skips
+
+
+@torch.no_grad()
+def test_a_module_with_a_packed_weight_is_copied():
+    block, x = Block("cpu"), torch.randn(2, 5, 32)
+    assert_close(copy.deepcopy(block)(x), block.expected(x))
 
 
 def test_a_graph_follows_its_packed_weight():
