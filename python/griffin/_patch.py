@@ -36,8 +36,8 @@ def patch(model: object) -> PatchReport:
     and runs its own code whenever Griffin could change its meaning: for a gradient, under
     autocast, or past a hook, an adapter or a quantised layer.
     """
-    transformers = sys.modules.get("transformers")
-    if transformers is None or not isinstance(model, sys.modules["torch"].nn.Module):
+    transformers, torch = sys.modules.get("transformers"), sys.modules.get("torch")
+    if transformers is None or torch is None or not isinstance(model, torch.nn.Module):
         raise wrong_type("patch: model", model, "a model of transformers")
     if int(transformers.__version__.partition(".")[0]) < 5:
         message = f"patch: transformers is {transformers.__version__}, but must be 5 or newer"

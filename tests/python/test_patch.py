@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import sys
 
 import pytest
 from test_model_families import BASE, FAMILIES
@@ -229,6 +230,28 @@ def test_types_and_modes_that_it_leaves_to_the_original():
     assert_agree(models, lambda model: logits(model.float(), output_hidden_states=True))
 
 
+@pytest.mark.filterwarnings("ignore:.*(nested tensors|Sparse CSR)")
+def test_sparse_and_nested_tensors_are_left_to_the_original():
+    models = pair()
+    for model in models:
+        linear = model.model.layers[0].mlp.up_proj
+        linear.weight = torch.nn.Parameter(linear.weight.detach().to_sparse_csr())
+    assert_agree(models)
+    models = pair(DECODERS["gpt2"])
+    x = torch.nested.nested_tensor([torch.randn(n, models[0].config.hidden_size) for n in (2, 3)])
+    assert_agree(models, lambda model: model.transformer.ln_f(x).unbind())
+
+
+def test_a_gpu_that_griffin_lacks_is_left_to_the_original(monkeypatch):
+    from griffin._transformers import checks
+
+    mode, hollow = torch._subclasses.FakeTensorMode(), torch.empty(2, device="meta")
+    x = torch._subclasses.FakeTensor(mode, hollow, torch.device("cuda:0"))
+    for usable in ("cuda:0", "cuda:1"):
+        monkeypatch.setattr(checks, "_devices", lambda usable=usable: ["cpu", usable])
+        assert checks.serves(x) == (usable == "cuda:0")
+
+
 def test_the_model_can_still_be_saved_and_copied(tmp_path):
     original, patched = pair()
     assert_close(patched.state_dict(), original.state_dict(), rtol=0, atol=0)
@@ -262,7 +285,7 @@ def test_the_report():
     assert [each.data_ptr() for each in (*model.parameters(), *model.buffers())] == addresses
 
 
-def test_what_it_cannot_serve_is_left():
+def test_what_it_cannot_serve_is_left(monkeypatch):
     model = random_peer(BASE, "AutoModelForCausalLM")
     model.set_attn_implementation("eager")
     assert "'eager'" in griffin.patch(torch.nn.Sequential(model)).left["0.model.layers.0.self_attn"]
@@ -270,6 +293,9 @@ def test_what_it_cannot_serve_is_left():
     report = griffin.patch(random_peer(BASE | {"model_type": "olmo"}, "AutoModel"))
     assert str(report) == "Left the model: OlmoModel is of no family that Griffin supports"
     with pytest.raises(TypeError, match="model is of type str"):
+        griffin.patch("gpt2")
+    with monkeypatch.context() as context, pytest.raises(TypeError, match="model is of type str"):
+        context.delitem(sys.modules, "torch")  # Importing transformers does not import it.
         griffin.patch("gpt2")
 
 

@@ -20,9 +20,9 @@ _devices = functools.cache(_native.devices)
 
 
 @constant
-def _has_gpu() -> bool:
-    """Griffin may be built without CUDA."""
-    return len(_devices()) > 1
+def _has_gpu(index: int) -> bool:
+    """Griffin may be built without CUDA, or find a GPU too old."""
+    return f"cuda:{index}" in _devices()
 
 
 def serves(x: Tensor, *others: Tensor | None) -> bool:
@@ -30,7 +30,7 @@ def serves(x: Tensor, *others: Tensor | None) -> bool:
     if (
         type(x) not in _PLAIN
         or x.dtype not in _TYPES
-        or not (_has_gpu() if x.is_cuda else x.is_cpu)
+        or not (_has_gpu(x.device.index) if x.is_cuda else x.is_cpu)
         or torch._C._is_any_autocast_enabled()  # Its mix of types is PyTorch's to choose.
         or torch._C._are_functorch_transforms_active()
         or torch.jit.is_tracing()
@@ -43,6 +43,8 @@ def serves(x: Tensor, *others: Tensor | None) -> bool:
             type(each) not in _PLAIN
             or each.dtype != dtype
             or each.device != device
+            or each.layout != torch.strided
+            or each.is_nested
             or (gradients and each.requires_grad)
         ):
             return False
