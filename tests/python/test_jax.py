@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from kinds import load_kind
-from traced_cases import PURE, WRITING, all_at_once, as_function
+from traced_cases import PURE, WRITING, FusedLayer, all_at_once, as_function
 
 import griffin
 from griffin import nn
@@ -85,6 +85,22 @@ def test_references_are_written(put, case, written):
     assert_alike(mapped, jax.tree.map(lambda each: each[None], expected), 1e-5)
     with pytest.raises(griffin.Error, match="JAX's arrays are immutable"):
         jax.jit(function)(*operands)
+
+
+@pytest.mark.parametrize("name", ["jax", "jax_cuda"])
+@pytest.mark.parametrize(("quantize", "tokens"), [(None, 1), ("int4", 1), ("fp8", 5)])
+def test_quantised_and_fused_operators(name, quantize, tokens):
+    layer = FusedLayer(load_kind(name), quantize)
+
+    def step(x, slots, *caches):
+        caches = [jax.new_ref(cache) for cache in caches]
+        return layer(x, slots, *caches), [cache[...] for cache in caches]
+
+    batch = [layer.operands(tokens) for _ in range(2)]
+    mapped = jax.jit(jax.vmap(step))(*map(jax.numpy.stack, zip(*batch, strict=True)))
+    for row, operands in enumerate(batch):
+        results, caches = jax.tree.map(lambda each, row=row: each[row], mapped)
+        layer.check(results, *operands[:2], *caches)
 
 
 def test_constants_and_loops(put):

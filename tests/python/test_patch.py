@@ -5,6 +5,7 @@ import pickle
 import sys
 
 import pytest
+from kinds import require_gpu
 from test_model_families import BASE, FAMILIES
 from tiny_models import GPT2, TOLERANCES
 from tiny_peers import random_peer
@@ -135,6 +136,16 @@ def test_generation():
     )
     models[1].set_attn_implementation("paged|griffin")  # As generate_batch does.
     assert models[1].config._attn_implementation == "paged|sdpa"
+
+
+def test_cuda_generation_compiles_its_steps():
+    require_gpu()
+    original, patched = (model.cuda() for model in pair())
+    options = {"attention_mask": PADDED.cuda(), "max_new_tokens": 5, "do_sample": False}
+    options |= {"pad_token_id": 0, "output_logits": True, "return_dict_in_generate": True}
+    expected = original.generate(TOKENS.cuda(), **options).logits
+    actual = patched.generate(TOKENS.cuda(), cache_implementation="static", **options).logits
+    assert_close(actual, expected, rtol=0, atol=TOLERANCES["float32"])
 
 
 @pytest.mark.parametrize("trained", ["", "embed_tokens", "layers.1.mlp.up_proj", "k_proj"])

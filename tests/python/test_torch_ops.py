@@ -10,7 +10,7 @@ import sys
 import numpy as np
 import pytest
 from kinds import load_kind
-from traced_cases import PURE, WRITING, all_at_once, as_function
+from traced_cases import PURE, WRITING, FusedLayer, all_at_once, as_function
 
 import griffin
 from griffin import nn
@@ -32,8 +32,12 @@ def fresh_compiler():
     torch.compiler.reset()
 
 
+def kind_on(device):
+    return load_kind("torch" if device == "cpu" else "torch_cuda")
+
+
 def putter(device):
-    return load_kind("torch" if device == "cpu" else "torch_cuda").put
+    return kind_on(device).put
 
 
 def compiled(function, device="cpu", **options):
@@ -196,9 +200,39 @@ def test_a_graph_follows_its_packed_weight():
         loaded(x)
 
 
-def test_a_quantised_weight_is_traced():
-    x, weight = torch.randn(2, 64), nn.PackedWeight(torch.randn(8, 64), quantize="int4")
-    assert_equal(compiled(nn.linear)(x, weight), nn.linear(x, weight))
+@pytest.mark.parametrize("tracer", ["compile", "export"])
+def test_quantised_and_fused_operators_are_traced(tracer, device):
+    layer = FusedLayer(kind_on(device), "int4")
+    traced = TRACERS[tracer](lambda operands: layer(*operands), layer.operands(3), device)
+    operands = layer.operands(3)
+    layer.check(traced(operands), *operands)
+
+
+@pytest.mark.parametrize("quantize", FusedLayer.FORMATS)
+def test_quantised_and_fused_operators_under_autocast(quantize, device):
+    layer = FusedLayer(kind_on(device), quantize)
+    for tokens in (1, 5):
+        x, *others = layer.operands(tokens)
+        with torch.autocast(device, torch.float16):  # The weight's own type prevails.
+            results = layer(x.float(), *others)
+        layer.check(results, x, *others)
+
+
+@pytest.mark.parametrize("quantize", FusedLayer.FORMATS)
+@pytest.mark.parametrize("tokens", [1, 5])
+@torch.no_grad()
+def test_cuda_graphs_replay_quantised_and_fused_operators(quantize, tokens):
+    layer = FusedLayer(kind_on("cuda"), quantize)
+    graphed = torch.compile(layer.__call__, mode="reduce-overhead", fullgraph=True)
+    caches = layer.operands(tokens)[2:]
+    for cache in caches:
+        torch._dynamo.mark_static_address(cache)
+    counts = torch._dynamo.utils.counters["inductor"]
+    skips = counts["cudagraph_skips"]
+    for _ in range(4):
+        operands = *layer.operands(tokens)[:2], *(cache.zero_() for cache in caches)
+        layer.check(graphed(*operands), *operands)
+    assert counts["cudagraph_skips"] == skips
 
 
 def test_an_output_may_start_as_a_copy_of_the_input(device):
