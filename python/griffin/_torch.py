@@ -17,7 +17,7 @@ from torch.compiler import is_dynamo_compiling
 from . import _native
 from ._frameworks import PyTorch
 from ._operators import OPERATORS, Arguments, Operator, packed_weight
-from ._types import Error, Passed
+from ._types import Error, ErrorCode, Passed
 
 _SCHEMA_TYPES = {bool: "bool", int: "SymInt", float: "float", str: "str"}
 _CAST_TYPES = (torch.float32, torch.float16, torch.bfloat16)
@@ -51,8 +51,8 @@ def takes(operator: Operator, arguments: Arguments) -> bool:
 
 def call(operator: Operator, arguments: Arguments) -> torch.Tensor | None:
     """torch.compile traces this."""
-    if is_dynamo_compiling() and (refusal := _refusal(operator, arguments)):
-        torch._dynamo.graph_break(msg=refusal)  # Or the error would be the compiler's own.
+    if is_dynamo_compiling() and (obstacle := _obstacle_to_compiling(operator, arguments)):
+        torch._dynamo.graph_break(msg=obstacle)  # Or the error would be the compiler's own.
         return torch.compiler.disable(operator.function)(**arguments)
     given: Arguments = {}
     for name, value in arguments.items():
@@ -79,6 +79,13 @@ def specialized(value: Passed) -> Passed:
     if is_dynamo_compiling() and isinstance(value, (int, float)):
         return torch.fx.experimental.symbolic_shapes.guard_scalar(value)
     return value
+
+
+def _obstacle_to_compiling(operator: Operator, arguments: Arguments) -> str | None:
+    for name in operator.options:
+        if isinstance(arguments[name], (np.ndarray, torch.Tensor)):  # As it sees NumPy's scalars.
+            return f"{operator.name}: {name} must be a Python number to be part of a graph"
+    return _refusal(operator, arguments)
 
 
 def _refusal(operator: Operator, arguments: Arguments) -> str | None:
@@ -140,8 +147,25 @@ class _Definition:
         return arguments
 
     def _run(self, *args: Passed, **kwargs: Passed) -> torch.Tensor | None:
-        result = self._operator.function(**self._unpacked(args, kwargs))
+        function, arguments = self._operator.function, self._unpacked(args, kwargs)
+        try:
+            result = function(**arguments)
+        except Error as error:  # A call that refuses its arguments has written nothing.
+            refused = error.code == ErrorCode.INVALID_ARGUMENT
+            if not (refused and (copies := self._copies_of_aliases(arguments))):
+                raise
+            result = function(**arguments | copies)
         return result if self._returns else None
+
+    def _copies_of_aliases(self, arguments: Arguments) -> Arguments:
+        """Inductor drops a `clone`, and may then put an output in the memory of an input."""
+        tensors = {n: each for n, each in arguments.items() if isinstance(each, torch.Tensor)}
+        written = [tensors.pop(name) for name in self._operator.writes if name in tensors]
+        return {
+            name: tensor.clone()
+            for name, tensor in tensors.items()
+            if any(torch._C._is_alias_of(tensor, each) for each in written)
+        }
 
     def _fake(self, *args: Passed, **kwargs: Passed) -> torch.Tensor | None:
         """It also gets a call with one meta tensor among real ones, which must not pass."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from kinds import load_kind
-from traced_cases import PURE, WRITING, all_at_once, as_function
+from traced_cases import PURE, WRITING, FusedLayer, all_at_once, as_function
 
 import griffin
 from griffin import nn
@@ -62,6 +62,12 @@ def test_vmap_over_rows_is_one_call(put):
     assert (program.count("stablehlo.custom_call"), program.count("while")) == (1, 0)
 
 
+@pytest.mark.parametrize("size", [0, 3])
+def test_vmap_loops_over_numpys_arrays(size):
+    x, weights = np.random.default_rng(0).standard_normal((2, size, 4, 8), np.float32)
+    assert_alike(jax.vmap(nn.linear)(x, weights), x @ weights.swapaxes(1, 2), 1e-5)
+
+
 @pytest.mark.parametrize(("case", "written"), WRITING, ids=[case[0] for case, _ in WRITING])
 def test_references_are_written(put, case, written):
     function, arrays = as_function(case, np.copy)
@@ -81,10 +87,41 @@ def test_references_are_written(put, case, written):
         jax.jit(function)(*operands)
 
 
+@pytest.mark.parametrize("name", ["jax", "jax_cuda"])
+@pytest.mark.parametrize(("quantize", "tokens"), [(None, 1), ("int4", 1), ("fp8", 5)])
+def test_quantised_and_fused_operators(name, quantize, tokens):
+    layer = FusedLayer(load_kind(name), quantize)
+
+    def step(x, slots, *caches):
+        caches = [jax.new_ref(cache) for cache in caches]
+        return layer(x, slots, *caches), [cache[...] for cache in caches]
+
+    batch = [layer.operands(tokens) for _ in range(2)]
+    mapped = jax.jit(jax.vmap(step))(*map(jax.numpy.stack, zip(*batch, strict=True)))
+    for row, operands in enumerate(batch):
+        results, caches = jax.tree.map(lambda each, row=row: each[row], mapped)
+        layer.check(results, *operands[:2], *caches)
+
+
 def test_constants_and_loops(put):
     ones = put(ONES)
     loop = jax.jit(lambda x: jax.lax.fori_loop(0, 50, lambda _, y: nn.add(y * 1, nn.relu(ones)), x))
     assert_alike(loop(ones), 51 * ONES)
+
+
+def test_wide_seeds_are_not_cut_short():
+    logits, seeds = jax.numpy.zeros((4, 1000)), np.arange(4)
+
+    def assert_draws_as_eager():
+        traced = jax.jit(lambda x: nn.sample(x, seeds))(logits)
+        assert_alike(traced, nn.sample(logits, jax.numpy.asarray(seeds)))
+
+    assert_draws_as_eager()
+    seeds = seeds + 2**40
+    with pytest.raises(griffin.Error, match="sample: seeds does not fit in JAX's int32"):
+        assert_draws_as_eager()
+    with jax.enable_x64(True):
+        assert_draws_as_eager()
 
 
 def test_what_cannot_be_traced_is_refused():

@@ -1,14 +1,16 @@
 """torch.ops.griffin, and griffin.nn under PyTorch's compilers and autocast."""
 
+import copy
 import functools
 import inspect
 import io
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from kinds import load_kind
-from traced_cases import PURE, WRITING, all_at_once, as_function
+from traced_cases import PURE, WRITING, FusedLayer, all_at_once, as_function
 
 import griffin
 from griffin import nn
@@ -30,8 +32,12 @@ def fresh_compiler():
     torch.compiler.reset()
 
 
+def kind_on(device):
+    return load_kind("torch" if device == "cpu" else "torch_cuda")
+
+
 def putter(device):
-    return load_kind("torch" if device == "cpu" else "torch_cuda").put
+    return kind_on(device).put
 
 
 def compiled(function, device="cpu", **options):
@@ -173,6 +179,12 @@ def test_cuda_graphs_replay_new_inputs():
     assert counts["cudagraph_skips"] == skips
 
 
+@torch.no_grad()
+def test_a_module_with_a_packed_weight_is_copied():
+    block, x = Block("cpu"), torch.randn(2, 5, 32)
+    assert_close(copy.deepcopy(block)(x), block.expected(x))
+
+
 def test_a_graph_follows_its_packed_weight():
     x, weights = torch.randn(2, 8), torch.randn(2, 8, 8)
     linear = compiled(nn.linear)
@@ -188,9 +200,53 @@ def test_a_graph_follows_its_packed_weight():
         loaded(x)
 
 
-def test_a_quantised_weight_is_traced():
-    x, weight = torch.randn(2, 64), nn.PackedWeight(torch.randn(8, 64), quantize="int4")
-    assert_equal(compiled(nn.linear)(x, weight), nn.linear(x, weight))
+@pytest.mark.parametrize("tracer", ["compile", "export"])
+def test_quantised_and_fused_operators_are_traced(tracer, device):
+    layer = FusedLayer(kind_on(device), "int4")
+    traced = TRACERS[tracer](lambda operands: layer(*operands), layer.operands(3), device)
+    operands = layer.operands(3)
+    layer.check(traced(operands), *operands)
+
+
+@pytest.mark.parametrize("quantize", FusedLayer.FORMATS)
+def test_quantised_and_fused_operators_under_autocast(quantize, device):
+    layer = FusedLayer(kind_on(device), quantize)
+    for tokens in (1, 5):
+        x, *others = layer.operands(tokens)
+        with torch.autocast(device, torch.float16):  # The weight's own type prevails.
+            results = layer(x.float(), *others)
+        layer.check(results, x, *others)
+
+
+@pytest.mark.parametrize("quantize", FusedLayer.FORMATS)
+@pytest.mark.parametrize("tokens", [1, 5])
+@torch.no_grad()
+def test_cuda_graphs_replay_quantised_and_fused_operators(quantize, tokens):
+    layer = FusedLayer(kind_on("cuda"), quantize)
+    graphed = torch.compile(layer.__call__, mode="reduce-overhead", fullgraph=True)
+    caches = layer.operands(tokens)[2:]
+    for cache in caches:
+        torch._dynamo.mark_static_address(cache)
+    counts = torch._dynamo.utils.counters["inductor"]
+    skips = counts["cudagraph_skips"]
+    for _ in range(4):
+        operands = *layer.operands(tokens)[:2], *(cache.zero_() for cache in caches)
+        layer.check(graphed(*operands), *operands)
+    assert counts["cudagraph_skips"] == skips
+
+
+def test_an_output_may_start_as_a_copy_of_the_input(device):
+    def add_product(x, weight):
+        x = nn.relu(x)
+        y = x.clone()
+        return nn.relu(nn.linear(x, weight, residual=y, out=y))
+
+    x, weight = torch.rand(2, 8, 8, device=device)
+    expected = x + x @ weight.T
+    if device == "cuda":
+        assert_close(compiled(add_product, device)(x, weight), expected)
+    torch.ops.griffin.linear_into(x, weight, residual=x, into=x)  # As Inductor calls it.
+    assert_close(x, expected)
 
 
 def test_rope_takes_its_frequencies_from_numpy():
@@ -199,6 +255,14 @@ def test_rope_takes_its_frequencies_from_numpy():
 
     x = torch.randn(1, 2, 3, 8)
     assert_equal([compiled(turn, dynamic=True)(x), make_fx(turn)(x)(x)], [turn(x)] * 2)
+
+
+def test_a_numpy_scalar_breaks_the_graph():
+    x, eps = torch.randn(2, 8), np.sqrt(0.25)
+    normed = compiled(nn.rms_norm, fullgraph=False)(x, eps=eps)
+    assert_close(normed, functional.rms_norm(x, (8,), eps=0.5))
+    with pytest.raises(Exception, match="layer_norm: eps must be a Python number"):
+        compiled(nn.layer_norm)(x, eps=eps)
 
 
 def test_gradients_are_refused_on_every_way_in():
