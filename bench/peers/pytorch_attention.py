@@ -1,4 +1,4 @@
-"""PyTorch's side of the attention cases of `griffin bench shapes`, which holds this text and runs it.
+"""PyTorch's side of attention in `griffin bench shapes`, which holds this text and runs it.
 
 It first writes a line: "ready", or why it cannot serve. Then it answers each line that it reads:
 a case's fields and its number of calls, with the back ends that take it; and a back end's name,
