@@ -17,9 +17,9 @@ constexpr std::int64_t kAccStride = kPairColumns * sizeof(float);
 
 /// Brings a Lookahead into L2 over a number of turns. In a burst, the prefetches would take all of
 /// the fill buffers, and stall the loads of tiles.
-class Prefetcher {
+class PacedFetch {
  public:
-  Prefetcher(const Lookahead& ahead, std::int64_t turns)
+  PacedFetch(const Lookahead& ahead, std::int64_t turns)
       : ahead_(ahead),
         row_(static_cast<const std::byte*>(ahead.data)),
         lines_a_turn_(core::ceil_div(ahead.rows * core::ceil_div(ahead.row_bytes, kLineBytes),
@@ -41,6 +41,23 @@ class Prefetcher {
   const std::byte* row_;
   std::int64_t offset_ = 0;
   std::int64_t lines_a_turn_;
+};
+
+/// A turn follows every two tile products.
+struct Prefetcher {
+  explicit Prefetcher(const PairProduct& product)
+      : Prefetcher(product, 2 * core::ceil_div(product.rows, kTileRows) * product.steps) {}
+
+  Prefetcher(const PairProduct& product, std::int64_t turns)
+      : operands(product.ahead, turns), results(product.results, turns) {}
+
+  void take_turn() {
+    operands.take_turn();
+    results.take_turn();
+  }
+
+  PacedFetch operands;
+  PacedFetch results;
 };
 
 /// Tiles 0 to 3, from or to `acc`. Tile 2 is `third` floats after tile 0.
@@ -69,9 +86,9 @@ void store_sums(const Tiles& tiles, float* acc, std::int64_t third) {
 
 /// The first `rows`, which are a multiple of two tiles.
 template <class Tiles>
-void multiply_two_by_two(Tiles& tiles, const PairProduct& product, std::int64_t rows) {
+void multiply_two_by_two(Tiles& tiles, const PairProduct& product, std::int64_t rows,
+                         Prefetcher& prefetcher) {
   const std::int64_t length = product.steps * kTileElements;
-  Prefetcher prefetcher(product.ahead, 2 * rows / kTileRows * product.steps);
   for (std::int64_t panel = 0; panel < kPairPanels; panel += 2) {
     const core::BFloat16* right = product.right + panel * product.panel_stride;
     const core::BFloat16* next_right = right + product.panel_stride;
@@ -98,7 +115,8 @@ void multiply_two_by_two(Tiles& tiles, const PairProduct& product, std::int64_t 
 
 /// The tile of rows from `row` on.
 template <class Tiles>
-void multiply_one_by_four(Tiles& tiles, const PairProduct& product, std::int64_t row) {
+void multiply_one_by_four(Tiles& tiles, const PairProduct& product, std::int64_t row,
+                          Prefetcher& prefetcher) {
   const core::BFloat16* left = product.left + left_offset(row, 0, product.steps);
   const std::int64_t stride = product.panel_stride;
   float* acc = product.acc + row * kPairColumns;
@@ -110,10 +128,12 @@ void multiply_one_by_four(Tiles& tiles, const PairProduct& product, std::int64_t
     tiles.template multiply<0, 4, 6>();
     tiles.template load<7>(right + stride, kLineBytes);
     tiles.template multiply<1, 4, 7>();
+    prefetcher.take_turn();
     tiles.template load<6>(right + 2 * stride, kLineBytes);
     tiles.template multiply<2, 4, 6>();
     tiles.template load<7>(right + 3 * stride, kLineBytes);
     tiles.template multiply<3, 4, 7>();
+    prefetcher.take_turn();
   }
   store_sums(tiles, acc, 2 * kTileRows);
 }
@@ -141,8 +161,9 @@ void multiply_by_tiles(const PairProduct& product) {
   Tiles tiles(std::min(product.rows, kTileRows));
   const std::int64_t paired = core::ceil_div(product.rows, kTileRows) / 2 * 2 * kTileRows;
   if (product.panels == 1) return multiply_one_by_one(tiles, product);
-  multiply_two_by_two(tiles, product, paired);
-  if (paired < product.rows) multiply_one_by_four(tiles, product, paired);
+  Prefetcher prefetcher(product);
+  multiply_two_by_two(tiles, product, paired, prefetcher);
+  if (paired < product.rows) multiply_one_by_four(tiles, product, paired, prefetcher);
 }
 
 /// kRows rows from `row` on, which lie in one tile, over one run of steps.

@@ -42,6 +42,7 @@ struct PairProduct {
   float* acc;  ///< Rows of kPairColumns. It and `left` have room for whole tiles.
   std::int64_t panels = kPairPanels;  ///< Or one, with one tile of rows and no `add`.
   Lookahead ahead{};                  ///< Prefetched meanwhile, at an even pace.
+  Lookahead results{};                ///< Likewise: where the caller will store `acc`.
 };
 
 struct PairMultiplier {

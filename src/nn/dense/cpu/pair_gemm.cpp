@@ -89,6 +89,7 @@ class PairWorker {
     const core::Range k = k_of(pass);
     const ConstMatrix part = block_of(weight, block, k);
     const std::int64_t steps = core::ceil_div(k.size(), kTileK);
+    const bool is_last = pass + 1 == plan_.passes && &weight == &gemm_.weight;
     const bool is_in_place = weight.layout == WeightLayout::panels;
     if (weight.layout == WeightLayout::out_in) layout_.rows_to_right(part, right_);
     if (weight.layout == WeightLayout::in_out) layout_.columns_to_right(part, right_);
@@ -101,7 +102,16 @@ class PairWorker {
          .add = pass > 0,
          .acc = acc,
          .panels = plan_.block_columns / kPanelColumns,
-         .ahead = ahead});
+         .ahead = ahead,
+         .results = is_last ? results_of(tokens, block) : Lookahead{}});
+  }
+
+  /// With a short K, stores that miss the cache take as long as the products. A row that starts
+  /// within a line ends within one more.
+  [[nodiscard]] Lookahead results_of(core::Range tokens, core::Range block) const {
+    Lookahead results = lookahead_of(gemm_.out.part(tokens, block).as_const());
+    results.row_bytes += kTileK * sizeof(core::BFloat16) - 1;
+    return results;
   }
 
   /// A few tokens at a time, which stay in L1 through the epilogue's steps.
