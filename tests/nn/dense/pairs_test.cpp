@@ -6,6 +6,7 @@
 
 #include "griffin/nn/dense.h"
 #include "nn/backends.h"
+#include "nn/common/cpu/pair_instructions.h"
 #include "nn/dense/cpu/pair_plan.h"
 #include "nn/dense/gemm_case.h"
 
@@ -95,6 +96,19 @@ TEST_P(PairGemm, DebugLogNamesTheInstructions) {
 }
 
 GRIFFIN_ON_EVERY_PAIR_PATH(PairGemm);
+
+#if defined(__x86_64__)
+TEST(Amx, AThreadKeepsItsOwnConfigurationOfTheTiles) {
+  using nn::cpu::NativeTiles;
+  if (path_of(nn::cpu::Extension::amx) != nn::cpu::Path::native) GTEST_SKIP() << "it needs AMX";
+  {
+    const NativeTiles callers(3);
+    { const NativeTiles ours(7); }
+    EXPECT_EQ(NativeTiles::current_config().lines[0], 3);
+  }
+  EXPECT_EQ(NativeTiles::current_config().palette, 0);
+}
+#endif
 
 TEST(PairPlan, EveryTaskFitsTheScratchForMoreTokens) {
   std::mt19937 random(1);

@@ -84,20 +84,29 @@ struct EmulatedDots {
 /// the compiler what memory they read.
 class NativeTiles {
  public:
+  struct alignas(64) Config {
+    std::uint8_t palette = 1;  ///< 0 while the tiles are released.
+    std::array<std::uint8_t, 15> reserved{};
+    std::array<std::uint16_t, 16> line_bytes{64, 64, 64, 64, 64, 64, 64, 64};
+    std::array<std::uint8_t, 16> lines{0, 0, 0, 0, 0, 0, kTileRows, kTileRows};
+  };
+
+  static Config current_config() {
+    Config config;
+    asm volatile("sttilecfg %0" : "=m"(config));
+    return config;
+  }
+
   explicit NativeTiles(std::int64_t rows) {
-    struct alignas(64) {
-      std::uint8_t palette = 1;
-      std::array<std::uint8_t, 15> reserved{};
-      std::array<std::uint16_t, 16> line_bytes{64, 64, 64, 64, 64, 64, 64, 64};
-      std::array<std::uint8_t, 16> lines{0, 0, 0, 0, 0, 0, kTileRows, kTileRows};
-    } config;
+    Config config;
     for (int tile = 0; tile < 6; ++tile) config.lines[tile] = static_cast<std::uint8_t>(rows);
-    asm volatile("ldtilecfg %0" : : "m"(config) : "memory");
+    configure(config);
   }
   NativeTiles(const NativeTiles&) = delete;
   NativeTiles& operator=(const NativeTiles&) = delete;
-  /// Or every context switch would save 8 KiB of tiles.
-  ~NativeTiles() { asm volatile("tilerelease" : : : "memory"); }
+  /// Mostly this releases the tiles, or every context switch would save their 8 KiB. But llama.cpp
+  /// configures a thread's only once, and would crash.
+  ~NativeTiles() { configure(before_); }
 
   template <int kTile>
   void zero() {
@@ -123,6 +132,13 @@ class NativeTiles {
   void multiply() {
     asm volatile("tdpbf16ps %%tmm%c2, %%tmm%c1, %%tmm%c0" : : "i"(kSum), "i"(kLeft), "i"(kRight));
   }
+
+ private:
+  static void configure(const Config& config) {
+    asm volatile("ldtilecfg %0" : : "m"(config) : "memory");
+  }
+
+  Config before_ = current_config();
 };
 
 struct NativeDots {
