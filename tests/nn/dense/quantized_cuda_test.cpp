@@ -293,7 +293,7 @@ TEST_F(CudaQuantized, MatvecMatchesFloat64) {
         for (const int processors : {1, 3, 100}) {
           const auto plan = tiled::plan_matvec(shape, product.layout(), 0, processors, 96 << 10);
           product.check(fmt::format("{} processors", processors), [&](const nn::Gemm& gemm) {
-            tiled::run_matvec(gemm, {}, product.layout(), plan, {}, {});
+            tiled::run_matvec(gemm, {}, product.layout(), plan, {});
           });
         }
       }

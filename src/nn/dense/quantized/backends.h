@@ -25,12 +25,6 @@ struct Expansion {
   Matrix out;  ///< Of any floating-point type.
 };
 
-/// A weight that the next product reads, or none if it has no rows. It is only a hint.
-struct Following {
-  ConstMatrix weight;
-  Quantization format;
-};
-
 /// The data of the Gemm's weight are what `pack` returned, and so are its gate's, which has the
 /// same format. Both are final. Their type is the input's: float32 on the CPU.
 struct Product {
@@ -38,7 +32,6 @@ struct Product {
   Quantization format;
   Workspace spare;    ///< What is free of the caller's, which may be little or nothing.
   Fusions fusions{};  ///< Only where `cuda::takes_fusions`.
-  Following next{};
 
   /// For a core::Scratch, which borrows if this is empty.
   [[nodiscard]] Workspace workspace_for(std::int64_t bytes) const {

@@ -23,7 +23,6 @@ struct Context {
   DType dtype;  ///< Of the kernels' input.
   Workspace spare;
   StreamView stream;
-  Following next{};
 };
 
 Context context_of(std::string_view operation, const ConstTensorView& x, const Workspace& workspace,
@@ -65,7 +64,7 @@ bool are_alike(const WeightView& weight, const WeightView& gate) {
 
 bool try_kernel(Context context, const ConstTensorView& x, const Layer& layer,
                 const TensorView& out) {
-  const auto& [operation, device, dtype, spare, stream, next] = context;
+  const auto& [operation, device, dtype, spare, stream] = context;
   const detail::Quantized& quantized = *quantized_part(layer.weight);
   const StagedInput input(operation, x, dtype, stream);
   const StagedOutput result(operation, out, stream);
@@ -100,7 +99,7 @@ bool try_kernel(Context context, const ConstTensorView& x, const Layer& layer,
   if (layer.residual)
     gemm.residual = residual.emplace(operation, *layer.residual, out.dtype, stream).matrix();
 
-  const Product product{gemm, quantized.format, spare, layer.fusions, next};
+  const Product product{gemm, quantized.format, spare, layer.fusions};
   bool done = false;
   if (device.is_cpu()) {
     done = cpu::multiply(product);
@@ -170,12 +169,7 @@ void run(std::string_view operation, const ConstTensorView& x, const Layer& firs
          StreamView stream) {
   Context context = context_of(operation, x, workspace, stream);
   const Temporary activations(context, {row_count(x.shape), first.weight.shape()[0]});
-  Context before_second = context;
-  if (const detail::Quantized* part = quantized_part(second.weight)) {
-    const ConstTensorView& view = detail::WeightAccess::view(second.weight);
-    before_second.next = {{view.data, view.dtype, view.shape[0], view.shape[1]}, part->format};
-  }
-  run_any(before_second, x, first, activations.view());
+  run_any(context, x, first, activations.view());
   run_any(context, activations.view(), second, out);
   check_result(operation, {"out", out}, stream);
 }

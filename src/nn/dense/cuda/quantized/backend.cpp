@@ -11,8 +11,8 @@ namespace {
 /// Beyond this, reading the weights for every 16 tokens takes longer than expanding them once.
 constexpr std::int64_t kMostGemvTokens = 4 * tiled::kGemvTokens;
 
-/// Half an SM's, so that the next kernel's block can load its weights beside this one.
-constexpr std::int64_t kMatvecSharedBytes = 112 << 10;
+/// Three stages of nibbles or two of bytes, with a long input. More is slower.
+constexpr std::int64_t kMatvecSharedBytes = 150 << 10;
 
 /// Whether any of the kernels takes it.
 bool has_kernel(const GemmShape& shape) {
@@ -23,21 +23,6 @@ bool has_kernel(const GemmShape& shape) {
 /// At most `wanted`, with room for a kernel's static part.
 std::int64_t shared_bytes_on(const core::GpuInfo& gpu, std::int64_t wanted) {
   return std::min(wanted, gpu.shared_memory_per_block - 2048);
-}
-
-tiled::Prefetch prefetch_for(const quantized::Following& next, const tiled::MatvecPlan& plan,
-                             std::int64_t most_bytes) {
-  if (next.weight.rows == 0 || next.weight.columns == 0) return {};
-  const tiled::Layout layout(next.format, next.weight.rows, next.weight.columns);
-  const std::int64_t k_tiles = std::min(layout.k_tiles, most_bytes / layout.tile_offset(1, 0));
-  if (k_tiles == 0) return {};
-  const auto share = [&](std::int64_t bytes) {
-    return static_cast<int>(bytes / tiled::kChunkBytes / plan.blocks / plan.warps *
-                            tiled::kChunkBytes);
-  };
-  const auto* data = static_cast<const std::byte*>(next.weight.data);
-  return {data, data + layout.records_at, share(layout.tile_offset(k_tiles, 0)),
-          share(layout.record_offset(k_tiles - 1, layout.strips) - layout.records_at)};
 }
 
 void run_gemvs(const Gemm& gemm, const tiled::Layout& layout, StreamView stream) {
@@ -72,30 +57,14 @@ bool multiply(const quantized::Product& product, StreamView stream) {
   if (const int head_dim = product.fusions.heads.head_dim;
       tiled::suits_matvec(shape, layout, head_dim)) {
     const core::GpuInfo& gpu = core::require_gpu(gemm.operation, gemm.device);
-    int w = 16, kb = 112, early = 0, pad = 0, primed = 1, mb = 8;  // X
-    const char* xe = getenv(layout.bytes() * weight_count(shape.epilogue) > 200e6 ? "XHEAD"
-                            : shape.epilogue == Epilogue::swiglu                  ? "XUP"
-                            : shape.k > shape.n                                   ? "XDOWN"
-                            : shape.k == shape.n                                  ? "XO"
-                                                                                  : "XQKV");  // X
-    if (xe)
-      sscanf(xe, "%d,%d,%d,%d,%d,%d", &w, &kb, &early, &pad, &primed, &mb);  // X
-    else if (layout.codes != tiled::Codes::nibbles)
-      kb = 150;  // X
-    tiled::MatvecPlan plan =
-        tiled::plan_matvec(shape, layout, head_dim, gpu.processors,
-                           shared_bytes_on(gpu, kb ? kb << 10 : kMatvecSharedBytes), w);
-    plan.early = early;
-    plan.early_stages = std::min(primed, plan.stages);
-
-    if (pad) plan.blocks = std::max(plan.blocks, gpu.processors);  // X
-    tiled::run_matvec(gemm, product.fusions, layout, plan,
-                      prefetch_for(product.next, plan, mb << 20), stream);
+    const tiled::MatvecPlan plan = tiled::plan_matvec(shape, layout, head_dim, gpu.processors,
+                                                      shared_bytes_on(gpu, kMatvecSharedBytes));
+    tiled::run_matvec(gemm, product.fusions, layout, plan, stream);
     return true;
   }
   if (shape.m > tiled::kGemvTokens && hopper::can_serve(shape) &&
       hopper::is_enabled(gemm.operation)) {
-    const bool is_fp8 = product.format.fp8_activations && shape.m > tiled::kMostTokensUnrounded;
+    const bool is_fp8 = product.format.fp8_activations;
     const hopper::Capacity& capacity = hopper::capacity_of(gemm.operation, gemm.device);
     tiled::run_gemm(product, layout, tiled::plan_gemm(shape, layout, is_fp8, capacity), stream);
     return true;

@@ -5,13 +5,13 @@
 // A tile is 128 weight rows by 32 to 256 tokens. One producer warp loads the input by TMA, and two
 // load half of the weights each, by bulk copies. Each of eight consumer warps has a strip. It
 // expands half a step (fragments.cuh) while the wgmmas of the half before are in flight. If the
-// input was rounded to fp8 (round_tokens.cuh), the codes go to the tensor cores as they are.
+// input was rounded to fp8 (round_tokens.cuh), the tensor cores read the codes in shared memory.
 //
 // A cluster either multicasts the input, or divides K and adds up through distributed shared
 // memory.
 #include "core/cuda/ptx/bulk.cuh"
 #include "core/cuda/ptx/mma.cuh"
-#include "core/cuda/ptx/wgmma_registers.cuh"
+#include "core/cuda/ptx/wgmma_quantized.cuh"
 #include "core/scratch.h"
 #include "nn/common/cuda/ring.cuh"
 #include "nn/dense/cuda/quantized/fragments.cuh"
@@ -163,20 +163,28 @@ __device__ __forceinline__ void produce_weights(const GemmArguments& arguments, 
           shared.ring.acquire(cursor, matrices * strips * (tile_bytes(kCodes) + second_bytes));
       cursor.advance_by(kWeightProducers, arguments.stages);
       if (strips == 0) continue;
-#pragma unroll 1
-      for (int half = 0; half < matrices; ++half) {
+      const auto load = [&](int half, int from, int count, int slot) {
         const std::byte* const weight = arguments.weights[half];
-        ptx::bulk_load(to + half * kHalfStrips * tile_bytes(kCodes), weight + first,
-                       strips * tile_bytes(kCodes), full, policy);
-        ptx::bulk_load(to + kBlockStrips * tile_bytes(kCodes) + half * kHalfStrips * second_bytes,
-                       weight + second, strips * second_bytes, full, policy);
+        ptx::bulk_load(to + slot * tile_bytes(kCodes), weight + first + from * tile_bytes(kCodes),
+                       count * tile_bytes(kCodes), full, policy);
+        ptx::bulk_load(to + kBlockStrips * tile_bytes(kCodes) + slot * second_bytes,
+                       weight + second + from * second_bytes, count * second_bytes, full, policy);
+      };
+      if (kFp8 && matrices > 1) {
+        // wgmma needs a warpgroup's strips side by side: two of the gate's, and two of up's.
+#pragma unroll 1
+        for (int slot = 0; slot / 4 * 2 < strips; slot += 2)
+          load(slot / 2 % 2, slot / 4 * 2, min(strips - slot / 4 * 2, 2), slot);
+        continue;
       }
+#pragma unroll 1
+      for (int half = 0; half < matrices; ++half) load(half, 0, strips, half * kHalfStrips);
     }
   }
 }
 
 /// A warp's weights for one step, as the A operands of its four wgmmas.
-template <class Element, Codes kCodes, bool kFp8, bool kOneStep>
+template <class Element, Codes kCodes, bool kOneStep>
 class StepWeights {
   using Expand = Expander<Element, kCodes, kOneStep>;
   /// Only q6_k has a group for each slice.
@@ -187,29 +195,23 @@ class StepWeights {
   __device__ __forceinline__ StepWeights(const Expand& expander, const std::byte* tiles, int slot,
                                          const Layout& layout)
       : tile_(tiles + slot * tile_bytes(kCodes)) {
-    if constexpr (!kFp8) {
-      words_[0] = load(0);
-      if (kCodes != Codes::nibbles) words_[1] = load(1);
-      const std::byte* record =
-          tiles + kBlockStrips * tile_bytes(kCodes) + slot * layout.record_bytes;
-      expander.load(groups_, [&](int i) {
-        return GroupPlace{record, layout.pair_index(ptx::lane_index() / 4, i * kSlices / kGroups)};
-      });
-    }
+    words_[0] = load(0);
+    if (kCodes != Codes::nibbles) words_[1] = load(1);
+    const std::byte* record =
+        tiles + kBlockStrips * tile_bytes(kCodes) + slot * layout.record_bytes;
+    expander.load(groups_, [&](int i) {
+      return GroupPlace{record, layout.pair_index(ptx::lane_index() / 4, i * kSlices / kGroups)};
+    });
   }
 
   /// Only once the last step's wgmma `index` has ended, since it takes the same registers.
   [[nodiscard]] __device__ __forceinline__ Fragment fragment(int index) const {
-    if constexpr (kFp8) {
-      return load(index);
-    } else {
-      const bool is_one = kCodes == Codes::nibbles;
-      const std::uint32_t* words =
-          is_one ? &words_[0].pairs[index] : &words_[index / 2].pairs[index % 2 * 2];
-      Group group = groups_[index * kGroups / kSlices];
-      asm volatile("" : "+r"(group.scales));  // The compiler must not expand them any earlier.
-      return Expand::expand(words[0], words[is_one ? 0 : 1], group);
-    }
+    const bool is_one = kCodes == Codes::nibbles;
+    const std::uint32_t* words =
+        is_one ? &words_[0].pairs[index] : &words_[index / 2].pairs[index % 2 * 2];
+    Group group = groups_[index * kGroups / kSlices];
+    asm volatile("" : "+r"(group.scales));  // The compiler must not expand them any earlier.
+    return Expand::expand(words[0], words[is_one ? 0 : 1], group);
   }
 
  private:
@@ -217,10 +219,9 @@ class StepWeights {
   [[nodiscard]] __device__ __forceinline__ Fragment load(int index) const {
     const int row = ptx::lane_index() % kOctet;
     const int matrix = ptx::lane_index() / kOctet;
-    const int offset = kCodes == Codes::nibbles ? chunk_offset(row, matrix)
-                                                : index / 2 * kBlockStrips * tile_bytes(kCodes) +
-                                                      matrix % 2 * kOctetBytes +
-                                                      chunk_offset(row, index % 2 * 2 + matrix / 2);
+    const int offset = kCodes == Codes::nibbles
+                           ? chunk_offset(row, matrix)
+                           : matrix % 2 * kOctetBytes + chunk_offset(row, 2 * index + matrix / 2);
     Fragment words;
     ptx::ldmatrix(words.pairs, *reinterpret_cast<const uint4*>(tile_ + offset));
     return words;
@@ -273,6 +274,49 @@ class Consumer {
  private:
   [[nodiscard]] __device__ int consumer() const { return warp_ / ptx::kWarpgroupWarps; }
 
+  /// Each of these two starts a step's wgmmas, and calls `after_last` once the last step's have
+  /// ended.
+  template <int kWidth, class AfterLast>
+  __device__ __forceinline__ void step_on_codes(ptx::Accumulators<kWidth>& acc,
+                                                const std::byte* tiles, std::uint64_t input,
+                                                const AfterLast& after_last) const {
+    constexpr int kTileChunks = kBlockStrips * tile_bytes(kCodes) / kChunkBytes;
+    const std::uint64_t codes =
+        ptx::descriptor_of_64_byte_rows(tiles + consumer() * kHalfStrips * tile_bytes(kCodes));
+    ptx::wgmma_fence();
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      ptx::wgmma_fp8(acc, ptx::advanced(codes, i / 2 * kTileChunks + i % 2 * 2),
+                     ptx::advanced(input, 2 * i));
+    }
+    ptx::wgmma_commit();
+    ptx::wgmma_wait<1>();
+    after_last();
+  }
+
+  template <int kWidth, class AfterLast>
+  __device__ __forceinline__ void step_on_expanded(ptx::Accumulators<kWidth>& acc,
+                                                   const std::byte* tiles, std::uint64_t input,
+                                                   const AfterLast& after_last) const {
+    const StepWeights<Element, kCodes, kOneStep> weights(expander_, tiles, slot_,
+                                                         arguments_.layout);
+#pragma unroll
+    for (int first = 0; first < 4; first += 2) {
+      Fragment fragments[] = {weights.fragment(first), weights.fragment(first + 1)};
+#pragma unroll
+      for (int i = 0; i < 8; ++i) asm volatile("" : "+r"(fragments[i / 4].pairs[i % 4]));
+      ptx::wgmma_fence();
+#pragma unroll
+      for (int i = 0; i < 2; ++i) {
+        ptx::wgmma_k_major<core::cuda::kDTypeOf<Element>>(
+            acc, fragments[i].pairs, ptx::advanced(input, 2 * (first + i)), true);
+      }
+      ptx::wgmma_commit();
+      ptx::wgmma_wait<1>();
+      if (first == 0) after_last();
+    }
+  }
+
   /// The mainloop. A tile of half the width fills only the first accumulators.
   template <int kWidth = kWidest>
   __device__ __forceinline__ void multiply(ptx::Accumulators<kWidest>& result) {
@@ -294,22 +338,13 @@ class Consumer {
       const std::uint64_t input =
           ptx::advanced(first_input, cursor_.index * (arguments_.stage_bytes / kChunkBytes));
       shared_.ring.wait_full(cursor_);
-      const StepWeights<Element, kCodes, kFp8, kOneStep> weights(expander_, tiles, slot_,
-                                                                 arguments_.layout);
-#pragma unroll
-      for (int first = 0; first < 4; first += 2) {
-        Fragment fragments[] = {weights.fragment(first), weights.fragment(first + 1)};
-#pragma unroll
-        for (int i = 0; i < 8; ++i) asm volatile("" : "+r"(fragments[i / 4].pairs[i % 4]));
-        ptx::wgmma_fence();
-#pragma unroll
-        for (int i = 0; i < 2; ++i) {
-          ptx::wgmma_k_major<core::cuda::kDTypeOf<Element>, kFp8>(
-              acc, fragments[i].pairs, ptx::advanced(input, 2 * (first + i)), true);
-        }
-        ptx::wgmma_commit();
-        ptx::wgmma_wait<1>();
-        if (first == 0 && step > 0) release(previous);
+      const auto release_previous = [&] {
+        if (step > 0) release(previous);
+      };
+      if constexpr (kFp8) {
+        step_on_codes(acc, tiles, input, release_previous);
+      } else {
+        step_on_expanded(acc, tiles, input, release_previous);
       }
       previous = cursor_;
       cursor_.advance(arguments_.stages);

@@ -8,18 +8,9 @@
 
 namespace griffin::nn::tiled {
 
-/// The start of the next kernel's weight, which keeps the memory busy between the two. Each warp
-/// takes this many bytes of each part.
-struct Prefetch {
-  const std::byte* tiles = nullptr;
-  const std::byte* records = nullptr;
-  int tile_bytes = 0;
-  int record_bytes = 0;
-};
-
 /// These two run on any GPU.
 void run_matvec(const Gemm& gemm, const Fusions& fusions, const Layout& layout,
-                const MatvecPlan& plan, const Prefetch& next, StreamView stream);
+                const MatvecPlan& plan, StreamView stream);
 void run_gemv(const Gemm& gemm, const Layout& layout, const GemvPlan& plan, StreamView stream);
 
 /// On Hopper, where the output's rows are whole vectors too.

@@ -7,7 +7,10 @@
 //
 // A block owns some pairs of strips, whose results the epilogue may combine: of the gate and up, or
 // the halves of a head. A strip's k-tiles are dealt out to several streams, and a warp has four
-// streams. It copies them through a ring of its own, which fills while the kernel before runs.
+// streams. It copies them through a ring of its own, which starts to fill before the PDL wait.
+//
+// A block takes most of an SM's registers. With room for two, the next kernel starts sooner, but
+// its blocks land unevenly, and a step takes a third longer.
 #include <optional>
 
 #include "core/cuda/ptx/mma.cuh"
@@ -27,7 +30,6 @@ struct Arguments {
   Fusions fusions;
   Layout layout;
   MatvecPlan plan;
-  Prefetch next;
 
   /// The block's pair `slot` / 2 has this strip first or second. With a gate the first is the
   /// gate's.
@@ -145,29 +147,12 @@ class InputStager {
   int padded_;
 };
 
-/// Each warp brings its share to L2.
-__device__ __forceinline__ void prefetch([[maybe_unused]] const Prefetch& next) {
-#if GRIFFIN_HOPPER_CODE
-  if (next.tile_bytes == 0 || !ptx::elect_one()) return;
-  const unsigned warp = (blockIdx.x * blockDim.x + threadIdx.x) / kLanes;
-  const auto request = [&](const std::byte* from, int bytes) {
-    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(from + warp * bytes),
-                 "r"(bytes));
-  };
-  request(next.tiles, next.tile_bytes);
-  if (next.record_bytes > 0) request(next.records, next.record_bytes);
-#endif
-}
-
-/// The oldest of `stages`, two or more. The instruction takes only a constant, and a branch is
-/// slow.
-template <int kPending = kMostMatvecStages - 1>
+/// The oldest of `stages`. The instruction takes only a constant, and a branch is slow.
 __device__ __forceinline__ void wait_for_stage(int stages) {
-  asm volatile(
-      "{ .reg .pred p; setp.eq.s32 p, %0, %1 + 1; @p cp.async.wait_group %1; }" ::"r"(stages),
-      "n"(kPending)
-      : "memory");
-  if constexpr (kPending > 1) wait_for_stage<kPending - 1>(stages);
+  static_assert(kMostMatvecStages == 3);
+  ptx::cp_async_wait<2>();
+  asm volatile("{ .reg .pred p; setp.eq.s32 p, %0, 2; @p cp.async.wait_group 1; }" ::"r"(stages)
+               : "memory");
 }
 
 /// Eight lanes copy a stream. Its place in a stage has a tile and then its record, or zeros where
@@ -419,8 +404,8 @@ __global__ void __launch_bounds__(kMostMatvecWarps* kLanes, 1)
       ptx::cp_async_commit();
     }
   };
-  fill(0, plan.early_stages);
-  if (plan.early) cuda::pdl_launch_dependents();  // X
+  fill(0, 1);  // Only one yet, or the input's loads would queue behind them.
+  cuda::pdl_launch_dependents();
   const InputStager<Element> stager(arguments);
   PairResults<Element> results(arguments);
   StreamSums<Element, kCodes> sums(arguments);
@@ -430,9 +415,7 @@ __global__ void __launch_bounds__(kMostMatvecWarps* kLanes, 1)
   std::byte* const streams = ring + ptx::warp_index() * kWarpStreams * plan.stream_bytes;
 
   cuda::pdl_wait();
-  stager.stage(reinterpret_cast<std::uint32_t*>(input), input_sums,
-               [&] { fill(plan.early_stages, plan.stages); });
-  if (!plan.early) cuda::pdl_launch_dependents();
+  stager.stage(reinterpret_cast<std::uint32_t*>(input), input_sums, [&] { fill(1, plan.stages); });
   results.load();
   uint4 column[2]{};
   int stage_at = 0;
@@ -452,7 +435,6 @@ __global__ void __launch_bounds__(kMostMatvecWarps* kLanes, 1)
     sums.add(streams + stage_at, column, own_sums);
     __syncwarp();
     if (left > plan.stages) copier.request(stage_at);
-    if (left == plan.stages) prefetch(arguments.next);
     ptx::cp_async_commit();
     if ((stage_at += plan.stage_bytes) == ring_bytes) stage_at = 0;
   }
@@ -464,7 +446,7 @@ __global__ void __launch_bounds__(kMostMatvecWarps* kLanes, 1)
 }  // namespace
 
 void run_matvec(const Gemm& gemm, const Fusions& fusions, const Layout& layout,
-                const MatvecPlan& plan, const Prefetch& next, StreamView stream) {
+                const MatvecPlan& plan, StreamView stream) {
   const auto kernel = dispatch(gemm.operation, gemm.out.dtype, layout.codes,
                                [&]<class Element, Codes kCodes>(Element, CodesTag<kCodes>) {
                                  return &matvec_kernel<Element, kCodes>;
@@ -475,7 +457,7 @@ void run_matvec(const Gemm& gemm, const Fusions& fusions, const Layout& layout,
                          .block = static_cast<unsigned>(plan.warps * kLanes),
                          .shared_bytes = plan.shared_bytes,
                          .stream = stream},
-                        kernel, {cuda::GemvOperands(gemm), fusions, layout, plan, next});
+                        kernel, {cuda::GemvOperands(gemm), fusions, layout, plan});
 }
 
 }  // namespace griffin::nn::tiled

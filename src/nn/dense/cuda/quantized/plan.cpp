@@ -30,13 +30,13 @@ bool suits_matvec(const GemmShape& shape, const Layout& layout, int head_dim) {
 }
 
 MatvecPlan plan_matvec(const GemmShape& shape, const Layout& layout, int head_dim, int processors,
-                       std::int64_t shared_bytes, int warps) {
+                       std::int64_t shared_bytes) {
   MatvecPlan plan{};
   const auto k_tiles = static_cast<int>(layout.k_tiles);
   const int input_bytes = k_tiles * (2 * kTileColumns + 2 * static_cast<int>(sizeof(float)));
   const auto ring_bytes = static_cast<int>(shared_bytes - input_bytes);
   plan.stream_bytes = tile_bytes(layout.codes) + layout.record_bytes;
-  warps = std::min(warps, ring_bytes / (2 * kWarpStreams * plan.stream_bytes));
+  const int warps = std::min(kMostMatvecWarps, ring_bytes / (2 * kWarpStreams * plan.stream_bytes));
 
   const bool is_gated = shape.epilogue == Epilogue::swiglu;
   const std::int64_t pairs = ceil_div(layout.strips, is_gated ? 1 : 2);
@@ -51,7 +51,6 @@ MatvecPlan plan_matvec(const GemmShape& shape, const Layout& layout, int head_di
   plan.stage_bytes = plan.warps * kWarpStreams * plan.stream_bytes;
   plan.stages =
       std::clamp(std::min(plan.steps, ring_bytes / plan.stage_bytes), 2, kMostMatvecStages);
-  plan.early_stages = 1;
   plan.shared_bytes = plan.stages * plan.stage_bytes + input_bytes;
   return plan;
 }

@@ -9,7 +9,8 @@ namespace griffin::nn::tiled {
 
 inline constexpr int kWarpStreams = 4;
 inline constexpr int kMostMatvecWarps = 16;
-inline constexpr int kMostMatvecStages = 5;
+/// A deeper ring only delays the input, whose loads queue behind it.
+inline constexpr int kMostMatvecStages = 3;
 
 /// A block has `pairs` of strips, and `splits` streams for each strip.
 struct MatvecPlan {
@@ -20,11 +21,9 @@ struct MatvecPlan {
   int splits;
   int steps;
   int stages;
-  int early_stages;  ///< Those requested before the input, whose loads queue behind them.
   int stream_bytes;  ///< In a stage.
   int stage_bytes;
   int shared_bytes;
-  bool early = false;
 };
 
 /// `head_dim` is zero unless the results are heads.
@@ -32,12 +31,11 @@ bool suits_matvec(const GemmShape& shape, const Layout& layout, int head_dim);
 
 /// For a product that suits it. A block gets at most `shared_bytes`, which must be 96 KiB or more.
 MatvecPlan plan_matvec(const GemmShape& shape, const Layout& layout, int head_dim, int processors,
-                       std::int64_t shared_bytes, int warps = 16);
+                       std::int64_t shared_bytes);
 
 inline constexpr int kGemvTokens = 2 * kOctet;
 inline constexpr int kGemvWarps = 16;
 inline constexpr int kWarpStrips = 4;
-/// A deeper ring only delays the input, whose loads queue behind it.
 inline constexpr int kGemvStages = 2;
 
 /// A block's warps form teams. A team has up to kWarpStrips strips, and its warps divide K.
@@ -69,9 +67,6 @@ inline constexpr int kMostGemmStages = 16;
 /// only more warps hide their latency.
 inline constexpr int kWidestNarrowTile = 64;
 constexpr int blocks_per_sm(int width) { return width <= kWidestNarrowTile ? 2 : 1; }
-
-/// Up to this many tokens, reading the weights takes longer than 16-bit arithmetic does.
-inline constexpr int kMostTokensUnrounded = 64;
 
 struct GemmPlan {
   int width;    ///< A tile's tokens: a power of two.
