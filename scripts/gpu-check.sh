@@ -29,8 +29,8 @@ readonly mebibytes_per_job=5000
 # Usage: racecheck_skips SUITE
 # racecheck is slow, looks only within a launch, and loses track of launches that several threads
 # make. So it leaves out the tests that repeat the others' kernels with more rows, other memory or
-# other plans. It also reports hazards inside cuBLASLt's kernels, which serve the portable and the
-# batched matrix products.
+# other plans. It also reports hazards inside cuBLASLt's kernels, which serve the portable, the
+# batched and the float32 matrix products.
 racecheck_skips() {
   echo -n ':*SeveralThreads*'
   case $1 in
@@ -38,8 +38,11 @@ racecheck_skips() {
       echo -n ':EcWorkers.*:*_pageable:*_pinned:*EveryBlockAndGrid*:EcMemory.*'
       echo ':*HundredThousand*:*WritesEveryRow*:EcTuning.EveryWindow*'
       ;;
-    nn) echo ':*portable*:BroadcastMatmul.*:CudaBroadcast.*:GemmTuning.*:*Fitted*DrawnPlans*' ;;
-    nn_row) echo ':*portable*' ;;
+    nn)
+      echo -n ':*portable*:BroadcastMatmul.*:CudaBroadcast.*:GemmTuning.*:*Fitted*DrawnPlans*'
+      echo ':Quantized.*'
+      ;;
+    nn_row) echo ':*portable*:MixedTypes.*' ;;
     models) echo ':*AsAWholePassWould*:*AfterStoppingEarly*' ;;
   esac
 }
