@@ -325,6 +325,7 @@ class Consumer {
     }
     const std::uint64_t first_input = shared_.stages.descriptor(0, 0);
     const auto release = [&](Ring::Cursor at) {
+      if (!kFp8) __syncwarp();  // Every lane has read its codes.
       shared_.ring.release(at, schedule_.rank - schedule_.sharer(), arguments_.plan.sharers);
     };
     ptx::Accumulators<kWidth> acc{};

@@ -57,17 +57,14 @@ class WeightStream {
 #if GRIFFIN_HOPPER_CODE
     __shared__ ptx::MBarrier barriers[kGemvWarps][kGemvStages];
     full_ = barriers[role.team * plan_.splits + role.split];
+    if (ptx::elect_one()) {
+      for (int stage = 0; stage < kGemvStages; ++stage) full_[stage].initialize(1);
+      ptx::fence_mbarrier_init();
+    }
+    __syncwarp();
 #endif
 #pragma unroll 1
-    for (int stage = 0; stage < kGemvStages; ++stage) {
-#if GRIFFIN_HOPPER_CODE
-      if (ptx::elect_one()) {
-        full_[stage].initialize(1);
-        ptx::fence_mbarrier_init();
-      }
-#endif
-      request(stage);
-    }
+    for (int stage = 0; stage < kGemvStages; ++stage) request(stage);
     __syncwarp();
   }
 
