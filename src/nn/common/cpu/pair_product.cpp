@@ -15,6 +15,9 @@ namespace {
 constexpr std::int64_t kLineBytes = 64;
 constexpr std::int64_t kAccStride = kPairColumns * sizeof(float);
 
+/// A GEMV waits for memory, which it reads as one stream, 4 KiB ahead.
+constexpr std::int64_t kGemvAhead = 4 * kTileElements;
+
 /// Brings a Lookahead into L2 over a number of turns. In a burst, the prefetches would take all of
 /// the fill buffers, and stall the loads of tiles.
 class PacedFetch {
@@ -43,11 +46,7 @@ class PacedFetch {
   std::int64_t lines_a_turn_;
 };
 
-/// A turn follows every two tile products.
 struct Prefetcher {
-  explicit Prefetcher(const PairProduct& product)
-      : Prefetcher(product, 2 * core::ceil_div(product.rows, kTileRows) * product.steps) {}
-
   Prefetcher(const PairProduct& product, std::int64_t turns)
       : operands(product.ahead, turns), results(product.results, turns) {}
 
@@ -138,15 +137,13 @@ void multiply_one_by_four(Tiles& tiles, const PairProduct& product, std::int64_t
   store_sums(tiles, acc, 2 * kTileRows);
 }
 
-/// The GEMV waits for memory, which it reads as one stream, 4 KiB ahead.
 template <class Tiles>
 void multiply_one_by_one(Tiles& tiles, const PairProduct& product) {
-  constexpr std::int64_t kAhead = 4 * kTileElements;
   tiles.template zero<0>();
   for (std::int64_t at = 0; at < product.steps * kTileElements; at += kTileElements) {
 #pragma GCC unroll 16
     for (std::int64_t line = 0; line < kTileElements; line += kTileK)
-      __builtin_prefetch(product.right + at + kAhead + line);
+      __builtin_prefetch(product.right + at + kGemvAhead + line);
     tiles.template load<4>(product.left + at, kLineBytes);
     tiles.template load<6>(product.right + at, kLineBytes);
     tiles.template multiply<0, 4, 6>();
@@ -161,25 +158,30 @@ void multiply_by_tiles(const PairProduct& product) {
   Tiles tiles(std::min(product.rows, kTileRows));
   const std::int64_t paired = core::ceil_div(product.rows, kTileRows) / 2 * 2 * kTileRows;
   if (product.panels == 1) return multiply_one_by_one(tiles, product);
-  Prefetcher prefetcher(product);
+  Prefetcher prefetcher(product, 2 * core::ceil_div(product.rows, kTileRows) * product.steps);
   multiply_two_by_two(tiles, product, paired, prefetcher);
   if (paired < product.rows) multiply_one_by_four(tiles, product, paired, prefetcher);
 }
 
 /// kRows rows from `row` on, which lie in one tile, over one run of steps.
-template <class Dots, int kRows, int kPanels = kPairPanels>
-void add_dots(const PairProduct& product, std::int64_t row, core::Range steps) {
-  PairLine sums[kRows][kPanels] = {};
+template <class Dots, int kRows, int kPanels>
+void add_dots(const PairProduct& product, std::int64_t row, core::Range steps,
+              Prefetcher& prefetcher) {
+  PairLine sums[kRows][kPanels];
+#pragma GCC unroll 16
+  for (int i = 0; i < kRows * kPanels; ++i) sums[i / kPanels][i % kPanels] = PairLine{};
   for (std::int64_t step = steps.begin; step < steps.end; ++step) {
     const core::BFloat16* left = product.left + left_offset(row, step, product.steps);
     const core::BFloat16* right = product.right + step * kTileElements;
-#pragma GCC unroll 1
-    for (std::int64_t k = 0; k < kTileK; k += 2, right += kTileK) {
+    if (kPanels > 1) prefetcher.take_turn();
+#pragma GCC unroll 2
+    for (int pair = 0; pair < kTileRows; ++pair, left += 2, right += kTileK) {
+      if (kPanels == 1) __builtin_prefetch(right + kGemvAhead);
 #pragma GCC unroll 4
       for (int panel = 0; panel < kPanels; ++panel) {
         const auto line = *reinterpret_cast<const PairLine*>(right + panel * product.panel_stride);
-#pragma GCC unroll 4
-        for (int i = 0; i < kRows; ++i) Dots::add(sums[i][panel], left + i * kTileK + k, line);
+#pragma GCC unroll 16
+        for (int i = 0; i < kRows; ++i) Dots::add(sums[i][panel], left + i * kTileK, line);
       }
     }
   }
@@ -194,17 +196,23 @@ void add_dots(const PairProduct& product, std::int64_t row, core::Range steps) {
 }
 
 /// A sum starts afresh for each run, as its rounding errors grow with its size. A run of the right
-/// matrix stays in L1 while the rows pass by.
+/// matrix stays in L1 while the rows pass by. Fewer sums at a time would only wait for each other,
+/// so a tile's spare rows are multiplied too.
 template <class Dots>
 void multiply_by_dots(const PairProduct& product) {
   constexpr std::int64_t kRun = kPairRunK / kTileK;
+  constexpr int kRows = kTileRows / kPairPanels;
+  Prefetcher prefetcher(product, core::ceil_div(product.rows, kRows) * product.steps);
   for (std::int64_t first = 0; first == 0 || first < product.steps; first += kRun) {
     const core::Range steps{first, std::min(first + kRun, product.steps)};
-    std::int64_t row = 0;
-    for (; row < product.rows && product.panels == 1; ++row)
-      add_dots<Dots, 1, 1>(product, row, steps);
-    for (; row + 4 <= product.rows; row += 4) add_dots<Dots, 4>(product, row, steps);
-    for (; row < product.rows; ++row) add_dots<Dots, 1>(product, row, steps);
+    if (product.panels > 1) {
+      for (std::int64_t row = 0; row < product.rows; row += kRows)
+        add_dots<Dots, kRows, kPairPanels>(product, row, steps, prefetcher);
+    } else if (product.rows > kTileRows / 2) {
+      add_dots<Dots, kTileRows, 1>(product, 0, steps, prefetcher);
+    } else {
+      add_dots<Dots, kTileRows / 2, 1>(product, 0, steps, prefetcher);
+    }
   }
 }
 
