@@ -37,7 +37,9 @@ peers() {
 
 configure() {
   prepare_venv
-  cmake -S "$root" -B "$1" --log-level=WARNING -DGRIFFIN_PYTHON=ON "-DPython_EXECUTABLE=$python"
+  # FindPython would keep the headers of the folder's last interpreter.
+  cmake -S "$root" -B "$1" --log-level=WARNING -U '_Python_*' -DGRIFFIN_PYTHON=ON \
+    "-DPython_EXECUTABLE=$python"
 }
 
 install() {
