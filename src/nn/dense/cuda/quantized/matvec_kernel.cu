@@ -14,138 +14,14 @@
 #include <optional>
 
 #include "core/cuda/ptx/mma.cuh"
-#include "nn/common/cuda/pdl_launch.cuh"
-#include "nn/dense/cuda/fusions.cuh"
-#include "nn/dense/cuda/quantized/fragments.cuh"
 #include "nn/dense/cuda/quantized/kernels.h"
+#include "nn/dense/cuda/quantized/matvec_input.cuh"
 
 namespace griffin::nn::tiled {
 namespace {
 
 constexpr int kLanes = ptx::kWarpThreads;
 constexpr int kStreamLanes = kLanes / kWarpStreams;
-
-struct Arguments {
-  cuda::GemvOperands operands;
-  Fusions fusions;
-  Layout layout;
-  MatvecPlan plan;
-
-  /// The block's pair `slot` / 2 has this strip first or second. With a gate the first is the
-  /// gate's.
-  [[nodiscard]] __device__ unsigned strip_of(unsigned slot) const {
-    const unsigned pair = blockIdx.x * plan.pairs + slot / 2;
-    return plan.span == 0 ? pair : pair + (pair / plan.span + slot % 2) * plan.span;
-  }
-};
-
-/// Products of bfloat16's denormals would be float32's too, so the input is this many times larger.
-template <class Element>
-constexpr float kLift = std::is_same_v<Element, __half> ? 1 : 0x1p64F;
-
-/// Writes the input to shared memory, normalised and lifted, and the sum of each 32 elements. The
-/// words of a slice's halves alternate there, as the MMAs take them.
-template <class Element>
-class InputStager {
-  static constexpr int kBatch = 7;  ///< The chunks that a thread has in flight.
-  using Pack = cuda::Pack<Element>;
-
- public:
-  __device__ explicit InputStager(const Arguments& arguments)
-      : input_(static_cast<const Pack*>(arguments.operands.input.data)),
-        norm_(static_cast<const Pack*>(arguments.fusions.norm.weight)),
-        eps_(arguments.fusions.norm.eps),
-        chunks_(static_cast<int>(arguments.operands.input.columns) / kOctet),
-        padded_(static_cast<int>(arguments.layout.k_tiles) * kTileColumns / kOctet) {
-    if (norm_ != nullptr && threadIdx.x * kOctet < chunks_)
-      ptx::prefetch_l2(norm_ + threadIdx.x * kOctet);
-  }
-
-  /// It calls `meanwhile()` once its first loads are in flight.
-  template <class Meanwhile>
-  __device__ __forceinline__ void stage(std::uint32_t* staged, float* sums,
-                                        const Meanwhile& meanwhile) const {
-    Pack inputs[kBatch];
-    Pack weights[kBatch];
-    load(inputs, input_, 0);
-    if (norm_ != nullptr) load(weights, norm_, 0);
-    meanwhile();
-    const float scale = norm_ != nullptr ? norm_scale(inputs) : 1;
-#pragma unroll 1
-    for (int first = 0;;) {
-#pragma unroll
-      for (int i = 0; i < kBatch; ++i) {
-        const int chunk = first + i * blockDim.x + threadIdx.x;
-        if (chunk - ptx::lane_index() >= padded_) break;
-        auto x = inputs[i].floats();
-        if (norm_ != nullptr) {
-          const auto weight = weights[i].floats();
-#pragma unroll
-          for (int k = 0; k < kOctet; ++k) x[k] = x[k] * scale * weight[k];
-          x = Pack::rounded(x).floats();
-        }
-        float sum = 0;
-#pragma unroll
-        for (int k = 0; k < kOctet; ++k) {
-          sum += x[k];
-          x[k] *= kLift<Element>;
-        }
-        sum += __shfl_xor_sync(~0U, sum, 1);
-        sum += __shfl_xor_sync(~0U, sum, 2);
-        const uint4 words = Pack::rounded(x).bits;
-#pragma unroll
-        for (int word = 0; word < 4; ++word) {
-          if (chunk < padded_) staged[chunk / 2 * 8 + 2 * word + chunk % 2] = word_of(words, word);
-        }
-        if (chunk < padded_ && chunk % 4 == 0) sums[chunk / 4] = sum;
-      }
-      if ((first += kBatch * blockDim.x) >= padded_) break;
-      load(inputs, input_, first);
-      if (norm_ != nullptr) load(weights, norm_, first);
-    }
-    __syncthreads();
-  }
-
- private:
-  __device__ __forceinline__ void load(Pack (&batch)[kBatch], const Pack* from, int first) const {
-#pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
-      const int chunk = first + i * blockDim.x + threadIdx.x;
-      batch[i].bits = chunk < chunks_ ? from[chunk].bits : uint4{};
-    }
-  }
-
-  __device__ __forceinline__ float norm_scale(const Pack (&first_batch)[kBatch]) const {
-    float squares = 0;
-    const auto add = [&](const Pack& pack) {
-      for (const float x : pack.floats().values) squares = fmaf(x, x, squares);
-    };
-#pragma unroll
-    for (int i = 0; i < kBatch; ++i) {
-      if (i * blockDim.x < chunks_) add(first_batch[i]);
-    }
-#pragma unroll 1
-    for (int chunk = kBatch * blockDim.x + threadIdx.x; chunk < chunks_; chunk += blockDim.x)
-      add(Pack{input_[chunk].bits});
-    const auto over_warp = [](float value) {
-#pragma unroll
-      for (int distance = kLanes / 2; distance > 0; distance /= 2)
-        value += __shfl_xor_sync(~0U, value, distance);
-      return value;
-    };
-    __shared__ float of_warp[kLanes];
-    of_warp[threadIdx.x / kLanes] = over_warp(squares);
-    __syncthreads();
-    squares = over_warp(ptx::lane_index() * kLanes < blockDim.x ? of_warp[ptx::lane_index()] : 0);
-    return rsqrtf(__fdividef(squares, static_cast<float>(chunks_ * kOctet)) + eps_);
-  }
-
-  const Pack* input_;
-  const Pack* norm_;
-  float eps_;
-  int chunks_;
-  int padded_;
-};
 
 /// The oldest of `stages`. The instruction takes only a constant, and a branch is slow.
 __device__ __forceinline__ void wait_for_stage(int stages) {
@@ -160,7 +36,7 @@ __device__ __forceinline__ void wait_for_stage(int stages) {
 template <Codes kCodes>
 class StreamCopier {
  public:
-  __device__ StreamCopier(const Arguments& arguments, std::byte* ring)
+  __device__ StreamCopier(const MatvecArguments& arguments, std::byte* ring)
       : layout_(arguments.layout), plan_(arguments.plan) {
     const unsigned stream = threadIdx.x / kStreamLanes;
     const unsigned slot = stream % (2 * plan_.pairs);
@@ -221,7 +97,7 @@ class StreamSums {
   static constexpr float kLowerUnit = kCodes == Codes::nibbles ? 16 : 1;
 
  public:
-  __device__ explicit StreamSums(const Arguments& arguments)
+  __device__ explicit StreamSums(const MatvecArguments& arguments)
       : layout_(arguments.layout),
         stream_bytes_(arguments.plan.stream_bytes),
         row_(ptx::lane_index() / 4),
@@ -344,7 +220,7 @@ class StreamSums {
 template <class Element>
 class PairResults {
  public:
-  __device__ explicit PairResults(const Arguments& arguments)
+  __device__ explicit PairResults(const MatvecArguments& arguments)
       : arguments_(arguments),
         column_(arguments.strip_of(slot()) * kStripRows + threadIdx.x % kStripRows),
         exists_(has_pair() && column_ < arguments.operands.out.columns) {
@@ -377,7 +253,7 @@ class PairResults {
   __device__ static int slot() { return threadIdx.x / kStripRows; }
   [[nodiscard]] __device__ bool has_pair() const { return slot() < 2 * arguments_.plan.pairs; }
 
-  const Arguments& arguments_;
+  const MatvecArguments& arguments_;
   int column_;
   bool exists_;
   std::optional<cuda::PendingHead<Element>> head_;
@@ -386,7 +262,7 @@ class PairResults {
 
 template <class Element, Codes kCodes>
 __global__ void __launch_bounds__(kMostMatvecWarps* kLanes, 1)
-    matvec_kernel(const __grid_constant__ Arguments arguments) {
+    matvec_kernel(const __grid_constant__ MatvecArguments arguments) {
   extern __shared__ __align__(128) std::byte ring[];
   const MatvecPlan& plan = arguments.plan;
   const auto k_tiles = static_cast<unsigned>(arguments.layout.k_tiles);
