@@ -6,6 +6,7 @@ The native module calls these. No framework is imported here: whoever has an arr
 import functools
 import sys
 import threading
+from contextlib import nullcontext
 from types import ModuleType
 
 from ._types import AnyArray, Error
@@ -199,8 +200,10 @@ class Jax(KnownFramework):
         return self.export_new(array)
 
     def empty(self, like: AnyArray, shape: tuple[int, ...], dtype: str) -> object:
-        array = self._module.numpy.zeros(shape, dtype, device=next(iter(like.devices())))
-        return array if shape else array.copy()  # A scalar may be a constant that JAX shares.
+        # By default JAX would make it int32.
+        with self._module.enable_x64(True) if dtype == "int64" else nullcontext():
+            array = self._module.numpy.zeros(shape, dtype, device=next(iter(like.devices())))
+            return array if shape else array.copy()  # A scalar may be a constant that JAX shares.
 
     def export_new(self, array: AnyArray) -> object:
         """Nobody else has seen it yet, so it may be written."""

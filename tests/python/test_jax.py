@@ -7,6 +7,7 @@ from traced_cases import PURE, WRITING, FusedLayer, all_at_once, as_function
 
 import griffin
 from griffin import nn
+from griffin._frameworks import framework_of
 
 jax = pytest.importorskip("jax")
 
@@ -122,6 +123,13 @@ def test_wide_seeds_are_not_cut_short():
         assert_draws_as_eager()
     with jax.enable_x64(True):
         assert_draws_as_eager()
+
+
+def test_an_upload_of_int64_keeps_its_type(put):
+    like = put(ONES)
+    room = framework_of(type(like)).empty(like, (3,), "int64")
+    assert room.dtype == np.int64
+    assert jax.numpy.arange(3).dtype == np.int32
 
 
 def test_what_cannot_be_traced_is_refused():
