@@ -139,7 +139,7 @@ class Attention:
 
     def contenders(self, pool: Tensor, is_ours: bool) -> dict[str, Call]:
         q, caches = self.operands(pool)
-        pairs = itertools.cycle([tuple(cache) for cache in caches])
+        pairs = itertools.cycle([(k, v) for k, v in caches])
         if is_ours:
             return {"Griffin": lambda: nn.attention(q, *next(pairs), causal=self.causal)}
         return {

@@ -3,8 +3,7 @@
 
 Both read one GGUF file of random weights in a real model's shape, with every matrix of one type,
 and take turns on the same threads. llama.cpp runs with and without flash attention, and its better
-time counts. It needs `pip install gguf llama-cpp-python`, which compiles llama.cpp for this
-processor. conda-forge's build uses only SSE3, and is ten times slower.
+time counts. docs/measuring.md says how to build it.
 """
 
 import argparse
