@@ -106,8 +106,8 @@ class PairWorker {
          .results = is_last ? results_of(tokens, block) : Lookahead{}});
   }
 
-  /// With a short K, stores that miss the cache take as long as the products. A row that starts
-  /// within a line ends within one more.
+  /// Or the epilogue's stores would miss the cache, row after row. A row that starts within a line
+  /// ends within one more.
   [[nodiscard]] Lookahead results_of(core::Range tokens, core::Range block) const {
     Lookahead results = lookahead_of(gemm_.out.part(tokens, block).as_const());
     results.row_bytes += kTileK * sizeof(core::BFloat16) - 1;
