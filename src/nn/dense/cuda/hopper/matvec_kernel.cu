@@ -174,14 +174,16 @@ __device__ __forceinline__ void finish(const Arguments& arguments, SharedMemory<
     return total(row) *
            cuda::norm_scale(arguments.fusions.norm, total(kRows) * arguments.per_column);
   };
-  if (arguments.fusions.heads.head_dim != 0) {
-    cuda::PendingHead<Element> result(operands, arguments.fusions.heads, column);
+  if (const FusedHeads& heads = arguments.fusions.heads; heads.head_dim != 0) {
+    cuda::PendingHead<Element> result(heads, column);
     ptx::pdl_wait();
-    result.load();
+    result.load(operands, heads);
+    result.prepare(heads);
     const float sum = wait_for_sum();
     if (threadIdx.x >= kRows) return;
-    return result.write(
-        sum, [](float value) { return __shfl_xor_sync((1U << kRows) - 1, value, kPairs); });
+    return result.write(operands, sum, [](float value) {
+      return __shfl_xor_sync((1U << kRows) - 1, value, kPairs);
+    });
   }
   ptx::pdl_wait();
   const cuda::PendingResult<Element> result(operands, 0, column);

@@ -22,71 +22,67 @@ struct MatvecArguments {
   }
 };
 
-/// Products of bfloat16's denormals would be float32's too, so the input is this many times larger.
-template <class Element>
-constexpr float kLift = std::is_same_v<Element, __half> ? 1 : 0x1p64F;
-
-/// Writes the input to shared memory, normalised and lifted, and the sum of each 32 elements. The
-/// words of a slice's halves alternate there, as the MMAs take them.
+/// Writes the input to shared memory, and the sum of each 32 elements. The words of a slice's
+/// halves alternate there, as the MMAs take them. In bfloat16 the elements are lifted by 2^64, or
+/// their products with denormals would be float32's denormals too.
 template <class Element>
 class InputStager {
   static constexpr int kBatch = 7;  ///< The chunks that a thread has in flight.
+  /// Only bfloat16 has the range to leave a norm's scale for the sums, which saves a barrier.
+  static constexpr bool kIsWide = std::is_same_v<Element, __nv_bfloat16>;
   using Pack = cuda::Pack<Element>;
 
  public:
   __device__ explicit InputStager(const MatvecArguments& arguments)
       : input_(static_cast<const Pack*>(arguments.operands.input.data)),
-        norm_(static_cast<const Pack*>(arguments.fusions.norm.weight)),
-        eps_(arguments.fusions.norm.eps),
+        weights_(static_cast<const Pack*>(arguments.fusions.norm.weight)),
+        norm_(arguments.fusions.norm),
         chunks_(static_cast<int>(arguments.operands.input.columns) / kOctet),
         padded_(static_cast<int>(arguments.layout.k_tiles) * kTileColumns / kOctet) {
-    if (norm_ != nullptr && threadIdx.x * kOctet < chunks_)
-      ptx::prefetch_l2(norm_ + threadIdx.x * kOctet);
+    if (weights_ != nullptr && threadIdx.x * kOctet < chunks_)
+      ptx::prefetch_l2(weights_ + threadIdx.x * kOctet);
   }
 
   /// It calls `meanwhile()` once its first loads are in flight.
   template <class Meanwhile>
-  __device__ __forceinline__ void stage(std::uint32_t* staged, float* sums,
+  __device__ __forceinline__ void stage(uint4* staged, float* sums,
                                         const Meanwhile& meanwhile) const {
     Pack inputs[kBatch];
     Pack weights[kBatch];
     load(inputs, input_, 0);
-    if (norm_ != nullptr) load(weights, norm_, 0);
+    if (weights_ != nullptr) load(weights, weights_, 0);
     meanwhile();
-    const float scale = norm_ != nullptr ? norm_scale(inputs) : 1;
+    const float scale = !kIsWide && weights_ != nullptr ? measure(inputs) : 1;
+    float squares = 0;
 #pragma unroll 1
     for (int first = 0;;) {
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
         const int chunk = first + i * blockDim.x + threadIdx.x;
         if (chunk - ptx::lane_index() >= padded_) break;
-        auto x = inputs[i].floats();
-        if (norm_ != nullptr) {
-          const auto weight = weights[i].floats();
-#pragma unroll
-          for (int k = 0; k < kOctet; ++k) x[k] = x[k] * scale * weight[k];
-          x = Pack::rounded(x).floats();
+        Pack pack = inputs[i];
+        if (weights_ != nullptr) {
+          auto x = pack.floats();
+          cuda::weigh(x, weights[i].floats(), squares);
+          for (float& value : x.values) value *= scale;
+          pack = Pack::rounded(x);
         }
-        float sum = 0;
-#pragma unroll
-        for (int k = 0; k < kOctet; ++k) {
-          sum += x[k];
-          x[k] *= kLift<Element>;
-        }
-        sum += __shfl_xor_sync(~0U, sum, 1);
-        sum += __shfl_xor_sync(~0U, sum, 2);
-        const uint4 words = Pack::rounded(x).bits;
-#pragma unroll
-        for (int word = 0; word < 4; ++word) {
-          if (chunk < padded_) staged[chunk / 2 * 8 + 2 * word + chunk % 2] = word_of(words, word);
-        }
+        const float sum = sum_of_four_chunks(pack);
+        const uint4 words = alternated(lifted(pack.bits));
+        if (chunk < padded_) staged[chunk] = words;
         if (chunk < padded_ && chunk % 4 == 0) sums[chunk / 4] = sum;
       }
       if ((first += kBatch * blockDim.x) >= padded_) break;
       load(inputs, input_, first);
-      if (norm_ != nullptr) load(weights, norm_, first);
+      if (weights_ != nullptr) load(weights, weights_, first);
     }
+    if (kIsWide && weights_ != nullptr) share(squares);
     __syncthreads();
+  }
+
+  /// What the sums are still to be multiplied by. A whole warp calls it, after `stage`.
+  [[nodiscard]] __device__ __forceinline__ float sum_scale() const {
+    return kIsWide && weights_ != nullptr ? shared_scale() : 1;
   }
 
  private:
@@ -98,7 +94,57 @@ class InputStager {
     }
   }
 
-  __device__ __forceinline__ float norm_scale(const Pack (&first_batch)[kBatch]) const {
+  __device__ __forceinline__ static float sum_of_four_chunks(const Pack& chunk) {
+    const auto x = chunk.floats();
+    float sum = (x[0] + x[1] + (x[2] + x[3])) + (x[4] + x[5] + (x[6] + x[7]));
+    sum += __shfl_xor_sync(~0U, sum, 1);
+    return sum + __shfl_xor_sync(~0U, sum, 2);
+  }
+
+  __device__ __forceinline__ static uint4 lifted(uint4 words) {
+    if (!kIsWide) return words;
+    const auto lift = [](std::uint32_t bits) {
+      const __nv_bfloat162 pair =
+          __hmul2(reinterpret_cast<const __nv_bfloat162&>(bits), __float2bfloat162_rn(0x1p64F));
+      return reinterpret_cast<const std::uint32_t&>(pair);
+    };
+    return {lift(words.x), lift(words.y), lift(words.z), lift(words.w)};
+  }
+
+  /// Two lanes trade words, so that each stores a whole chunk, with no bank conflict.
+  __device__ __forceinline__ static uint4 alternated(uint4 own) {
+    const bool is_first = threadIdx.x % 2 == 0;
+    const std::uint32_t a = __shfl_xor_sync(~0U, is_first ? own.z : own.x, 1);
+    const std::uint32_t b = __shfl_xor_sync(~0U, is_first ? own.w : own.y, 1);
+    return is_first ? uint4{own.x, a, own.y, b} : uint4{a, own.z, b, own.w};
+  }
+
+  __device__ __forceinline__ static float sum_over_warp(float value) {
+#pragma unroll
+    for (int distance = ptx::kWarpThreads / 2; distance > 0; distance /= 2)
+      value += __shfl_xor_sync(~0U, value, distance);
+    return value;
+  }
+
+  __device__ __forceinline__ static float* squares_of_warps() {
+    __shared__ float squares[kMostMatvecWarps];
+    return squares;
+  }
+
+  __device__ __forceinline__ static void share(float squares) {
+    squares = sum_over_warp(squares);
+    if (ptx::lane_index() == 0) squares_of_warps()[threadIdx.x / ptx::kWarpThreads] = squares;
+  }
+
+  /// The norm's, once every warp has shared its squares.
+  [[nodiscard]] __device__ __forceinline__ float shared_scale() const {
+    const bool is_warp = ptx::lane_index() * ptx::kWarpThreads < blockDim.x;
+    const float squares = sum_over_warp(is_warp ? squares_of_warps()[ptx::lane_index()] : 0);
+    return cuda::norm_scale(norm_, __fdividef(squares, static_cast<float>(chunks_ * kOctet)));
+  }
+
+  /// The norm's scale, from a pass of its own.
+  __device__ __forceinline__ float measure(const Pack (&first_batch)[kBatch]) const {
     float squares = 0;
     const auto add = [&](const Pack& pack) {
       for (const float x : pack.floats().values) squares = fmaf(x, x, squares);
@@ -110,23 +156,14 @@ class InputStager {
 #pragma unroll 1
     for (int chunk = kBatch * blockDim.x + threadIdx.x; chunk < chunks_; chunk += blockDim.x)
       add(Pack{input_[chunk].bits});
-    const auto over_warp = [](float value) {
-#pragma unroll
-      for (int distance = ptx::kWarpThreads / 2; distance > 0; distance /= 2)
-        value += __shfl_xor_sync(~0U, value, distance);
-      return value;
-    };
-    __shared__ float of_warp[ptx::kWarpThreads];
-    of_warp[threadIdx.x / ptx::kWarpThreads] = over_warp(squares);
+    share(squares);
     __syncthreads();
-    squares = over_warp(
-        ptx::lane_index() * ptx::kWarpThreads < blockDim.x ? of_warp[ptx::lane_index()] : 0);
-    return rsqrtf(__fdividef(squares, static_cast<float>(chunks_ * kOctet)) + eps_);
+    return shared_scale();
   }
 
   const Pack* input_;
-  const Pack* norm_;
-  float eps_;
+  const Pack* weights_;  ///< The norm's, or null.
+  const FusedNorm& norm_;
   int chunks_;
   int padded_;
 };

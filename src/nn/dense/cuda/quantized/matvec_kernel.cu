@@ -11,8 +11,6 @@
 //
 // A block takes most of an SM's registers. With room for two, the next kernel starts sooner, but
 // its blocks land unevenly, and a step takes a third longer.
-#include <optional>
-
 #include "core/cuda/ptx/mma.cuh"
 #include "nn/dense/cuda/quantized/kernels.h"
 #include "nn/dense/cuda/quantized/matvec_input.cuh"
@@ -225,14 +223,21 @@ class PairResults {
         column_(arguments.strip_of(slot()) * kStripRows + threadIdx.x % kStripRows),
         exists_(has_pair() && column_ < arguments.operands.out.columns) {
     if (exists_ && arguments.fusions.heads.head_dim != 0)
-      head_.emplace(arguments.operands, arguments.fusions.heads, column_);
+      head_ = {arguments.fusions.heads, column_};
   }
 
   /// After the PDL wait.
   __device__ __forceinline__ void load() {
-    if (head_) return head_->load();
+    if (head_.exists()) return head_.load(arguments_.operands, arguments_.fusions.heads);
     if (exists_ && (arguments_.plan.span != 0 || slot() % 2 == 0))
       result_ = {arguments_.operands, 0, column_};
+  }
+
+  /// Once the input is staged, while the weights are still on their way.
+  __device__ __forceinline__ void prepare(const InputStager<Element>& stager) {
+    if (!has_pair()) return;
+    scale_ = stager.sum_scale();
+    if (head_.exists()) head_.prepare(arguments_.fusions.heads);
   }
 
   __device__ __forceinline__ void write(const std::byte* ring) const {
@@ -243,8 +248,9 @@ class PairResults {
 #pragma unroll 8
     for (int split = 0; split < plan.splits; ++split, partial += 2 * plan.pairs * plan.stream_bytes)
       sum += read<float>(partial, threadIdx.x % kStripRows);
+    sum *= scale_;
     const auto exchange = [](float value) { return __shfl_xor_sync(~0U, value, kStripRows); };
-    if (head_) return head_->write(sum, exchange);
+    if (head_.exists()) return head_.write(arguments_.operands, sum, exchange);
     const float other = exchange(sum);
     if (result_.exists()) result_.write(arguments_.operands.epilogue, sum, [&] { return other; });
   }
@@ -256,7 +262,8 @@ class PairResults {
   const MatvecArguments& arguments_;
   int column_;
   bool exists_;
-  std::optional<cuda::PendingHead<Element>> head_;
+  float scale_ = 1;
+  cuda::PendingHead<Element> head_;
   cuda::PendingResult<Element> result_;
 };
 
@@ -291,8 +298,11 @@ __global__ void __launch_bounds__(kMostMatvecWarps* kLanes, 1)
   std::byte* const streams = ring + ptx::warp_index() * kWarpStreams * plan.stream_bytes;
 
   cuda::pdl_wait();
-  stager.stage(reinterpret_cast<std::uint32_t*>(input), input_sums, [&] { fill(1, plan.stages); });
-  results.load();
+  stager.stage(input, input_sums, [&] {
+    results.load();
+    fill(1, plan.stages);
+  });
+  results.prepare(stager);
   uint4 column[2]{};
   int stage_at = 0;
   __builtin_assume(plan.steps > 0);
