@@ -42,6 +42,30 @@ SHAPES: dict[str, dict[str, Any]] = {
         "num_key_value_heads": 3,
         "max_position_embeddings": 8192,
     },
+    "qwen3-0.6b": {
+        "model_type": "qwen3",
+        "tie_word_embeddings": True,
+        "vocab_size": 151936,
+        "hidden_size": 1024,
+        "intermediate_size": 3072,
+        "num_hidden_layers": 28,
+        "num_attention_heads": 16,
+        "num_key_value_heads": 8,
+        "head_dim": 128,
+        "max_position_embeddings": 40960,
+    },
+    "gemma-3-1b": {
+        "model_type": "gemma3_text",
+        "vocab_size": 262144,
+        "hidden_size": 1152,
+        "intermediate_size": 6912,
+        "num_hidden_layers": 26,
+        "num_attention_heads": 4,
+        "num_key_value_heads": 1,
+        "head_dim": 256,
+        "sliding_window": 512,
+        "max_position_embeddings": 32768,
+    },
     "llama-3.2-1b": {
         **LLAMA,
         "vocab_size": 128256,
@@ -78,7 +102,9 @@ def make_peer(shape: str, device: str, dtype: str) -> Peer:
 def peer_generate(peer: Peer, prompt: list[int], count: int) -> list[int]:
     with torch.inference_mode():
         tokens, cache = [torch.tensor([prompt], device=peer.device)], None
-        for _ in range(count):
+        for step in range(count):
+            # cuDNN plans anew for each length of the cache, which takes ten times a step.
+            torch.backends.cuda.enable_cudnn_sdp(step == 0)
             output = peer(tokens[-1], past_key_values=cache, use_cache=True, logits_to_keep=1)
             tokens.append(output.logits.argmax(-1))
             cache = output.past_key_values
@@ -202,7 +228,7 @@ def main() -> None:
     print(describe_hardware(arguments.device))
     transformers.logging.disable_progress_bar()
     dtype = arguments.dtype or ("float32" if on_cpu else "bfloat16")
-    for shape in arguments.shapes or (list(SHAPES)[:-1] if on_cpu else list(SHAPES)[-1:]):
+    for shape in arguments.shapes or (list(SHAPES)[:3] if on_cpu else list(SHAPES)[-1:]):
         compare(shape, arguments.device, dtype, arguments.rounds)
 
 
