@@ -39,6 +39,7 @@ class Call {
  public:
   Call(const char* operation, const char* lead_name, nb::handle lead);
 
+  [[nodiscard]] const char* operation() const { return operation_; }
   [[nodiscard]] const ConstTensorView& lead() const { return lead_view_; }
 
   ConstTensorView input(const char* name, nb::handle array);

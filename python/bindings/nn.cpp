@@ -230,31 +230,55 @@ Lead swiglu_mlp(const Lead& x, const Weight& gate, const Weight& up, const Weigh
   });
 }
 
+std::optional<nn::Rotation> rotation(Call& call, Optional positions, Optional frequencies,
+                                     bool interleaved, float scale) {
+  if (!positions && !frequencies) return std::nullopt;
+  if (!positions || !frequencies)
+    fail(call.operation(), "positions and frequencies must be given together");
+  return nn::Rotation{
+      call.input("positions", *positions),
+      call.input("frequencies", *frequencies),
+      {interleaved ? nn::RopePairing::interleaved : nn::RopePairing::halves, scale}};
+}
+
 Lead qkv_projection(const Lead& x, const Weight& weight, Optional bias, const Array& slots,
                     const Array& k_cache, const Array& v_cache, Optional norm_weight,
                     float norm_eps, Optional positions, Optional frequencies, bool interleaved,
                     float scale, Out out) {
-  if (positions.has_value() != frequencies.has_value())
-    fail("qkv_projection", "positions and frequencies must be given together");
   Call call("qkv_projection", "x", x);
   const auto matrix = weight_of(call, "weight", weight);
   const auto shift = call.optional_input("bias", bias);
   const auto places = call.input("slots", slots);
   const auto keys = call.output("k_cache", k_cache);
   const auto values = call.output("v_cache", v_cache);
-  nn::QkvOptions options{.norm = input_norm(call, norm_weight, norm_eps)};
-  if (positions && frequencies) {
-    options.rotation =
-        nn::Rotation{call.input("positions", *positions),
-                     call.input("frequencies", *frequencies),
-                     {interleaved ? nn::RopePairing::interleaved : nn::RopePairing::halves, scale}};
-  }
+  const nn::QkvOptions options{input_norm(call, norm_weight, norm_eps),
+                               rotation(call, positions, frequencies, interleaved, scale)};
   // This makes a shape of any operands, and leaves it to the operator to name a wrong one.
   Dims shape = call.lead().shape;
   if (shape.rank() > 0 && matrix.shape().rank() > 0) shape[-1] = matrix.shape()[0];
   return produce(call, shape, out, [&](const auto& result, auto stream) {
     nn::qkv_projection(call.lead(), matrix, shift, places, keys, values, result, options, {},
                        stream);
+  });
+}
+
+Lead prepare_qkv(const Lead& x, const Array& slots, const Array& k_cache, const Array& v_cache,
+                 Optional q_norm_weight, Optional k_norm_weight, float norm_eps, Optional positions,
+                 Optional frequencies, bool interleaved, float scale, Out out) {
+  if (q_norm_weight.has_value() != k_norm_weight.has_value())
+    fail("prepare_qkv", "q_norm_weight and k_norm_weight must be given together");
+  Call call("prepare_qkv", "x", x);
+  const auto places = call.input("slots", slots);
+  const auto keys = call.output("k_cache", k_cache);
+  const auto values = call.output("v_cache", v_cache);
+  nn::PrepareQkvOptions options{.rotation =
+                                    rotation(call, positions, frequencies, interleaved, scale)};
+  if (q_norm_weight && k_norm_weight) {
+    options.norms = nn::HeadNorms{call.input("q_norm_weight", *q_norm_weight),
+                                  call.input("k_norm_weight", *k_norm_weight), norm_eps};
+  }
+  return produce(call, call.lead().shape, out, [&](const auto& result, auto stream) {
+    nn::prepare_qkv(call.lead(), places, keys, values, result, options, stream);
   });
 }
 
@@ -348,6 +372,7 @@ void bind_nn(nb::module_& module) {
       .def("ffn", ffn)
       .def("swiglu_mlp", swiglu_mlp)
       .def("qkv_projection", qkv_projection)
+      .def("prepare_qkv", prepare_qkv)
       .def("attention", attention);
 }
 

@@ -42,6 +42,7 @@ __all__ = [
     "matmul",
     "paged_attention",
     "pool",
+    "prepare_qkv",
     "qkv_projection",
     "ragged_attention",
     "relu",
@@ -373,6 +374,32 @@ def qkv_projection(
     return _native.qkv_projection(
         x, weight, bias, slots, k_cache, v_cache, norm_weight, eps, *rotation, out
     )
+
+
+@operator(writes="k_cache v_cache")
+def prepare_qkv(
+    x: ArrayT,
+    slots: Array,
+    k_cache: Array,
+    v_cache: Array,
+    *,
+    q_norm_weight: Array | None = None,
+    k_norm_weight: Array | None = None,
+    norm_eps: float = 1e-5,
+    positions: Array | None = None,
+    frequencies: Array | None = None,
+    interleaved: bool = False,
+    scale: float = 1.0,
+    out: ArrayT | None = None,
+) -> ArrayT:
+    """What `qkv_projection` does after its product.
+
+    x: [tokens, (heads + 2 * kv_heads) * size]. With the two weights, which are [size], each head of
+    q and k first goes through `rms_norm`.
+    """
+    norms = q_norm_weight, k_norm_weight, real("norm_eps", norm_eps)
+    rotation = positions, frequencies, flag("interleaved", interleaved), real("scale", scale)
+    return _native.prepare_qkv(x, slots, k_cache, v_cache, *norms, *rotation, out)
 
 
 @operator(

@@ -52,13 +52,26 @@ nn::RopeOptions options_of(Call call, const griffin_nn_rope_options* options) {
       .scale = unless_zero(given.scale).value_or(1)};
 }
 
+template <class Options>
+std::optional<nn::Rotation> rotation_of(Call call, const Options* options) {
+  const Options given = call.read("options", options);
+  if (given.positions == nullptr && given.frequencies == nullptr && given.rope == nullptr)
+    return std::nullopt;
+  return nn::Rotation{call.tensor("options.positions", given.positions),
+                      call.tensor("options.frequencies", given.frequencies),
+                      options_of(call, given.rope)};
+}
+
 nn::QkvOptions options_of(Call call, const griffin_nn_qkv_options* options) {
-  const griffin_nn_qkv_options given = call.read("options", options);
-  nn::QkvOptions result{.norm = norm_of(call, options)};
-  if (given.positions != nullptr || given.frequencies != nullptr || given.rope != nullptr) {
-    result.rotation = nn::Rotation{call.tensor("options.positions", given.positions),
-                                   call.tensor("options.frequencies", given.frequencies),
-                                   options_of(call, given.rope)};
+  return {norm_of(call, options), rotation_of(call, options)};
+}
+
+nn::PrepareQkvOptions options_of(Call call, const griffin_nn_prepare_qkv_options* options) {
+  nn::PrepareQkvOptions result{.rotation = rotation_of(call, options)};
+  if (const griffin_nn_head_norms* const norms = call.read("options", options).norms) {
+    result.norms = nn::HeadNorms{call.tensor("options.norms.q_weight", norms->q_weight),
+                                 call.tensor("options.norms.k_weight", norms->k_weight),
+                                 static_cast<float>(norms->eps)};
   }
   return result;
 }
@@ -432,6 +445,18 @@ griffin_status griffin_nn_qkv_projection(const griffin_tensor* x, const griffin_
                        call.tensor("k_cache", k_cache), call.tensor("v_cache", v_cache),
                        call.tensor("out", out), options_of(call, options),
                        call.workspace(workspace), stream);
+  });
+}
+
+griffin_status griffin_nn_prepare_qkv(const griffin_tensor* x, const griffin_tensor* slots,
+                                      const griffin_tensor* k_cache, const griffin_tensor* v_cache,
+                                      const griffin_tensor* out,
+                                      const griffin_nn_prepare_qkv_options* options,
+                                      griffin_stream stream) {
+  return guard(__func__, [&](Call call) {
+    nn::prepare_qkv(call.tensor("x", x), call.tensor("slots", slots),
+                    call.tensor("k_cache", k_cache), call.tensor("v_cache", v_cache),
+                    call.tensor("out", out), options_of(call, options), stream);
   });
 }
 

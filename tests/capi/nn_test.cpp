@@ -144,6 +144,20 @@ TEST_P(COperators, QkvProjection) {
         {{2}});
 }
 
+TEST_P(COperators, PrepareQkv) {
+  const Operand &x = floats({2, 32}), &q_gain = floats({8}), &k_gain = floats({8}),
+                &positions = integers({2}, {4, 9}), &frequencies = floats({4}),
+                &slots = integers({2}, {5, 0}), &keys = output({2, 4, 1, 8}),
+                &values = output(keys.shape), &out = output(x.shape);
+  nn::prepare_qkv(x, slots, keys, values, out,
+                  {nn::HeadNorms{q_gain, k_gain, 0.25F}, nn::Rotation{positions, frequencies}},
+                  stream_);
+  const griffin_nn_head_norms norms{q_gain, k_gain, 0.25};
+  const griffin_nn_prepare_qkv_options options{sizeof options, &norms, positions, frequencies,
+                                               nullptr};
+  check(C_CALL(griffin_nn_prepare_qkv, x, slots, keys, values, out, &options, stream_));
+}
+
 TEST_P(COperators, PackedWeights) {
   const Operand& w = floats({8, 16});
   const nn::PackedWeight in_cpp(w, stream_);

@@ -20,6 +20,6 @@ griffin_add_tests(nn_row
           elementwise/table.cpp elementwise/table_test.cpp elementwise/tokens_test.cpp
           reductions/arguments_test.cpp reductions/plan_test.cpp reductions/rows_test.cpp
           reductions/variance_test.cpp mixed_types_test.cpp ragged_test.cpp sampling_test.cpp
-          fusions_test.cpp
+          fusions_test.cpp qkv_test.cpp
   CUDA_SOURCES elementwise/cuda_test.cpp
   LINK nn_test_support)

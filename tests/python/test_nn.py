@@ -152,7 +152,7 @@ def test_packed_weight_describes_itself(kind):
 
 def test_every_operator_has_a_case():
     functions = {name for name in nn.__all__ if inspect.isfunction(getattr(nn, name))}
-    in_test_nn_ragged = {"append_paged_kv", "log_probabilities", "pool", "sample"}
+    in_test_nn_ragged = {"append_paged_kv", "log_probabilities", "pool", "prepare_qkv", "sample"}
     others = functions - in_test_nn_ragged - {case[0] for case in CASES}
     assert others == {"append_kv", "qkv_projection", "rope_frequencies"}
 

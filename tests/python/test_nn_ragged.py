@@ -69,6 +69,29 @@ def test_the_fused_operators_match_float64(name):
         nn.qkv_projection(*operands, positions=rotation["positions"])
 
 
+@pytest.mark.parametrize("name", ["numpy", "torch_cuda"])
+def test_prepare_qkv_normalises_turns_and_appends(name):
+    kind = load_kind(name)
+    x, gains, rates = normal(2, 32), normal(2, 8), nn.rope_frequencies(8)
+    keys, values = (kind.put(np.zeros((2, 3, 1, 8), np.float32)) for _ in range(2))
+    operands = kind.put(x), kind.put(integers(4, 0)), keys, values
+    norms = {"q_norm_weight": kind.put(gains[0]), "k_norm_weight": kind.put(gains[1])}
+    rotation = {"positions": kind.put(integers(3, 8)), "frequencies": kind.put(rates)}
+    result = nn.prepare_qkv(*operands, **norms, norm_eps=0.5, **rotation)
+
+    heads = x.astype(np.float64).reshape(2, 4, 8)
+    normed = heads[:, :3] / np.sqrt((heads[:, :3] ** 2).mean(2, keepdims=True) + 0.5)
+    normed *= gains[[0, 0, 1]]
+    turned = (normed[..., :4] + 1j * normed[..., 4:]) * np.exp(1j * np.outer([3, 8], rates))[:, None]
+    heads[:, :3] = np.concatenate([turned.real, turned.imag], 2)
+    np.testing.assert_allclose(kind.get(result), heads.reshape(2, 32), 1e-5, 1e-5)
+    for cache, head in (keys, 2), (values, 3):
+        slots = kind.get(cache).reshape(6, 8)[[4, 0]]
+        np.testing.assert_allclose(slots, heads[:, head], 1e-5, 1e-5)
+    with pytest.raises(griffin.Error, match="k_norm_weight must be given together"):
+        nn.prepare_qkv(*operands, q_norm_weight=norms["q_norm_weight"])
+
+
 def test_pooling_sampling_and_log_probabilities(kind):
     x = normal(3, 50)
     logits, starts = kind.put(x), kind.put(integers(0, 2, 3))

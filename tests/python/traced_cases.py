@@ -19,12 +19,15 @@ PURE = [
 ]
 NEW, PAGED = Random((2, 2, 3, 16)), Random((2, 2, 16))
 PROJECTION = Random((2, 24)), Random((96, 24), 0.2), None
-OPTIONS = {"norm_weight": ROW, "positions": TWO, "frequencies": FREQUENCIES}
+ROTATION = {"positions": TWO, "frequencies": FREQUENCIES}
+OPTIONS = {"norm_weight": ROW, **ROTATION}
+HEAD_OPTIONS = {"q_norm_weight": Random((16,)), "k_norm_weight": Random((16,)), **ROTATION}
 # Each also has the places of the arrays that it writes.
 WRITING = [
     (("append_kv", [NEW, NEW, TWO, KV, KV], {}), (3, 4)),
     (("append_paged_kv", [PAGED, PAGED, TWO, CACHE, CACHE], {}), (3, 4)),
     (("qkv_projection", [*PROJECTION, TWO, CACHE, CACHE], OPTIONS), (3, 4)),
+    (("prepare_qkv", [Random((2, 96)), TWO, CACHE, CACHE], HEAD_OPTIONS), (2, 3)),
     (("rms_norm", [X, ROW], {"residual": X, "residual_out": X}), (3,)),
     (("layer_norm", [X], {"residual": X, "residual_out": X, "out": X}), (2, 3)),
     (("linear", [X, Random((24, 24), 0.2)], {"out": X}), (2,)),

@@ -331,6 +331,27 @@ griffin_status griffin_nn_qkv_projection(const griffin_tensor* x, const griffin_
                                          const griffin_nn_qkv_options* options,
                                          const griffin_workspace* workspace, griffin_stream stream);
 
+typedef struct griffin_nn_head_norms {
+  const griffin_tensor* q_weight;
+  const griffin_tensor* k_weight;
+  double eps;
+} griffin_nn_head_norms;
+
+typedef struct griffin_nn_prepare_qkv_options {
+  size_t struct_size;
+  const griffin_nn_head_norms* norms;
+  /// With these two, q and k are rotated.
+  const griffin_tensor* positions;
+  const griffin_tensor* frequencies;
+  const griffin_nn_rope_options* rope;
+} griffin_nn_prepare_qkv_options;
+
+griffin_status griffin_nn_prepare_qkv(const griffin_tensor* x, const griffin_tensor* slots,
+                                      const griffin_tensor* k_cache, const griffin_tensor* v_cache,
+                                      const griffin_tensor* out,
+                                      const griffin_nn_prepare_qkv_options* options,
+                                      griffin_stream stream);
+
 // From logits to tokens: griffin/nn/sampling.h.
 
 /// Without `seeds`, every row takes its likeliest token.

@@ -1,4 +1,4 @@
-/// All that lies between a decoder's residual stream and `paged_attention`, as one operator.
+/// All that lies between a decoder's residual stream and `paged_attention`.
 #pragma once
 
 #include <optional>
@@ -30,5 +30,23 @@ void qkv_projection(const ConstTensorView& x, const WeightView& weight,
                     const TensorView& k_cache, const TensorView& v_cache, const TensorView& out,
                     const QkvOptions& options = {}, const Workspace& workspace = {},
                     StreamView stream = {});
+
+/// RMSNorm of each head of q and of k, as in Qwen3 and Gemma 3.
+struct HeadNorms {
+  ConstTensorView q_weight;  ///< [head_dim], as is the next.
+  ConstTensorView k_weight;
+  float eps = 1e-5F;
+};
+
+struct PrepareQkvOptions {
+  std::optional<HeadNorms> norms{};
+  std::optional<Rotation> rotation{};  ///< Of q and k, after their norms.
+};
+
+/// What `qkv_projection` does after its product, with norms on q and k if they are given. `x` and
+/// `out` have the shape of its result, and may be the same tensor. A GPU does it in one kernel.
+void prepare_qkv(const ConstTensorView& x, const ConstTensorView& slots, const TensorView& k_cache,
+                 const TensorView& v_cache, const TensorView& out,
+                 const PrepareQkvOptions& options = {}, StreamView stream = {});
 
 }  // namespace griffin::nn

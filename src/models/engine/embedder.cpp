@@ -95,7 +95,7 @@ std::vector<float> Embedder::pool_all(std::string_view operation,
     const EncoderBatch batch = send_batch(texts);
     const std::int64_t count = batch.queries.starts.numel() - 1;
     const ConstTensorView states = encode(weights_, batch, activations_, stream_);
-    const TensorView pooled = pooled_.part(count, {0, width});
+    const TensorView pooled = pooled_.narrowed(count, width);
     for (std::int64_t i = 0; i < std::ssize(poolings); ++i) {
       nn::pool(states, batch.queries.starts, slice(pooled, {i * hidden, (i + 1) * hidden}, 1),
                poolings[i], stream_);

@@ -49,6 +49,7 @@ void Activations::fit_workspace(const Architecture& model) {
   const std::int64_t bytes =
       nn::input_norm_workspace_size(max_tokens, model.hidden, types.activations) +
       std::max({linear(max_tokens, model.hidden, model.qkv_width()),
+                linear(max_tokens, model.hidden, model.q_width() + model.kv_width()),
                 linear(max_tokens, model.hidden, model.q_width()),
                 linear(max_tokens, model.hidden, model.kv_width()),
                 linear(max_tokens, model.q_width(), model.hidden),

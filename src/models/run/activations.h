@@ -22,12 +22,9 @@ class Matrix {
             memory_.device()};
   }
 
-  /// Some columns, if the memory is taken to hold them as a dense matrix of their own.
-  TensorView part(std::int64_t rows, core::Range columns) {
-    return {static_cast<std::byte*>(memory_.data()) + memory_.size() / width_ * columns.begin,
-            dtype_,
-            {rows, columns.size()},
-            memory_.device()};
+  /// The same memory, as a dense matrix with fewer columns.
+  TensorView narrowed(std::int64_t rows, std::int64_t columns) {
+    return {memory_.data(), dtype_, {rows, columns}, memory_.device()};
   }
 
  private:

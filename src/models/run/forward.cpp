@@ -8,6 +8,12 @@
 namespace griffin::models {
 namespace {
 
+std::optional<nn::HeadNorms> head_norms(const LayerWeights& layer) {
+  if (layer.q_norm.weight == nullptr) return std::nullopt;
+  return nn::HeadNorms{layer.q_norm.weight->plain(), layer.k_norm.weight->plain(),
+                       layer.q_norm.eps};
+}
+
 /// The state of one call of `forward`, which its steps share.
 struct Pass {
   const Weights& weights;
@@ -59,39 +65,29 @@ struct Pass {
             matrix.device};
   }
 
-  void turn(const TensorView& heads, int rope) const {
-    const TensorView x = as_one_sequence(heads);
-    nn::rope(x, {batch.positions.data, DType::int32, {1, heads.shape[0]}, heads.device},
-             weights.rope_frequencies(rope), x, nn::RopeOptions{.scale = model.ropes[rope].scale},
-             modules.stream);
+  [[nodiscard]] std::optional<nn::Rotation> rotation(std::int64_t index) const {
+    const std::optional<int> rope = model.layers[index].rope;
+    if (!rope) return std::nullopt;
+    return nn::Rotation{
+        batch.positions, weights.rope_frequencies(*rope), {.scale = model.ropes[*rope].scale}};
   }
 
-  [[nodiscard]] Qkv project_and_append(std::int64_t index) {
+  [[nodiscard]] TensorView project_and_append(std::int64_t index) {
     const LayerWeights& layer = weights.layers[index];
-    if (layer.qkv.size() > 1) return project_apart_and_append(index);
-    const auto [x, norm] = defer(layer.attention_norm);
-    nn::QkvOptions options{.norm = norm};
-    if (const std::optional<int> rope = model.layers[index].rope) {
-      options.rotation = nn::Rotation{
-          batch.positions, weights.rope_frequencies(*rope), {.scale = model.ropes[*rope].scale}};
+    const bool is_one_product = layer.qkv.size() == 1;
+    const Input input =
+        is_one_product ? defer(layer.attention_norm) : Input{normalise(layer.attention_norm)};
+    const TensorView all = scratch.qkv[{0, input.x.shape[0]}];
+    if (is_one_product && layer.q_norm.weight == nullptr) {
+      nn::qkv_projection(input.x, layer.qkv[0].weight->packed(), view_if_any(layer.qkv[0].bias),
+                         batch.slots, cache.keys(index), cache.values(index), all,
+                         {input.norm, rotation(index)}, scratch.workspace, modules.stream);
+      return all;
     }
-    const TensorView all = scratch.qkv[{0, x.shape[0]}];
-    nn::qkv_projection(x, layer.qkv[0].weight->packed(), view_if_any(layer.qkv[0].bias),
-                       batch.slots, cache.keys(index), cache.values(index), all, options,
-                       scratch.workspace, modules.stream);
-    return modules.split_qkv(all);
-  }
-
-  [[nodiscard]] Qkv project_apart_and_append(std::int64_t index) {
-    const LayerWeights& layer = weights.layers[index];
-    const auto [q, k, v] = modules.project_qkv(normalise(layer.attention_norm), layer);
-    if (const std::optional<int> rope = model.layers[index].rope) {
-      turn(q, *rope);
-      turn(k, *rope);
-    }
-    nn::append_paged_kv(modules.heads_of(k), modules.heads_of(v), batch.slots, cache.keys(index),
-                        cache.values(index), modules.stream);
-    return {q, k, v};
+    modules.project_qkv(input, layer, all);
+    nn::prepare_qkv(all, batch.slots, cache.keys(index), cache.values(index), all,
+                    {head_norms(layer), rotation(index)}, modules.stream);
+    return all;
   }
 
   /// Gathers the outputs' rows into memory that is idle, and returns their queries.
@@ -102,7 +98,7 @@ struct Pass {
     nn::embedding(batch.output_rows, residual, scratch.update[rows], modules.stream);
     residual = scratch.update[rows];
     update = scratch.residual[rows];
-    attended = scratch.qkv.part(rows.size(), {0, model.q_width()});
+    attended = scratch.qkv.narrowed(rows.size(), model.q_width());
     queries = batch.outputs;
     return kept;
   }
@@ -161,7 +157,7 @@ ConstTensorView forward(const Weights& weights, const Batch& batch, KvCache& cac
   for (std::int64_t index = 0; index < layers; ++index) {
     core::check_interrupt();
     const LayerWeights& layer = weights.layers[index];
-    Qkv qkv = pass.project_and_append(index);
+    Qkv qkv = modules.split_qkv(pass.project_and_append(index));
     if (index + 1 == layers && outputs == 0) return activations.normed[{0, 0}];
     if (index + 1 == layers && outputs < batch.tokens.numel())
       qkv.q = pass.keep_only_outputs(qkv.q);
@@ -195,7 +191,8 @@ ConstTensorView encode(const Weights& weights, const EncoderBatch& batch, Activa
   modules.normalise(sum, weights.outer_norm, x, {.residual = x});
   for (const LayerWeights& layer : weights.layers) {
     core::check_interrupt();
-    const auto [q, k, v] = modules.project_qkv(x, layer);
+    modules.project_qkv({x}, layer, activations.qkv[rows]);
+    const auto [q, k, v] = modules.split_qkv(activations.qkv[rows]);
     nn::ragged_attention(modules.heads_of(q), modules.heads_of(k), modules.heads_of(v),
                          batch.queries.starts, modules.heads_of(attended),
                          {.max_queries = batch.queries.most}, activations.workspace, stream);

@@ -43,24 +43,13 @@ Qkv Modules::split_qkv(const TensorView& all) const {
   return {slice(all, {0, k}, 1), slice(all, {k, v}, 1), slice(all, {v, model.qkv_width()}, 1)};
 }
 
-Qkv Modules::project_qkv(const ConstTensorView& x, const LayerWeights& layer) const {
-  const std::int64_t tokens = x.shape[0];
-  const core::Range q{0, model.q_width()};
-  const core::Range k{q.end, q.end + model.kv_width()};
-  const core::Range v{k.end, model.qkv_width()};
-  if (layer.qkv.size() == 1) {
-    const TensorView all = scratch.qkv[{0, tokens}];
-    linear(x, layer.qkv[0], all);
-    return split_qkv(all);
+void Modules::project_qkv(const Input& input, const LayerWeights& layer,
+                          const TensorView& out) const {
+  core::Range columns{};
+  for (const LinearWeights& part : layer.qkv) {
+    columns = {columns.end, columns.end + part.weight->packed().shape()[0]};
+    linear(input.x, part, slice(out, columns, 1), {.norm = input.norm});
   }
-  const Qkv parts{scratch.qkv.part(tokens, q), scratch.qkv.part(tokens, k),
-                  scratch.qkv.part(tokens, v)};
-  linear(x, layer.qkv[0], parts.q);
-  if (layer.q_norm.weight != nullptr) normalise(heads_of(parts.q), layer.q_norm, heads_of(parts.q));
-  linear(x, layer.qkv[1], parts.k);
-  if (layer.k_norm.weight != nullptr) normalise(heads_of(parts.k), layer.k_norm, heads_of(parts.k));
-  linear(x, layer.qkv[2], parts.v);
-  return parts;
 }
 
 void Modules::apply_mlp(const Input& input, const LayerWeights& layer, const TensorView& out,

@@ -2,22 +2,14 @@
 
 #include <optional>
 
-#include "core/partition.h"
+#include "core/slice.h"
 #include "griffin/nn.h"
 #include "models/run/activations.h"
 #include "models/run/weights.h"
 
 namespace griffin::models {
 
-/// Some of a tensor, along its first axis or another.
-template <class Void>
-BasicTensorView<Void> slice(BasicTensorView<Void> view, core::Range range, int axis = 0) {
-  using Byte = std::conditional_t<std::is_const_v<Void>, const std::byte, std::byte>;
-  view.data =
-      static_cast<Byte*>(view.data) + range.begin * view.strides[axis] * element_size(view.dtype);
-  view.shape[axis] = range.size();
-  return view;
-}
+using core::slice;
 
 /// A product's input, with the norm that is still to be applied to it.
 struct Input {
@@ -52,8 +44,7 @@ struct Modules {
   /// The columns of a fused projection's result.
   [[nodiscard]] Qkv split_qkv(const TensorView& all) const;
 
-  /// The results lie in `scratch.qkv`.
-  [[nodiscard]] Qkv project_qkv(const ConstTensorView& x, const LayerWeights& layer) const;
+  void project_qkv(const Input& input, const LayerWeights& layer, const TensorView& out) const;
 
   /// Only SwiGLU takes a norm.
   void apply_mlp(const Input& input, const LayerWeights& layer, const TensorView& out,

@@ -165,7 +165,9 @@ class Weights::Finder {
       part.matrix.interleaved_head = model_.head_dim;
       if (part.bias) part.bias->interleaved_head = model_.head_dim;
     }
-    if (names_.q_norm.empty() && can_fuse(parts)) return {linear(parts)};
+    if (can_fuse(parts)) return {linear(parts)};
+    // A GGUF file often gives v more bits than q and k.
+    if (can_fuse({parts[0], parts[1]})) return {linear({parts[0], parts[1]}), linear({parts[2]})};
     return {linear({parts[0]}), linear({parts[1]}), linear({parts[2]})};
   }
 

@@ -25,8 +25,8 @@ struct NormWeights {
 
 struct LayerWeights {
   NormWeights attention_norm;
-  /// One that gives the heads of q, then of k, then of v. There are three if they are quantised
-  /// in different ways, and with norms on q and k, since a norm needs evenly spaced heads.
+  /// One that gives the heads of q, then of k, then of v. There are several if those are
+  /// quantised in different ways.
   std::vector<LinearWeights> qkv;
   NormWeights q_norm;
   NormWeights k_norm;

@@ -1,6 +1,6 @@
 griffin_configure(griffin_nn
   SOURCES dense/batched_product.cpp dense/ffn.cpp dense/gemm.cpp dense/layer.cpp dense/linear.cpp
-          dense/input_norm.cpp dense/qkv_projection.cpp
+          dense/heads_call.cpp dense/input_norm.cpp dense/qkv_projection.cpp
           dense/matmul.cpp dense/packed_weight.cpp dense/swiglu_mlp.cpp dense/tuning_case.cpp
           dense/cpu/gemm.cpp dense/cpu/pack_panels.cpp dense/cpu/pair_gemm.cpp
           dense/cpu/pair_plan.cpp dense/cpu/schedule.cpp
@@ -8,7 +8,7 @@ griffin_configure(griffin_nn
   VECTOR_SOURCES dense/cpu/kernels.cpp
   CUDA_SOURCES dense/cuda/batched_gemm.cpp
                dense/cuda/cublaslt.cpp dense/cuda/cublaslt_library.cpp dense/cuda/gemm.cpp
-               dense/cuda/gemv.cu dense/cuda/portable_gemm.cpp
+               dense/cuda/gemv.cu dense/cuda/heads_kernel.cu dense/cuda/portable_gemm.cpp
                dense/cuda/hopper/fitted_gemm.cpp dense/cuda/hopper/fitted_kernel.cu
                dense/cuda/hopper/gemm.cpp dense/cuda/hopper/gemm_kernel.cu
                dense/cuda/hopper/gemv_kernel.cu dense/cuda/hopper/matvec_kernel.cu)
