@@ -87,6 +87,10 @@ class Ring {
     if (ptx::lane_index() == 0) empty_[at.index].arrive();
   }
 
+  /// Each lane's arrival counts, and covers its own reads. racecheck needs that for a stage that
+  /// bulk copies fill: it does not carry a __syncwarp over to one lane's arrival.
+  __device__ void release_by_lane(Cursor at) { empty_[at.index].arrive(); }
+
  private:
   Stage stages_[kStages];
   ptx::MBarrier full_[kStages];

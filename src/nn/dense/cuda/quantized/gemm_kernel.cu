@@ -164,8 +164,8 @@ class Consumer {
     }
     const std::uint64_t first_input = shared_.stages.descriptor(0, 0);
     const auto release = [&](Ring::Cursor at) {
-      if (!kFp8) __syncwarp();  // Every lane has read its codes.
-      shared_.ring.release(at, schedule_.rank - schedule_.sharer(), arguments_.plan.sharers);
+      shared_.ring.release_by_lane(at);
+      shared_.ring.release(at, schedule_.rank ^ 1, arguments_.plan.sharers - 1);
     };
     ptx::Accumulators<kWidth> acc{};
     ptx::fence_operand(acc);
@@ -240,8 +240,10 @@ __global__ void __launch_bounds__(kThreads, blocks_per_sm(kWidest))
   extern __shared__ __align__(1024) std::byte memory[];
   auto& shared = *reinterpret_cast<SharedMemory<kWidest>*>(memory);
   const int warp = ptx::warp_index();
-  shared.ring.template initialize<kThreads / ptx::kWarpThreads>(
-      warp, kBlockStrips * arguments.plan.sharers, 2, arguments.stages);
+  // Every lane of this block's consumers, and every warp of another sharer's.
+  const int releases = kBlockStrips * (ptx::kWarpThreads + arguments.plan.sharers - 1);
+  shared.ring.template initialize<kThreads / ptx::kWarpThreads>(warp, releases, 2,
+                                                                arguments.stages);
   ptx::cluster_sync_after_init();
   if (warp < ptx::kWarpgroupWarps) {
     ptx::setmaxnreg_dec<kWidest == kWidestTile ? 40 : 32>();
