@@ -338,9 +338,9 @@ TEST_F(CudaQuantized, GemmMatchesFloat64) {
     const QuantizedCase product(format, shape, is_fp8);
     for (int width = tiled::narrowest_tile(is_fp8); width <= tiled::kWidestTile; width *= 2) {
       for (const auto& [splits, sharers] : {std::pair{1, 1}, {1, 2}, {width == 128 ? 3 : 5, 1}}) {
+        if (sharers > 1 && width <= tiled::kWidestNarrowTile) continue;
         auto plan = tiled::make_gemm_plan(shape, product.layout(),
                                           {width, splits, sharers, 0, is_fp8}, capacity);
-
         product.check(
             fmt::format("width {}, {} splits, {} sharers, fp8 {}", width, splits, sharers, is_fp8),
             [&](const nn::Gemm& gemm) {

@@ -25,10 +25,23 @@ __device__ __forceinline__ int warp_index() {
   return __shfl_sync(~0U, static_cast<int>(threadIdx.x) / kWarpThreads, 0);
 }
 
+/// The same object of shared memory, for a whole warp. The compiler then keeps its address in a
+/// uniform register, where it would read a special register in every round of a loop.
+template <class Object>
+__device__ __forceinline__ Object& with_known_address(Object& shared) {
+  std::uint32_t address = shared_address(&shared);
+  asm volatile("" : "+r"(address));
+  return *static_cast<Object*>(__cvta_shared_to_generic(__shfl_sync(~0U, address, 0)));
+}
+
 __device__ __forceinline__ int lane_index() { return threadIdx.x % kWarpThreads; }
 
 __device__ __forceinline__ void prefetch_l2(const void* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+__device__ __forceinline__ void prefetch_l1(const void* address) {
+  asm volatile("prefetch.global.L1 [%0];" ::"l"(address));
 }
 
 /// Named barriers, for `kThreads` of a block. Barrier 0 is __syncthreads'.

@@ -99,6 +99,7 @@ class Expander {
  public:
   /// `row` is below 8.
   __device__ Expander(const Layout& layout, int row) : layout_(layout), row_(row) {
+    asm volatile("" : "+r"(scales_));
     zeros_ = kIsFp8 ? 0 : zeros_from(layout.default_zero_point * 0x0101);
   }
 
@@ -117,7 +118,7 @@ class Expander {
       for_each([&](Group& group, Record record, int pair) {
         group.scales = read<std::uint32_t>(record, pair);
       });
-      if (layout_.scales == Scales::float16) {
+      if (scales_ == static_cast<int>(Scales::float16)) {
         for_each([&](Group& group, Record, int) {
           const float2 scales = cuda::Pair<__half>::widen(group.scales);
           group.scales = Pair::narrow(scales.x, scales.y);
@@ -131,7 +132,7 @@ class Expander {
     }
     for_each([&](Group& group, Record, int) { group = {zeros_, powers(kLogUnit, kLogUnit), 0}; });
     const Scales scales = layout_.scales;
-    if (scales == (kIsHalf ? Scales::float16 : Scales::bfloat16)) {
+    if (scales_ == static_cast<int>(kIsHalf ? Scales::float16 : Scales::bfloat16)) {
       for_each([&](Group& group, Record record, int pair) {
         group.scales = times(read<std::uint32_t>(record, pair), group.scales);
       });
@@ -242,7 +243,7 @@ class Expander {
 
   const Layout& layout_;
   int row_;
-
+  int scales_ = static_cast<int>(layout_.scales);  ///< In a register, for the usual cases.
   std::uint32_t zeros_;
 };
 

@@ -162,10 +162,13 @@ class Consumer {
     if constexpr (kWidth == kWidest) {
       if (arguments_.plan.width < kWidth) return multiply<kWidth / 2>(result);
     }
-    const std::uint64_t first_input = shared_.stages.descriptor(0, 0);
+    SharedMemory<kWidest>& shared = ptx::with_known_address(shared_);
+    const std::uint64_t first_input = shared.stages.descriptor(0, 0);
+    const unsigned stage_chunks = static_cast<unsigned>(arguments_.stage_bytes) / kChunkBytes;
     const auto release = [&](Ring::Cursor at) {
-      shared_.ring.release_by_lane(at);
-      shared_.ring.release(at, schedule_.rank ^ 1, arguments_.plan.sharers - 1);
+      shared.ring.release_by_lane(at);
+      if constexpr (kWidest == kWidestTile)
+        shared.ring.release(at, schedule_.rank ^ 1, arguments_.plan.sharers - 1);
     };
     ptx::Accumulators<kWidth> acc{};
     ptx::fence_operand(acc);
@@ -174,10 +177,9 @@ class Consumer {
     // A loop that might be skipped would make ptxas serialise the wgmmas.
 #pragma unroll 1
     do {
-      const std::byte* tiles = stage_at(arguments_, shared_, cursor_) + kWidth * kRowBytes;
-      const std::uint64_t input =
-          ptx::advanced(first_input, cursor_.index * (arguments_.stage_bytes / kChunkBytes));
-      shared_.ring.wait_full(cursor_);
+      const std::byte* tiles = stage_at(arguments_, shared, cursor_) + kWidth * kRowBytes;
+      const std::uint64_t input = ptx::advanced(first_input, cursor_.index * stage_chunks);
+      shared.ring.wait_full(cursor_);
       const auto release_previous = [&] {
         if (step > 0) release(previous);
       };

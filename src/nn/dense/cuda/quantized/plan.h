@@ -71,7 +71,7 @@ constexpr int blocks_per_sm(int width) { return width <= kWidestNarrowTile ? 2 :
 struct GemmPlan {
   int width;    ///< A tile's tokens: a power of two.
   int splits;   ///< The blocks of a cluster that divide K. Each then has only one tile.
-  int sharers;  ///< Or 2, for a cluster whose blocks multicast the input.
+  int sharers;  ///< Or 2, for a cluster whose blocks multicast the input. Not if narrow.
   int blocks;
   bool is_fp8;  ///< Whether the input is rounded to fp8.
 };
