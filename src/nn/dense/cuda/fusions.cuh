@@ -31,11 +31,13 @@ __device__ __forceinline__ std::int64_t slot_offset(const FusedCache& cache, uns
   return slot / block_size * cache.block_stride + slot % block_size * cache.slot_stride;
 }
 
-/// A column's first integer. It is widened only when it is used, so that nothing waits at its load.
+/// One of a column's integers. It is widened only when it is used, so that nothing waits at its
+/// load.
 class PendingInteger {
  public:
-  __device__ __forceinline__ void load(const IntegerColumn& column) {
-    const auto* const words = static_cast<const std::int32_t*>(column.data);
+  __device__ __forceinline__ void load(const IntegerColumn& column, std::int64_t row = 0) {
+    const auto* const words = static_cast<const std::int32_t*>(column.data) +
+                              row * column.stride * (column.is_int64 ? 2 : 1);
     low_ = words[0];
     if (column.is_int64) high_ = words[1];
   }

@@ -57,9 +57,12 @@ __global__ void __launch_bounds__(kHeadsBlockThreads)
   auto head = static_cast<int>(team % teams_per_token);
   const Element* x = row_of<Element>(job.x, token) + element;
   Element* out = row_of<Element>(job.out, token) + element;
+  const auto norm_of = [&](int index) { return index < heads.heads ? job.q_norm : job.k_norm; };
+  // Later, these would queue in DRAM behind the weights that the next kernels fetch.
+  if (const auto* weight = static_cast<const Element*>(norm_of(head).weight); weight && token == 0)
+    ptx::prefetch_l2(weight + 2 * element);
   pdl_sync_after(head, x, out);
 
-  const auto norm_of = [&](int index) { return index < heads.heads ? job.q_norm : job.k_norm; };
   Part part{};
   Part weights{};
   const auto load = [&] {
@@ -69,18 +72,26 @@ __global__ void __launch_bounds__(kHeadsBlockThreads)
       weights = Part::load(weight + element, half);
   };
   load();
-  const std::int64_t slot = heads.slot[token];
-  Floats<kCount> sines{};
-  Floats<kCount> cosines{};
+  // Every load starts before anything waits for one.
+  PendingInteger pending_position;
+  Floats<kCount> frequencies{};
   if (heads.frequencies != nullptr) {
-    const auto position = static_cast<float>(heads.position[token]);
+    pending_position.load(heads.position, token);
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) {
-      sine_and_cosine(position * heads.frequencies[element + i], sines[i], cosines[i]);
-      sines[i] *= heads.scale;
-      cosines[i] *= heads.scale;
-    }
+    for (int i = 0; i < kCount; ++i) frequencies[i] = heads.frequencies[element + i];
   }
+  PendingInteger pending_slot;
+  pending_slot.load(heads.slot, token);
+  const auto position = static_cast<float>(pending_position.value(heads.position));
+  Floats<kCount> sines;
+  Floats<kCount> cosines;
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) {
+    sine_and_cosine(position * frequencies[i], sines[i], cosines[i]);
+    sines[i] *= heads.scale;
+    cosines[i] *= heads.scale;
+  }
+  const std::int64_t slot = pending_slot.value(heads.slot);
 
 #pragma unroll 1
   while (true) {
@@ -94,7 +105,7 @@ __global__ void __launch_bounds__(kHeadsBlockThreads)
         weigh(first, weights.halves[0].floats(), squares);
         weigh(second, weights.halves[1].floats(), squares);
         const float scale =
-            norm_scale(norm, sum_over_team(is_spare ? 0 : squares) / heads.head_dim);
+            norm_scale(norm, __fdividef(sum_over_team(is_spare ? 0 : squares), heads.head_dim));
 #pragma unroll
         for (int i = 0; i < kCount; ++i) {
           first[i] *= scale;

@@ -50,6 +50,18 @@ __device__ void finish_norm(Share& share, const void* weight, const void* bias,
   });
 }
 
+/// A norm's PDL wait. With few rows, the latency of its weight would come on top of the row's. Only
+/// L2 may fetch it before the wait, since the kernel before may still write it.
+template <class Element>
+__device__ __forceinline__ void pdl_sync_and_prefetch(const Rows& job) {
+  const int column = threadIdx.x * cuda::kFullPack<Element>;
+  const bool helps =
+      job.x.rows <= job.processors && job.weight != nullptr && column < job.x.columns;
+  if (helps) ptx::prefetch_l2(static_cast<const Element*>(job.weight) + column);
+  cuda::pdl_sync();
+  if (helps) ptx::prefetch_l1(static_cast<const Element*>(job.weight) + column);
+}
+
 /// The second pass also finds what rounding took from the mean, which matters when it is large.
 /// With 56 registers, a multiprocessor holds an eighth more rows than with 64.
 template <class Element, RowAccess kAccess>
@@ -75,7 +87,7 @@ template <class Element, RowAccess kAccess>
 __global__ void __launch_bounds__(kMostRowThreads)
     rms_norm_kernel(const __grid_constant__ Rows job, float per_column, int rows_ahead) {
   __shared__ WarpSlots<float> slots;
-  cuda::pdl_sync();
+  pdl_sync_and_prefetch<Element>(job);
   RowShare<Element, kAccess, true> share(job, rows_ahead);
   const float squares = sum_over(share, slots, [](float x) { return x * x; });
   const float scale = rsqrtf(squares * per_column + job.eps);
