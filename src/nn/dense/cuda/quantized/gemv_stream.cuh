@@ -56,7 +56,7 @@ class WeightStream {
     cuda::compute_now(tiles_, records_);
 #if GRIFFIN_HOPPER_CODE
     __shared__ ptx::MBarrier barriers[kGemvWarps][kGemvStages];
-    full_ = barriers[role.team * plan_.splits + role.split];
+    full_ = ptx::with_known_address(barriers[role.team * plan_.splits + role.split]);
     if (ptx::elect_one()) {
       for (int stage = 0; stage < kGemvStages; ++stage) full_[stage].initialize(1);
       ptx::fence_mbarrier_init();
@@ -95,7 +95,7 @@ class WeightStream {
   __device__ __forceinline__ void request(int stage) {
     const auto strips = static_cast<unsigned>(layout_.strips);
     if (k_tile_ < static_cast<unsigned>(layout_.k_tiles)) {
-      copy(stage, records_ + std::uint64_t{strips} * layout_.record_bytes *
+      copy(stage, records_ + std::uint64_t{strips * layout_.record_bytes} *
                                  (k_tile_ >> layout_.tile_shift));
     }
     if (!plan_.is_bulk) ptx::cp_async_commit();
