@@ -2,7 +2,8 @@
 add_library(griffin_c SHARED)
 add_library(griffin::c ALIAS griffin_c)
 griffin_configure(griffin_c
-  SOURCES call.cpp ec.cpp engine.cpp models.cpp nn.cpp requests.cpp runtime.cpp status.cpp weights.cpp
+  SOURCES call.cpp ec.cpp engine.cpp models.cpp nn.cpp nn_ragged.cpp requests.cpp runtime.cpp
+          status.cpp weights.cpp
   CUDA_SOURCES cuda/pointers.cpp
   LINK griffin::ec griffin::models griffin::nn)
 target_include_directories(griffin_c INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
