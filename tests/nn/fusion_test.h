@@ -41,9 +41,9 @@ class FusionTest : public BackendTest {
   }
 
   /// Replaces `weight` by random int4 values, which its type holds exactly.
-  static nn::PackedWeight quantized(HostMatrix& weight) {
+  static nn::PackedWeight quantized(HostMatrix& weight, std::uint64_t seed = 4) {
     const Dims shape{weight.rows, weight.columns};
-    const HostMatrix bits = reference::random_matrix(DType::float32, shape[0], shape[1], 1, 4);
+    const HostMatrix bits = reference::random_matrix(DType::float32, shape[0], shape[1], 1, seed);
     std::vector<std::byte> codes(shape[0] * shape[1]);
     for (std::size_t i = 0; i < codes.size(); ++i) codes[i] = bits.bytes[4 * i + 1] & std::byte{15};
     const float scale = 0x1p-6F;

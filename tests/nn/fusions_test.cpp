@@ -31,6 +31,21 @@ class Fusions : public FusionTest {
                                                 reference::row::silu, dtype);
     EXPECT_EQ(reference::find_mismatches(out.read(), reference::plus(activated, residual)), "");
   }
+
+  static void check_block(DType dtype, std::int64_t tokens, std::int64_t wide, bool quantize) {
+    reference::Mlp mlp(dtype, tokens, 72, wide);
+    const NormedRows rows(dtype, tokens, 72);
+    const PlacedTensor x(rows.x, device());
+    const PlacedTensor norm(rows.weight, device());
+    const nn::PackedWeight gate = quantize ? quantized(mlp.gate, 5) : packed(mlp.gate);
+    const nn::PackedWeight up = quantize ? quantized(mlp.up) : packed(mlp.up);
+    const nn::PackedWeight down = packed(mlp.down);
+    nn::swiglu_mlp(x.view(), gate, up, down, x.view(),
+                   {x.view(), nn::InputNorm{as_vector(norm), kNormEps}}, {}, {});
+    EXPECT_EQ(
+        reference::find_mismatches(x.read(), reference::plus(mlp.result(rows.exact()), rows.x)),
+        "");
+  }
 };
 GRIFFIN_ON_EVERY_BACKEND(Fusions);
 
@@ -53,21 +68,14 @@ TEST_P(Fusions, LinearNormalisesItsInput) {
 
 TEST_P(Fusions, NormTakesInputsNearTheLimitOfFloat16) {
   check_linear({DType::float16, 1, 264, 15000}, 16);
+  if (device().is_cuda()) check_linear({DType::float16, 1, 264, 15000}, 16, true);
 }
 
 TEST_P(Fusions, SwigluMlpIsAWholeBlockInPlace) {
   for (const DType dtype : types()) {
     for (const auto& [tokens, wide] : {std::pair{1, 136}, {1, 6}, {3, 40}, {40, 40}}) {
-      const reference::Mlp mlp(dtype, tokens, 72, wide);
-      const NormedRows rows(dtype, tokens, 72);
-      const PlacedTensor x(rows.x, device());
-      const PlacedTensor norm(rows.weight, device());
-      const std::array weights{packed(mlp.gate), packed(mlp.up), packed(mlp.down)};
-      nn::swiglu_mlp(x.view(), weights[0], weights[1], weights[2], x.view(),
-                     {x.view(), nn::InputNorm{as_vector(norm), kNormEps}}, {}, {});
-      EXPECT_EQ(
-          reference::find_mismatches(x.read(), reference::plus(mlp.result(rows.exact()), rows.x)),
-          "");
+      check_block(dtype, tokens, wide, false);
+      if (device().is_cuda()) check_block(dtype, tokens, wide, true);
     }
   }
 }

@@ -19,6 +19,7 @@ struct QkvCase {
   Layout layout = Layout::permuted;
   bool has_norm = true;
   bool quantize = false;
+  bool has_odd_indices = false;  ///< Strided, and each of the other type.
 
   static constexpr std::int64_t kKvHeads = 2;
   static constexpr std::int64_t kBlocks = 3;
@@ -67,6 +68,7 @@ struct HeadOperands {
         frequencies(nn::rope_frequencies(2 * test.pairs)),
         placed_slots(test.slots, device),
         placed_positions(positions(), device),
+        reversed_positions(reversed(positions()), device),
         placed_frequencies(frequencies, device),
         keys(dtype, test.cache_shape(), device, test.layout),
         values(dtype, test.cache_shape(), device) {}
@@ -77,12 +79,23 @@ struct HeadOperands {
     return result;
   }
 
-  TensorView slots() { return placed_slots.view(DType::int64, {test.tokens()}); }
+  static std::vector<std::int64_t> reversed(const std::vector<std::int32_t>& values) {
+    return {values.rbegin(), values.rend()};
+  }
+
+  TensorView slots() {
+    if (!test.has_odd_indices) return placed_slots.view(DType::int64, {test.tokens()});
+    return {placed_slots.data(), DType::int32, {test.tokens()}, {2}, keys.view().device};
+  }
 
   std::optional<nn::Rotation> rotation() {
     if (test.pairs == 0) return std::nullopt;
-    return nn::Rotation{placed_positions.view(DType::int32, {test.tokens()}),
-                        placed_frequencies.view(DType::float32, {test.pairs}), test.rope};
+    TensorView places = placed_positions.view(DType::int32, {test.tokens()});
+    if (test.has_odd_indices) {
+      auto* const last = static_cast<std::int64_t*>(reversed_positions.data()) + test.tokens() - 1;
+      places = {last, DType::int64, places.shape, {-1}, places.device};
+    }
+    return nn::Rotation{places, placed_frequencies.view(DType::float32, {test.pairs}), test.rope};
   }
 
   /// `expected` is still to be turned.
@@ -99,6 +112,7 @@ struct HeadOperands {
   std::vector<float> frequencies;
   GuardedBuffer placed_slots;
   GuardedBuffer placed_positions;
+  GuardedBuffer reversed_positions;
   GuardedBuffer placed_frequencies;
   StridedTensor keys;
   StridedTensor values;
@@ -138,6 +152,7 @@ TEST_P(QkvProjection, TurnsAndAppends) {
       {.slots = {2}, .pairs = 4},
       {.slots = {3}, .rope = {nn::RopePairing::interleaved}},
       {.slots = {4}, .has_norm = false},
+      {.slots = {5}, .head_dim = 32, .has_odd_indices = true},
       {.slots = {11, -1, 5}}};
   for (const DType dtype : types()) {
     for (QkvCase test : cases) {
@@ -206,6 +221,7 @@ TEST_P(PrepareQkv, NormalisesTurnsAndAppends) {
       {.slots = {11}, .head_dim = 256, .heads = 0},
       {.slots = {12}, .head_dim = 512, .heads = 1},
       {.slots = {13, 0}, .head_dim = 64, .pairs = 0},
+      {.slots = {6, -1, 0, 12}, .has_odd_indices = true},
       {.slots = {1, 0}, .head_dim = 6},
       {.slots = {2, 0}, .pairs = 4},
       {.slots = {3, 0}, .rope = {nn::RopePairing::interleaved}},
@@ -225,12 +241,13 @@ TEST_P(PrepareQkv, TakesAnyStrides) {
   }
 }
 
-// A team then takes several heads, here of more than one kind.
+// A team then takes several heads, of more than one kind. In the second case, not all take as many.
 TEST_P(PrepareQkv, TakesALongPrompt) {
   if (device().is_cpu()) GTEST_SKIP() << "the CPU's plan is the same for any length";
   std::vector<std::int64_t> slots(1900);
   std::iota(slots.begin(), slots.end(), -1000);
   check({.slots = slots, .head_dim = 128, .heads = 5}, DType::bfloat16);
+  check({.slots = slots, .head_dim = 96, .heads = 9}, DType::float16, &kDense);
 }
 
 using FusionArguments = RejectionTest;

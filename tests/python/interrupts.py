@@ -1,5 +1,6 @@
 """Signals in the middle of a call. They follow CPU time, so a busy machine does not move them."""
 
+import gc
 import signal
 from contextlib import contextmanager
 
@@ -8,6 +9,7 @@ import pytest
 
 @contextmanager
 def signalled(handler, cpu_seconds=0.05):
+    gc.disable()  # Python drops an exception that a handler raises within a finaliser.
     before = signal.signal(signal.SIGPROF, handler)
     signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
     try:
@@ -15,6 +17,7 @@ def signalled(handler, cpu_seconds=0.05):
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, before)
+        gc.enable()
 
 
 def interrupted(call, cpu_seconds=0.05):

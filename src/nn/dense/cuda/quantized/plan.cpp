@@ -81,6 +81,7 @@ GemvPlan plan_gemv(const GemmShape& shape, const Layout& layout, int processors,
 
 GemmPlan make_gemm_plan(const GemmShape& shape, const Layout& layout, GemmPlan plan,
                         const hopper::Capacity& capacity) {
+  if (plan.width <= kWidestNarrowTile) plan.sharers = 1;
   const std::int64_t units =
       ceil_div(shape.m, plan.width) * ceil_div(feature_tiles(layout, shape.epilogue), plan.sharers);
   const std::int64_t resident =
