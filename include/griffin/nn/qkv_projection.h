@@ -44,7 +44,8 @@ struct PrepareQkvOptions {
 };
 
 /// What `qkv_projection` does after its product, with norms on q and k if they are given. `x` and
-/// `out` have the shape of its result, and may be the same tensor. A GPU does it in one kernel.
+/// `out` have the shape of its result, and may be the same tensor. On a GPU, the usual heads take
+/// one kernel.
 void prepare_qkv(const ConstTensorView& x, const ConstTensorView& slots, const TensorView& k_cache,
                  const TensorView& v_cache, const TensorView& out,
                  const PrepareQkvOptions& options = {}, StreamView stream = {});

@@ -280,48 +280,51 @@ TEST_F(CudaQuantized, ExpandsExactly) {
   }
 }
 
-TEST_F(CudaQuantized, MatvecMatchesFloat64) {
+/// A test for each format, so that the sanitizers can run them side by side.
+class CudaQuantizedFormat : public CudaTest, public testing::WithParamInterface<std::size_t> {};
+INSTANTIATE_TEST_SUITE_P(, CudaQuantizedFormat,
+                         testing::Range(std::size_t{0}, std::size(kFormats)));
+
+TEST_P(CudaQuantizedFormat, MatvecMatchesFloat64) {
   const core::cuda::DeviceScope scope("test", kGpu);
-  for (const Quantization& format : kFormats) {
-    for (const DType dtype : {DType::float16, DType::bfloat16}) {
-      for (nn::GemmShape shape : {nn::GemmShape{1, 37, 13000, dtype},
-                                  {1, 1100, 8, dtype, Epilogue::gelu_erf},
-                                  {1, 147, 1000, dtype, Epilogue::swiglu}}) {
-        shape.k = depth_for(format, shape.k);
-        const QuantizedCase product(format, shape);
-        if (!tiled::suits_matvec(shape, product.layout(), 0)) continue;
-        for (const int processors : {1, 3, 100}) {
-          const auto plan = tiled::plan_matvec(shape, product.layout(), 0, processors, 96 << 10);
-          product.check(fmt::format("{} processors", processors), [&](const nn::Gemm& gemm) {
-            tiled::run_matvec(gemm, {}, product.layout(), plan, {});
-          });
-        }
+  const Quantization& format = kFormats[GetParam()];
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    for (nn::GemmShape shape : {nn::GemmShape{1, 37, 13000, dtype},
+                                {1, 1100, 8, dtype, Epilogue::gelu_erf},
+                                {1, 147, 1000, dtype, Epilogue::swiglu}}) {
+      shape.k = depth_for(format, shape.k);
+      const QuantizedCase product(format, shape);
+      if (!tiled::suits_matvec(shape, product.layout(), 0)) GTEST_SKIP() << "the GEMV takes it";
+      for (const int processors : {1, 3, 100}) {
+        const auto plan = tiled::plan_matvec(shape, product.layout(), 0, processors, 96 << 10);
+        product.check(fmt::format("{} processors", processors), [&](const nn::Gemm& gemm) {
+          tiled::run_matvec(gemm, {}, product.layout(), plan, {});
+        });
       }
     }
   }
 }
 
 // One block has several waves' worth of strips, and a hundred have one each. K ends inside a slice.
-TEST_F(CudaQuantized, GemvMatchesFloat64) {
+TEST_P(CudaQuantizedFormat, GemvMatchesFloat64) {
   const core::cuda::DeviceScope scope("test", kGpu);
-  for (const Quantization& format : kFormats) {
-    for (const DType dtype : {DType::float16, DType::bfloat16}) {
-      for (nn::GemmShape shape : {nn::GemmShape{1, 147, 4104, dtype},
-                                  {8, 1100, 8, dtype, Epilogue::swiglu},
-                                  {9, 75, 2048, dtype, Epilogue::swiglu},
-                                  {16, 217, 1000, dtype, Epilogue::gelu_erf}}) {
-        shape.k = depth_for(format, shape.k);
-        const QuantizedCase product(format, shape);
-        for (const auto& [processors, kib] : {std::pair{1, 200}, {3, 96}, {100, 96}}) {
-          const std::int64_t shared = std::min<std::int64_t>(
-              kib << 10, core::require_gpu("test", kGpu).shared_memory_per_block);
-          auto plan = tiled::plan_gemv(shape, product.layout(), processors, shared);
-          for (const bool is_bulk : {false, true}) {
-            plan.is_bulk = is_bulk && runs_hopper_code(kGpu);
-            product.check(
-                fmt::format("{} processors, bulk {}", processors, is_bulk),
-                [&](const nn::Gemm& gemm) { tiled::run_gemv(gemm, product.layout(), plan, {}); });
-          }
+  const Quantization& format = kFormats[GetParam()];
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    for (nn::GemmShape shape : {nn::GemmShape{1, 147, 4104, dtype},
+                                {8, 1100, 8, dtype, Epilogue::swiglu},
+                                {9, 75, 2048, dtype, Epilogue::swiglu},
+                                {16, 217, 1000, dtype, Epilogue::gelu_erf}}) {
+      shape.k = depth_for(format, shape.k);
+      const QuantizedCase product(format, shape);
+      for (const auto& [processors, kib] : {std::pair{1, 200}, {3, 96}, {100, 96}}) {
+        const std::int64_t shared = std::min<std::int64_t>(
+            kib << 10, core::require_gpu("test", kGpu).shared_memory_per_block);
+        auto plan = tiled::plan_gemv(shape, product.layout(), processors, shared);
+        for (const bool is_bulk : {false, true}) {
+          plan.is_bulk = is_bulk && runs_hopper_code(kGpu);
+          product.check(
+              fmt::format("{} processors, bulk {}", processors, is_bulk),
+              [&](const nn::Gemm& gemm) { tiled::run_gemv(gemm, product.layout(), plan, {}); });
         }
       }
     }
@@ -329,11 +332,12 @@ TEST_F(CudaQuantized, GemvMatchesFloat64) {
 }
 
 // With four SMs a block has several tiles, and in the narrowest they fill more than one band.
-TEST_F(CudaQuantized, GemmMatchesFloat64) {
+TEST_P(CudaQuantizedFormat, GemmMatchesFloat64) {
   if (!runs_hopper_code(kGpu)) GTEST_SKIP() << "it needs Hopper";
   const core::cuda::DeviceScope scope("test", kGpu);
   const nn::hopper::Capacity capacity{.clusters = {0, 4, 2}};
-  const auto check = [&](const Quantization& format, nn::GemmShape shape, bool is_fp8) {
+  const Quantization& format = kFormats[GetParam()];
+  const auto check = [&](nn::GemmShape shape, bool is_fp8) {
     shape.k = depth_for(format, shape.k);
     const QuantizedCase product(format, shape, is_fp8);
     for (int width = tiled::narrowest_tile(is_fp8); width <= tiled::kWidestTile; width *= 2) {
@@ -353,8 +357,8 @@ TEST_F(CudaQuantized, GemmMatchesFloat64) {
     for (const nn::GemmShape& shape : {nn::GemmShape{300, 264, 1064, dtype, Epilogue::gelu_erf},
                                        {300, 264, 520, dtype},
                                        {17, 136, 1000, dtype, Epilogue::swiglu}}) {
-      for (const Quantization& format : kFormats) check(format, shape, false);
-      check(kRoundedInput, shape, true);
+      check(shape, false);
+      if (format.fp8_activations) check(shape, true);
     }
   }
 }

@@ -106,8 +106,8 @@ GemmPlan plan_gemm(const GemmShape& shape, const Layout& layout, bool is_fp8,
       least = cycles;
     }
   }
-  if (best.splits == 1 && best.width > kWidestNarrowTile &&
-      feature_tiles(layout, shape.epilogue) % 2 == 0 && capacity.clusters[2] > 0) {
+  if (best.splits == 1 && feature_tiles(layout, shape.epilogue) % 2 == 0 &&
+      capacity.clusters[2] > 0) {
     best.sharers = 2;
   }
   return make_gemm_plan(shape, layout, best, capacity);

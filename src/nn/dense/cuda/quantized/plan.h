@@ -71,7 +71,7 @@ constexpr int blocks_per_sm(int width) { return width <= kWidestNarrowTile ? 2 :
 struct GemmPlan {
   int width;    ///< A tile's tokens: a power of two.
   int splits;   ///< The blocks of a cluster that divide K. Each then has only one tile.
-  int sharers;  ///< Or 2, for a cluster whose blocks multicast the input. Not if narrow.
+  int sharers;  ///< Or 2, for a cluster whose blocks multicast the input.
   int blocks;
   bool is_fp8;  ///< Whether the input is rounded to fp8.
 };
@@ -85,7 +85,8 @@ constexpr std::int64_t feature_tiles(const Layout& layout, Epilogue epilogue) {
   return core::ceil_div(layout.strips * weight_count(epilogue), kBlockStrips);
 }
 
-/// With as many blocks as are of use. There are no more `splits` than steps.
+/// With as many blocks as are of use, and no multicast for a narrow tile. There are no more
+/// `splits` than steps.
 GemmPlan make_gemm_plan(const GemmShape& shape, const Layout& layout, GemmPlan plan,
                         const hopper::Capacity& capacity);
 
