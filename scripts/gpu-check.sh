@@ -42,7 +42,7 @@ racecheck_skips() {
       echo -n ':*portable*:BroadcastMatmul.*:CudaBroadcast.*:GemmTuning.*:*Fitted*DrawnPlans*'
       echo ':Quantized.*'
       ;;
-    nn_row) echo ':*portable*:MixedTypes.*' ;;
+    nn_row) echo ':*portable*:MixedTypes.*:Sampling.DrawsFollow*' ;;
     models) echo ':*AsAWholePassWould*:*AfterStoppingEarly*' ;;
   esac
 }

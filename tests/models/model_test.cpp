@@ -108,6 +108,8 @@ TEST_P(Models, TakeALargePromptInChunks) {
 }
 
 TEST_P(Models, RunABatchInTooSmallACache) {
+  skip_without_products(device());
+  if (IsSkipped()) return;
   const TinyModel tiny(Family::llama);
   std::vector<Prompt> prompts;
   std::vector<models::Request> requests;
@@ -126,6 +128,8 @@ TEST_P(Models, RunABatchInTooSmallACache) {
 }
 
 TEST_P(Models, AnEngineOutlivesItsModelAndReportsEachEnd) {
+  skip_without_products(device());
+  if (IsSkipped()) return;
   const TinyModel tiny(Family::gpt2);
   const Prompt prompt(tiny, 20);
   models::Engine engine(tiny.load(device(), DType::float16));

@@ -2,7 +2,6 @@
 
 #include <omp.h>
 
-#include <cstdlib>
 
 #include "core/simd_targets.h"
 #include "griffin/threads.h"
@@ -10,15 +9,6 @@
 #include <hwy/targets.h>
 
 namespace griffin::test {
-namespace {
-
-bool runs_ptx_only() {
-  const char* forced = std::getenv("CUDA_FORCE_PTX_JIT");
-  return forced != nullptr && std::string_view(forced) == "1";
-}
-
-}  // namespace
-
 std::vector<Backend> all_backends() {
   std::vector<Backend> backends;
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
@@ -37,13 +27,6 @@ std::vector<Backend> cpu_backends() {
 
 bool runs_hopper_code(Device device) {
   return device_info(device).compute_capability == 90 && !runs_ptx_only();
-}
-
-void skip_without_products(Device device) {
-  if (device.is_cuda() && runs_ptx_only()) {
-    GTEST_SKIP() << "cuBLASLt cannot start under CUDA_FORCE_PTX_JIT=1: its PTX is for later GPUs";
-  }
-  skip_without(device);
 }
 
 void BackendTest::SetUp() {

@@ -31,9 +31,6 @@ std::vector<Backend> cpu_backends();
 /// Whether Hopper's own kernels ought to run, judged without asking the library.
 bool runs_hopper_code(Device device);
 
-/// For SetUp: as `skip_without`, and also skips where a GPU can multiply no matrices.
-void skip_without_products(Device device);
-
 /// Instantiate it with GRIFFIN_ON_EVERY_BACKEND. A test may change the settings.
 class BackendTest : public testing::TestWithParam<Backend> {
  protected:

@@ -17,4 +17,16 @@ void skip_without(Device device) {
   }
 }
 
+bool runs_ptx_only() {
+  const char* forced = std::getenv("CUDA_FORCE_PTX_JIT");
+  return forced != nullptr && std::string_view(forced) == "1";
+}
+
+void skip_without_products(Device device) {
+  if (device.is_cuda() && runs_ptx_only()) {
+    GTEST_SKIP() << "cuBLASLt cannot start under CUDA_FORCE_PTX_JIT=1: its PTX is for later GPUs";
+  }
+  skip_without(device);
+}
+
 }  // namespace griffin::test

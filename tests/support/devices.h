@@ -23,6 +23,12 @@ namespace test {
 /// For SetUp: skips the test if `device` is absent, or fails it under GRIFFIN_REQUIRE_GPU=1.
 void skip_without(Device device);
 
+/// Whether the driver compiles every kernel from its PTX.
+bool runs_ptx_only();
+
+/// For SetUp: as `skip_without`, and also skips where a GPU can multiply no matrices.
+void skip_without_products(Device device);
+
 /// Name the suite Cuda...
 class CudaTest : public testing::Test {
  protected:
