@@ -2,13 +2,13 @@
 
 #include <omp.h>
 
-
 #include "core/simd_targets.h"
 #include "griffin/threads.h"
 
 #include <hwy/targets.h>
 
 namespace griffin::test {
+
 std::vector<Backend> all_backends() {
   std::vector<Backend> backends;
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {

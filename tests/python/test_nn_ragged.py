@@ -82,7 +82,9 @@ def test_prepare_qkv_normalises_turns_and_appends(name):
     heads = x.astype(np.float64).reshape(2, 4, 8)
     normed = heads[:, :3] / np.sqrt((heads[:, :3] ** 2).mean(2, keepdims=True) + 0.5)
     normed *= gains[[0, 0, 1]]
-    turned = (normed[..., :4] + 1j * normed[..., 4:]) * np.exp(1j * np.outer([3, 8], rates))[:, None]
+    turned = (normed[..., :4] + 1j * normed[..., 4:]) * np.exp(1j * np.outer([3, 8], rates))[
+        :, None
+    ]
     heads[:, :3] = np.concatenate([turned.real, turned.imag], 2)
     np.testing.assert_allclose(kind.get(result), heads.reshape(2, 32), 1e-5, 1e-5)
     for cache, head in (keys, 2), (values, 3):
