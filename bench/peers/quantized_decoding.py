@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
@@ -136,7 +136,9 @@ def write_q4_k_m(path: Path) -> None:
     writer.close()
 
 
-def load(folder: Path, scheme: Any = None) -> griffin.Model:
+def load(
+    folder: Path, scheme: Literal["int4", "int8", "fp8", "q4_k_m"] | None = None
+) -> griffin.Model:
     if scheme != "q4_k_m":
         return griffin.load(folder, device="cuda", reuse_prefixes=False, quantize=scheme)
     return griffin.load(folder / GGUF_FILE, device="cuda", reuse_prefixes=False)

@@ -397,9 +397,11 @@ def prepare_qkv(
     x: [tokens, (heads + 2 * kv_heads) * size]. With the two weights, which are [size], each head of
     q and k first goes through `rms_norm`.
     """
-    norms = q_norm_weight, k_norm_weight, real("norm_eps", norm_eps)
+    eps = real("norm_eps", norm_eps)
     rotation = positions, frequencies, flag("interleaved", interleaved), real("scale", scale)
-    return _native.prepare_qkv(x, slots, k_cache, v_cache, *norms, *rotation, out)
+    return _native.prepare_qkv(
+        x, slots, k_cache, v_cache, q_norm_weight, k_norm_weight, eps, *rotation, out
+    )
 
 
 @operator(
