@@ -93,6 +93,11 @@ void check_indices(std::string_view operation, const Operand& indices, const Ope
   core::check_view(operation, indices.name, indices.view);
 }
 
+void check_eps(std::string_view operation, std::string_view name, float eps) {
+  if (eps >= 0 && std::isfinite(eps)) return;
+  core::fail(operation, "{} is {}, but must be finite and not negative", name, eps);
+}
+
 void check_writable(std::string_view operation, const Operand& output) {
   const ConstTensorView& view = output.view;
   if (view.numel() == 0) return;

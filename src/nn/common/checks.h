@@ -29,6 +29,9 @@ void check_mixed_operands(std::string_view operation, std::initializer_list<Oper
 /// That `indices` is a valid view of int32 or int64, on the device of `other`.
 void check_indices(std::string_view operation, const Operand& indices, const Operand& other);
 
+/// Of a norm.
+void check_eps(std::string_view operation, std::string_view name, float eps);
+
 /// That no two elements share an address, as those of an expanded view do.
 void check_writable(std::string_view operation, const Operand& output);
 

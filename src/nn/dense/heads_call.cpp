@@ -1,7 +1,6 @@
 #include "nn/dense/heads_call.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 
 #include "core/arguments.h"
@@ -11,6 +10,7 @@
 #include "griffin/nn/reductions.h"
 #include "nn/common/staging.h"
 #include "nn/dense/cuda/heads_kernel.h"
+#include "nn/elementwise/rope.h"
 
 namespace griffin::nn {
 namespace {
@@ -53,8 +53,7 @@ void check_head_norms(const HeadsCall& call, const HeadNorms& norms) {
     core::check_shape(call.operation, weight.name, weight.view, {call.head_dim()});
     check_unwritten(call, weight);
   }
-  if (!(norms.eps >= 0) || std::isinf(norms.eps))
-    core::fail(call.operation, "norm_eps is {}, but must be finite and not negative", norms.eps);
+  check_eps(call.operation, "norm_eps", norms.eps);
 }
 
 void check_rotation(const HeadsCall& call, const Rotation& rotation) {
@@ -71,10 +70,7 @@ void check_rotation(const HeadsCall& call, const Rotation& rotation) {
                to_string(frequencies.shape), call.head_dim() / 2);
   }
   check_unwritten(call, {"frequencies", frequencies});
-  if (!std::isfinite(options.scale))
-    core::fail(operation, "scale is {}, but must be finite", options.scale);
-  if (options.pairing != RopePairing::halves && options.pairing != RopePairing::interleaved)
-    core::fail(operation, "pairing is {}, which names none", static_cast<int>(options.pairing));
+  check_rope_options(operation, options);
 }
 
 /// [tokens, count, head_dim]

@@ -1,7 +1,5 @@
 #include "nn/dense/input_norm.h"
 
-#include <cmath>
-
 #include "core/arguments.h"
 #include "core/fail.h"
 #include "griffin/nn/reductions.h"
@@ -24,8 +22,7 @@ void check_input_norm(std::string_view operation, const std::optional<InputNorm>
   check_operands(operation, {{"x", x}, {"norm_weight", norm->weight}}, workspace);
   core::check_shape(operation, "norm_weight", norm->weight, {x.shape[-1]});
   core::check_disjoint(operation, "out", out, "norm_weight", norm->weight);
-  if (!(norm->eps >= 0) || std::isinf(norm->eps))
-    core::fail(operation, "norm_eps is {}, but must be finite and not negative", norm->eps);
+  check_eps(operation, "norm_eps", norm->eps);
 }
 
 NormedInput::NormedInput(std::string_view operation, const ConstTensorView& x,

@@ -1,3 +1,5 @@
+#include "nn/elementwise/rope.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -108,6 +110,14 @@ void check_arguments(const ConstTensorView& x, const ConstTensorView& positions,
 
 }  // namespace
 
+void check_rope_options(std::string_view operation, const RopeOptions& options) {
+  const auto [pairing, scale] = options;
+  if (!std::isfinite(scale)) core::fail(operation, "scale is {}, but must be finite", scale);
+  if (pairing != RopePairing::halves && pairing != RopePairing::interleaved) {
+    core::fail(operation, "pairing is {}, which names none", static_cast<int>(pairing));
+  }
+}
+
 std::vector<float> rope_frequencies(std::int64_t head_dim, const RopeConfig& config) {
   check_config(head_dim, config);
   std::vector<float> frequencies(head_dim / 2);
@@ -124,11 +134,7 @@ void rope(const ConstTensorView& x, const ConstTensorView& positions,
           const ConstTensorView& frequencies, const TensorView& out, const RopeOptions& options,
           StreamView stream) {
   check_arguments(x, positions, frequencies, out);
-  const auto [pairing, scale] = options;
-  if (!std::isfinite(scale)) core::fail(kRope, "scale is {}, but must be finite", scale);
-  if (pairing != RopePairing::halves && pairing != RopePairing::interleaved) {
-    core::fail(kRope, "pairing is {}, which names none", static_cast<int>(pairing));
-  }
+  check_rope_options(kRope, options);
   if (out.numel() == 0) return;
 
   const StagedInput staged_frequencies(kRope, frequencies, DType::float32, stream);

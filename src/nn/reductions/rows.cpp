@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "core/arguments.h"
 #include "core/fail.h"
 #include "core/gpu.h"
@@ -48,9 +46,7 @@ void check_arguments(const Call& call) {
   const std::string_view operation = call.operation;
   const auto& [eps, residual, residual_out] = call.options;
   check_has_dimension(operation, {"x", call.x.shape});
-  if (!(eps >= 0) || std::isinf(eps)) {
-    core::fail(operation, "eps is {}, but must be finite and not negative", eps);
-  }
+  check_eps(operation, "eps", eps);
   if (call.weight) check_like_x(call, {"weight", *call.weight}, {call.x.shape[-1]});
   if (call.bias) check_like_x(call, {"bias", *call.bias}, {call.x.shape[-1]});
   if (residual) check_like_x(call, {"residual", *residual}, call.x.shape);
